@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(linnet VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Fast training of convolutional networks on the CPU")
+
+option(LINNET_BUILD_TESTS "Build the tests" OFF)
+option(LINNET_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
+option(LINNET_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(LINNET_WERROR "Treat warnings as errors" OFF)
+option(LINNET_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+
+add_library(linnet INTERFACE)
+add_library(linnet::linnet ALIAS linnet)
+
+add_subdirectory(core)
+add_subdirectory(ops)
+
+if(LINNET_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

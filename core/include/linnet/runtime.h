@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+// Process-wide settings. None of them touches the host program's OpenMP or Highway settings.
+namespace linnet {
+
+/// Starts as OpenMP's default, which follows OMP_NUM_THREADS.
+int num_threads();
+void set_num_threads(int count);
+
+/// The instruction set of the kernels. `Baseline` is what the compiler targets by default, which
+/// is NEON on 64-bit Arm.
+enum class Isa { Baseline, Avx2, Avx512 };
+
+/// "baseline", "avx2" or "avx512": the names that the LINNET_ISA variable takes as a cap.
+std::string_view to_string(Isa isa);
+/// Those that this CPU has and LINNET_ISA allows, best last.
+std::vector<Isa> supported_isas();
+/// Starts as the best supported one.
+Isa active_isa();
+void set_isa(Isa isa);
+
+/// Whether batch norm and activations are applied inside their neighbours. Results agree to
+/// rounding either way; turning it off serves tests and ablations.
+bool fusion_enabled();
+void set_fusion(bool enabled);
+
+/// Returns the memory that no tensor uses to the operating system.
+void release_cached_memory();
+
+}  // namespace linnet

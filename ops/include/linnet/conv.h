@@ -1,0 +1,55 @@
+#pragma once
+
+#include <linnet/tensor.h>
+#include <linnet/window.h>
+
+#include <string_view>
+
+namespace linnet {
+
+/// `Auto` takes the first of the others that applies.
+enum class ConvAlgorithm {
+  Auto,
+  Pointwise,  ///< 1x1 kernel, no padding.
+  Flattened,  ///< Kernel as wide as the input, no left or right padding, no dilation, one group.
+  Depthwise,  ///< Several groups of one input channel each.
+  Im2col,     ///< Always applies.
+};
+
+std::string_view to_string(ConvAlgorithm algorithm);
+
+struct ConvOptions {
+  Size2d stride = 1;
+  Padding padding = 0;
+  Size2d dilation = 1;
+  std::int64_t groups = 1;
+  ConvAlgorithm algorithm = ConvAlgorithm::Auto;  ///< Forcing one that does not apply is an error.
+};
+
+/// input [N, C, H, W], weight [O, C / groups, kH, kW], bias [O] or none -> [N, O, outH, outW]
+Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+              const ConvOptions& options = {});
+
+/// The algorithm that `conv2d` would run.
+ConvAlgorithm conv2d_algorithm(const Tensor& input, const Tensor& weight,
+                               const ConvOptions& options = {});
+
+enum class ColumnOrder {
+  Convolution,  ///< [N, C, kH, kW, outH, outW]
+  Sequence,     ///< [N, outH, outW, C, kH, kW]
+};
+
+struct Im2colOptions {
+  Size2d stride = 1;
+  Padding padding = 0;
+  Size2d dilation = 1;
+  ColumnOrder order = ColumnOrder::Convolution;
+};
+
+/// Copies out every window of input [N, C, H, W], with zeros for the padding.
+Tensor im2col(const Tensor& input, Size2d kernel, const Im2colOptions& options = {});
+
+/// The adjoint of `im2col`: sums the windows back into [N, C, image.height, image.width].
+Tensor col2im(const Tensor& columns, Size2d image, const Im2colOptions& options = {});
+
+}  // namespace linnet

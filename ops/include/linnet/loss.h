@@ -1,0 +1,20 @@
+#pragma once
+
+#include <linnet/tensor.h>
+
+namespace linnet {
+
+enum class Reduction { Mean, Sum, None };
+
+struct CrossEntropyOptions {
+  Tensor weight = {};  ///< [classes]
+  std::int64_t ignore_index = -100;
+  Reduction reduction = Reduction::Mean;
+  double label_smoothing = 0;
+};
+
+/// logits [N, classes], int64 targets [N]
+Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
+                     const CrossEntropyOptions& options = {});
+
+}  // namespace linnet

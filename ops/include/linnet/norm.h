@@ -1,0 +1,19 @@
+#pragma once
+
+#include <linnet/tensor.h>
+
+namespace linnet {
+
+struct BatchNormOptions {
+  bool training = false;  ///< Use the batch's statistics, and update the running ones in place.
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+
+/// Normalises each channel of input [N, C], [N, C, L] or [N, C, H, W]. The other tensors are [C].
+/// Weight and bias may be none; so may the running statistics, in training.
+Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                  const Tensor& running_mean, const Tensor& running_var,
+                  const BatchNormOptions& options = {});
+
+}  // namespace linnet

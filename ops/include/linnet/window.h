@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+namespace linnet {
+
+/// A height and a width. One number means both.
+struct Size2d {
+  constexpr Size2d(std::int64_t both = 0) : height(both), width(both) {}
+  constexpr Size2d(std::int64_t rows, std::int64_t columns) : height(rows), width(columns) {}
+  bool operator==(const Size2d&) const = default;
+
+  std::int64_t height;
+  std::int64_t width;
+};
+
+/// Cells added around an image: (all), (height, width) or (top, bottom, left, right).
+struct Padding {
+  constexpr Padding(std::int64_t all = 0) : Padding(all, all) {}
+  constexpr Padding(std::int64_t height, std::int64_t width)
+      : Padding(height, height, width, width) {}
+  constexpr Padding(std::int64_t above, std::int64_t below, std::int64_t before, std::int64_t after)
+      : top(above), bottom(below), left(before), right(after) {}
+  bool operator==(const Padding&) const = default;
+
+  /// As much as makes the output ceil(input / stride), with the odd cell at the bottom and right.
+  static constexpr Padding same() {
+    Padding padding;
+    padding.is_same = true;
+    return padding;
+  }
+
+  std::int64_t top;
+  std::int64_t bottom;
+  std::int64_t left;
+  std::int64_t right;
+  bool is_same = false;
+};
+
+}  // namespace linnet

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <linnet/window.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/src/parallel.h"
+
+namespace linnet {
+
+/// A sliding window along one axis: tap t of output o reads input `o * stride + t * dilation - pad`.
+struct WindowAxis {
+  std::int64_t input = 1;
+  std::int64_t output = 1;
+  std::int64_t taps = 1;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+  std::int64_t pad = 0;
+  std::int64_t pad_after = 0;
+
+  bool operator==(const WindowAxis&) const = default;
+
+  std::int64_t position(std::int64_t out, std::int64_t tap) const {
+    return out * stride + tap * dilation - pad;
+  }
+  /// Inputs from the first tap to the last.
+  std::int64_t span() const { return (taps - 1) * dilation + 1; }
+  /// The outputs for which `tap` falls inside the input.
+  Range outputs_inside(std::int64_t tap) const {
+    const auto first_reaching = [&](std::int64_t at) {
+      return std::min(output, ceil_div(std::max<std::int64_t>(at - position(0, tap), 0), stride));
+    };
+    return {first_reaching(0), first_reaching(input)};
+  }
+};
+
+struct Window {
+  WindowAxis y;
+  WindowAxis x;
+
+  bool operator==(const Window&) const = default;
+};
+
+/// Checks the options, resolves "same" padding and finds the output size.
+Window make_window(std::string_view op, Size2d image, Size2d kernel, Size2d stride,
+                   const Padding& padding, Size2d dilation = 1, bool ceil_mode = false);
+
+}  // namespace linnet

@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+
+# Builds tests/<folder>/*.cpp into <folder>_tests, linked with the other arguments.
+function(linnet_add_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  linnet_configure(${folder}_tests)
+  # The tests spend their time in the library, so optimising them only slows the build.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_include_directories(${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} fmt::fmt GTest::gmock GTest::gtest_main)
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+endfunction()
+
+linnet_add_tests(core linnet::core)
