@@ -1,0 +1,41 @@
+# Shared by the scripts beside it, which source it.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_dir=${LINNET_BUILD_DIR:-$root/build}
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+
+build_packages=(g++ make cmake pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
+                libstb-dev zlib1g-dev libexif-dev libjpeg-dev libwebp-dev libheif-dev)
+test_packages=(libgtest-dev libgmock-dev)
+
+has_apt() { command -v apt-get >/dev/null; }
+
+# Installs those of the named Debian packages that are missing. Does nothing without apt.
+install_packages() {
+  has_apt || return 0
+  local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing with apt: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+name_packages() {
+  cat >&2 <<'END'
+Without apt, install Linnet's dependencies yourself:
+  Fedora  sudo dnf install gcc-c++ make cmake pkgconf highway-devel fmt-devel json-devel \
+              cli11-devel stb-devel zlib-devel libexif-devel libjpeg-turbo-devel libwebp-devel \
+              libheif-devel gtest-devel gmock-devel
+  macOS   brew install cmake pkgconf libomp highway fmt nlohmann-json cli11 libexif jpeg-turbo \
+              webp libheif googletest
+          git clone https://github.com/nothings/stb ~/stb
+          export CMAKE_INCLUDE_PATH=~/stb OpenMP_ROOT=$(brew --prefix libomp)
+END
+}
