@@ -1,0 +1,89 @@
+#pragma once
+
+#include <linnet/dataset.h>
+#include <linnet/random.h>
+#include <linnet/tensor.h>
+
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace linnet::data {
+
+struct LoaderOptions {
+  std::int64_t batch_size = 128;
+  bool shuffle = false;
+  Augment augment = Augment::None;
+  bool balance = false;  ///< Draw each class equally often, in random order, for as many images.
+  std::optional<std::uint64_t> seed = {};  ///< By default, the one given to `manual_seed`.
+  /// Edits each image once it has its final size, before flips, shifts, jitter and normalisation.
+  /// Called from several threads at once; all randomness should come from `generator`.
+  std::function<void(Image& image, Generator& generator)> transform = {};
+};
+
+struct Batch {
+  Tensor images = {};  ///< Float32 [N, C, H, W], normalised, channels last.
+  Tensor labels = {};  ///< Int64 [N].
+};
+
+/// Batches of a dataset. Each range-for over a loader is the next epoch. A batch depends only on
+/// the seed, the epoch and its place in the epoch.
+class Loader {
+ public:
+  class Iterator {
+   public:
+    using value_type = Batch;
+    using difference_type = std::ptrdiff_t;
+
+    const Batch& operator*() const { return batch_; }
+    Iterator& operator++();
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t) const { return !batch_.images.defined(); }
+
+   private:
+    friend class Loader;
+
+    Loader* loader_ = nullptr;
+    std::int64_t epoch_ = 0;
+    std::int64_t next_ = 0;
+    Batch batch_;
+  };
+
+  explicit Loader(Dataset dataset, LoaderOptions options = {});
+
+  /// Batches in an epoch. A last image that would be alone joins the batch before it, since batch
+  /// norm cannot train on one.
+  std::int64_t size() const;
+
+  /// Makes the next range-for start at this batch of this epoch. Both count from 0.
+  void seek(std::int64_t epoch, std::int64_t batch = 0);
+  Iterator begin();
+  std::default_sentinel_t end() const { return {}; }
+
+  /// The dataset's index of each image in the latest batch.
+  const std::vector<std::int64_t>& indices() const { return indices_; }
+
+  /// The images that could not be read so far, each once. In random order another image takes the
+  /// place of each; otherwise its batch is smaller, or left out if empty. Losing more than half of
+  /// the dataset is an Error.
+  const std::vector<Skipped>& skipped() const { return skipped_; }
+
+ private:
+  Batch load(std::int64_t epoch, std::int64_t batch);
+  void note_unreadable(std::int64_t index, const std::string& cause);
+
+  Dataset dataset_;
+  LoaderOptions options_;
+  std::int64_t next_epoch_ = 0;
+  std::int64_t next_batch_ = 0;
+  std::int64_t ordered_epoch_ = -1;
+  std::vector<std::int64_t> order_;
+  std::vector<std::int64_t> indices_;
+  std::vector<bool> unreadable_;
+  std::vector<Skipped> skipped_;
+};
+
+}  // namespace linnet::data
