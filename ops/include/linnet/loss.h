@@ -13,7 +13,8 @@ struct CrossEntropyOptions {
   double label_smoothing = 0;
 };
 
-/// logits [N, classes], int64 targets [N]
+/// logits [N, classes], int64 targets [N] -> one number, or [N] with `Reduction::None`.
+/// The mean divides by the total weight of the targets that are not ignored.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options = {});
 
