@@ -1,0 +1,152 @@
+// Copies, conversions and in-place writes.
+#include <linnet/autograd.h>
+#include <linnet/tensor.h>
+
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "core/src/check.h"
+#include "core/src/dispatch.h"
+#include "core/src/strided_loop.h"
+#include "core/src/strides.h"
+#include "core/src/tensor_impl.h"
+
+namespace linnet {
+namespace {
+
+/// As static_cast, but defined for every value: floats reach uint8 through int64, as in PyTorch.
+template <typename To, typename From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                !std::is_same_v<To, bool>) {
+    const bool fits = std::abs(value) < From{0x1p63};
+    return static_cast<To>(fits ? static_cast<std::int64_t>(value)
+                                : std::numeric_limits<std::int64_t>::min());
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+/// destination = update(destination, source), where the source broadcasts.
+template <typename To, typename From, typename Update>
+void update_elements(const Tensor& destination, const Tensor& source, Update update) {
+  To* const to = write_pointer<To>(destination);
+  const From* const from = source.data<From>();
+  const Shape& shape = destination.shape();
+  for_each_run(shape, {destination.strides(), *broadcast_strides(source, shape)},
+               [=](const Run& run) {
+                 To* const out = to + run.offset[0];
+                 const From* const in = from + run.offset[1];
+                 const std::int64_t count = run.count;
+                 const std::int64_t out_step = run.stride[0];
+                 const std::int64_t in_step = run.stride[1];
+                 if (out_step == 1 && in_step == 1) {
+                   for (std::int64_t i = 0; i < count; ++i) out[i] = update(out[i], in[i]);
+                   return;
+                 }
+                 for (std::int64_t i = 0; i < count; ++i) {
+                   out[i * out_step] = update(out[i * out_step], in[i * in_step]);
+                 }
+               });
+}
+
+void copy_elements(const Tensor& destination, const Tensor& source) {
+  with_element(destination.dtype(), [&]<typename To>() {
+    with_element(source.dtype(), [&]<typename From>() {
+      update_elements<To, From>(destination, source,
+                                [](const To&, From value) { return convert<To>(value); });
+    });
+  });
+}
+
+/// Checks an in-place op, and returns its source in a form that the write cannot disturb.
+Tensor checked_source(std::string_view op, const Tensor& destination, const Tensor& source) {
+  check_defined(op, "the tensor", destination);
+  check_defined(op, "the source", source);
+  if (grad_enabled() && (destination.requires_grad() || source.requires_grad())) {
+    fail("{}: an in-place op cannot involve a tensor that needs a gradient, except under NoGrad",
+         op);
+  }
+  if (!broadcast_strides(source, destination.shape())) {
+    fail("{}: source {} does not broadcast to {}", op, source.shape(), destination.shape());
+  }
+  for (int axis = 0; axis < destination.dim(); ++axis) {
+    if (destination.shape()[axis] > 1 && destination.strides()[axis] == 0) {
+      fail("{}: the tensor {} is broadcast along axis {}, so its elements share memory", op,
+           destination.shape(), axis);
+    }
+  }
+  const auto& to = *impl_of(destination).storage;
+  const auto& from = *impl_of(source).storage;
+  const bool may_overlap = &to == &from || (to.exposed() && from.exposed());
+  return may_overlap ? source.clone() : source;
+}
+
+Tensor scalar_tensor(double value) { return from_vector<double>({value}, {}); }
+
+/// A recorded copy into `output`, whose gradient is a conversion back.
+Tensor copy_op(std::string_view name, const Tensor& input, const Tensor& output) {
+  Op op(name, {input});
+  copy_elements(output, input);
+  return op.finish(output, {}, [dtype = input.dtype()](const BackwardContext& context) {
+    return std::vector{context.grad().to(dtype)};
+  });
+}
+
+}  // namespace
+
+Tensor Tensor::contiguous(Layout layout) const {
+  if (is_contiguous(layout)) return *this;
+  return copy_op("contiguous", *this, empty(shape(), dtype(), layout));
+}
+
+Tensor Tensor::to(DType dtype) const {
+  if (dtype == this->dtype()) return *this;
+  return copy_op("to", *this,
+                 empty_strided(shape(), dense_strides_like(shape(), strides()), dtype));
+}
+
+Tensor Tensor::clone() const { return copy_op("clone", *this, empty_like(*this)); }
+
+const Tensor& Tensor::copy_(const Tensor& source) const {
+  copy_elements(*this, checked_source("copy_", *this, source));
+  return *this;
+}
+
+const Tensor& Tensor::fill_(double value) const {
+  copy_elements(*this, checked_source("fill_", *this, scalar_tensor(value)));
+  return *this;
+}
+
+const Tensor& Tensor::add_(const Tensor& other, double alpha) const {
+  const Tensor source = checked_source("add_", *this, other);
+  const bool whole =
+      !is_floating(source.dtype()) && std::abs(alpha) < 0x1p63 && alpha == std::trunc(alpha);
+  if (dtype() == DType::Int64 && whole) {
+    update_elements<std::int64_t, std::int64_t>(
+        *this, source.to(dtype()),
+        [scale = static_cast<std::uint64_t>(convert<std::int64_t>(alpha))](
+            std::int64_t a, std::int64_t b) { return static_cast<std::int64_t>(a + scale * b); });
+    return *this;
+  }
+  if (!is_floating(dtype())) {
+    fail("add_: cannot add {} times {} values to a tensor of {}", alpha, source.dtype(), dtype());
+  }
+  with_floating(dtype(), [&]<typename T>() {
+    update_elements<T, T>(*this, source.to(dtype()),
+                          [scale = static_cast<T>(alpha)](T a, T b) { return a + scale * b; });
+  });
+  return *this;
+}
+
+const Tensor& Tensor::mul_(double factor) const {
+  check_floating("mul_", "the tensor", *this);
+  const Tensor source = checked_source("mul_", *this, scalar_tensor(factor)).to(dtype());
+  with_floating(dtype(), [&]<typename T>() {
+    update_elements<T, T>(*this, source, [](T a, T b) { return a * b; });
+  });
+  return *this;
+}
+
+}  // namespace linnet

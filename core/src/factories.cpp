@@ -1,0 +1,87 @@
+#include <linnet/tensor.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/src/check.h"
+#include "core/src/strides.h"
+#include "core/src/tensor_impl.h"
+
+namespace linnet {
+namespace {
+
+constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
+
+void check_shape(const Shape& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 0) fail("shape {} has a negative size", shape);
+    if (size > kMaxElements / count) fail("shape {} has more than 2^48 elements", shape);
+    count *= std::max<std::int64_t>(size, 1);
+  }
+}
+
+}  // namespace
+
+Tensor empty_strided(const Shape& shape, Shape strides, DType dtype) {
+  check_shape(shape);
+  auto storage = std::make_shared<Storage>(element_count(shape) * size_of(dtype));
+  return detail::TensorAccess::wrap(
+      {std::move(storage), dtype, shape, std::move(strides), 0, false, nullptr});
+}
+
+Tensor empty(const Shape& shape, DType dtype, Layout layout) {
+  check_shape(shape);
+  return empty_strided(shape, strides_for(shape, layout), dtype);
+}
+
+Tensor full(const Shape& shape, double value, DType dtype) {
+  return empty(shape, dtype).fill_(value);
+}
+
+Tensor zeros(const Shape& shape, DType dtype) { return full(shape, 0, dtype); }
+Tensor ones(const Shape& shape, DType dtype) { return full(shape, 1, dtype); }
+
+Tensor arange(std::int64_t count, DType dtype) {
+  const Tensor values = empty({count}, DType::Int64);
+  auto* data = write_pointer<std::int64_t>(values);
+  std::iota(data, data + count, std::int64_t{0});
+  return values.to(dtype);
+}
+
+Tensor empty_like(const Tensor& other) {
+  return empty_strided(other.shape(), dense_strides_like(other.shape(), other.strides()),
+                       other.dtype());
+}
+
+Tensor zeros_like(const Tensor& other) { return empty_like(other).fill_(0); }
+Tensor ones_like(const Tensor& other) { return empty_like(other).fill_(1); }
+
+Tensor from_memory(void* data, const Shape& shape, DType dtype, const Shape& strides) {
+  check_shape(shape);
+  if (!strides.empty() &&
+      (strides.size() != shape.size() || *std::min_element(strides.begin(), strides.end()) < 0)) {
+    fail("from_memory: strides {} must give each axis of {} a step of 0 or more", strides, shape);
+  }
+  if ((data == nullptr && element_count(shape) > 0) ||
+      reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) != 0) {
+    fail("from_memory: the pointer {} is null or not aligned for {}", data, dtype);
+  }
+  return detail::TensorAccess::wrap(
+      {std::make_shared<Storage>(static_cast<std::byte*>(data)), dtype, shape,
+       strides.empty() ? strides_for(shape, Layout::RowMajor) : strides, 0, false, nullptr});
+}
+
+Tensor detail::copy_of(const void* values, std::size_t count, const Shape& shape, DType dtype) {
+  check_shape(shape);
+  if (static_cast<std::int64_t>(count) != element_count(shape)) {
+    fail("from_vector: {} values came, but shape {} holds {}", count, shape, element_count(shape));
+  }
+  Tensor tensor = empty(shape, dtype);
+  std::copy_n(static_cast<const std::byte*>(values), count * size_of(dtype),
+              impl_of(tensor).storage->write());
+  return tensor;
+}
+
+}  // namespace linnet

@@ -1,0 +1,69 @@
+#include "core/src/strided_loop.h"
+
+#include <algorithm>
+
+#include "core/src/parallel.h"
+#include "core/src/strides.h"
+
+namespace linnet {
+namespace {
+
+/// The axes as runs, innermost first, with neighbours merged where every operand allows it.
+std::vector<Run> merged_axes(const Shape& shape, const std::vector<Shape>& strides) {
+  std::vector<Run> axes;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    Run& run = axes.emplace_back(Run{.count = shape[axis]});
+    for (std::size_t i = 0; i < strides.size(); ++i) run.stride.at(i) = strides[i][axis];
+  }
+  std::stable_sort(axes.begin(), axes.end(),
+                   [](const Run& a, const Run& b) { return a.stride[0] < b.stride[0]; });
+
+  std::vector<Run> merged;
+  for (const Run& axis : axes) {
+    const auto continues = [&](std::int64_t inner, std::int64_t outer) {
+      return inner * merged.back().count == outer;
+    };
+    if (!merged.empty() && std::equal(merged.back().stride.begin(), merged.back().stride.end(),
+                                      axis.stride.begin(), continues)) {
+      merged.back().count *= axis.count;
+    } else {
+      merged.push_back(axis);
+    }
+  }
+  if (merged.empty()) merged.push_back({.count = 1});
+  return merged;
+}
+
+}  // namespace
+
+void for_each_run(const Shape& shape, const std::vector<Shape>& strides,
+                  const std::function<void(const Run&)>& body) {
+  const std::vector<Run> axes = merged_axes(shape, strides);
+  parallel_for(element_count(shape), kElementGrain, [&](Range range) {
+    Run run = axes[0];
+    Shape index(axes.size(), 0);
+    // Moves on by `steps` elements, carrying into the outer axes.
+    const auto advance = [&](std::int64_t steps) {
+      for (std::size_t axis = 0; axis < axes.size() && steps > 0; ++axis) {
+        const std::int64_t reached = index[axis] + steps;
+        steps = reached < axes[axis].count    ? 0
+                : reached == axes[axis].count ? 1
+                                              : reached / axes[axis].count;
+        const std::int64_t moved = reached - steps * axes[axis].count - index[axis];
+        index[axis] += moved;
+        for (std::size_t i = 0; i < kMaxLoopOperands; ++i) {
+          run.offset[i] += moved * axes[axis].stride[i];
+        }
+      }
+    };
+    advance(range.begin);
+    for (std::int64_t left = range.size(); left > 0; left -= run.count) {
+      run.count = std::min(left, axes[0].count - index[0]);
+      body(run);
+      advance(run.count);
+    }
+  });
+}
+
+}  // namespace linnet
