@@ -28,6 +28,7 @@ add_library(linnet::linnet ALIAS linnet)
 
 add_subdirectory(core)
 add_subdirectory(ops)
+add_subdirectory(data)
 add_subdirectory(nn)
 
 if(LINNET_BUILD_TESTS)

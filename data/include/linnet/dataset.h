@@ -68,11 +68,11 @@ struct Skipped {
 };
 
 struct OpenOptions {
-  Preprocessing preprocessing = {};     ///< Fields left at their default follow the data.
-  std::optional<Augment> augment = {};  ///< What training will use, so that the cache suits it.
-  double validation_fraction = 0.2;     ///< Of each class, if the data brings no validation set.
-  std::uint64_t seed = 0;               ///< Of that split.
-  std::string split = {};               ///< An earlier `Splits::split`, to replay instead.
+  Preprocessing preprocessing = {};       ///< Fields left at their default follow the data.
+  std::optional<Augment> augment = {};    ///< What training will use, so that the cache suits it.
+  double validation_fraction = 0.2;       ///< Of each class, if the data brings no validation set.
+  std::uint64_t seed = 0;                 ///< Of that split.
+  std::string split = {};                 ///< An earlier `Splits::split`, to replay instead.
   std::vector<std::string> classes = {};  ///< A model's, in its order; by default, those found.
   std::int64_t cache_bytes = kDefaultCacheBytes;
   /// Called on the calling thread while the images are checked. It may throw to give up.

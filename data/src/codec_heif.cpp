@@ -1,0 +1,59 @@
+#ifdef LINNET_WITH_HEIF
+
+#include <libheif/heif.h>
+
+#include <memory>
+
+#include "core/src/check.h"
+#include "data/src/codecs.h"
+#include "data/src/pixels.h"
+
+namespace linnet::data {
+namespace {
+
+void check_heif(const heif_error& error) {
+  if (error.code != heif_error_Ok) fail("HEIC: {}", error.message);
+}
+
+template <typename T, typename Release>
+std::unique_ptr<T, Release> owning(T* pointer, Release release) {
+  return {pointer, release};
+}
+
+}  // namespace
+
+// libheif applies the file's own rotation and mirroring, which its EXIF block only repeats.
+Image decode_heif(Bytes bytes) {
+#if LIBHEIF_NUMERIC_VERSION >= 0x010D0000
+  // Loads the codecs, once for all threads.
+  [[maybe_unused]] static const heif_error initialised = heif_init(nullptr);
+#endif
+  const auto context = owning(heif_context_alloc(), heif_context_free);
+  check_heif(heif_context_read_from_memory_without_copy(context.get(), bytes.data(), bytes.size(),
+                                                        nullptr));
+  heif_image_handle* primary = nullptr;
+  check_heif(heif_context_get_primary_image_handle(context.get(), &primary));
+  const auto primary_owner = owning(primary, heif_image_handle_release);
+  check_size("HEIC", {heif_image_handle_get_height(primary), heif_image_handle_get_width(primary)});
+
+  const auto options = owning(heif_decoding_options_alloc(), heif_decoding_options_free);
+  options->convert_hdr_to_8bit = 1;
+  const bool has_alpha = heif_image_handle_has_alpha_channel(primary) != 0;
+  heif_image* decoded = nullptr;
+  check_heif(heif_decode_image(
+      primary, &decoded, heif_colorspace_RGB,
+      has_alpha ? heif_chroma_interleaved_RGBA : heif_chroma_interleaved_RGB, options.get()));
+  const auto decoded_owner = owning(decoded, heif_image_release);
+
+  int stride = 0;
+  const void* pixels = heif_image_get_plane_readonly(decoded, heif_channel_interleaved, &stride);
+  return Frame{.pixels = pixels,
+               .height = heif_image_get_height(decoded, heif_channel_interleaved),
+               .width = heif_image_get_width(decoded, heif_channel_interleaved),
+               .channels = has_alpha ? 4 : 3,
+               .row_stride = stride};
+}
+
+}  // namespace linnet::data
+
+#endif

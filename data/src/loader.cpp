@@ -1,0 +1,193 @@
+#include <linnet/loader.h>
+
+#include <numeric>
+#include <utility>
+
+#include "core/src/check.h"
+#include "data/src/each_image.h"
+#include "data/src/input.h"
+#include "data/src/pixels.h"
+#include "data/src/store.h"
+
+namespace linnet::data {
+namespace {
+
+// Mixed into the seed, so that these draws are independent of each other and of dropout's.
+constexpr std::uint64_t kOrderStream = 0x6F72646572000000;
+constexpr std::uint64_t kAugmentStream = 0x6175676D656E7400;
+constexpr std::uint64_t kStandInStream = 0x7374616E64696E00;
+
+void shuffle_indices(std::vector<std::int64_t>& indices, Generator& generator) {
+  for (std::int64_t i = std::ssize(indices) - 1; i > 0; --i) {
+    std::swap(indices[i], indices[generator.below(i + 1)]);
+  }
+}
+
+/// The classes take turns, and each goes through all of its images before it repeats one.
+std::vector<std::int64_t> balanced_indices(const Dataset& dataset, Generator& generator) {
+  std::vector<std::vector<std::int64_t>> members(dataset.classes().size());
+  for (std::int64_t i = 0; i < dataset.size(); ++i) members[dataset.label(i)].push_back(i);
+  std::erase_if(members, [](const auto& indices) { return indices.empty(); });
+  for (std::vector<std::int64_t>& indices : members) shuffle_indices(indices, generator);
+
+  const std::int64_t classes = std::ssize(members);
+  const std::int64_t first = generator.below(classes);
+  std::vector<std::int64_t> order(dataset.size());
+  for (std::int64_t i = 0; i < dataset.size(); ++i) {
+    const std::vector<std::int64_t>& indices = members[(first + i) % classes];
+    order[i] = indices[i / classes % std::ssize(indices)];
+  }
+  return order;
+}
+
+std::vector<std::int64_t> epoch_order(const Dataset& dataset, const LoaderOptions& options,
+                                      std::int64_t epoch) {
+  Generator generator(*options.seed ^ kOrderStream, epoch);
+  std::vector<std::int64_t> order(dataset.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (options.balance) order = balanced_indices(dataset, generator);
+  if (options.shuffle || options.balance) shuffle_indices(order, generator);
+  return order;
+}
+
+struct Sample {
+  std::int64_t index = 0;
+  std::shared_ptr<const Image> image = {};  ///< At its final size; null if unreadable.
+  Variation variation = {};
+  std::string failure = {};
+};
+
+Sample load_sample(const Dataset& dataset, const LoaderOptions& options, std::int64_t index,
+                   Generator generator) {
+  const Geometry geometry(dataset.preprocessing(), options.augment);
+  std::shared_ptr<const Image> image;
+  try {
+    image = detail::DatasetAccess::prepared(dataset, index, geometry);
+  } catch (const Error& error) {
+    return {.index = index, .failure = error.what()};
+  }
+  if (geometry.random_crops || options.transform) {
+    Image own = geometry.random_crops ? random_crop(*image, geometry, generator) : *image;
+    if (options.transform) options.transform(own, generator);
+    check_not_empty("Loader: after the transform", own);
+    image = std::make_shared<const Image>(geometry.grey ? to_grey(std::move(own)) : std::move(own));
+  }
+  const bool may_cut = geometry.resize == Resize::Crop;
+  return {index, image, draw_variation(options.augment, image->size(), may_cut, generator)};
+}
+
+Batch stack_samples(const Dataset& dataset, const std::vector<Sample>& samples) {
+  const auto shape_of = [&](const Sample& sample) {
+    const Image& image = *sample.image;
+    return std::array<std::int64_t, 3>{input_channels(image, dataset.preprocessing()),
+                                       image.height(), image.width()};
+  };
+  const std::array<std::int64_t, 3> shape = shape_of(samples[0]);
+  std::vector<std::int64_t> labels;
+  for (const Sample& sample : samples) {
+    if (shape_of(sample) != shape) {
+      fail(
+          "Loader: {} has shape {}, but {} has {}; give the dataset a preprocessing that sets size "
+          "and channels",
+          dataset.name(sample.index), shape_of(sample), dataset.name(samples[0].index), shape);
+    }
+    labels.push_back(dataset.label(sample.index));
+  }
+
+  const Normalisation normalisation("Loader", dataset.preprocessing(), static_cast<int>(shape[0]));
+  const std::int64_t count = std::ssize(samples);
+  const std::int64_t stride = shape[0] * shape[1] * shape[2];
+  const Tensor images =
+      empty({count, shape[0], shape[1], shape[2]}, DType::Float32, Layout::ChannelsLast);
+  auto* const out = images.mutable_data<float>();
+  parallel_for(count, ceil_div(kElementGrain, stride), [&](Range range) {
+    for (std::int64_t i = range.begin; i < range.end; ++i) {
+      write_input(*samples[i].image, samples[i].variation, normalisation, out + i * stride);
+    }
+  });
+  return {images, from_vector(labels)};
+}
+
+}  // namespace
+
+Loader::Loader(Dataset dataset, LoaderOptions options)
+    : dataset_(std::move(dataset)), options_(std::move(options)), unreadable_(dataset_.size()) {
+  if (options_.batch_size < 1) {
+    fail("Loader: batch_size must be positive, not {}", options_.batch_size);
+  }
+  if (!options_.seed) options_.seed = random_state().seed;
+}
+
+std::int64_t Loader::size() const {
+  const std::int64_t full = dataset_.size() / options_.batch_size;
+  const std::int64_t rest = dataset_.size() % options_.batch_size;
+  return rest == 0 || (rest == 1 && full > 0) ? full : full + 1;
+}
+
+void Loader::seek(std::int64_t epoch, std::int64_t batch) {
+  if (epoch < 0) fail("Loader::seek: epoch {} is negative", epoch);
+  if (batch < 0 || batch > size()) {
+    fail("Loader::seek: batch {} is outside an epoch of {} batches", batch, size());
+  }
+  next_epoch_ = epoch;
+  next_batch_ = batch;
+}
+
+Loader::Iterator Loader::begin() {
+  Iterator iterator;
+  iterator.loader_ = this;
+  iterator.epoch_ = next_epoch_++;
+  iterator.next_ = std::exchange(next_batch_, 0);
+  return ++iterator;
+}
+
+Loader::Iterator& Loader::Iterator::operator++() {
+  batch_ = {};
+  while (!batch_.images.defined() && next_ < loader_->size()) {
+    batch_ = loader_->load(epoch_, next_++);
+  }
+  return *this;
+}
+
+/// Gives no tensors if none of the batch's images can be read.
+Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
+  if (ordered_epoch_ != epoch) {
+    order_ = epoch_order(dataset_, options_, epoch);
+    ordered_epoch_ = epoch;
+  }
+  const std::int64_t first = batch * options_.batch_size;
+  const std::int64_t count = batch + 1 == size() ? dataset_.size() - first : options_.batch_size;
+  const auto generator = [&](std::uint64_t stream, std::int64_t i) {
+    return Generator(*options_.seed ^ stream, epoch, first + i);
+  };
+
+  std::vector<Sample> samples(count);
+  for_each_image(count, [&](std::int64_t i, int) {
+    samples[i] = load_sample(dataset_, options_, order_[first + i], generator(kAugmentStream, i));
+  });
+  for (std::int64_t i = 0; i < count; ++i) {
+    Generator stand_ins = generator(kStandInStream, i);
+    while (!samples[i].image) {
+      note_unreadable(samples[i].index, samples[i].failure);
+      if (!options_.shuffle && !options_.balance) break;
+      samples[i] = load_sample(dataset_, options_, stand_ins.below(dataset_.size()),
+                               generator(kAugmentStream, i));
+    }
+  }
+  std::erase_if(samples, [](const Sample& sample) { return !sample.image; });
+
+  indices_.clear();
+  for (const Sample& sample : samples) indices_.push_back(sample.index);
+  return samples.empty() ? Batch() : stack_samples(dataset_, samples);
+}
+
+void Loader::note_unreadable(std::int64_t index, const std::string& cause) {
+  if (!unreadable_[index]) skipped_.push_back({dataset_.name(index), cause});
+  unreadable_[index] = true;
+  if (2 * std::ssize(skipped_) > dataset_.size()) {
+    fail("Loader: {} of the {} images cannot be read, such as {}: {}", skipped_.size(),
+         dataset_.size(), dataset_.name(index), cause);
+  }
+}
+
+}  // namespace linnet::data
