@@ -78,6 +78,10 @@ class BatchNorm : public Module {
   const Tensor& running_mean() const { return running_mean_; }
   const Tensor& running_var() const { return running_var_; }
 
+  /// The share that each training batch gets in the running statistics.
+  double momentum() const { return options_.momentum; }
+  void set_momentum(double momentum) { options_.momentum = momentum; }
+
  private:
   BatchNormLayerOptions options_;
   Tensor weight_;
