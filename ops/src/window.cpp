@@ -44,19 +44,34 @@ Window make_window(std::string_view op, Size2d image, Size2d kernel, Size2d stri
   check_window_option(op, "dilation", {dilation.height, dilation.width}, 1);
   check_window_option(op, "padding", sides, 0);
 
-  const Window window = {
-      with_output_size({image.height, 0, kernel.height, stride.height, dilation.height, padding.top,
-                        padding.bottom},
-                       padding.is_same, ceil_mode),
-      with_output_size(
-          {image.width, 0, kernel.width, stride.width, dilation.width, padding.left, padding.right},
-          padding.is_same, ceil_mode)};
+  const Window window = {with_output_size({image.height, 0, kernel.height, stride.height,
+                                           dilation.height, padding.top, padding.bottom},
+                                          padding.is_same, ceil_mode),
+                         with_output_size({image.width, 0, kernel.width, stride.width,
+                                           dilation.width, padding.left, padding.right},
+                                          padding.is_same, ceil_mode)};
   if (window.y.output < 1 || window.x.output < 1) {
     fail("{}: a {}x{} kernel with dilation {}x{} does not fit a {}x{} image with padding {}", op,
          kernel.height, kernel.width, dilation.height, dilation.width, image.height, image.width,
          sides);
   }
   return window;
+}
+
+Shape padding_sides(const Window& window) {
+  return {window.y.pad, window.y.pad_after, window.x.pad, window.x.pad_after};
+}
+
+std::vector<Attribute> window_attributes(const Window& window) {
+  std::vector<Attribute> attributes;
+  const auto add = [&](std::string_view name, const Shape& values, std::int64_t usual) {
+    const auto is_usual = [&](std::int64_t value) { return value == usual; };
+    if (!std::all_of(values.begin(), values.end(), is_usual)) attributes.push_back({name, values});
+  };
+  add("stride", {window.y.stride, window.x.stride}, 1);
+  add("padding", padding_sides(window), 0);
+  add("dilation", {window.y.dilation, window.x.dilation}, 1);
+  return attributes;
 }
 
 }  // namespace linnet

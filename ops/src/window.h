@@ -1,15 +1,19 @@
 #pragma once
 
+#include <linnet/autograd.h>
 #include <linnet/window.h>
 
 #include <algorithm>
+#include <compare>
 #include <string_view>
+#include <vector>
 
 #include "core/src/parallel.h"
 
 namespace linnet {
 
-/// A sliding window along one axis: tap t of output o reads input `o * stride + t * dilation - pad`.
+/// A sliding window along one axis: tap t of output o reads input `o * stride + t * dilation -
+/// pad`.
 struct WindowAxis {
   std::int64_t input = 1;
   std::int64_t output = 1;
@@ -19,7 +23,7 @@ struct WindowAxis {
   std::int64_t pad = 0;
   std::int64_t pad_after = 0;
 
-  bool operator==(const WindowAxis&) const = default;
+  auto operator<=>(const WindowAxis&) const = default;
 
   std::int64_t position(std::int64_t out, std::int64_t tap) const {
     return out * stride + tap * dilation - pad;
@@ -39,11 +43,17 @@ struct Window {
   WindowAxis y;
   WindowAxis x;
 
-  bool operator==(const Window&) const = default;
+  auto operator<=>(const Window&) const = default;
 };
 
 /// Checks the options, resolves "same" padding and finds the output size.
 Window make_window(std::string_view op, Size2d image, Size2d kernel, Size2d stride,
                    const Padding& padding, Size2d dilation = 1, bool ceil_mode = false);
+
+/// Top, bottom, left, right.
+Shape padding_sides(const Window& window);
+
+/// The stride, padding and dilation, where they are not the defaults.
+std::vector<Attribute> window_attributes(const Window& window);
 
 }  // namespace linnet

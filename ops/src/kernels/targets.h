@@ -32,3 +32,6 @@ Function* for_active_isa(Function* baseline, decltype(baseline) avx2, decltype(b
 #define LINNET_DISPATCH(function)                                                              \
   ::linnet::kernels::for_active_isa(&HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), \
                                     HWY_CHOOSE_AVX3(function))
+
+/// Unrolls a loop of known length in full, so that an array that it indexes can live in registers.
+#define LINNET_UNROLL _Pragma("GCC unroll 16")

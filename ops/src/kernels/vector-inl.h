@@ -11,6 +11,10 @@
 #include <algorithm>
 #include <cstdint>
 
+// Elsewhere Highway emulates masks by touching the whole vector.
+#undef LINNET_HAS_MASKED_MEMORY
+#define LINNET_HAS_MASKED_MEMORY (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
@@ -49,7 +53,7 @@ class FirstLanes {
 
   HWY_INLINE Vec<T> load(const T* from) const {
     if (HWY_LIKELY(count_ == kLanes<T>)) return hn::LoadU(Tag<T>(), from);
-#if HWY_MEM_OPS_MIGHT_FAULT
+#if !LINNET_HAS_MASKED_MEMORY
     T lanes[kLanes<T>] = {};
     std::copy_n(from, count_, lanes);
     return hn::LoadU(Tag<T>(), lanes);
@@ -60,7 +64,7 @@ class FirstLanes {
 
   HWY_INLINE void store(Vec<T> value, T* to) const {
     if (HWY_LIKELY(count_ == kLanes<T>)) return hn::StoreU(value, Tag<T>(), to);
-#if HWY_MEM_OPS_MIGHT_FAULT
+#if !LINNET_HAS_MASKED_MEMORY
     T lanes[kLanes<T>];
     hn::StoreU(value, Tag<T>(), lanes);
     std::copy_n(lanes, count_, to);

@@ -1,0 +1,158 @@
+#include "ops/src/conv_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <numeric>
+
+#include "ops/src/depthwise_tiling.h"
+#include "ops/src/tune.h"
+
+namespace linnet {
+namespace {
+
+using kernels::ConvPass;
+using kernels::Lowering;
+using kernels::Sweep;
+using kernels::SweepAxis;
+
+// Work below which another thread costs more than it saves.
+constexpr double kFlopsPerWorker = 2e5;
+// Each worker reads the whole weight and sums its own gradient of it, which few rows do not repay.
+constexpr std::int64_t kLeastRowsPerWorker = 8;
+// A tile's windows and product together.
+#define kTileBytes tune<3>("G_BYTES", 49152)
+// Every block height of the matrix product divides this.
+constexpr std::int64_t kTileRowUnit = 24;
+
+SweepAxis forward_axis(const WindowAxis& axis) { return {axis, 0, 1, 0, 1, axis.output}; }
+
+/// The window over the output's gradient that yields inputs phase, phase + stride, and so on. Only
+/// some taps reach those inputs; they are evenly spaced, and taken last first.
+SweepAxis transposed_axis(const WindowAxis& axis, std::int64_t phase) {
+  const std::int64_t common = std::gcd(axis.stride, axis.dilation);
+  const std::int64_t spacing = axis.stride / common;
+  const auto lead = [&](std::int64_t tap) { return phase + axis.pad - tap * axis.dilation; };
+  std::int64_t last = axis.taps - 1;
+  while (last >= 0 && lead(last) % axis.stride != 0) --last;
+  const WindowAxis window = {.input = axis.output,
+                             .output = ceil_div(axis.input - phase, axis.stride),
+                             .taps = last < 0 ? 0 : last / spacing + 1,
+                             .stride = 1,
+                             .dilation = axis.dilation / common,
+                             .pad = last < 0 ? 0 : -lead(last) / axis.stride};
+  return {window, last, -spacing, phase, axis.stride, axis.input};
+}
+
+Lowering choose_lowering(ConvAlgorithm algorithm, const Sweep& sweep) {
+  const auto is_identity = [](const WindowAxis& axis) {
+    return axis.taps == 1 && axis.pad == 0 && axis.stride == 1 && axis.output == axis.input;
+  };
+  if (algorithm == ConvAlgorithm::Im2col) return Lowering::Patches;
+  if (is_identity(sweep.y) && is_identity(sweep.x)) return Lowering::Identity;
+  // Overlapping tiles end with their image, so a very short image is better copied.
+  const bool overlaps = algorithm == ConvAlgorithm::Flattened && sweep.y.taps >= sweep.y.stride &&
+                        sweep.y.output >= kTileRowUnit / 2;
+  return overlaps ? Lowering::Overlapping : Lowering::Patches;
+}
+
+std::int64_t choose_tile_rows(const ConvPass& pass, const Sweep& sweep, std::int64_t value_bytes) {
+  const std::int64_t depth = sweep.taps() * pass.source_channels / pass.groups;
+  const std::int64_t fitting = kTileBytes / ((depth + pass.target_channels) * value_bytes);
+  // Each tile streams the weight and its gradient once, so a large weight needs tall tiles.
+  const std::int64_t weight_bytes = depth * pass.target_channels * value_bytes;
+  const std::int64_t least = weight_bytes > (512 << 10)  ? tune<4>("G_BIG", 192)
+                             : weight_bytes > (32 << 10) ? tune<5>("G_MID", 96)
+                                                         : tune<6>("G_SMALL", 48);
+  const std::int64_t most =
+      std::clamp<std::int64_t>(fitting, least, 384) / kTileRowUnit * kTileRowUnit;
+  // Even tiles, so that no worker ends on a sliver.
+  const std::int64_t rows = sweep.lowering == Lowering::Overlapping
+                                ? sweep.pixels()
+                                : ceil_div(pass.batch * sweep.pixels(), pass.workers);
+  return std::min(rows, round_up(ceil_div(rows, ceil_div(rows, most)), kTileRowUnit));
+}
+
+void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
+  const std::int64_t rows = pass.batch * pass.sweeps[0].pixels();
+  const double useful =
+      std::min(geometry.flops() / kFlopsPerWorker, static_cast<double>(rows) / kLeastRowsPerWorker);
+  pass.workers = static_cast<int>(std::clamp<double>(useful, 1, geometry.threads));
+  if (geometry.algorithm == ConvAlgorithm::Depthwise) pass.depthwise = tile_depthwise(pass);
+  for (Sweep& sweep : pass.sweeps) {
+    sweep.lowering = choose_lowering(geometry.algorithm, sweep);
+    sweep.tile_rows =
+        choose_tile_rows(pass, sweep, static_cast<std::int64_t>(size_of(geometry.dtype)));
+  }
+}
+
+ConvPlan build_plan(const ConvGeometry& geometry) {
+  const auto& [y, x] = geometry.window;
+  ConvPlan plan = {
+      geometry,
+      {geometry.batch, geometry.groups, geometry.in_channels, geometry.out_channels, 1, {}, {}},
+      {geometry.batch, geometry.groups, geometry.out_channels, geometry.in_channels, 1, {}, {}}};
+  if (geometry.batch == 0) return plan;
+  plan.forward.sweeps.push_back({forward_axis(y), forward_axis(x)});
+  for (std::int64_t down = 0; down < std::min(y.stride, y.input); ++down) {
+    for (std::int64_t across = 0; across < std::min(x.stride, x.input); ++across) {
+      plan.transposed.sweeps.push_back({transposed_axis(y, down), transposed_axis(x, across)});
+    }
+  }
+  plan_pass(plan.forward, geometry);
+  plan_pass(plan.transposed, geometry);
+  return plan;
+}
+
+struct PlanCache {
+  struct Entry {
+    std::shared_ptr<const ConvPlan> plan;
+    std::uint64_t last_use = 0;
+  };
+
+  std::mutex mutex;
+  std::map<ConvGeometry, Entry> entries;
+  std::uint64_t uses = 0;
+};
+
+PlanCache& plan_cache() {
+  static PlanCache cache;
+  return cache;
+}
+
+}  // namespace
+
+double ConvGeometry::flops() const {
+  const std::int64_t outputs = batch * window.y.output * window.x.output * out_channels;
+  const std::int64_t terms = in_channels / groups * window.y.taps * window.x.taps;
+  return 2 * static_cast<double>(outputs) * static_cast<double>(terms);
+}
+
+std::shared_ptr<const ConvPlan> plan_for(const ConvGeometry& geometry) {
+  PlanCache& cache = plan_cache();
+  const std::lock_guard lock(cache.mutex);
+  auto found = cache.entries.find(geometry);
+  if (found == cache.entries.end()) {
+    if (cache.entries.size() == kPlanCacheCapacity) {
+      cache.entries.erase(std::min_element(
+          cache.entries.begin(), cache.entries.end(),
+          [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; }));
+    }
+    found =
+        cache.entries.insert({geometry, {std::make_shared<ConvPlan>(build_plan(geometry))}}).first;
+  }
+  found->second.last_use = ++cache.uses;
+  return found->second.plan;
+}
+
+std::size_t cached_plan_count() {
+  const std::lock_guard lock(plan_cache().mutex);
+  return plan_cache().entries.size();
+}
+
+void clear_plan_cache() {
+  const std::lock_guard lock(plan_cache().mutex);
+  plan_cache().entries.clear();
+}
+
+}  // namespace linnet

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <linnet/conv.h>
+
+#include <cstddef>
+#include <memory>
+
+#include "ops/src/kernels/conv.h"
+
+namespace linnet {
+
+/// Everything that shapes a plan.
+struct ConvGeometry {
+  ConvAlgorithm algorithm = ConvAlgorithm::Im2col;
+  DType dtype = DType::Float32;
+  std::int64_t batch = 0;
+  std::int64_t in_channels = 0;
+  std::int64_t out_channels = 0;
+  std::int64_t groups = 1;
+  Window window = {};
+  int threads = 1;
+
+  auto operator<=>(const ConvGeometry&) const = default;
+
+  /// Of the forward, and of each of the two gradients.
+  double flops() const;
+};
+
+/// Immutable, and free of pointers, scratch and weights, so layers and threads share it.
+struct ConvPlan {
+  ConvGeometry geometry;
+  kernels::ConvPass forward;
+  kernels::ConvPass transposed;
+};
+
+/// Builds the plan on first use. The least recently used one makes way when the cache is full.
+std::shared_ptr<const ConvPlan> plan_for(const ConvGeometry& geometry);
+
+inline constexpr std::size_t kPlanCacheCapacity = 512;
+std::size_t cached_plan_count();
+void clear_plan_cache();
+
+}  // namespace linnet

@@ -1,0 +1,90 @@
+#include "ops/src/convolve.h"
+
+#include <linnet/reduction.h>
+
+#include <utility>
+
+#include "core/src/profile_timer.h"
+#include "core/src/strides.h"
+#include "ops/src/fusion.h"
+
+namespace linnet {
+namespace {
+
+kernels::WeightSteps weight_steps(const Tensor& weight, std::int64_t groups, bool transposed) {
+  const Shape& strides = weight.strides();
+  kernels::WeightSteps steps = {weight.size(0) / groups * strides[0], strides[1], strides[0],
+                                weight.dim() == 4 ? strides[2] : 0,
+                                weight.dim() == 4 ? strides[3] : 0};
+  if (transposed) std::swap(steps.source, steps.target);
+  return steps;
+}
+
+void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels::ConvCall& call) {
+  const int products = (call.sink != nullptr ? 1 : 0) + (call.weight_gradient != nullptr ? 1 : 0);
+  detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm),
+                                  products * plan.geometry.flops());
+  if (call.sink != nullptr) call.sink->expect_workers(pass.workers);
+  if (pass.depthwise) return kernels::convolve_depthwise(pass, call);
+  kernels::convolve_by_gemm(pass, call);
+}
+
+/// Uninitialised, unless some taps will get no write because no sweep uses them.
+Tensor new_weight_gradient(const ConvGeometry& geometry, const Tensor& weight) {
+  const auto& [y, x] = geometry.window;
+  const bool complete = geometry.batch > 0 && y.input >= y.stride && x.input >= x.stride;
+  return complete ? empty_like(weight) : zeros_like(weight);
+}
+
+}  // namespace
+
+Tensor convolve(const ConvPlan& plan, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                bool may_feed_batch_norm) {
+  const ConvGeometry& geometry = plan.geometry;
+  Shape shape = {geometry.batch, geometry.out_channels, geometry.window.y.output,
+                 geometry.window.x.output};
+  shape.resize(input.dim());
+  RowOutput output(shape, input.dtype());
+  if (may_feed_batch_norm) output.gather_moments();
+  const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
+  output.sink().bias = read_address(dense_bias);
+  const Recipe rows = as_rows(input);
+  run_pass(plan, plan.forward,
+           {rows.source(), weight_steps(weight, geometry.groups, false), read_address(weight),
+            &output.sink()});
+  return output.finish();
+}
+
+std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContext& context,
+                                      const Tensor& gradient, const Tensor& input,
+                                      const Tensor& weight) {
+  std::vector<Tensor> gradients(3);
+  if (context.needs_grad(2)) {
+    gradients[2] = sum(gradient, gradient.dim() == 4 ? std::vector{0, 2, 3} : std::vector{0});
+  }
+  if (!context.needs_grad(0) && !context.needs_grad(1)) return gradients;
+
+  // The weight and its gradient share one set of steps.
+  const Tensor dense_weight = is_dense(weight) ? weight : weight.clone();
+  if (context.needs_grad(1)) gradients[1] = new_weight_gradient(plan.geometry, dense_weight);
+  const bool transposed = context.needs_grad(0);
+  const Recipe input_rows = as_rows(input);
+  const Recipe gradient_rows = as_rows(gradient);
+  kernels::ConvCall call = {.source = (transposed ? gradient_rows : input_rows).source(),
+                            .steps = weight_steps(dense_weight, plan.geometry.groups, transposed),
+                            .weight = read_address(dense_weight),
+                            .partner = (transposed ? input_rows : gradient_rows).source(),
+                            .weight_gradient = write_address(gradients[1])};
+  if (!transposed) {
+    run_pass(plan, plan.forward, call);
+    return gradients;
+  }
+  RowOutput input_gradient(input.shape(), input.dtype());
+  input_gradient.fuse_backward(context, input);
+  call.sink = &input_gradient.sink();
+  run_pass(plan, plan.transposed, call);
+  gradients[0] = input_gradient.finish();
+  return gradients;
+}
+
+}  // namespace linnet

@@ -1,0 +1,224 @@
+#include <linnet/norm.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "core/src/check.h"
+#include "core/src/profile_timer.h"
+#include "core/src/tape.h"
+#include "ops/src/fusion.h"
+#include "ops/src/kernels/batch_norm.h"
+#include "ops/src/kernels/rows.h"
+
+namespace linnet {
+namespace {
+
+using PerChannel = std::vector<double>;
+using kernels::ChannelSums;
+
+/// What batch norm did to each channel: scale * (x - mean) + bias.
+struct Normalisation {
+  bool from_batch = false;
+  double count = 0;  // Values in each channel.
+  PerChannel mean;
+  PerChannel inverse_deviation;
+  PerChannel scale;
+};
+
+kernels::Planes planes_of(const Tensor& input) {
+  return {input.size(0),
+          input.dim() == 2 ? 1 : input.size(2) * (input.dim() == 4 ? input.size(3) : 1)};
+}
+
+/// Planes of one value are channels-last too, and vectorise far better that way.
+bool takes_plane_kernel(const Tensor& input) {
+  const bool planes = planes_of(input).size > 1 && (input.size(1) == 1 || input.is_contiguous());
+  detail::ProfileTimer::note_work(planes ? "planes" : "rows", 0);
+  return planes;
+}
+
+/// The plain values of a tensor, in the layout that the chosen kernel reads.
+Recipe raw_values(const Tensor& tensor, bool planes) {
+  return Recipe(tensor.contiguous(planes ? Layout::RowMajor : Layout::ChannelsLast));
+}
+
+/// Applies a recipe's constants: at once for planes, and as late as possible for rows.
+Tensor apply_constants(const Recipe& recipe, bool planes) {
+  if (!planes) return defer(recipe);
+  Tensor output = empty(recipe.values.shape(), recipe.values.dtype());
+  kernels::form_planes(planes_of(output), recipe.source(), write_address(output));
+  return output;
+}
+
+double rounded_to(DType dtype, double value) {
+  return dtype == DType::Float32 ? static_cast<float>(value) : value;
+}
+
+/// The constants of scale * (x - mean) + shift + gain * g. The shift absorbs the mean's rounding.
+Tensor channel_constants(DType dtype, const PerChannel& mean, const PerChannel& scale,
+                         const PerChannel& shift, const PerChannel& gain) {
+  const std::size_t channels = mean.size();
+  PerChannel constants(kernels::kConstantCount * channels);
+  for (std::size_t c = 0; c < channels; ++c) {
+    const double stored_mean = rounded_to(dtype, mean[c]);
+    constants[kernels::kMean * channels + c] = stored_mean;
+    constants[kernels::kScale * channels + c] = scale[c];
+    constants[kernels::kShift * channels + c] = shift[c] + scale[c] * (stored_mean - mean[c]);
+    constants[kernels::kGain * channels + c] = gain[c];
+  }
+  return from_vector(constants).to(dtype);
+}
+
+ChannelSums gather_rows(const Recipe& rows, kernels::Gather gather, const kernels::Source& input) {
+  kernels::Sink sink = {.channels = rows.values.size(1), .gather = gather, .input = input};
+  kernels::transfer_rows(rows.rows(), rows.source(), nullptr, sink);
+  return sink.total();
+}
+
+ChannelSums moments_of(const Recipe& input, bool planes) {
+  if (auto known = known_moments(input.values)) return *std::move(known);
+  return planes ? kernels::plane_moments(planes_of(input.values), input.source())
+                : gather_rows(input, kernels::Gather::Moments, {});
+}
+
+ChannelSums gradient_sums_of(const Recipe& gradient, const Recipe& output, bool planes) {
+  if (auto known = known_gradient_sums(gradient.values, output.constants)) return *std::move(known);
+  return planes ? kernels::plane_gradient_sums(planes_of(output.values), output.source(),
+                                               read_address(gradient.values))
+                : gather_rows(gradient, kernels::Gather::GradientSums, output.source());
+}
+
+void update_running(const Tensor& running, const PerChannel& batch, double factor,
+                    double momentum) {
+  PerChannel values = running.to_vector<double>();
+  for (std::size_t c = 0; c < values.size(); ++c) {
+    values[c] = (1 - momentum) * values[c] + momentum * factor * batch[c];
+  }
+  running.copy_(from_vector(values));
+}
+
+std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const BackwardContext& context) {
+  const bool planes = takes_plane_kernel(context.saved(0));
+  Recipe input = raw_values(context.saved(0), planes);
+  input.constants = context.saved(1);
+  Recipe gradient = raw_values(context.grad(), planes);
+  const DType dtype = input.values.dtype();
+  const std::size_t channels = norm.mean.size();
+  const PerChannel zero(channels);
+
+  PerChannel bias_gradient = zero;
+  PerChannel weight_gradient = zero;
+  if (norm.from_batch || context.needs_grad(1) || context.needs_grad(2)) {
+    const ChannelSums sums = gradient_sums_of(gradient, input, planes);
+    bias_gradient = sums.first;
+    for (std::size_t c = 0; c < channels; ++c) {
+      const double rounding = rounded_to(dtype, norm.mean[c]) - norm.mean[c];
+      weight_gradient[c] = (sums.second[c] + rounding * sums.first[c]) * norm.inverse_deviation[c];
+    }
+  }
+
+  Tensor input_gradient;
+  if (context.needs_grad(0) && norm.from_batch) {
+    // scale * (g - mean(g) - normalised * mean(g * normalised))
+    PerChannel slope(channels);
+    PerChannel offset(channels);
+    for (std::size_t c = 0; c < channels; ++c) {
+      slope[c] = -norm.scale[c] * norm.inverse_deviation[c] * weight_gradient[c] / norm.count;
+      offset[c] = -norm.scale[c] * bias_gradient[c] / norm.count;
+    }
+    input.constants = channel_constants(dtype, norm.mean, slope, offset, norm.scale);
+    input.gradient = gradient.values;
+    input_gradient = apply_constants(input, planes);
+  } else if (context.needs_grad(0)) {
+    gradient.constants = channel_constants(dtype, zero, norm.scale, zero, zero);
+    input_gradient = apply_constants(gradient, planes);
+  }
+  return {input_gradient,
+          from_vector(weight_gradient).to(dtype),
+          from_vector(bias_gradient).to(dtype),
+          {},
+          {}};
+}
+
+void check_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                      const Tensor& running_mean, const Tensor& running_var,
+                      const BatchNormOptions& options) {
+  constexpr std::string_view kOp = "batch_norm";
+  check_floating(kOp, "input", input);
+  if (input.dim() < 2 || input.dim() > 4) {
+    fail("batch_norm: input {} has {} axes, but must have 2 to 4", input.shape(), input.dim());
+  }
+  const Shape channels = {input.size(1)};
+  check_optional(kOp, "weight", weight, channels, input.dtype());
+  check_optional(kOp, "bias", bias, channels, input.dtype());
+  check_optional(kOp, "running_mean", running_mean, channels, input.dtype());
+  check_optional(kOp, "running_var", running_var, channels, input.dtype());
+  if (running_mean.defined() != running_var.defined()) {
+    fail("batch_norm: running_mean and running_var must both be given, or neither");
+  }
+  if (!options.training && !running_mean.defined()) {
+    fail("batch_norm: evaluation needs running_mean and running_var");
+  }
+  if (running_mean.defined() && grad_enabled() &&
+      (running_mean.requires_grad() || running_var.requires_grad())) {
+    fail("batch_norm: running_mean and running_var cannot require a gradient");
+  }
+  if (!(options.momentum >= 0 && options.momentum <= 1 && options.eps >= 0)) {
+    fail("batch_norm: momentum is {} and eps {}, but they must be from 0 to 1, and 0 or more",
+         options.momentum, options.eps);
+  }
+  if (options.training && input.size(0) * planes_of(input).size == 1) {
+    fail("batch_norm: training needs more than one value per channel, but input {} has 1",
+         input.shape());
+  }
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                  const Tensor& running_mean, const Tensor& running_var,
+                  const BatchNormOptions& options) {
+  check_batch_norm(input, weight, bias, running_mean, running_var, options);
+  Op op("batch_norm", {input, weight, bias, running_mean, running_var},
+        {{"training", std::int64_t{options.training}}, {"eps", options.eps}});
+  const bool planes = takes_plane_kernel(input);
+  Recipe recipe = raw_values(input, planes);
+  const std::size_t channels = input.size(1);
+  const PerChannel zero(channels);
+
+  Normalisation norm;
+  norm.from_batch = options.training;
+  norm.count = static_cast<double>(input.size(0) * planes_of(input).size);
+  PerChannel variance;
+  if (options.training) {
+    ChannelSums moments = moments_of(recipe, planes);
+    norm.mean = std::move(moments.first);
+    variance = std::move(moments.second);
+    for (double& value : variance) value = std::max(value, 0.0) / std::max(norm.count, 1.0);
+    if (running_mean.defined() && norm.count > 0) {
+      update_running(running_mean, norm.mean, 1, options.momentum);
+      update_running(running_var, variance, norm.count / (norm.count - 1), options.momentum);
+    }
+  } else {
+    norm.mean = running_mean.to_vector<double>();
+    variance = running_var.to_vector<double>();
+  }
+  norm.scale = weight.defined() ? weight.to_vector<double>() : PerChannel(channels, 1);
+  norm.inverse_deviation = zero;
+  for (std::size_t c = 0; c < channels; ++c) {
+    norm.inverse_deviation[c] = 1 / std::sqrt(variance[c] + options.eps);
+    norm.scale[c] *= norm.inverse_deviation[c];
+  }
+  recipe.constants = channel_constants(input.dtype(), norm.mean, norm.scale,
+                                       bias.defined() ? bias.to_vector<double>() : zero, zero);
+
+  Tensor output = op.finish(apply_constants(recipe, planes), {input, recipe.constants},
+                            [norm = std::move(norm)](const BackwardContext& context) {
+                              return batch_norm_backward(norm, context);
+                            });
+  offer_backward_fusion(output);
+  return output;
+}
+
+}  // namespace linnet
