@@ -2,6 +2,7 @@
 #include <linnet/reduction.h>
 #include <linnet/runtime.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/src/check.h"
@@ -23,9 +24,27 @@ bool algorithm_applies(ConvAlgorithm algorithm, const ConvGeometry& geometry) {
              geometry.groups == 1;
     case ConvAlgorithm::Depthwise:
       return geometry.groups > 1 && geometry.groups == geometry.in_channels;
+    case ConvAlgorithm::Winograd:
+      return y.taps == 3 && x.taps == 3 && y.stride == 1 && x.stride == 1 && y.dilation == 1 &&
+             x.dilation == 1 && geometry.groups == 1;
     default:
       return true;
   }
+}
+
+ConvAlgorithm automatic_algorithm(const ConvGeometry& geometry) {
+  for (const ConvAlgorithm algorithm :
+       {ConvAlgorithm::Pointwise, ConvAlgorithm::Flattened, ConvAlgorithm::Depthwise}) {
+    if (algorithm_applies(algorithm, geometry)) return algorithm;
+  }
+  // The transforms of the data are repaid by many channels, and those of the weight by many pixels.
+  const bool winograd_pays =
+      std::min(geometry.in_channels, geometry.out_channels) >= 32 &&
+      geometry.batch * geometry.window.y.output * geometry.window.x.output >= 512 &&
+      std::min(geometry.window.y.output, geometry.window.x.output) >= 4;
+  return winograd_pays && algorithm_applies(ConvAlgorithm::Winograd, geometry)
+             ? ConvAlgorithm::Winograd
+             : ConvAlgorithm::Im2col;
 }
 
 /// Checks the arguments and settles the algorithm.
@@ -63,12 +82,7 @@ ConvGeometry conv_geometry(const Tensor& input, const Tensor& weight, const Conv
         to_string(options.algorithm), input.shape(), weight.shape(), padding_sides(geometry.window),
         options.dilation.height, options.dilation.width, options.groups);
   }
-  for (const ConvAlgorithm algorithm : {ConvAlgorithm::Pointwise, ConvAlgorithm::Flattened,
-                                        ConvAlgorithm::Depthwise, ConvAlgorithm::Im2col}) {
-    if (geometry.algorithm == ConvAlgorithm::Auto && algorithm_applies(algorithm, geometry)) {
-      geometry.algorithm = algorithm;
-    }
-  }
+  if (options.algorithm == ConvAlgorithm::Auto) geometry.algorithm = automatic_algorithm(geometry);
   return geometry;
 }
 
@@ -148,7 +162,7 @@ class Restatement {
 }  // namespace
 
 std::string_view to_string(ConvAlgorithm algorithm) {
-  constexpr std::array kNames = {"auto", "pointwise", "flattened", "depthwise", "im2col"};
+  constexpr std::array kNames = {"auto", "pointwise", "flattened", "depthwise", "winograd", "im2col"};
   return kNames.at(static_cast<std::size_t>(algorithm));
 }
 

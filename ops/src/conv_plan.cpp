@@ -73,12 +73,22 @@ std::int64_t choose_tile_rows(const ConvPass& pass, const Sweep& sweep, std::int
   return std::min(rows, round_up(ceil_div(rows, ceil_div(rows, most)), kTileRowUnit));
 }
 
+std::int64_t choose_winograd_tile_rows(const ConvPass& pass) {
+  const std::int64_t blocks = ceil_div(pass.sweeps[0].x.output, 2);
+  const bool large_weight = pass.source_channels * pass.target_channels > 128 * 128;
+  return ceil_div(large_weight ? tune<7>("W_BIG", 128) : tune<8>("W_SMALL", 48), blocks) * blocks;
+}
+
 void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
   const std::int64_t rows = pass.batch * pass.sweeps[0].pixels();
   const double useful =
       std::min(geometry.flops() / kFlopsPerWorker, static_cast<double>(rows) / kLeastRowsPerWorker);
   pass.workers = static_cast<int>(std::clamp<double>(useful, 1, geometry.threads));
   if (geometry.algorithm == ConvAlgorithm::Depthwise) pass.depthwise = tile_depthwise(pass);
+  if (geometry.algorithm == ConvAlgorithm::Winograd) {
+    pass.sweeps[0].tile_rows = choose_winograd_tile_rows(pass);
+    return;
+  }
   for (Sweep& sweep : pass.sweeps) {
     sweep.lowering = choose_lowering(geometry.algorithm, sweep);
     sweep.tile_rows =

@@ -25,7 +25,11 @@ void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels
   detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm),
                                   products * plan.geometry.flops());
   if (call.sink != nullptr) call.sink->expect_workers(pass.workers);
+  if (pass.batch == 0) return;
   if (pass.depthwise) return kernels::convolve_depthwise(pass, call);
+  if (plan.geometry.algorithm == ConvAlgorithm::Winograd) {
+    return kernels::convolve_winograd(pass, call);
+  }
   kernels::convolve_by_gemm(pass, call);
 }
 

@@ -13,6 +13,7 @@ enum class ConvAlgorithm {
   Pointwise,  ///< 1x1 kernel, no padding.
   Flattened,  ///< Kernel as wide as the input, no left or right padding, no dilation, one group.
   Depthwise,  ///< Several groups of one input channel each.
+  Winograd,   ///< 3x3 kernel, stride 1, no dilation, one group. `Auto` takes it only where it pays.
   Im2col,     ///< Always applies.
 };
 

@@ -32,7 +32,7 @@ struct Sweep {
   SweepAxis y;
   SweepAxis x;
   Lowering lowering = Lowering::Patches;
-  std::int64_t tile_rows = 0;
+  std::int64_t tile_rows = 0;  // For Winograd, whole lines of 2x2 blocks, counted in blocks.
 
   std::int64_t taps() const { return y.taps * x.taps; }
   std::int64_t pixels() const { return y.output * x.output; }
@@ -95,5 +95,6 @@ struct ConvCall {
 
 void convolve_by_gemm(const ConvPass& pass, const ConvCall& call);
 void convolve_depthwise(const ConvPass& pass, const ConvCall& call);
+void convolve_winograd(const ConvPass& pass, const ConvCall& call);
 
 }  // namespace linnet::kernels
