@@ -1,0 +1,152 @@
+#include <linnet/arithmetic.h>
+#include <linnet/autograd.h>
+
+#include "core/src/check.h"
+#include "core/src/dispatch.h"
+#include "core/src/tensor_impl.h"
+#include "ops/src/broadcast.h"
+#include "ops/src/kernels/arithmetic.h"
+#include "ops/src/sum_to.h"
+
+namespace linnet {
+namespace {
+
+using kernels::Arithmetic;
+
+/// Unsigned, so that overflow wraps. Division never has integer operands.
+std::uint64_t combine_integers(Arithmetic operation, std::uint64_t left, std::uint64_t right) {
+  if (operation == Arithmetic::Add) return left + right;
+  return operation == Arithmetic::Subtract ? left - right : left * right;
+}
+
+/// The operands have one dtype.
+Tensor combine(std::string_view op, Arithmetic operation, const Tensor& left, const Tensor& right) {
+  const Broadcast broadcast(op, left, right);
+  Tensor output = broadcast.make_output(left.dtype());
+  with_element(left.dtype(), [&]<typename T>() {
+    const T* a = left.data<T>();
+    const T* b = right.data<T>();
+    T* out = write_pointer<T>(output);
+    if constexpr (std::floating_point<T>) {
+      const auto kernel = kernels::arithmetic_run<T>(operation);
+      broadcast.for_each([&](const Run& run) {
+        kernel(run.count, a + run.offset[1], run.stride[1], b + run.offset[2], run.stride[2],
+               out + run.offset[0]);
+      });
+    } else {
+      broadcast.for_each([&](const Run& run) {
+        for (std::int64_t i = 0; i < run.count; ++i) {
+          out[run.offset[0] + i] =
+              static_cast<T>(combine_integers(operation, a[run.offset[1] + i * run.stride[1]],
+                                              b[run.offset[2] + i * run.stride[2]]));
+        }
+      });
+    }
+  });
+  return output;
+}
+
+bool both_are(DType dtype, const Tensor& left, const Tensor& right) {
+  return left.dtype() == dtype && right.dtype() == dtype;
+}
+
+}  // namespace
+
+Tensor operator+(const Tensor& left, const Tensor& right) {
+  const DType dtype = common_dtype("add", left, right);
+  if (!both_are(dtype, left, right)) return left.to(dtype) + right.to(dtype);
+  Op op("add", {left, right});
+  return op.finish(combine("add", Arithmetic::Add, left, right), {},
+                   [a = left.shape(), b = right.shape()](const BackwardContext& context) {
+                     std::vector<Tensor> grads(2);
+                     if (context.needs_grad(0)) grads[0] = sum_to(a, context.grad());
+                     if (context.needs_grad(1)) grads[1] = sum_to(b, context.grad());
+                     return grads;
+                   });
+}
+
+Tensor operator-(const Tensor& left, const Tensor& right) {
+  const DType dtype = common_dtype("sub", left, right);
+  if (dtype == DType::Bool) fail("sub: both operands are bool; use ne, or convert them first");
+  if (!both_are(dtype, left, right)) return left.to(dtype) - right.to(dtype);
+  Op op("sub", {left, right});
+  return op.finish(combine("sub", Arithmetic::Subtract, left, right), {},
+                   [a = left.shape(), b = right.shape()](const BackwardContext& context) {
+                     std::vector<Tensor> grads(2);
+                     if (context.needs_grad(0)) grads[0] = sum_to(a, context.grad());
+                     if (context.needs_grad(1)) grads[1] = -sum_to(b, context.grad());
+                     return grads;
+                   });
+}
+
+Tensor operator*(const Tensor& left, const Tensor& right) {
+  const DType dtype = common_dtype("mul", left, right);
+  if (!both_are(dtype, left, right)) return left.to(dtype) * right.to(dtype);
+  Op op("mul", {left, right});
+  return op.finish(combine("mul", Arithmetic::Multiply, left, right),
+                   {op.needs_grad(1) ? left : Tensor(), op.needs_grad(0) ? right : Tensor()},
+                   [a = left.shape(), b = right.shape()](const BackwardContext& context) {
+                     const Tensor& grad = context.grad();
+                     std::vector<Tensor> grads(2);
+                     if (context.needs_grad(0))
+                       grads[0] = sum_product_to(a, grad, context.saved(1));
+                     if (context.needs_grad(1))
+                       grads[1] = sum_product_to(b, grad, context.saved(0));
+                     return grads;
+                   });
+}
+
+Tensor operator/(const Tensor& left, const Tensor& right) {
+  DType dtype = common_dtype("div", left, right);
+  if (!is_floating(dtype)) dtype = DType::Float32;
+  if (!both_are(dtype, left, right)) return left.to(dtype) / right.to(dtype);
+  Op op("div", {left, right});
+  return op.finish(
+      combine("div", Arithmetic::Divide, left, right), {op.needs_grad(1) ? left : Tensor(), right},
+      [a = left.shape()](const BackwardContext& context) {
+        const Tensor& divisor = context.saved(1);
+        const Tensor scaled = context.grad() / divisor;
+        std::vector<Tensor> grads(2);
+        if (context.needs_grad(0)) grads[0] = sum_to(a, scaled);
+        if (context.needs_grad(1)) {
+          grads[1] = -sum_product_to(divisor.shape(), scaled, context.saved(0) / divisor);
+        }
+        return grads;
+      });
+}
+
+Tensor operator-(const Tensor& input) {
+  check_defined("neg", "input", input);
+  if (input.dtype() == DType::Bool) fail("neg: input is bool; convert it first");
+  Op op("neg", {input});
+  return op.finish(input * -1, {},
+                   [](const BackwardContext& context) { return std::vector{-context.grad()}; });
+}
+
+Tensor operator+(const Tensor& left, Scalar right) {
+  return left + scalar_beside("add", left, right);
+}
+Tensor operator-(const Tensor& left, Scalar right) {
+  return left - scalar_beside("sub", left, right);
+}
+Tensor operator*(const Tensor& left, Scalar right) {
+  return left * scalar_beside("mul", left, right);
+}
+Tensor operator+(Scalar left, const Tensor& right) { return right + left; }
+Tensor operator-(Scalar left, const Tensor& right) {
+  return scalar_beside("sub", right, left) - right;
+}
+Tensor operator*(Scalar left, const Tensor& right) { return right * left; }
+
+// The tensor is converted first, so that 1000 does not wrap around beside a uint8.
+Tensor operator/(const Tensor& left, Scalar right) {
+  const Tensor dividend = as_floating("div", left);
+  return dividend / scalar_beside("div", dividend, right);
+}
+
+Tensor operator/(Scalar left, const Tensor& right) {
+  const Tensor divisor = as_floating("div", right);
+  return scalar_beside("div", divisor, left) / divisor;
+}
+
+}  // namespace linnet

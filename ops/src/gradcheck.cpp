@@ -1,0 +1,180 @@
+#include <linnet/autograd.h>
+#include <linnet/gradcheck.h>
+#include <linnet/random.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/check.h"
+#include "core/src/tensor_impl.h"
+
+// Rather than the whole Jacobian, this checks the gradients of two sums of the outputs. The plain
+// sum gives values that a person can verify. The randomly weighted one catches what the plain sum
+// hides, such as a gradient sent to the wrong element.
+namespace linnet {
+namespace {
+
+using CheckedFunction = std::function<Tensor(const std::vector<Tensor>&)>;
+
+bool is_checked(const Tensor& input) { return input.defined() && input.requires_grad(); }
+
+/// Whether each element can move without moving another.
+bool has_own_elements(const Tensor& input) {
+  for (int axis = 0; axis < input.dim(); ++axis) {
+    const std::int64_t stride = std::abs(input.strides()[axis]);
+    std::int64_t reach = 0;  // Of the axes inside this one.
+    for (int inner = 0; inner < input.dim(); ++inner) {
+      const std::int64_t step = std::abs(input.strides()[inner]);
+      if (inner != axis && step <= stride) reach += step * (input.size(inner) - 1);
+    }
+    if (input.size(axis) > 1 && stride <= reach) return false;
+  }
+  return true;
+}
+
+Shape index_of_element(std::int64_t element, const Shape& shape) {
+  Shape index(shape.size());
+  for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    index[axis] = element % shape[axis];
+    element /= shape[axis];
+  }
+  return index;
+}
+
+/// Runs `undo` when the scope ends, however it ends.
+template <typename Undo>
+class OnExit {
+ public:
+  explicit OnExit(Undo undo) : undo_(std::move(undo)) {}
+  ~OnExit() { undo_(); }
+  OnExit(const OnExit&) = delete;
+  OnExit& operator=(const OnExit&) = delete;
+
+ private:
+  Undo undo_;
+};
+
+/// The function at its inputs, of which the checked ones are leaves.
+class Probe {
+ public:
+  Probe(CheckedFunction function, std::vector<Tensor> inputs)
+      : function_(std::move(function)), inputs_(std::move(inputs)) {
+    for (Tensor& input : inputs_) {
+      if (is_checked(input) && !(input.is_leaf() && has_own_elements(input))) {
+        input = input.detach().clone().set_requires_grad();
+      }
+    }
+  }
+
+  Tensor evaluate() const {
+    const OnExit rewind([state = random_state()] { set_random_state(state); });
+    Tensor output = function_(inputs_);
+    check_defined("gradcheck", "the function's output", output);
+    check_optional("gradcheck", "the function's output", output, output.shape(), DType::Float64);
+    return output;
+  }
+
+  /// For each input, the gradient of the weighted sum of the outputs, by backward.
+  std::vector<std::vector<double>> gradients(const std::vector<double>& weights) const {
+    std::vector<std::pair<Tensor, Tensor>> earlier;
+    for (const Tensor& input : inputs_) {
+      if (is_checked(input)) earlier.emplace_back(input, input.grad());
+    }
+    const OnExit restore([&] {
+      for (const auto& [input, grad] : earlier) input.set_grad(grad);
+    });
+    for (const auto& [input, grad] : earlier) input.set_grad({});
+
+    const Tensor output = evaluate();
+    if (output.requires_grad()) output.backward(from_vector(weights, output.shape()));
+    std::vector<std::vector<double>> result(inputs_.size());
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!is_checked(inputs_[i])) continue;
+      const Tensor grad = inputs_[i].grad();
+      result[i] =
+          grad.defined() ? grad.to_vector<double>() : std::vector<double>(inputs_[i].numel());
+    }
+    return result;
+  }
+
+  /// The derivative of each output by one element, by central differences.
+  std::vector<double> slopes(std::size_t input, const Shape& index, double eps) const {
+    const NoGrad no_grad;
+    const Tensor& tensor = inputs_[input];
+    std::int64_t offset = 0;
+    for (int axis = 0; axis < tensor.dim(); ++axis) offset += index[axis] * tensor.strides()[axis];
+    const double value = tensor.data<double>()[offset];
+    const OnExit restore([&] { write_pointer<double>(tensor)[offset] = value; });
+    const auto outputs_at = [&](double moved) {
+      write_pointer<double>(tensor)[offset] = moved;
+      return evaluate().to_vector<double>();
+    };
+    std::vector<double> above = outputs_at(value + eps);
+    const std::vector<double> below = outputs_at(value - eps);
+    for (std::size_t i = 0; i < above.size(); ++i) above[i] = (above[i] - below.at(i)) / (2 * eps);
+    return above;
+  }
+
+ private:
+  CheckedFunction function_;
+  std::vector<Tensor> inputs_;
+};
+
+void check_gradcheck(const std::vector<Tensor>& inputs, const GradcheckOptions& options) {
+  if (!grad_enabled()) fail("gradcheck: backward cannot run under NoGrad");
+  if (!(options.eps > 0 && options.atol >= 0 && options.rtol >= 0)) {
+    fail("gradcheck: eps {} must be positive, and atol {} and rtol {} not negative", options.eps,
+         options.atol, options.rtol);
+  }
+  if (std::none_of(inputs.begin(), inputs.end(), is_checked)) {
+    fail("gradcheck: none of the {} inputs requires a gradient", inputs.size());
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (is_checked(inputs[i]) && inputs[i].dtype() != DType::Float64) {
+      fail("gradcheck: input {} is {}, but finite differences need float64", i, inputs[i].dtype());
+    }
+  }
+}
+
+}  // namespace
+
+GradcheckResult gradcheck(const CheckedFunction& function, const std::vector<Tensor>& inputs,
+                          const GradcheckOptions& options) {
+  check_gradcheck(inputs, options);
+  const Probe probe(function, inputs);
+
+  const std::vector<double> plain(probe.evaluate().numel(), 1);
+  std::vector<double> random = plain;
+  Generator generator(0);
+  for (double& weight : random)
+    weight = generator.uniform(0.5, 1.5) * (generator.below(2) == 0 ? 1 : -1);
+  const struct {
+    std::string_view name;
+    const std::vector<double>& weights;
+    std::vector<std::vector<double>> gradients;
+  } sums[] = {{"the sum", plain, probe.gradients(plain)},
+              {"a randomly weighted sum", random, probe.gradients(random)}};
+
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    if (!is_checked(inputs[input])) continue;
+    for (std::int64_t element = 0; element < inputs[input].numel(); ++element) {
+      const Shape index = index_of_element(element, inputs[input].shape());
+      const std::vector<double> slopes = probe.slopes(input, index, options.eps);
+      for (const auto& total : sums) {
+        double numerical = 0;
+        for (std::size_t i = 0; i < plain.size(); ++i) numerical += total.weights[i] * slopes.at(i);
+        const double backward = total.gradients[input][element];
+        if (std::isfinite(numerical) &&
+            std::abs(backward - numerical) <= options.atol + options.rtol * std::abs(numerical)) {
+          continue;
+        }
+        return {false, fmt::format("gradcheck: input {}, element {}: backward gives {:.7g}, but "
+                                   "finite differences give {:.7g}, for {} of the outputs",
+                                   input, index, backward, numerical, total.name)};
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace linnet

@@ -1,0 +1,164 @@
+#include <linnet/autograd.h>
+#include <linnet/view.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/src/check.h"
+#include "core/src/strides.h"
+#include "core/src/tensor_impl.h"
+#include "ops/src/sum_to.h"
+
+namespace linnet {
+namespace {
+
+Shape resolve_reshape(const Tensor& input, const Shape& shape) {
+  std::int64_t known = 1;
+  bool overflows = false;
+  for (const std::int64_t size : shape) {
+    if (size != -1) overflows |= __builtin_mul_overflow(known, size, &known);
+  }
+  if (std::count(shape.begin(), shape.end(), -1) > 1 ||
+      std::any_of(shape.begin(), shape.end(), [](auto size) { return size < -1; })) {
+    fail("reshape: shape {} may hold one -1 and no other negative size", shape);
+  }
+  Shape resolved = shape;
+  const auto free = std::find(resolved.begin(), resolved.end(), -1);
+  if (free != resolved.end() && !overflows) {
+    if (known == 0) fail("reshape: the -1 in shape {} could be any size", shape);
+    *free = input.numel() / known;
+    known *= *free;
+  }
+  if (overflows || known != input.numel()) {
+    fail("reshape: input {} has {} elements, which do not fit shape {}", input.shape(),
+         input.numel(), shape);
+  }
+  return resolved;
+}
+
+/// The strides that show the input's elements, in row-major order, as `shape`, if any do.
+std::optional<Shape> reshaped_strides(const Tensor& input, const Shape& shape) {
+  if (input.is_contiguous() || input.numel() == 0) return strides_for(shape, Layout::RowMajor);
+  Shape strides(shape.size());
+  int next = input.dim() - 1;
+  std::int64_t available = 1;  // Evenly spaced elements taken from the input and not yet used.
+  std::int64_t stride = 1;     // Their spacing.
+  for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    for (; available % shape[axis] != 0; --next) {
+      if (input.size(next) == 1) continue;
+      if (available == 1) stride = input.strides()[next];
+      if (input.strides()[next] != stride * available) return std::nullopt;
+      available *= input.size(next);
+    }
+    strides[axis] = stride;
+    stride *= shape[axis];
+    available /= shape[axis];
+  }
+  return strides;
+}
+
+}  // namespace
+
+Tensor reshape(const Tensor& input, const Shape& shape) {
+  check_defined("reshape", "input", input);
+  const Shape resolved = resolve_reshape(input, shape);
+  Op op("reshape", {input}, {{"shape", shape}});
+  const std::optional<Shape> strides = reshaped_strides(input, resolved);
+  const Tensor output =
+      strides ? strided_view(input, resolved, *strides)
+              : strided_view(input.contiguous(), resolved, strides_for(resolved, Layout::RowMajor));
+  return op.finish(output, {}, [original = input.shape()](const BackwardContext& context) {
+    return std::vector{reshape(context.grad(), original)};
+  });
+}
+
+Tensor flatten(const Tensor& input, int first_axis, int last_axis) {
+  check_defined("flatten", "input", input);
+  Shape shape = input.dim() == 0 ? Shape{1} : input.shape();
+  const int first = wrap_axis("flatten", first_axis, static_cast<int>(shape.size()));
+  const int last = wrap_axis("flatten", last_axis, static_cast<int>(shape.size()));
+  if (first > last) {
+    fail("flatten: first_axis {} comes after last_axis {} in input {}", first_axis, last_axis,
+         input.shape());
+  }
+  for (int axis = first; axis < last; ++axis) shape[last] *= shape[axis];
+  shape.erase(shape.begin() + first, shape.begin() + last);
+  return reshape(input, shape);
+}
+
+Tensor permute(const Tensor& input, const std::vector<int>& axes) {
+  check_defined("permute", "input", input);
+  Shape shape;
+  Shape strides;
+  std::vector<int> inverse(input.dim(), -1);
+  for (const int axis : axes) {
+    const int from = wrap_axis("permute", axis, input.dim());
+    inverse[from] = static_cast<int>(shape.size());
+    shape.push_back(input.size(from));
+    strides.push_back(input.strides()[from]);
+  }
+  if (axes.size() != inverse.size() || std::count(inverse.begin(), inverse.end(), -1) > 0) {
+    fail("permute: axes {} must name each axis of input {} once", axes, input.shape());
+  }
+  Op op("permute", {input}, {{"axes", Shape(axes.begin(), axes.end())}});
+  return op.finish(strided_view(input, shape, strides), {},
+                   [inverse](const BackwardContext& context) {
+                     return std::vector{permute(context.grad(), inverse)};
+                   });
+}
+
+Tensor transpose(const Tensor& input, int first_axis, int second_axis) {
+  check_defined("transpose", "input", input);
+  std::vector<int> axes(input.dim());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[wrap_axis("transpose", first_axis, input.dim())],
+            axes[wrap_axis("transpose", second_axis, input.dim())]);
+  return permute(input, axes);
+}
+
+Tensor expand(const Tensor& input, const Shape& shape) {
+  check_defined("expand", "input", input);
+  Shape resolved = shape;
+  for (int back = 1; back <= std::min<std::int64_t>(input.dim(), std::ssize(shape)); ++back) {
+    if (resolved.end()[-back] == -1) resolved.end()[-back] = input.size(-back);
+  }
+  const std::optional<Shape> strides = broadcast_strides(input, resolved);
+  if (!strides ||
+      std::any_of(resolved.begin(), resolved.end(), [](auto size) { return size < 0; })) {
+    fail("expand: input {} does not broadcast to shape {}", input.shape(), shape);
+  }
+  Op op("expand", {input}, {{"shape", shape}});
+  return op.finish(strided_view(input, resolved, *strides), {},
+                   [original = input.shape()](const BackwardContext& context) {
+                     return std::vector{sum_to(original, context.grad())};
+                   });
+}
+
+Tensor slice(const Tensor& input, int axis, std::int64_t begin, std::int64_t end,
+             std::int64_t step) {
+  check_defined("slice", "input", input);
+  axis = wrap_axis("slice", axis, input.dim());
+  if (step < 1) fail("slice: step is {}, but must be at least 1", step);
+  Op op("slice", {input},
+        {{"axis", std::int64_t{axis}}, {"begin", begin}, {"end", end}, {"step", step}});
+  const auto clamped = [size = input.size(axis)](std::int64_t index) {
+    return std::clamp<std::int64_t>(index < 0 ? index + size : index, 0, size);
+  };
+  const std::int64_t first = clamped(begin);
+  const std::int64_t length = clamped(end) - first;
+  Shape shape = input.shape();
+  Shape strides = input.strides();
+  shape[axis] = length > 0 ? (length - 1) / step + 1 : 0;
+  const std::int64_t offset = element_count(shape) > 0 ? first * strides[axis] : 0;
+  if (shape[axis] > 1) strides[axis] *= step;
+  return op.finish(
+      strided_view(input, shape, strides, offset), {},
+      [=, whole = input.shape(), order = input.strides()](const BackwardContext& context) {
+        const Tensor grad =
+            empty_strided(whole, dense_strides_like(whole, order), context.grad().dtype());
+        slice(grad.zero_(), axis, begin, end, step).copy_(context.grad());
+        return std::vector{grad};
+      });
+}
+
+}  // namespace linnet
