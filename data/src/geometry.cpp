@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "data/src/pixels.h"
-#include "data/src/resample.h"
 
 namespace linnet::data {
 namespace {
@@ -99,9 +98,9 @@ Image prepare(Image image, const Geometry& geometry) {
   return resize(image, geometry.size, geometry.interpolation);
 }
 
-Image random_crop(const Image& image, const Geometry& geometry, Generator& generator) {
-  const ImageSize size = geometry.size == ImageSize() ? image.size() : geometry.size;
-  const Extent source = image.size();
+Crop draw_crop(ImageSize prepared, const Geometry& geometry, Generator& generator) {
+  const ImageSize size = geometry.size == ImageSize() ? prepared : geometry.size;
+  const Extent source = prepared;
   Extent box = size;
   box.width *= std::pow(kLargestCropStretch, generator.uniform(-1, 1));
   // The area is a share of the largest box of that shape which fits, so no draw is rejected.
@@ -109,8 +108,8 @@ Image random_crop(const Image& image, const Geometry& geometry, Generator& gener
   box = {box.height * scale, box.width * scale};
   const double top = generator.uniform() * (source.height - box.height);
   const double left = generator.uniform() * (source.width - box.width);
-  return resample(image, Sampling::over(top, box.height, size.height),
-                  Sampling::over(left, box.width, size.width), geometry.interpolation);
+  return {Sampling::over(top, box.height, size.height),
+          Sampling::over(left, box.width, size.width)};
 }
 
 }  // namespace linnet::data

@@ -3,6 +3,8 @@
 #include <linnet/preprocessing.h>
 #include <linnet/random.h>
 
+#include "data/src/resample.h"
+
 namespace linnet::data {
 
 /// The part of loading an image that is the same in every epoch, and so can be cached.
@@ -21,7 +23,18 @@ struct Geometry {
 /// Gives the final size or, for random crops, the whole image with just enough detail for them.
 Image prepare(Image image, const Geometry& geometry);
 
-/// A random part of a prepared image, at the final size.
-Image random_crop(const Image& image, const Geometry& geometry, Generator& generator);
+/// A part of an image and the size to give it.
+struct Crop {
+  /// Bilinear, as is usual for augmentation, which costs half as much as bicubic.
+  Image apply(const Image& image) const {
+    return resample(image, rows, columns, Interpolation::Bilinear);
+  }
+
+  Sampling rows;
+  Sampling columns;
+};
+
+/// From a prepared image to the final size.
+Crop draw_crop(ImageSize prepared, const Geometry& geometry, Generator& generator);
 
 }  // namespace linnet::data

@@ -1,9 +1,12 @@
 #include "data/src/input.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "core/src/check.h"
+#include "core/src/parallel.h"
+#include "data/src/lanes.h"
 #include "data/src/pixels.h"
 
 namespace linnet::data {
@@ -12,36 +15,70 @@ namespace {
 constexpr std::int64_t kSidePerShift = 14;
 constexpr double kJitter = 0.2;
 
-/// Brightness, contrast and saturation together: own * value + grey * luma + offset, in [0, 1].
+/// Brightness, contrast, saturation and normalisation together. An input pixel is
+/// clamp(offset + the sum over c of value[c] * weights[c], black, white). Its channels are the
+/// lanes; with one channel, the lanes are four pixels.
 struct ColourMap {
-  float own;
-  float grey;
-  float offset;
+  std::array<Float4, 3> weights;
+  Float4 offset;
+  Float4 black;
+  Float4 white;
 };
 
+/// In [0, 1], from every eighth row.
 template <typename T>
-ColourMap colour_map(std::span<const T> values, const Variation& variation) {
-  const float gain = variation.brightness * variation.contrast / kWhite<T>;
-  ColourMap map{gain * variation.saturation, gain * (1 - variation.saturation), 0};
+float rough_mean(const Image& image) {
+  const std::int64_t row = image.width() * image.channels();
+  std::int64_t total = 0;
+  for (std::int64_t y = 0; y < image.height(); y += 8) {
+    const std::span<const T> values = image.values<T>().subspan(y * row, row);
+    total = std::accumulate(values.begin(), values.end(), total);
+  }
+  const std::int64_t count = ceil_div(image.height(), 8) * row;
+  return static_cast<float>(total) / static_cast<float>(count) / kWhite<T>;
+}
+
+template <typename T>
+ColourMap colour_map(const Image& image, const Variation& variation,
+                     const Normalisation& normalisation) {
+  const auto lanes = [&](const std::array<float, 3>& values) {
+    return normalisation.channels == 1 ? Float4{} + values[0]
+                                       : Float4{values[0], values[1], values[2]};
+  };
+  const Float4 scale = lanes(normalisation.scale);
+  const Float4 black = lanes(normalisation.shift);
+  const Float4 gain = scale * (variation.brightness * variation.contrast / kWhite<T>);
+  ColourMap map{{gain}, black, black, black + scale};
+  if (image.channels() == 3) {
+    for (int c = 0; c < 3; ++c) {
+      Float4 unit = {};
+      unit[c] = 1;
+      const float grey = luma(unit[0], unit[1], unit[2]);
+      map.weights[c] = gain * (variation.saturation * unit + (1 - variation.saturation) * grey);
+    }
+  }
   if (variation.contrast != 1) {
-    const auto total = static_cast<float>(std::accumulate(values.begin(), values.end(), 0ULL));
-    const float mean = total / static_cast<float>(values.size()) / kWhite<T>;
-    map.offset = variation.brightness * (1 - variation.contrast) * mean;
+    map.offset += scale * (variation.brightness * (1 - variation.contrast) * rough_mean<T>(image));
   }
   return map;
 }
 
-/// The loop reads and writes each channel in order, so it vectorises.
-template <typename T, int kIn, int kOut>
-void convert_row(const T* __restrict in, std::int64_t width, ColourMap map,
-                 Normalisation normalisation, float* __restrict out) {
-  for (std::int64_t x = 0; x < width; ++x) {
-    const T* pixel = in + x * kIn;
-    const float grey = kIn == 1 ? pixel[0] : luma(pixel[0], pixel[1 % kIn], pixel[2 % kIn]);
-    const float base = map.grey * grey + map.offset;
-    for (int c = 0; c < kOut; ++c) {
-      const float value = std::min(std::max(map.own * pixel[c % kIn] + base, 0.0F), 1.0F);
-      out[x * kOut + c] = value * normalisation.scale[c] + normalisation.shift[c];
+/// Works four lanes at a time, so both rows need three spare values.
+template <int kIn, int kOut>
+void convert_row(const float* in, std::int64_t width, ColourMap map, bool flip, float* out) {
+  if constexpr (kOut == 1) {
+    for (std::int64_t x = 0; x < width; x += 4) {
+      const Float4 value = map.offset + map.weights[0] * load_lanes(in + x);
+      store_lanes(clamp_lanes(value, map.black, map.white), out + x);
+    }
+    if (flip) std::reverse(out, out + width);
+  } else {
+    const std::int64_t step = flip ? -kIn : kIn;
+    if (flip) in += (width - 1) * kIn;
+    for (std::int64_t x = 0; x < width; ++x) {
+      Float4 value = map.offset;
+      for (int c = 0; c < kIn; ++c) value += map.weights[c] * in[x * step + c];
+      store_lanes(clamp_lanes(value, map.black, map.white), out + x * kOut);
     }
   }
 }
@@ -50,28 +87,23 @@ template <typename T, int kIn, int kOut>
 void write_pixels(const Image& image, const Variation& variation,
                   const Normalisation& normalisation, float* out) {
   const std::span<const T> values = image.values<T>();
-  const ColourMap map = colour_map(values, variation);
+  const ColourMap map = colour_map<T>(image, variation, normalisation);
   const std::int64_t width = image.width();
-  const std::int64_t first = std::max<std::int64_t>(0, -variation.shift_x);
-  const std::int64_t last = std::min(width, width - variation.shift_x);
+  const std::int64_t kept = width - std::abs(variation.shift_x);
+  const std::int64_t first = std::max<std::int64_t>(0, variation.shift_x);
 
-  std::vector<T> row(width * kIn);  // Shifted and flipped; what nothing reaches stays black.
+  std::vector<float> row(width * kIn + 3);  // Shifted; what nothing reaches stays black.
+  std::vector<float> converted(width * kOut + 3);
   for (std::int64_t y = 0; y < image.height(); ++y) {
     const std::int64_t from = y + variation.shift_y;
     if (from < 0 || from >= image.height()) {
       std::fill(row.begin(), row.end(), 0);
     } else {
-      const T* in = &values[(from * width + first + variation.shift_x) * kIn];
-      if (variation.flip) {
-        T* to = row.data() + (width - first) * kIn;
-        for (std::int64_t x = 0; x < last - first; ++x) {
-          for (int c = 0; c < kIn; ++c) to[c - (x + 1) * kIn] = in[x * kIn + c];
-        }
-      } else {
-        std::copy_n(in, (last - first) * kIn, &row[first * kIn]);
-      }
+      std::copy_n(&values[(from * width + first) * kIn], kept * kIn,
+                  &row[(first - variation.shift_x) * kIn]);
     }
-    convert_row<T, kIn, kOut>(row.data(), width, map, normalisation, out + y * width * kOut);
+    convert_row<kIn, kOut>(row.data(), width, map, variation.flip, converted.data());
+    out = std::copy_n(converted.data(), width * kOut, out);
   }
 }
 

@@ -52,35 +52,44 @@ std::vector<std::int64_t> epoch_order(const Dataset& dataset, const LoaderOption
 
 struct Sample {
   std::int64_t index = 0;
-  std::shared_ptr<const Image> image = {};  ///< At its final size; null if unreadable.
+  std::shared_ptr<const Image> image = {};  ///< Null if unreadable.
+  std::optional<Crop> crop = {};            ///< Left for last, so that its result stays in cache.
   Variation variation = {};
   std::string failure = {};
+
+  ImageSize size() const {
+    return crop ? ImageSize(crop->rows.count, crop->columns.count) : image->size();
+  }
 };
 
 Sample load_sample(const Dataset& dataset, const LoaderOptions& options, std::int64_t index,
                    Generator generator) {
   const Geometry geometry(dataset.preprocessing(), options.augment);
-  std::shared_ptr<const Image> image;
+  Sample sample{.index = index};
   try {
-    image = detail::DatasetAccess::prepared(dataset, index, geometry);
+    sample.image = detail::DatasetAccess::prepared(dataset, index, geometry);
   } catch (const Error& error) {
-    return {.index = index, .failure = error.what()};
+    sample.failure = error.what();
+    return sample;
   }
-  if (geometry.random_crops || options.transform) {
-    Image own = geometry.random_crops ? random_crop(*image, geometry, generator) : *image;
-    if (options.transform) options.transform(own, generator);
+  if (geometry.random_crops) sample.crop = draw_crop(sample.image->size(), geometry, generator);
+  if (options.transform) {
+    Image own = sample.crop ? sample.crop->apply(*sample.image) : *sample.image;
+    options.transform(own, generator);
     check_not_empty("Loader: after the transform", own);
-    image = std::make_shared<const Image>(geometry.grey ? to_grey(std::move(own)) : std::move(own));
+    if (geometry.grey) own = to_grey(std::move(own));
+    sample.image = std::make_shared<const Image>(std::move(own));
+    sample.crop.reset();
   }
   const bool may_cut = geometry.resize == Resize::Crop;
-  return {index, image, draw_variation(options.augment, image->size(), may_cut, generator)};
+  sample.variation = draw_variation(options.augment, sample.size(), may_cut, generator);
+  return sample;
 }
 
 Batch stack_samples(const Dataset& dataset, const std::vector<Sample>& samples) {
   const auto shape_of = [&](const Sample& sample) {
-    const Image& image = *sample.image;
-    return std::array<std::int64_t, 3>{input_channels(image, dataset.preprocessing()),
-                                       image.height(), image.width()};
+    return std::array<std::int64_t, 3>{input_channels(*sample.image, dataset.preprocessing()),
+                                       sample.size().height, sample.size().width};
   };
   const std::array<std::int64_t, 3> shape = shape_of(samples[0]);
   std::vector<std::int64_t> labels;
@@ -102,7 +111,10 @@ Batch stack_samples(const Dataset& dataset, const std::vector<Sample>& samples) 
   auto* const out = images.mutable_data<float>();
   parallel_for(count, ceil_div(kElementGrain, stride), [&](Range range) {
     for (std::int64_t i = range.begin; i < range.end; ++i) {
-      write_input(*samples[i].image, samples[i].variation, normalisation, out + i * stride);
+      const Sample& sample = samples[i];
+      const Image cropped = sample.crop ? sample.crop->apply(*sample.image) : Image();
+      write_input(sample.crop ? cropped : *sample.image, sample.variation, normalisation,
+                  out + i * stride);
     }
   });
   return {images, from_vector(labels)};

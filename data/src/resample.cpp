@@ -2,40 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <vector>
 
 #include "core/src/check.h"
 #include "core/src/parallel.h"
+#include "data/src/lanes.h"
 #include "data/src/pixels.h"
 
 namespace linnet::data {
 namespace {
 
-// Four lanes hold an RGB pixel, and every baseline instruction set has them.
-using Float4 = float __attribute__((vector_size(16)));
-using Int4 = std::int32_t __attribute__((vector_size(16)));
-
 /// Independent sums in flight, which hides the latency of each addition.
 constexpr int kChains = 4;
 
-template <typename V>
-V load_lanes(const float* from) {
-  V value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
+/// The nearest whole level in [0, white].
+Int4 nearest_levels(Float4 value, float white) {
+  return __builtin_convertvector(clamp_lanes(value, Float4{}, Float4{} + white) + 0.5F, Int4);
 }
 
-/// Rounds to whole levels in [0, white]. `count` is a multiple of 4.
+/// `count` is a multiple of 4.
 void round_to_levels(float* values, std::int64_t count, float white) {
-  const Float4 low = {};
-  const Float4 high = low + white;
   for (std::int64_t i = 0; i < count; i += 4) {
-    auto value = load_lanes<Float4>(values + i);
-    value = value > low ? value : low;
-    value = value < high ? value : high;
-    value = __builtin_convertvector(__builtin_convertvector(value + 0.5F, Int4), Float4);
-    std::memcpy(values + i, &value, sizeof value);
+    const Int4 levels = nearest_levels(load_lanes(values + i), white);
+    store_lanes(__builtin_convertvector(levels, Float4), values + i);
   }
 }
 
@@ -92,23 +81,21 @@ void filter_row(const Filter& filter, const float* in, float* out) {
         sums[k] += weights[k * taps + t] * load_lanes<Pixel>(from[k] + t * kChannels);
       }
     }
-    for (int k = 0; k < kChains; ++k) {
-      std::memcpy(out + (x + k) * kChannels, &sums[k], sizeof(Pixel));
-    }
+    for (int k = 0; k < kChains; ++k) store_lanes(sums[k], out + (x + k) * kChannels);
   }
 }
 
-/// The weighted sum of `rows`. `count` is a multiple of 4 * kChains.
+/// The weighted sum of `rows`, in whole levels. `count` is a multiple of 4 * kChains.
 void blend_rows(std::span<const float* const> rows, const float* weights, std::int64_t count,
-                float* out) {
+                float white, std::int32_t* out) {
   for (std::int64_t i = 0; i < count; i += 4 * kChains) {
     Float4 sums[kChains] = {};
     for (std::size_t t = 0; t < rows.size(); ++t) {
       for (int k = 0; k < kChains; ++k) {
-        sums[k] += weights[t] * load_lanes<Float4>(rows[t] + i + 4 * k);
+        sums[k] += weights[t] * load_lanes(rows[t] + i + 4 * k);
       }
     }
-    for (int k = 0; k < kChains; ++k) std::memcpy(out + i + 4 * k, &sums[k], sizeof(Float4));
+    for (int k = 0; k < kChains; ++k) store_lanes(nearest_levels(sums[k], white), out + i + 4 * k);
   }
 }
 
@@ -123,7 +110,7 @@ void resample_into(const Image& image, const Filter& down, const Filter& across,
 
   std::vector<float> source_row(in_count + 1);
   std::vector<float> ring(down.taps * pitch);  // The latest rows, filtered across.
-  std::vector<float> blended(pitch);
+  std::vector<std::int32_t> blended(pitch);
   std::vector<const float*> rows(down.taps);
   const auto slot = [&](std::int64_t row) { return &ring[row % down.taps * pitch]; };
 
@@ -139,8 +126,7 @@ void resample_into(const Image& image, const Filter& down, const Filter& across,
       round_to_levels(slot(next), pitch, kWhite<T>);
     }
     for (std::int64_t t = 0; t < down.taps; ++t) rows[t] = slot(down.first[y] + t);
-    blend_rows(rows, &down.weights[y * down.taps], pitch, blended.data());
-    round_to_levels(blended.data(), pitch, kWhite<T>);
+    blend_rows(rows, &down.weights[y * down.taps], pitch, kWhite<T>, blended.data());
     std::copy_n(blended.data(), out_count, out + y * out_count);
   }
 }
