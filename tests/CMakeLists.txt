@@ -13,3 +13,8 @@ function(linnet_add_tests folder)
 endfunction()
 
 linnet_add_tests(core linnet::core)
+
+find_package(ZLIB REQUIRED)
+linnet_add_tests(data linnet::data ZLIB::ZLIB)
+target_compile_definitions(data_tests PRIVATE
+                           LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/data/images")

@@ -50,8 +50,7 @@ class Walk {
     for (fs::path above = real_path(outside); visited_.insert(above).second;) {
       above = above.parent_path();
     }
-    visited_.insert(real_path(folder));
-    enter(folder);
+    if (visited_.insert(real_path(folder)).second || folder == outside) enter(folder);
   }
 
   std::vector<fs::path> images;

@@ -24,6 +24,7 @@ class IdxStream {
 
   /// Whether there were enough bytes to fill `bytes`.
   bool read(std::span<std::uint8_t> bytes) {
+    gzclearerr(file_.get());  // Or zlib overlooks a checksum that is cut off.
     const int count = gzread(file_.get(), bytes.data(), bytes.size());
     int code = Z_OK;
     const char* message = gzerror(file_.get(), &code);  // Starts with the file's name.
