@@ -5,6 +5,7 @@
 #include "core/src/dispatch.h"
 #include "core/src/tensor_impl.h"
 #include "ops/src/broadcast.h"
+#include "ops/src/fused_arithmetic.h"
 #include "ops/src/kernels/arithmetic.h"
 #include "ops/src/sum_to.h"
 
@@ -55,6 +56,7 @@ bool both_are(DType dtype, const Tensor& left, const Tensor& right) {
 Tensor operator+(const Tensor& left, const Tensor& right) {
   const DType dtype = common_dtype("add", left, right);
   if (!both_are(dtype, left, right)) return left.to(dtype) + right.to(dtype);
+  if (Tensor fused = add_pending(left, right); fused.defined()) return fused;
   Op op("add", {left, right});
   return op.finish(combine("add", Arithmetic::Add, left, right), {},
                    [a = left.shape(), b = right.shape()](const BackwardContext& context) {
@@ -82,6 +84,7 @@ Tensor operator-(const Tensor& left, const Tensor& right) {
 Tensor operator*(const Tensor& left, const Tensor& right) {
   const DType dtype = common_dtype("mul", left, right);
   if (!both_are(dtype, left, right)) return left.to(dtype) * right.to(dtype);
+  if (Tensor fused = multiply_pending(left, right); fused.defined()) return fused;
   Op op("mul", {left, right});
   return op.finish(combine("mul", Arithmetic::Multiply, left, right),
                    {op.needs_grad(1) ? left : Tensor(), op.needs_grad(0) ? right : Tensor()},

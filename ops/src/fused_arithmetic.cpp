@@ -6,10 +6,6 @@
 namespace linnet {
 namespace {
 
-bool have_one_dtype(const Tensor& left, const Tensor& right) {
-  return left.defined() && right.defined() && left.dtype() == right.dtype();
-}
-
 bool is_gated_by(const Tensor& images, const Tensor& gates) {
   return images.dim() == 4 && images.numel() > 0 &&
          gates.shape() == Shape{images.size(0), images.size(1), 1, 1} && pending_recipe(images);
@@ -29,10 +25,7 @@ Tensor apply_gates(const Tensor& images, const Tensor& gates) {
 }  // namespace
 
 Tensor add_pending(const Tensor& left, const Tensor& right) {
-  if (!have_one_dtype(left, right) || left.shape() != right.shape() ||
-      !(pending_recipe(left) || pending_recipe(right))) {
-    return {};
-  }
+  if (left.shape() != right.shape() || !(pending_recipe(left) || pending_recipe(right))) return {};
   Op op("add", {left, right});
   const Recipe first = as_rows(left);
   const Recipe second = as_rows(right);
@@ -45,7 +38,6 @@ Tensor add_pending(const Tensor& left, const Tensor& right) {
 }
 
 Tensor multiply_pending(const Tensor& left, const Tensor& right) {
-  if (!have_one_dtype(left, right)) return {};
   const bool swapped = !is_gated_by(left, right);
   if (swapped && !is_gated_by(right, left)) return {};
   const Tensor& images = swapped ? right : left;

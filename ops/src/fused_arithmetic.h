@@ -2,7 +2,8 @@
 
 #include <linnet/tensor.h>
 
-// The sums and products that can read a pending operand. Each returns none for other operands.
+// The sums and products that can read a pending operand. The operands have one dtype. Each returns
+// none where it does not apply.
 namespace linnet {
 
 /// A residual connection: left + right, of one shape.

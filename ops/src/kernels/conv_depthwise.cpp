@@ -6,6 +6,7 @@
 #include "ops/src/kernels/conv.h"
 #include "ops/src/kernels/packed_weight.h"
 #include "ops/src/kernels/targets.h"
+#include "ops/src/tune.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/src/kernels/conv_depthwise.cpp"
@@ -33,26 +34,29 @@ struct TapWork {
 template <int kTaps, bool kProduct, bool kGradient, typename T>
 HWY_NOINLINE void apply_taps(const TapWork<T>& work, Prefetcher& prefetcher) {
   constexpr int kChains = kTaps >= 6 && !kGradient ? 3 : kTaps >= 4 ? 2 : 1;
-  const T* taps[kTaps];
+  std::int64_t taps[kTaps];
   Vec<T> weights[kTaps];
   Vec<T> sums[kTaps];
   LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
-    taps[t] = work.window + work.tap_cells[t] * kLanes<T>;
+    taps[t] = t == 0 ? 0 : (work.tap_cells[t] - work.tap_cells[0]) * kLanes<T>;
     weights[t] = kProduct ? load(work.weight + t * kLanes<T>) : splat<T>(0);
     sums[t] = splat<T>(0);
   }
+  const T* const origin = work.window + work.tap_cells[0] * kLanes<T>;
   T* const product = work.product;
   const T* const partners = work.partner;
   const bool accumulate = work.accumulate;
   Prefetcher::Cursor ahead = prefetcher.take(static_cast<std::int64_t>(work.pixels.size()),
                                              kTaps * (int{kProduct} + int{kGradient}));
-  for (const DepthwiseTiling::Pixel pixel : work.pixels) {
+  for (const DepthwiseTiling::Pixel& pixel : work.pixels) {
     ahead.next();
+    const T* const window = origin + pixel.cell * kLanes<T>;
     const std::int64_t target = pixel.target * kLanes<T>;
     const Vec<T> partner = kGradient ? load(partners + target) : splat<T>(0);
     Vec<T> chains[kChains];
     LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
-      const Vec<T> value = load(taps[t] + pixel.cell * kLanes<T>);
+      Vec<T> value = load(window + taps[t]);
+      if constexpr (kProduct && kGradient) value = in_register(value);
       Vec<T>& chain = chains[t % kChains];
       chain = t < kChains ? hn::Mul(value, weights[t]) : hn::MulAdd(value, weights[t], chain);
       if constexpr (kGradient) sums[t] = hn::MulAdd(value, partner, sums[t]);
@@ -112,6 +116,9 @@ class DepthwiseWorker {
         scratch_(window_size_ + 2 * strip_size_),
         pixels_(packed.size()) {
     if (call.sink != nullptr) writer_.emplace(*call.sink, worker, prefetcher_);
+    if (writer_ && pass.batch * y_.targets * x_.targets * pass.target_channels * 4 >=
+                       tune<11>("DW_NT", 9999) << 20)
+      writer_->bypass_cache();
     for (const PackedWeight<T>& weight : packed) weight.clear_gradient(worker);
     // No load reaches the padding, and no product reaches a phase without taps: both stay zero.
     std::fill_n(scratch_.data(), window_size_ + strip_size_, T{0});
@@ -125,7 +132,8 @@ class DepthwiseWorker {
     for (std::int64_t unit = units.begin; unit < units.end; unit += tiling_.images) {
       const TileRows tile = tile_from(unit);
       prefetcher_.clear();
-      if (unit + tiling_.images < units.end) prefetch(tile, tile_from(unit + tiling_.images));
+      if (tune<10>("DW_PF", 1) && unit + tiling_.images < units.end)
+        prefetch(tile, tile_from(unit + tiling_.images));
       run_tile(tile);
     }
   }

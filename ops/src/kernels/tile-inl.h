@@ -7,6 +7,8 @@
 #define LINNET_TILE_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include <vector>
 
 #include "core/src/parallel.h"
@@ -63,6 +65,13 @@ template <typename T>
 class Writer {
  public:
   Writer(Sink& sink, int worker, Prefetcher& prefetcher);
+  ~Writer() {
+    if (streams_) hwy::FlushStream();
+  }
+  void bypass_cache() {
+    streams_ = kLanes<T> * sizeof(T) == Prefetcher::kLine && sink_.channels % kLanes<T> == 0;
+  }
+  bool bypasses_cache() const { return streams_; }
 
   T* row(std::int64_t index) const {
     return static_cast<T*>(sink_.values) + index * sink_.channels;
@@ -76,8 +85,13 @@ class Writer {
   void prefetch(Range rows) const;
 
  private:
+  template <typename Lanes, typename Put>
+  void finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, const Lanes& lanes,
+                    const Put& put);
+
   Sink& sink_;
   int worker_;
+  bool streams_ = false;
   Prefetcher& prefetcher_;
   // What the current tile's strips gathered, about a pivot near each channel's mean.
   std::vector<T> pivots_;

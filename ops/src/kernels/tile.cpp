@@ -14,7 +14,8 @@ namespace {
 /// scale * (x - mean) + shift, for one strip of a source.
 template <typename T>
 struct Affine {
-  HWY_INLINE Affine(const Source& source, std::int64_t channel, const FirstLanes<T>& lanes)
+  template <typename Lanes>
+  HWY_INLINE Affine(const Source& source, std::int64_t channel, const Lanes& lanes)
       : mean(splat<T>(0)), scale(splat<T>(1)), shift(mean), gain(mean) {
     if (source.constants == nullptr) return;
     const T* const constants = static_cast<const T*>(source.constants) + channel;
@@ -62,8 +63,8 @@ HWY_INLINE void read_strip(const Source& source, Rows rows, std::int64_t channel
 }
 
 /// The mean of a few spread-out rows. Sums of squares about it cannot cancel badly.
-template <typename T>
-HWY_INLINE Vec<T> pivot_of(Tile<T> tile, std::int64_t rows, const FirstLanes<T>& lanes) {
+template <typename T, typename Lanes>
+HWY_INLINE Vec<T> pivot_of(Tile<T> tile, std::int64_t rows, const Lanes& lanes) {
   constexpr int kSamples = 8;
   const Vec<T> first = lanes.load(tile.data);
   Vec<T> gaps = splat<T>(0);
@@ -71,6 +72,27 @@ HWY_INLINE Vec<T> pivot_of(Tile<T> tile, std::int64_t rows, const FirstLanes<T>&
     gaps = hn::Add(gaps, hn::Sub(lanes.load(tile.data + rows * i / kSamples * tile.pitch), first));
   }
   return hn::MulAdd(gaps, splat(T{1} / kSamples), first);
+}
+
+/// Sums `add_row(i, first, second)` over the rows. Two pairs of sums hide the latency of adding.
+template <typename T, typename AddRow>
+HWY_INLINE void sum_rows(std::int64_t rows, Prefetcher::Cursor ahead, T* first_sums, T* second_sums,
+                         const AddRow& add_row) {
+  const Vec<T> zero = splat<T>(0);
+  Vec<T> first[2] = {zero, zero};
+  Vec<T> second[2] = {zero, zero};
+  for (std::int64_t i = 0; i + 1 < rows; i += 2) {
+    ahead.next();
+    add_row(i, first[0], second[0]);
+    ahead.next();
+    add_row(i + 1, first[1], second[1]);
+  }
+  if (rows % 2 == 1) {
+    ahead.next();
+    add_row(rows - 1, first[0], second[0]);
+  }
+  store(hn::Add(first[0], first[1]), first_sums);
+  store(hn::Add(second[0], second[1]), second_sums);
 }
 
 }  // namespace
@@ -137,64 +159,77 @@ void Writer<T>::store(Rows rows, Tile<T> tile) {
 
 template <typename T>
 HWY_FLATTEN void Writer<T>::store_strip(Rows rows, std::int64_t channel, Tile<T> tile) {
-  const FirstLanes<T> lanes(sink_.channels - channel);
-  const std::int64_t step = rows.step * sink_.channels;
   T* const to = sink_.values != nullptr ? row(rows.first) + channel : nullptr;
-  const Vec<T> zero = splat<T>(0);
+  const bool changes = sink_.bias != nullptr || sink_.input.activation != Activation::None;
+  const bool stores = to != nullptr && (changes || to != tile.data);
+  // Whole vectors get loops without branches.
+  if (channel + kLanes < T >> sink_.channels) {
+    const FirstLanes<T> lanes(sink_.channels - channel);
+    finish_strip(rows, channel, tile, lanes, [&](Vec<T> value, std::int64_t at) HWY_ATTR {
+      if (stores) lanes.store(value, to + at);
+    });
+  } else if (!stores) {
+    finish_strip(rows, channel, tile, AllLanes<T>(), [](Vec<T>, std::int64_t) HWY_ATTR {});
+  } else if (streams_) {
+    finish_strip(rows, channel, tile, AllLanes<T>(), [=](Vec<T> value, std::int64_t at) HWY_ATTR {
+      hn::Stream(value, Tag<T>(), to + at);
+    });
+  } else {
+    finish_strip(rows, channel, tile, AllLanes<T>(), [=](Vec<T> value, std::int64_t at) HWY_ATTR {
+      HWY_NAMESPACE::store(value, to + at);
+    });
+  }
+}
+
+template <typename T>
+template <typename Lanes, typename Put>
+void Writer<T>::finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, const Lanes& lanes,
+                             const Put& put) {
+  const std::int64_t step = rows.step * sink_.channels;
   Prefetcher::Cursor ahead = prefetcher_.take(rows.count, kStripCycles);
-
-  // Runs `gather(i, first, second)` on each row. Two pairs of sums hide the latency of adding.
-  const auto each_row = [&](const auto& gather) HWY_ATTR {
-    Vec<T> first[2] = {zero, zero};
-    Vec<T> second[2] = {zero, zero};
-    for (std::int64_t i = 0; i + 1 < rows.count; i += 2) {
-      ahead.next();
-      gather(i, first[0], second[0]);
-      ahead.next();
-      gather(i + 1, first[1], second[1]);
-    }
-    if (rows.count % 2 == 1) {
-      ahead.next();
-      gather(rows.count - 1, first[0], second[0]);
-    }
-    if (sink_.gather == Gather::Nothing) return;
-    HWY_NAMESPACE::store(hn::Add(first[0], first[1]), &first_[channel]);
-    HWY_NAMESPACE::store(hn::Add(second[0], second[1]), &second_[channel]);
-  };
-
   if (sink_.gather == Gather::GradientSums) {
     const Affine<T> affine(sink_.input, channel, lanes);
     const T* const inputs =
         static_cast<const T*>(sink_.input.values) + rows.first * sink_.channels + channel;
     const auto back_through = [&](const auto& function) HWY_ATTR {
-      each_row([&](std::int64_t i, Vec<T>& first, Vec<T>& second) HWY_ATTR {
-        const Vec<T> input = lanes.load(inputs + i * step);
-        const Vec<T> g = function.gradient(affine(input), lanes.load(tile.data + i * tile.pitch));
-        if (to != nullptr) lanes.store(g, to + i * step);
-        first = hn::Add(first, g);
-        second = hn::MulAdd(g, hn::Sub(input, affine.mean), second);
-      });
+      sum_rows(rows.count, ahead, &first_[channel], &second_[channel],
+               [&](std::int64_t i, Vec<T>& first, Vec<T>& second) HWY_ATTR {
+                 const Vec<T> input = lanes.load(inputs + i * step);
+                 const Vec<T> g =
+                     function.gradient(affine(input), lanes.load(tile.data + i * tile.pitch));
+                 put(g, i * step);
+                 first = hn::Add(first, g);
+                 second = hn::MulAdd(g, hn::Sub(input, affine.mean), second);
+               });
     };
     if (sink_.input.activation == Activation::Hardswish) return back_through(Hardswish<T>());
     return back_through(Clamp<T>(sink_.input.activation));
   }
 
-  const bool has_bias = sink_.bias != nullptr;
-  const bool stores = to != nullptr && (has_bias || to != tile.data);
-  const Vec<T> bias =
-      has_bias ? lanes.load(static_cast<const T*>(sink_.bias) + channel) : splat<T>(-0.0);
-  Vec<T> pivot = zero;
-  if (sink_.gather == Gather::Moments) {
-    pivot = hn::Add(pivot_of(tile, rows.count, lanes), bias);
-    HWY_NAMESPACE::store(pivot, &pivots_[channel]);
-  }
-  each_row([&](std::int64_t i, Vec<T>& first, Vec<T>& second) HWY_ATTR {
+  // Adding minus zero changes nothing, not even the sign of a zero.
+  const Vec<T> bias = sink_.bias != nullptr
+                          ? lanes.load(static_cast<const T*>(sink_.bias) + channel)
+                          : splat<T>(-0.0);
+  const auto finish_row = [&](std::int64_t i) HWY_ATTR {
     const Vec<T> value = hn::Add(lanes.load(tile.data + i * tile.pitch), bias);
-    if (stores) lanes.store(value, to + i * step);
-    const Vec<T> gap = hn::Sub(value, pivot);
-    first = hn::Add(first, gap);
-    second = hn::MulAdd(gap, gap, second);
-  });
+    put(value, i * step);
+    return value;
+  };
+  if (sink_.gather == Gather::Nothing) {
+    for (std::int64_t i = 0; i < rows.count; ++i) {
+      ahead.next();
+      finish_row(i);
+    }
+    return;
+  }
+  const Vec<T> pivot = hn::Add(pivot_of(tile, rows.count, lanes), bias);
+  HWY_NAMESPACE::store(pivot, &pivots_[channel]);
+  sum_rows(rows.count, ahead, &first_[channel], &second_[channel],
+           [&](std::int64_t i, Vec<T>& first, Vec<T>& second) HWY_ATTR {
+             const Vec<T> gap = hn::Sub(finish_row(i), pivot);
+             first = hn::Add(first, gap);
+             second = hn::MulAdd(gap, gap, second);
+           });
 }
 
 template <typename T>
@@ -224,7 +259,7 @@ void Writer<T>::commit(std::int64_t rows) {
 
 template <typename T>
 void Writer<T>::prefetch(Range rows) const {
-  prefetcher_.add(row(rows.begin), rows.size() * sink_.channels * sizeof(T));
+  if (!streams_) prefetcher_.add(row(rows.begin), rows.size() * sink_.channels * sizeof(T));
 }
 
 template class Reader<float>;

@@ -42,6 +42,22 @@ HWY_INLINE void store(Vec<T> value, T* to) {
   hn::StoreU(value, Tag<T>(), to);
 }
 
+/// For a value with several uses, which GCC would otherwise load again for each.
+template <typename V>
+HWY_INLINE V in_register(V value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
+/// As FirstLanes, for a loop that is known to need no mask.
+template <typename T>
+struct AllLanes {
+  HWY_INLINE Vec<T> load(const T* from) const { return hn::LoadU(Tag<T>(), from); }
+  HWY_INLINE void store(Vec<T> value, T* to) const { hn::StoreU(value, Tag<T>(), to); }
+};
+
 /// Loads and stores the first `count` lanes, or all if there are fewer, and touches nothing past
 /// them. The other lanes load as zero.
 template <typename T>
