@@ -1,0 +1,111 @@
+#include "train/src/network.h"
+
+#include <linnet/autograd.h>
+#include <linnet/layers.h>
+#include <linnet/models.h>
+#include <linnet/reduction.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/check.h"
+#include "train/src/inference.h"
+
+namespace linnet::training {
+namespace {
+
+std::vector<Tensor> backbone_of(nn::Module& network) {
+  std::vector<Tensor> parameters = network.parameters();
+  for (const Tensor& head : nn::find_classifier(network).parameters()) {
+    std::erase_if(parameters, [&](const Tensor& parameter) { return parameter.is_same(head); });
+  }
+  return parameters;
+}
+
+// Puts only the batch norms in training mode, and gives them back their momentum afterwards.
+class Averaging {
+ public:
+  explicit Averaging(nn::Module& network) {
+    network.eval();
+    for (const auto& named : network.named_modules()) {
+      auto* norm = dynamic_cast<nn::BatchNorm*>(named.second);
+      if (norm == nullptr || !norm->running_mean().defined()) continue;
+      norms_.emplace_back(norm, norm->momentum());
+      norm->train();
+    }
+  }
+  ~Averaging() {
+    for (const auto& [norm, momentum] : norms_) {
+      norm->set_momentum(momentum);
+      norm->eval();
+    }
+  }
+  Averaging(const Averaging&) = delete;
+  Averaging& operator=(const Averaging&) = delete;
+
+  bool needed() const { return !norms_.empty(); }
+  void weigh_next_batch(double share) const {
+    for (const auto& entry : norms_) entry.first->set_momentum(share);
+  }
+
+ private:
+  std::vector<std::pair<nn::BatchNorm*, double>> norms_;
+};
+
+}  // namespace
+
+std::vector<nn::ParameterGroup> parameter_groups(nn::Module& network, const Recipe& recipe) {
+  if (!recipe.freeze_backbone && recipe.classifier_lr_scale == 1) {
+    return nn::weight_decay_groups(network.parameters());
+  }
+  std::vector groups = nn::weight_decay_groups(nn::find_classifier(network).parameters());
+  for (nn::ParameterGroup& group : groups) group.lr_scale = recipe.classifier_lr_scale;
+  if (!recipe.freeze_backbone) {
+    for (const auto& group : nn::weight_decay_groups(backbone_of(network))) groups.push_back(group);
+  }
+  return groups;
+}
+
+TrainingMode::TrainingMode(nn::Module& network, bool freeze_backbone) : network_(network) {
+  if (!freeze_backbone) {
+    network.train();
+    return;
+  }
+  frozen_ = backbone_of(network);
+  std::erase_if(frozen_, [](const Tensor& parameter) { return !parameter.requires_grad(); });
+  for (const Tensor& parameter : frozen_) parameter.set_requires_grad(false);
+  network.eval();
+}
+
+TrainingMode::~TrainingMode() {
+  for (const Tensor& parameter : frozen_) parameter.set_requires_grad();
+  network_.eval();
+}
+
+void measure_batch_statistics(nn::Module& network, data::Loader& loader, std::int64_t batches) {
+  const Averaging averaging(network);
+  if (!averaging.needed()) return;
+  const NoGrad no_grad;
+  double images = 0;
+  for (const data::Batch& batch : loader) {
+    const auto size = static_cast<double>(batch.images.size(0));
+    images += size;
+    averaging.weigh_next_batch(size / images);
+    logits_of("Trainer", network, batch.images, 0);
+    if (--batches == 0) break;
+  }
+}
+
+void check_finite(const nn::TensorMap& state) {
+  const NoGrad no_grad;
+  for (const auto& [name, tensor] : state) {
+    if (is_floating(tensor.dtype()) && !std::isfinite(sum(tensor).item<double>())) {
+      fail(
+          "Trainer: {} holds NaN or infinite values, so training has diverged; try a lower "
+          "learning rate",
+          name);
+    }
+  }
+}
+
+}  // namespace linnet::training

@@ -1,0 +1,98 @@
+#include "train/src/output_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+#include <vector>
+
+#include "core/src/check.h"
+
+namespace linnet::training {
+namespace {
+
+constexpr std::array kRunFiles = {kCheckpointFile, kModelFile, kBestFile, kMetricsFile,
+                                  kReportFile};
+
+void remove_file(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::remove(path, error);
+  if (error) fail("Trainer: cannot remove {}: {}", path.string(), error.message());
+}
+
+}  // namespace
+
+// Absolute, so that the program may change its working directory during the run.
+OutputFolder::OutputFolder(const std::filesystem::path& folder)
+    : folder_(std::filesystem::absolute(folder)) {
+  std::error_code error;
+  for (auto missing = folder_; !std::filesystem::exists(missing, error) && !error;
+       missing = missing.parent_path()) {
+    created_.push_back(missing);
+  }
+  std::filesystem::create_directories(folder_, error);
+  if (error) fail("Trainer: cannot create the folder {}: {}", folder.string(), error.message());
+
+  descriptor_ = ::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor_ < 0) {
+    fail("Trainer: cannot open the folder {}: {}", folder.string(),
+         std::generic_category().message(errno));
+  }
+  // Any other failure means a file system without locks, where a run still has to work.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    fail("Trainer: another run is using {}", folder.string());
+  }
+}
+
+OutputFolder::~OutputFolder() {
+  for (const std::filesystem::path& folder : created_) rmdir(folder.c_str());
+  close(descriptor_);
+}
+
+bool OutputFolder::has(std::string_view file) const {
+  std::error_code error;
+  return std::filesystem::symlink_status(path(file), error).type() !=
+         std::filesystem::file_type::not_found;
+}
+
+void OutputFolder::write(std::string_view file, std::string_view text) const {
+  const std::filesystem::path partial = path(fmt::format(".{}.partial", file));
+  std::ofstream stream(partial, std::ios::binary);
+  stream << text;
+  stream.close();
+  if (!stream || std::rename(partial.c_str(), path(file).c_str()) != 0) {
+    fail("Trainer: cannot write {}: {}", path(file).string(),
+         std::generic_category().message(errno));
+  }
+}
+
+void OutputFolder::remove_partial_files() const {
+  for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
+    for (const std::string_view file : kRunFiles) {
+      if (entry.path().filename().string().starts_with(fmt::format(".{}.", file))) {
+        remove_file(entry.path());
+      }
+    }
+  }
+}
+
+void OutputFolder::check_unused() const {
+  for (const std::string_view file : kRunFiles) {
+    if (!has(file)) continue;
+    fail("Trainer: {} is from another run; choose another output folder, or ask to {}overwrite",
+         path(file).string(), file == kCheckpointFile ? "resume or " : "");
+  }
+}
+
+void OutputFolder::remove_results() const {
+  for (const std::string_view file : kRunFiles) {
+    if (file != kCheckpointFile) remove_file(path(file));
+  }
+}
+
+}  // namespace linnet::training

@@ -1,0 +1,120 @@
+#include "train/src/recipe.h"
+
+#include <linnet/loader.h>
+
+#include <cmath>
+#include <filesystem>
+#include <string_view>
+
+#include "core/src/check.h"
+#include "train/src/pretrained.h"
+
+namespace linnet::training {
+namespace {
+
+constexpr std::int64_t kMaxEpochs = 1'000'000;
+
+// FNV-1a. Checkpoints store the result, so unlike std::hash it has to be the same everywhere.
+class Fingerprint {
+ public:
+  void add(std::string_view bytes) {
+    for (const unsigned char byte : bytes) value_ = (value_ ^ byte) * 0x100000001b3;
+  }
+  std::string text() const { return fmt::format("{:016x}", value_); }
+
+ private:
+  std::uint64_t value_ = 0xcbf29ce484222325;
+};
+
+std::string fingerprint(const nn::TensorMap& tensors) {
+  Fingerprint hash;
+  for (const auto& [name, tensor] : tensors) {
+    const std::vector<float> values = tensor.to_vector<float>();
+    hash.add(name);
+    hash.add({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+  }
+  return hash.text();
+}
+
+// Only the last part of each name counts, so that the folder may move.
+std::string fingerprint(const data::Dataset& dataset) {
+  Fingerprint hash;
+  for (std::int64_t index = 0; index < dataset.size(); ++index) {
+    const std::filesystem::path name = dataset.name(index);
+    hash.add(fmt::format("{}/{}/", dataset.label(index), name.filename().string()));
+  }
+  return fmt::format("{} images, list {}", dataset.size(), hash.text());
+}
+
+// Large batches suit many small images. Few images need the steps, and large ones the memory.
+std::int64_t default_batch_size(const data::Dataset& train) {
+  const data::ImageSize size = train.preprocessing().size;
+  return size.height * size.width <= std::int64_t{64} * 64 && train.size() >= 5000 ? 128 : 32;
+}
+
+}  // namespace
+
+void check_options(const TrainOptions& options) {
+  const auto check = [](std::string_view name, auto value, bool valid, std::string_view range) {
+    if (!valid) fail("Trainer: {} is {}, but must be {}", name, value, range);
+  };
+  const auto check_not_negative = [&](std::string_view name, double value) {
+    check(name, value, value >= 0 && std::isfinite(value), "finite and not negative");
+  };
+  check("epochs", options.epochs, options.epochs >= 0 && options.epochs <= kMaxEpochs,
+        fmt::format("in [0, {}]", kMaxEpochs));
+  check("batch_size", options.batch_size, options.batch_size >= 0, "0 or more");
+  check_not_negative("lr", options.lr);
+  check_not_negative("weight_decay", options.weight_decay);
+  check("label_smoothing", options.label_smoothing,
+        options.label_smoothing >= 0 && options.label_smoothing <= 1, "in [0, 1]");
+  check("checkpoint_seconds", options.checkpoint_seconds, options.checkpoint_seconds >= 0,
+        "0 or more");
+  if (options.network && !options.model.empty()) {
+    fail("Trainer: give either the model {} or a network, not both", options.model);
+  }
+  if (options.resume && options.out.empty()) fail("Trainer: resume needs an output folder");
+}
+
+TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint) {
+  const ModelInfo& info = checkpoint.model.info;
+  const Recipe& recipe = checkpoint.recipe;
+  if (options.model.empty() && !options.network) options.model = info.architecture;
+  options.preprocessing = merge(options.preprocessing, info.preprocessing);
+  if (!options.augment) options.augment = recipe.augment;
+  if (options.epochs == 0) options.epochs = recipe.epochs;
+  if (options.batch_size == 0) options.batch_size = recipe.batch_size;
+  if (options.lr == 0) options.lr = recipe.lr;
+  return options;
+}
+
+Recipe make_recipe(const TrainOptions& options, const data::Splits& splits,
+                   const std::optional<ModelFile>& weights) {
+  Recipe recipe{
+      .epochs = options.epochs > 0 ? options.epochs : 10,
+      .batch_size = options.batch_size > 0 ? options.batch_size : default_batch_size(splits.train),
+      .lr = options.lr,
+      .weight_decay = options.weight_decay,
+      .label_smoothing = options.label_smoothing,
+      .augment = splits.augment,
+      .balance = options.balance,
+      .freeze_backbone = options.freeze_backbone,
+      .seed = options.seed,
+      .weights = weights ? fingerprint(weights->state) : "",
+      .train_images = fingerprint(splits.train),
+      .validation_images = fingerprint(splits.validation)};
+
+  const data::Loader loader(splits.train, {.batch_size = recipe.batch_size});
+  recipe.warmup_steps = recipe.epochs * loader.size() / 10;
+
+  // Pretrained layers need only a nudge, while a new classifier has the whole way to go.
+  const bool fine_tuning = weights && !options.freeze_backbone;
+  if (fine_tuning) recipe.classifier_lr_scale = 10;
+  if (recipe.lr == 0) {
+    const double at_batch_128 = fine_tuning ? 0.002 : 0.01;
+    recipe.lr = at_batch_128 * std::sqrt(static_cast<double>(recipe.batch_size) / 128);
+  }
+  return recipe;
+}
+
+}  // namespace linnet::training
