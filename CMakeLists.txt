@@ -25,10 +25,18 @@ find_package(hwy REQUIRED)
 
 add_library(linnet INTERFACE)
 add_library(linnet::linnet ALIAS linnet)
+target_include_directories(linnet INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 add_subdirectory(core)
 add_subdirectory(ops)
 add_subdirectory(data)
+add_subdirectory(train)
+add_subdirectory(cli)
+include(cmake/Package.cmake)
+
+if(LINNET_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
 add_subdirectory(nn)
 
 if(LINNET_BUILD_TESTS)

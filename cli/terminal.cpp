@@ -1,0 +1,93 @@
+#include "terminal.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+namespace linnet::cli {
+namespace {
+
+// A closed or full standard error is no reason to end a run.
+void write_to_stderr(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+std::int64_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const unsigned char byte = text[at];
+    // U+0080 to U+009F are control characters too.
+    if (byte == 0xC2 && at + 1 < text.size() && (text[at + 1] & 0xE0) == 0x80) {
+      shown += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++at]));
+    } else if (byte < 0x20 || byte == 0x7F) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += text[at];
+    }
+  }
+  return shown;
+}
+
+std::string clock_time(double seconds) {
+  const long whole = std::lround(seconds);
+  return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
+                      : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+void print_note(std::string_view line) { write_to_stderr(printable(line) + '\n'); }
+
+void print_error(std::string_view message) {
+  std::string_view prefix = "linnet: ";
+  for (std::size_t at = 0; at < message.size(); prefix = "  ") {
+    const std::size_t end = std::min(message.find('\n', at), message.size());
+    print_note(fmt::format("{}{}", prefix, message.substr(at, end - at)));
+    at = end + 1;
+  }
+}
+
+void print_skipped(std::span<const data::Skipped> skipped) {
+  for (const auto& [name, cause] : skipped) print_note(fmt::format("Skipped {}: {}", name, cause));
+}
+
+ProgressBar::ProgressBar() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void ProgressBar::show(std::string_view title, std::int64_t done, std::int64_t total,
+                       std::string_view detail) {
+  const auto now = std::chrono::steady_clock::now();
+  const bool due = now - last_shown_ >= std::chrono::milliseconds(on_terminal_ ? 100 : 30'000);
+  if (!due && (drawn_ || !on_terminal_)) return;
+  last_shown_ = now;
+  total = std::max<std::int64_t>(total, 1);
+  if (!on_terminal_) {
+    print_note(fmt::format("{}  {}%  {}", title, 100 * done / total, detail));
+    return;
+  }
+  // A line that wrapped could not be redrawn.
+  const std::int64_t room = terminal_width() - 1;
+  const std::int64_t cells =
+      std::clamp<std::int64_t>(room - std::ssize(title) - std::ssize(detail) - 4, 0, 30);
+  const std::string line =
+      fmt::format("{} [{:<{}}] {}", title, std::string(cells * done / total, '='), cells, detail);
+  write_to_stderr(fmt::format("\r{}\x1b[K", line.substr(0, room)));
+  drawn_ = true;
+}
+
+void ProgressBar::show_count(std::string_view title, std::int64_t done, std::int64_t total) {
+  show(title, done, total, fmt::format("{}/{}", done, total));
+}
+
+void ProgressBar::clear() {
+  if (drawn_) write_to_stderr("\r\x1b[K");
+  drawn_ = false;
+}
+
+}  // namespace linnet::cli

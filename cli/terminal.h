@@ -1,0 +1,43 @@
+#pragma once
+
+#include <linnet/dataset.h>
+
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+// Progress and warnings, on standard error.
+namespace linnet::cli {
+
+/// Spells out control characters, so that a name cannot move the cursor or start a line.
+std::string printable(std::string_view text);
+
+/// "1:05" or "2:01:05".
+std::string clock_time(double seconds);
+
+void print_note(std::string_view line);
+void print_error(std::string_view message);
+void print_skipped(std::span<const data::Skipped> skipped);
+
+/// On a terminal, one line that is redrawn in place. Elsewhere, a plain line every half minute.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ~ProgressBar() { clear(); }
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+
+  void show(std::string_view title, std::int64_t done, std::int64_t total, std::string_view detail);
+  void show_count(std::string_view title, std::int64_t done, std::int64_t total);
+  /// Makes room for other output.
+  void clear();
+
+ private:
+  bool on_terminal_;
+  bool drawn_ = false;
+  std::chrono::steady_clock::time_point last_shown_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace linnet::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+// All of Linnet.
+#include <linnet/activation.h>
+#include <linnet/arithmetic.h>
+#include <linnet/autograd.h>
+#include <linnet/classifier.h>
+#include <linnet/conv.h>
+#include <linnet/dataset.h>
+#include <linnet/dropout.h>
+#include <linnet/dtype.h>
+#include <linnet/error.h>
+#include <linnet/evaluation.h>
+#include <linnet/gradcheck.h>
+#include <linnet/image.h>
+#include <linnet/layers.h>
+#include <linnet/loader.h>
+#include <linnet/loss.h>
+#include <linnet/matmul.h>
+#include <linnet/models.h>
+#include <linnet/module.h>
+#include <linnet/norm.h>
+#include <linnet/optimizer.h>
+#include <linnet/pooling.h>
+#include <linnet/preprocessing.h>
+#include <linnet/profiler.h>
+#include <linnet/random.h>
+#include <linnet/reduction.h>
+#include <linnet/runtime.h>
+#include <linnet/safetensors.h>
+#include <linnet/schedule.h>
+#include <linnet/tensor.h>
+#include <linnet/trainer.h>
+#include <linnet/view.h>
+#include <linnet/window.h>
