@@ -65,7 +65,10 @@ Image decode_with_stb(Bytes bytes) {
   int channels = 0;
   // When this fails, so does loading, before it allocates and with a more exact reason.
   if (stbi_info_from_memory(bytes.data(), length, &width, &height, &channels) != 0) {
-    check_size("header", {std::abs(std::int64_t{height}), width});  // Negative in a top-down BMP.
+    const std::int64_t rows = std::abs(std::int64_t{height});  // Negative in a top-down BMP.
+    check_size("header", {rows, width});
+    // A BMP holds at least a bit for each pixel, and stb would make up all that are missing.
+    if (bytes[0] == 'B' && rows * width / 8 > length) fail("the file is cut off");
   }
   const int bits = stbi_is_16_bit_from_memory(bytes.data(), length) != 0 ? 16 : 8;
 

@@ -170,6 +170,7 @@ TEST(Decode, HugeImagesAreRefusedByTheirHeader) {
                            bmp_file(20000, -20000, 9)}) {
     EXPECT_ERROR(decode_image(file), "past the limit of 134217728 pixels");
   }
+  EXPECT_ERROR(decode_image(bmp_file(11000, 11000, 9)), "cut off");
 }
 
 TEST(Decode, ContentDecidesTheFormat) {
