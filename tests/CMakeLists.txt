@@ -13,6 +13,7 @@ function(linnet_add_tests folder)
 endfunction()
 
 linnet_add_tests(core linnet::core)
+linnet_add_tests(ops linnet::ops)
 
 find_package(ZLIB REQUIRED)
 linnet_add_tests(data linnet::data ZLIB::ZLIB)

@@ -1,0 +1,164 @@
+#include <linnet/conv.h>
+
+#include "tests/support/reference.h"
+
+namespace linnet::test {
+namespace {
+
+using ConvReference = OpTest;
+using enum ConvAlgorithm;
+
+struct ConvCase {
+  Shape input;
+  Shape weight;
+  ConvOptions options = {};
+
+  Shape output() const {
+    const Padding& pad = options.padding;
+    const auto along = [](auto padded, auto taps, auto stride, auto dilation) {
+      const std::int64_t slack = padded - (taps - 1) * dilation - 1;
+      return slack < 0 ? 0 : slack / stride + 1;
+    };
+    return {input[0], weight[0],
+            along(input[2] + pad.top + pad.bottom, weight[2], options.stride.height,
+                  options.dilation.height),
+            along(input[3] + pad.left + pad.right, weight[3], options.stride.width,
+                  options.dilation.width)};
+  }
+  Function function() const {
+    return [options = options](const Tensors& in) { return conv2d(in[0], in[1], in[2], options); };
+  }
+  std::string describe() const {
+    const auto& [stride, pad, dilation, groups, algorithm] = options;
+    return fmt::format("{} input {} weight {} stride {}x{} padding {} dilation {}x{} groups {}",
+                       to_string(algorithm), input, weight, stride.height, stride.width,
+                       Shape{pad.top, pad.bottom, pad.left, pad.right}, dilation.height,
+                       dilation.width, groups);
+  }
+};
+
+ConvCase random_conv(Generator& generator, ConvAlgorithm algorithm, const Shape& channels,
+                     std::int64_t largest) {
+  const auto any = [&](const Shape& choices) { return pick(generator, choices); };
+  const Shape steps = {1, 1, 2, 2, 3};
+  const Shape pads = {0, 0, 1, 1, 2, 4};
+  const Shape taps = {1, 2, 3, 3, 5};
+  for (;;) {
+    ConvCase conv = {
+        {any({1, 2, 3}), 0, 1 + generator.below(largest), 1 + generator.below(largest)},
+        {any(channels), any(channels), any(taps), any(taps)},
+        {.stride = {any(steps), any(steps)},
+         .padding = {any(pads), any(pads), any(pads), any(pads)},
+         .dilation = {any({1, 1, 2, 3}), any({1, 1, 2})},
+         .groups = any({1, 1, 2, 3}),
+         .algorithm = algorithm}};
+    auto& [input, weight, options] = conv;
+    if (algorithm == Pointwise) {
+      weight[2] = weight[3] = 1;
+      options.padding = 0;
+    } else if (algorithm == Flattened) {
+      input[2] *= any({1, 4});
+      weight[3] = input[3] = 1 + input[3] / 2;
+      options.padding.left = options.padding.right = 0;
+      options.dilation = options.groups = 1;
+    } else if (algorithm == Depthwise) {
+      options.groups = weight[0] + (weight[0] == 1 ? 1 : 0);
+      weight[0] = any({1, 1, 2, 3});
+      weight[1] = 1;
+    } else if (algorithm == Winograd) {
+      weight[2] = weight[3] = 3;
+      options.stride = options.dilation = options.groups = 1;
+    }
+    input[1] = weight[1] * options.groups;
+    weight[0] *= options.groups;
+    if (conv.output()[2] > 0 && conv.output()[3] > 0) return conv;
+  }
+}
+
+void expect_exact_conv(const ConvCase& conv) {
+  SCOPED_TRACE(conv.describe());
+  const Tensors inputs = {small_integers(conv.input), small_integers(conv.weight),
+                          small_integers({conv.weight[0]})};
+  const Tensor grad = small_integers(conv.output());
+  const Tensors expected = reference_conv2d(inputs, grad, conv.options);
+  for_each_setting([&](Layout layout) {
+    EXPECT_TRUE(all_match(output_and_gradients(conv.function(), inputs, grad, layout), expected));
+  });
+}
+
+class ConvByAlgorithm : public OpTest, public testing::WithParamInterface<ConvAlgorithm> {};
+
+TEST_P(ConvByAlgorithm, RandomGeometriesMatchTheDefinition) {
+  Generator generator(7);
+  for (int i = 0; i < 30; ++i) {
+    expect_exact_conv(
+        random_conv(generator, GetParam(), {1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 33}, 10));
+  }
+}
+
+TEST_P(ConvByAlgorithm, GradientsHoldForEverySubset) {
+  Generator generator(8);
+  for (int i = 0; i < 6; ++i) {
+    const ConvCase conv = random_conv(generator, GetParam(), {1, 2, 3}, 5);
+    set_isa(supported_isas()[i % supported_isas().size()]);
+    EXPECT_TRUE(gradients_hold(conv.function(), {normal(conv.input), with_gaps(normal(conv.weight)),
+                                                 with_gaps(normal({conv.weight[0]}))}))
+        << conv.describe();
+  }
+}
+
+TEST_P(ConvByAlgorithm, RepeatsGiveTheSameBits) {
+  Generator generator(9);
+  ConvCase conv = random_conv(generator, GetParam(), {17}, 10);
+  conv.input[0] = 24;
+  const Tensors inputs = {randn(conv.input), randn(conv.weight), randn({conv.weight[0]})};
+  const Tensor grad = randn(conv.output());
+  set_num_threads(7);
+  EXPECT_TRUE(all_match(output_and_gradients(conv.function(), inputs, grad),
+                        output_and_gradients(conv.function(), inputs, grad)));
+}
+
+TEST_P(ConvByAlgorithm, EmptyBatchGivesZeroGradients) {
+  Generator generator(10);
+  ConvCase conv = random_conv(generator, GetParam(), {3}, 6);
+  conv.input[0] = 0;
+  expect_exact_conv(conv);
+}
+
+INSTANTIATE_TEST_SUITE_P(, ConvByAlgorithm,
+                         testing::Values(Pointwise, Flattened, Depthwise, Winograd, Im2col),
+                         [](const auto& test) { return std::string(to_string(test.param)); });
+
+TEST_F(ConvReference, TunedDepthwiseKernels) {
+  for (const std::int64_t taps : {3, 5}) {
+    for (const std::int64_t stride : {1, 2}) {
+      for (const Shape& input : {Shape{3, 40, 2, 2}, {2, 16, 7, 7}, {1, 19, 14, 23}}) {
+        expect_exact_conv({input,
+                           {input[1], 1, taps, taps},
+                           {.stride = stride, .padding = taps / 2, .groups = input[1]}});
+      }
+    }
+  }
+}
+
+TEST_F(ConvReference, ManyTilesBandsAndWorkers) {
+  const ConvCase cases[] = {
+      {{2, 9, 41, 37}, {18, 9, 1, 1}},
+      {{3, 300, 7, 6}, {130, 300, 1, 1}},
+      {{2, 40, 29, 31}, {10, 20, 1, 1}, {.stride = 2, .groups = 2}},
+      {{3, 2, 500, 9}, {17, 2, 3, 9}, {.padding = {2, 1, 0, 0}}},
+      {{2, 1, 301, 16}, {8, 1, 5, 16}, {.stride = 2}},
+      {{1, 17, 70, 61}, {17, 1, 3, 3}, {.padding = 1, .groups = 17}},
+      {{1, 16, 65, 112}, {16, 1, 3, 3}, {.stride = 2, .padding = {0, 1, 0, 1}, .groups = 16}},
+      {{2, 260, 9, 10}, {260, 1, 5, 5}, {.stride = 2, .padding = 2, .groups = 260}},
+      {{2, 3, 63, 50}, {16, 3, 3, 3}, {.stride = 2, .padding = 1}},
+      {{1, 3, 45, 47}, {9, 3, 7, 7}, {.stride = 2, .padding = 3}},
+      {{2, 130, 5, 4}, {120, 130, 3, 3}, {.stride = 2, .padding = 1}},
+      {{2, 5, 33, 31}, {9, 5, 3, 3}, {.padding = 1, .algorithm = Winograd}},
+      {{2, 140, 3, 5}, {130, 140, 3, 3}, {.padding = 1, .algorithm = Winograd}},
+  };
+  for (const ConvCase& conv : cases) expect_exact_conv(conv);
+}
+
+}  // namespace
+}  // namespace linnet::test

@@ -1,0 +1,84 @@
+#include <linnet/arithmetic.h>
+#include <linnet/autograd.h>
+#include <linnet/gradcheck.h>
+
+#include "tests/support/tensors.h"
+
+namespace linnet::test {
+namespace {
+
+using Gradcheck = OpTest;
+
+/// The identity, with `backward` as its gradient.
+Tensor with_backward(const Tensor& x, const std::function<Tensor(const Tensor&)>& backward) {
+  Op op("with_backward", {x});
+  return op.finish(x.clone(), {}, [backward](const BackwardContext& context) {
+    return std::vector{backward(context.grad())};
+  });
+}
+
+TEST_F(Gradcheck, NamesTheInputTheElementAndBothValues) {
+  const Function wrong = [](auto& in) {
+    return in[0] + 2 * with_backward(in[1], [](auto& grad) {
+                     return grad * doubles({1, 1, 3.5, 1}, {2, 2});
+                   });
+  };
+  const Tensor first = normal({2, 2}).set_requires_grad();
+  const GradcheckResult result =
+      gradcheck(wrong, {first, with_gaps(normal({2, 2})).set_requires_grad()});
+  EXPECT_FALSE(result.ok);
+  EXPECT_THAT(result.message,
+              testing::HasSubstr(
+                  "input 1, element [1, 0]: backward gives 7, but finite differences give 2,"));
+  EXPECT_TRUE(gradcheck(wrong, {first, normal({2, 2}), {}}).ok);
+}
+
+TEST_F(Gradcheck, CatchesMisplacedMissingAndNanGradients) {
+  const Function wrongs[] = {
+      [](auto& in) {
+        return with_backward(in[0], [](auto& grad) { return transpose(grad, 0, 1); });
+      },
+      [](auto& in) { return with_backward(in[0], [](auto& grad) { return grad * kNan; }); },
+      [](auto& in) { return in[0].detach(); }};
+  for (const Function& wrong : wrongs)
+    EXPECT_FALSE(gradcheck(wrong, {normal({2, 2}).set_requires_grad()}).ok);
+}
+
+TEST_F(Gradcheck, TakesViewsRepeatsAndCapturedLeaves) {
+  const Tensor x = normal({3, 3}).set_requires_grad();
+  const Function product = [](auto& in) { return in[0] * in[1]; };
+  EXPECT_TRUE(gradcheck(product, {x, x}).ok);
+  EXPECT_TRUE(gradcheck(product, {x, transpose(x, 0, 1)}).ok);
+  EXPECT_TRUE(gradcheck(product, {x, expand(normal({3}), {3, 3}).set_requires_grad()}).ok);
+  EXPECT_TRUE(gradcheck([&](auto&) { return x * x; }, {x}).ok);
+  EXPECT_FALSE(gradcheck([&](auto&) { return x * x.detach(); }, {x}).ok);
+}
+
+TEST_F(Gradcheck, LeavesItsInputsAsItFoundThem) {
+  const Tensors inputs = {normal({3}).set_requires_grad(), normal({3}).set_requires_grad()};
+  inputs[0].set_grad(full({3}, 5, DType::Float64));
+  const Tensors before = {inputs[0].detach().clone(), inputs[1].detach().clone(), full({3}, 5), {}};
+  int calls_left = 100;
+  const Function product = [&](auto& in) {
+    if (--calls_left == 0) throw Error("product: gave up");
+    return in[0] * in[1];
+  };
+  EXPECT_TRUE(gradcheck(product, inputs).ok);
+  for (const int calls : {2, 5}) {
+    calls_left = calls;
+    EXPECT_REFUSED(gradcheck(product, inputs), "product");
+  }
+  EXPECT_TRUE(all_match({inputs[0], inputs[1], inputs[0].grad(), inputs[1].grad()}, before));
+}
+
+TEST_F(Gradcheck, RefusesACheckThatWouldMeanNothing) {
+  const Function first = [](auto& in) { return in[0]; };
+  EXPECT_REFUSED(gradcheck(first, {normal({2})}), "gradcheck", "requires a gradient");
+  EXPECT_REFUSED(gradcheck(first, {ones({2}).set_requires_grad()}), "gradcheck", "input 0",
+                 "float32");
+  const NoGrad no_grad;
+  EXPECT_REFUSED(gradcheck(first, {normal({2}).set_requires_grad()}), "gradcheck", "NoGrad");
+}
+
+}  // namespace
+}  // namespace linnet::test
