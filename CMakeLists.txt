@@ -43,3 +43,7 @@ if(LINNET_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(LINNET_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
