@@ -1,0 +1,58 @@
+#include <linnet/optimizer.h>
+
+#include <cmath>
+
+#include "core/src/check.h"
+#include "core/src/dispatch.h"
+#include "nn/src/update.h"
+
+namespace linnet::nn {
+namespace {
+
+template <typename T>
+void adamw_update(const detail::Update& update, const AdamWOptions& options) {
+  T* __restrict values = static_cast<T*>(update.values);
+  const T* __restrict gradient = static_cast<const T*>(update.gradient);
+  T* __restrict average = static_cast<T*>(update.moments[0]);
+  T* __restrict average_square = static_cast<T*>(update.moments[1]);
+  const std::int64_t count = update.count;
+  const auto gain1 = static_cast<T>(1 - options.beta1);
+  const auto gain2 = static_cast<T>(1 - options.beta2);
+  const auto beta2 = static_cast<T>(options.beta2);
+  const auto eps = static_cast<T>(options.eps);
+  const auto shrink = static_cast<T>(1 - update.lr * update.weight_decay);
+  // Both averages start at zero, so each is divided by the weight that it has gathered so far.
+  const auto step = static_cast<double>(update.step);
+  const auto step_size = static_cast<T>(update.lr / (1 - std::pow(options.beta1, step)));
+  const auto root_scale = static_cast<T>(1 / std::sqrt(1 - std::pow(options.beta2, step)));
+
+  for (std::int64_t i = 0; i < count; ++i) {
+    const T slope = gradient[i];
+    const T first = average[i] + gain1 * (slope - average[i]);
+    const T second = beta2 * average_square[i] + gain2 * slope * slope;
+    average[i] = first;
+    average_square[i] = second;
+    values[i] = shrink * values[i] - step_size * first / (std::sqrt(second) * root_scale + eps);
+  }
+}
+
+}  // namespace
+
+AdamW::AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options)
+    : AdamW(std::vector{ParameterGroup{.parameters = parameters}}, options) {}
+
+AdamW::AdamW(const std::vector<ParameterGroup>& groups, const AdamWOptions& options)
+    : Optimizer("AdamW", groups, options.lr, options.weight_decay, {"exp_avg", "exp_avg_sq"}),
+      options_(options) {
+  check_setting("AdamW", "eps", options.eps);
+  if (!(options.beta1 >= 0 && options.beta1 < 1 && options.beta2 >= 0 && options.beta2 < 1)) {
+    fail("AdamW: beta1 is {} and beta2 is {}, but both must be in [0, 1)", options.beta1,
+         options.beta2);
+  }
+}
+
+void AdamW::apply(const detail::Update& update) const {
+  with_floating(update.dtype, [&]<typename T>() { adamw_update<T>(update, options_); });
+}
+
+}  // namespace linnet::nn
