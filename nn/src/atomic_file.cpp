@@ -53,7 +53,7 @@ void sync_folder_of(const std::filesystem::path& file) {
 AtomicFile::AtomicFile(std::filesystem::path destination)
     : destination_(std::move(destination)),
       temporary_(destination_.parent_path() /
-                 ("." + destination_.filename().string() + ".partial")) {
+                 fmt::format(".{}.partial", destination_.filename().string())) {
   struct stat old = {};
   if (::stat(destination_.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) {
     fail("it exists, and is not a regular file");
