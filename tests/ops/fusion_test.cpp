@@ -49,9 +49,16 @@ class RandomChain {
     seen_.push_back(output);
     Tensor loss = sum(output * normal(output.shape()));
     for (const Tensor& term : side_losses_) loss = loss + term;
-    if (loss.requires_grad()) {
+    if (!loss.requires_grad()) return seen_;
+    try {
       if (disturbed_ && any({0, 0, 1}) == 1) loss.backward({}, {.retain_graph = true});
       loss.backward();
+    } catch (const Error& error) {
+      // A rare chain writes to a tensor that an op has saved. Both runs must then say so alike.
+      EXPECT_THAT(error.what(), testing::HasSubstr("written in place"));
+      EXPECT_TRUE(disturbed_);
+      printed_ << error.what();
+      return seen_;
     }
     for (const Tensor& parameter : leaves_) seen_.push_back(parameter.grad());
     return seen_;
