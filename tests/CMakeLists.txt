@@ -15,6 +15,13 @@ endfunction()
 linnet_add_tests(core linnet::core)
 linnet_add_tests(ops linnet::ops)
 
+linnet_add_tests(nn linnet::nn)
+target_compile_definitions(nn_tests PRIVATE
+                           LINNET_TEST_STEPS="${CMAKE_CURRENT_SOURCE_DIR}/nn/steps.safetensors")
+add_executable(exchange_step EXCLUDE_FROM_ALL nn/tools/exchange_step.cpp)
+linnet_configure(exchange_step)
+target_link_libraries(exchange_step PRIVATE linnet::nn)
+
 find_package(ZLIB REQUIRED)
 linnet_add_tests(data linnet::data ZLIB::ZLIB)
 target_compile_definitions(data_tests PRIVATE
