@@ -25,6 +25,13 @@ TEST(Models, HaveTimmsSizesAndTrainAtAnOddImageSize) {
   }
 }
 
+// An exact sixth puts MobileNetV3's float64 gradients 1e-7 away from timm's.
+TEST(Models, TheGateHasPyTorchsSlope) {
+  const Tensor x = zeros({}, DType::Float64).set_requires_grad();
+  hardsigmoid(x).backward();
+  EXPECT_EQ(x.grad().item<double>(), 0.1666666716337204);
+}
+
 TEST(Models, RefuseBadInput) {
   EXPECT_THAT(error_of([] { create_model("vgg"); }),
               AllOf(HasSubstr("vgg"), HasSubstr("resnet18")));

@@ -55,8 +55,9 @@ struct Hardsigmoid {
   HWY_INLINE Vec<T> value(Vec<T> x) const {
     return hn::Mul(clamp(hn::Add(x, splat<T>(3)), splat<T>(0), splat<T>(6)), splat(T{1} / 6));
   }
+  // PyTorch rounds this slope to float32 in float64 too, and whole networks are compared with it.
   HWY_INLINE Vec<T> gradient(Vec<T> x, Vec<T> g) const {
-    return hn::IfThenElseZero(hn::Lt(hn::Abs(x), splat<T>(3)), hn::Mul(g, splat(T{1} / 6)));
+    return hn::IfThenElseZero(hn::Lt(hn::Abs(x), splat<T>(3)), hn::Mul(g, splat<T>(1.0F / 6)));
   }
 };
 
