@@ -38,6 +38,7 @@ void convert_elements(const char* stored, void* loaded, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
     Stored value;
     std::memcpy(&value, stored + i * sizeof(Stored), sizeof(Stored));
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): I8 holds numbers, not characters.
     static_cast<Loaded*>(loaded)[i] = static_cast<Loaded>(value);
   }
 }
