@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "ops/src/depthwise_tiling.h"
 #include "ops/src/tune.h"
@@ -96,21 +97,37 @@ void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
   }
 }
 
+/// Whether a transposed sweep would do several times the vector multiply-adds of col2im.
+bool prefers_col2im(const ConvGeometry& geometry) {
+  if (geometry.algorithm != ConvAlgorithm::Im2col) return false;
+  constexpr std::int64_t kTypicalLanes = 16;
+  const auto& [y, x] = geometry.window;
+  const std::int64_t channels = geometry.in_channels / geometry.groups;
+  const std::int64_t taps = y.taps * x.taps;
+  const std::int64_t swept = ceil_div(y.input, y.stride) * ceil_div(x.input, x.stride) * taps *
+                             ceil_div(channels, kTypicalLanes);
+  return swept > 2 * y.output * x.output * ceil_div(taps * channels, kTypicalLanes);
+}
+
 ConvPlan build_plan(const ConvGeometry& geometry) {
   const auto& [y, x] = geometry.window;
+  const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<Sweep> sweeps) {
+    ConvPass pass = {geometry.batch, geometry.groups, from, to, 1, std::move(sweeps), {}};
+    if (geometry.batch > 0) plan_pass(pass, geometry);
+    return pass;
+  };
   ConvPlan plan = {
       geometry,
-      {geometry.batch, geometry.groups, geometry.in_channels, geometry.out_channels, 1, {}, {}},
-      {geometry.batch, geometry.groups, geometry.out_channels, geometry.in_channels, 1, {}, {}}};
-  if (geometry.batch == 0) return plan;
-  plan.forward.sweeps.push_back({forward_axis(y), forward_axis(x)});
+      make_pass(geometry.in_channels, geometry.out_channels, {{forward_axis(y), forward_axis(x)}}),
+      {}};
+  if (prefers_col2im(geometry)) return plan;
+  std::vector<Sweep> phases;
   for (std::int64_t down = 0; down < std::min(y.stride, y.input); ++down) {
     for (std::int64_t across = 0; across < std::min(x.stride, x.input); ++across) {
-      plan.transposed.sweeps.push_back({transposed_axis(y, down), transposed_axis(x, across)});
+      phases.push_back({transposed_axis(y, down), transposed_axis(x, across)});
     }
   }
-  plan_pass(plan.forward, geometry);
-  plan_pass(plan.transposed, geometry);
+  plan.transposed = make_pass(geometry.out_channels, geometry.in_channels, std::move(phases));
   return plan;
 }
 

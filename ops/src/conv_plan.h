@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include "ops/src/kernels/conv.h"
 
@@ -30,7 +31,7 @@ struct ConvGeometry {
 struct ConvPlan {
   ConvGeometry geometry;
   kernels::ConvPass forward;
-  kernels::ConvPass transposed;
+  std::optional<kernels::ConvPass> transposed;  // None where col2im is the better way back.
 };
 
 /// Builds the plan on first use. The least recently used one makes way when the cache is full.

@@ -33,6 +33,28 @@ void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels
   kernels::convolve_by_gemm(pass, call);
 }
 
+void run_col2im(const ConvPlan& plan, const Recipe& gradient, const Tensor& weight,
+                kernels::Sink& sink) {
+  detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm), plan.geometry.flops());
+  sink.expect_workers(plan.forward.workers);
+  if (plan.geometry.batch == 0) return;
+  const Tensor matrix = weight.contiguous(Layout::ChannelsLast);
+  const std::int64_t columns = weight.numel() / weight.size(0);
+  kernels::convolve_by_col2im(plan.forward,
+                              {gradient.source(),
+                               {weight.numel() / plan.geometry.groups, columns, 1, 0, 0},
+                               read_address(matrix),
+                               &sink});
+}
+
+Tensor bias_gradient(const Tensor& gradient) {
+  const auto pending = pending_recipe(gradient);
+  if (!pending) return sum(gradient, gradient.dim() == 4 ? std::vector{0, 2, 3} : std::vector{0});
+  kernels::ChannelSums moments = gather_rows(*pending, kernels::Gather::Moments);
+  for (double& mean : moments.first) mean *= moments.count;
+  return from_vector(moments.first).to(gradient.dtype());
+}
+
 /// Uninitialised, unless some taps will get no write because no sweep uses them.
 Tensor new_weight_gradient(const ConvGeometry& geometry, const Tensor& weight) {
   const auto& [y, x] = geometry.window;
@@ -63,30 +85,32 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
                                       const Tensor& gradient, const Tensor& input,
                                       const Tensor& weight) {
   std::vector<Tensor> gradients(3);
-  if (context.needs_grad(2)) {
-    gradients[2] = sum(gradient, gradient.dim() == 4 ? std::vector{0, 2, 3} : std::vector{0});
-  }
+  if (context.needs_grad(2)) gradients[2] = bias_gradient(gradient);
   if (!context.needs_grad(0) && !context.needs_grad(1)) return gradients;
 
   // The weight and its gradient share one set of steps.
   const Tensor dense_weight = is_dense(weight) ? weight : weight.clone();
   if (context.needs_grad(1)) gradients[1] = new_weight_gradient(plan.geometry, dense_weight);
-  const bool transposed = context.needs_grad(0);
   const Recipe input_rows = as_rows(input);
   const Recipe gradient_rows = as_rows(gradient);
+  // A transposed sweep gives both gradients; otherwise the weight's takes the forward windows.
+  const bool transposed = context.needs_grad(0) && plan.transposed;
   kernels::ConvCall call = {.source = (transposed ? gradient_rows : input_rows).source(),
                             .steps = weight_steps(dense_weight, plan.geometry.groups, transposed),
                             .weight = read_address(dense_weight),
                             .partner = (transposed ? input_rows : gradient_rows).source(),
                             .weight_gradient = write_address(gradients[1])};
-  if (!transposed) {
-    run_pass(plan, plan.forward, call);
-    return gradients;
-  }
+  if (!transposed && context.needs_grad(1)) run_pass(plan, plan.forward, call);
+  if (!context.needs_grad(0)) return gradients;
+
   RowOutput input_gradient(input.shape(), input.dtype());
   input_gradient.fuse_backward(context, input);
-  call.sink = &input_gradient.sink();
-  run_pass(plan, plan.transposed, call);
+  if (transposed) {
+    call.sink = &input_gradient.sink();
+    run_pass(plan, *plan.transposed, call);
+  } else {
+    run_col2im(plan, gradient_rows, weight, input_gradient.sink());
+  }
   gradients[0] = input_gradient.finish();
   return gradients;
 }

@@ -92,6 +92,13 @@ Tensor defer(const Recipe& recipe) {
                                      nullptr});
 }
 
+kernels::ChannelSums gather_rows(const Recipe& rows, kernels::Gather gather,
+                                 const kernels::Source& input) {
+  kernels::Sink sink = {.channels = rows.values.size(1), .gather = gather, .input = input};
+  kernels::transfer_rows(rows.rows(), rows.source(), nullptr, sink);
+  return sink.total();
+}
+
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor) {
   return known_sums(tensor, {});
 }

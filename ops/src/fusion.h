@@ -36,6 +36,10 @@ Recipe as_rows(const Tensor& tensor);
 /// A tensor of the recipe's values. It is pending unless fusion is off or they could change unseen.
 Tensor defer(const Recipe& recipe);
 
+/// A pass that only gathers; `input` is as for a kernels::Sink.
+kernels::ChannelSums gather_rows(const Recipe& rows, kernels::Gather gather,
+                                 const kernels::Source& input = {});
+
 /// The statistics that the kernel which wrote `tensor` gathered, if they still hold.
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor);
 /// Likewise, the sums that the batch norm with these constants needs from its output's gradient.

@@ -9,7 +9,6 @@
 #include "core/src/tape.h"
 #include "ops/src/fusion.h"
 #include "ops/src/kernels/batch_norm.h"
-#include "ops/src/kernels/rows.h"
 
 namespace linnet {
 namespace {
@@ -70,16 +69,10 @@ Tensor channel_constants(DType dtype, const PerChannel& mean, const PerChannel& 
   return from_vector(constants).to(dtype);
 }
 
-ChannelSums gather_rows(const Recipe& rows, kernels::Gather gather, const kernels::Source& input) {
-  kernels::Sink sink = {.channels = rows.values.size(1), .gather = gather, .input = input};
-  kernels::transfer_rows(rows.rows(), rows.source(), nullptr, sink);
-  return sink.total();
-}
-
 ChannelSums moments_of(const Recipe& input, bool planes) {
   if (auto known = known_moments(input.values)) return *std::move(known);
   return planes ? kernels::plane_moments(planes_of(input.values), input.source())
-                : gather_rows(input, kernels::Gather::Moments, {});
+                : gather_rows(input, kernels::Gather::Moments);
 }
 
 ChannelSums gradient_sums_of(const Recipe& gradient, const Recipe& output, bool planes) {

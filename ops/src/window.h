@@ -30,12 +30,13 @@ struct WindowAxis {
   }
   /// Inputs from the first tap to the last.
   std::int64_t span() const { return (taps - 1) * dilation + 1; }
+  /// The first output whose `tap` is at input `at` or beyond; `output` if there is none.
+  std::int64_t first_reaching(std::int64_t at, std::int64_t tap) const {
+    return std::min(output, ceil_div(std::max<std::int64_t>(at - position(0, tap), 0), stride));
+  }
   /// The outputs for which `tap` falls inside the input.
   Range outputs_inside(std::int64_t tap) const {
-    const auto first_reaching = [&](std::int64_t at) {
-      return std::min(output, ceil_div(std::max<std::int64_t>(at - position(0, tap), 0), stride));
-    };
-    return {first_reaching(0), first_reaching(input)};
+    return {first_reaching(0, tap), first_reaching(input, tap)};
   }
 };
 

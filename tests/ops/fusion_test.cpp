@@ -89,7 +89,7 @@ class RandomChain {
 
   Tensor convolve(const Tensor& x, std::int64_t out, std::int64_t stride) {
     const std::int64_t in = x.size(1);
-    const Tensor bias = disturbed_ && any({0, 0, 1}) == 1 ? leaf({out}, 1) : Tensor();
+    const Tensor bias = any({0, 0, 1}) == 1 ? leaf({out}, 1) : Tensor();
     const std::int64_t taps = any({3, 3, 5});
     switch (choose("conv", 6)) {
       case 0:

@@ -97,4 +97,8 @@ void convolve_by_gemm(const ConvPass& pass, const ConvCall& call);
 void convolve_depthwise(const ConvPass& pass, const ConvCall& call);
 void convolve_winograd(const ConvPass& pass, const ConvCall& call);
 
+/// Only the input gradient, by the forward pass's windows. The source is the output's gradient, and
+/// the weight is a matrix with a column for each of a window's values.
+void convolve_by_col2im(const ConvPass& forward, const ConvCall& call);
+
 }  // namespace linnet::kernels

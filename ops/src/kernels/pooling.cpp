@@ -91,7 +91,7 @@ void unpool_lines(Range lines, const PoolGeometry& geometry, const Source& gradi
   for (std::int64_t line = lines.begin; line < lines.end; ++line) {
     std::fill_n(sums, x.input * pitch, T{0});
     const std::int64_t reach = line % y.input + y.pad;
-    for (std::int64_t out = ceil_div(std::max<std::int64_t>(reach - y.taps + 1, 0), y.stride);
+    for (std::int64_t out = y.first_reaching(line % y.input, y.taps - 1);
          out < y.output && out * y.stride <= reach; ++out) {
       const Cover down(y, out, geometry.kind);
       const Rows rows = {(line / y.input * y.output + out) * x.output, x.output};
