@@ -45,8 +45,12 @@ Classifier Classifier::load(const std::filesystem::path& path, const LoadOptions
            shape.classes, info.classes.size());
     }
     network = nn::create_model(info.architecture, shape);
+    // The classifier fits, so this differs from `load_state` only in excusing batch norm's
+    // counters.
+    nn::load_pretrained(*network, state);
+  } else {
+    network->load_state(state);
   }
-  network->load_state(state);
   return {network, info};
 }
 

@@ -6,11 +6,11 @@
 
 #include <array>
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 #include <vector>
 
 #include "core/src/check.h"
+#include "nn/src/atomic_file.h"
 
 namespace linnet::training {
 namespace {
@@ -61,23 +61,12 @@ bool OutputFolder::has(std::string_view file) const {
 }
 
 void OutputFolder::write(std::string_view file, std::string_view text) const {
-  const std::filesystem::path partial = path(fmt::format(".{}.partial", file));
-  std::ofstream stream(partial, std::ios::binary);
-  stream << text;
-  stream.close();
-  if (!stream || std::rename(partial.c_str(), path(file).c_str()) != 0) {
-    fail("Trainer: cannot write {}: {}", path(file).string(),
-         std::generic_category().message(errno));
-  }
-}
-
-void OutputFolder::remove_partial_files() const {
-  for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-    for (const std::string_view file : kRunFiles) {
-      if (entry.path().filename().string().starts_with(fmt::format(".{}.", file))) {
-        remove_file(entry.path());
-      }
-    }
+  try {
+    nn::AtomicFile replacement(path(file));
+    replacement.write(text);
+    replacement.commit();
+  } catch (const Error& error) {
+    fail("Trainer: {}: {}", path(file).string(), error.what());
   }
 }
 

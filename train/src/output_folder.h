@@ -30,8 +30,6 @@ class OutputFolder {
   void check_unused() const;
   /// Removes every file of a run but the checkpoint.
   void remove_results() const;
-  /// Removes what a killed run left half written.
-  void remove_partial_files() const;
 
  private:
   std::filesystem::path folder_;

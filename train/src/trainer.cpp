@@ -208,7 +208,6 @@ TrainResult Trainer::Run::run(const std::stop_token& stop) {
     fail("Trainer: an earlier run failed; carry on with a new Trainer that resumes");
   }
   if (!std::exchange(started_, true) && output_) {
-    output_->remove_partial_files();
     // Saving at once finds an unwritable folder before any work, and ends an overwritten run.
     if (!resumed) save_checkpoint();
     if (epoch() == 0) {
