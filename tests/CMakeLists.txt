@@ -26,3 +26,22 @@ find_package(ZLIB REQUIRED)
 linnet_add_tests(data linnet::data ZLIB::ZLIB)
 target_compile_definitions(data_tests PRIVATE
                            LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/data/images")
+
+linnet_add_tests(train linnet::linnet)
+target_compile_definitions(train_tests PRIVATE
+                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
+
+find_package(nlohmann_json REQUIRED)
+linnet_add_tests(cli linnet::linnet nlohmann_json::nlohmann_json)
+add_dependencies(cli_tests linnet_cli)
+target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>")
+
+# A sanitized library is not one to install.
+if(NOT LINNET_SANITIZE)
+  linnet_add_tests(package linnet::linnet)
+  add_dependencies(package_tests linnet_cli)
+  target_compile_definitions(package_tests PRIVATE
+    LINNET_CMAKE="${CMAKE_COMMAND}" LINNET_GENERATOR="${CMAKE_GENERATOR}"
+    LINNET_COMPILER="${CMAKE_CXX_COMPILER}" LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+    LINNET_BINARY_DIR="${PROJECT_BINARY_DIR}")
+endif()

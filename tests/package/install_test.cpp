@@ -1,0 +1,60 @@
+#include "tests/cli/process.h"
+
+namespace linnet::fixtures {
+namespace {
+
+using ::testing::HasSubstr;
+
+class Installed : public ::testing::Test {
+ protected:
+  /// Installs Linnet, moves the installation, and builds a folder of programs against it.
+  void build(const fs::path& sources) const {
+    run({LINNET_CMAKE, "--install", LINNET_BINARY_DIR, "--prefix", here / "first"});
+    fs::rename(here / "first", here / "prefix");
+    run({LINNET_CMAKE, "-S", source_dir / "tests/package/project", "-B", "build", "-G",
+         LINNET_GENERATOR, std::string("-DCMAKE_CXX_COMPILER=") + LINNET_COMPILER,
+         "-DCMAKE_PREFIX_PATH=" + (here / "prefix").string(), "-DSOURCES=" + sources.string()});
+    run({LINNET_CMAKE, "--build", "build"});
+  }
+  std::string run(const Command& command) const { return output_of(command, here.path()); }
+
+  Scratch here;
+  fs::path source_dir = LINNET_SOURCE_DIR;
+};
+
+TEST_F(Installed, BuildsTheExample) {
+  build(source_dir / "examples");
+  put_idx(here / "data", 16, 4);
+  EXPECT_THAT(run({"build/train_mobilenet", "data", "1"}), HasSubstr("epoch 1  accuracy"));
+  EXPECT_THAT(
+      run({"prefix/bin/linnet", "eval", "--weights", "mobilenet.safetensors", "--data", "data"}),
+      HasSubstr("on 4 held-out images"));
+}
+
+TEST_F(Installed, RunsUsersProgramsUnchanged) {
+  const char* test_data = std::getenv("LINNET_TEST_DATA");
+  if (test_data == nullptr) GTEST_SKIP() << "LINNET_TEST_DATA is not set";
+  build(fs::absolute(test_data) / "api");
+
+  EXPECT_THAT(run({"build/check_ops"}), HasSubstr("conv2d"));
+
+  put_idx(here / "data", 4096, 100);
+  EXPECT_EQ(run({"build/train_script", "data"}), "accuracy 1.0000\n");
+  EXPECT_TRUE(nn::load_tensors(here / "separable.safetensors").contains("3.norm1.running_var"));
+
+  const auto model = nn::create_model("mobilenet_small", {.classes = 10});
+  model->to(DType::Float64);
+  const nn::TensorMap batch = {{"images", randn({3, 3, 17, 17}, DType::Float64)},
+                               {"labels", randint(0, 10, {3})}};
+  nn::save_tensors(here / "weights", model->state());
+  nn::save_tensors(here / "batch", batch);
+  run({"build/exchange_state", "mobilenet_small", "weights", "batch", "result"});
+
+  cross_entropy((*model)(batch.at("images")), batch.at("labels"), {.label_smoothing = 0.1})
+      .backward();
+  EXPECT_EQ(nn::load_tensors(here / "result").at("grad.conv_stem.weight").to_vector<double>(),
+            model->parameters().front().grad().to_vector<double>());
+}
+
+}  // namespace
+}  // namespace linnet::fixtures
