@@ -30,6 +30,7 @@ p { margin: 4px 0 }
 .figures b { display: block; font-size: 26px }
 .row { display: flex; flex-wrap: wrap; gap: 0 40px }
 .row > section { flex: 1 1 420px; max-width: 100%; overflow-x: auto }
+.tables > section { flex-basis: auto }
 svg { width: 100%; font-size: 12px; fill: #566070 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 8px; text-align: right }
@@ -37,7 +38,7 @@ th { max-width: 140px; overflow: hidden; text-overflow: ellipsis; white-space: n
 .confusion td { text-align: center; min-width: 26px; border: 1px solid #fff }
 .confusion thead span { writing-mode: vertical-rl; rotate: 180deg; max-height: 110px }
 .confusion thead th { text-align: center; vertical-align: bottom }
-.bar { width: 130px; height: 10px; background: #e6eaf0 }
+.bar { width: 90px; height: 10px; background: #e6eaf0 }
 .bar div { height: 100%; background: #2a6fc9 }
 .mistakes { display: grid; grid-template-columns: repeat(auto-fill, minmax(116px, 1fr)); gap: 12px }
 figure { margin: 0; font-size: 12px; overflow-wrap: anywhere }
@@ -242,7 +243,8 @@ std::string Report::html(const std::vector<EpochReport>& epochs, std::int64_t be
                 {{"balanced", "#d95f24", &EpochReport::balanced_accuracy},
                  {"over all images", "#2a6fc9", &EpochReport::accuracy}},
                 100);
-  page += R"(</div><div class="row">)" + confusion_table(evaluation) + class_table(evaluation);
+  page +=
+      R"(</div><div class="row tables">)" + confusion_table(evaluation) + class_table(evaluation);
   return page + "</div>\n" + mistakes(evaluation) + skipped_list(skipped) + "</body></html>\n";
 }
 
