@@ -27,8 +27,8 @@ Tensor custom_square(const Tensor& x) {
 }
 
 /// Builds and runs a random float64 network. Two with one seed make the same choices and weights.
-/// Only a disturbed one has branches, other readers, and what materialises by design: a
-/// convolution's bias gradient, the flattened algorithm and hardsigmoid.
+/// Only a disturbed one has branches, other readers, and what materialises by design: the
+/// flattened algorithm and hardsigmoid.
 class RandomChain {
  public:
   RandomChain(std::uint64_t seed, bool disturbed) : choices_(seed), disturbed_(disturbed) {
