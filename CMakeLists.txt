@@ -29,6 +29,7 @@ target_include_directories(linnet INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_D
 
 add_subdirectory(core)
 add_subdirectory(ops)
+add_subdirectory(nn)
 add_subdirectory(data)
 add_subdirectory(train)
 add_subdirectory(cli)
@@ -37,7 +38,6 @@ include(cmake/Package.cmake)
 if(LINNET_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
-add_subdirectory(nn)
 
 if(LINNET_BUILD_TESTS)
   enable_testing()

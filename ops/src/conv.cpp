@@ -162,7 +162,8 @@ class Restatement {
 }  // namespace
 
 std::string_view to_string(ConvAlgorithm algorithm) {
-  constexpr std::array kNames = {"auto", "pointwise", "flattened", "depthwise", "winograd", "im2col"};
+  constexpr std::array kNames = {"auto",      "pointwise", "flattened",
+                                 "depthwise", "winograd",  "im2col"};
   return kNames.at(static_cast<std::size_t>(algorithm));
 }
 

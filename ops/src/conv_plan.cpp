@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "ops/src/depthwise_tiling.h"
-#include "ops/src/tune.h"
 
 namespace linnet {
 namespace {
@@ -22,7 +21,7 @@ constexpr double kFlopsPerWorker = 2e5;
 // Each worker reads the whole weight and sums its own gradient of it, which few rows do not repay.
 constexpr std::int64_t kLeastRowsPerWorker = 8;
 // A tile's windows and product together.
-#define kTileBytes tune<3>("G_BYTES", 49152)
+constexpr std::int64_t kTileBytes = 49152;
 // Every block height of the matrix product divides this.
 constexpr std::int64_t kTileRowUnit = 24;
 
@@ -62,9 +61,7 @@ std::int64_t choose_tile_rows(const ConvPass& pass, const Sweep& sweep, std::int
   const std::int64_t fitting = kTileBytes / ((depth + pass.target_channels) * value_bytes);
   // Each tile streams the weight and its gradient once, so a large weight needs tall tiles.
   const std::int64_t weight_bytes = depth * pass.target_channels * value_bytes;
-  const std::int64_t least = weight_bytes > (512 << 10)  ? tune<4>("G_BIG", 192)
-                             : weight_bytes > (32 << 10) ? tune<5>("G_MID", 96)
-                                                         : tune<6>("G_SMALL", 48);
+  const std::int64_t least = weight_bytes > (512 << 10) ? 192 : weight_bytes > (32 << 10) ? 96 : 48;
   const std::int64_t most =
       std::clamp<std::int64_t>(fitting, least, 384) / kTileRowUnit * kTileRowUnit;
   // Even tiles, so that no worker ends on a sliver.
@@ -77,7 +74,7 @@ std::int64_t choose_tile_rows(const ConvPass& pass, const Sweep& sweep, std::int
 std::int64_t choose_winograd_tile_rows(const ConvPass& pass) {
   const std::int64_t blocks = ceil_div(pass.sweeps[0].x.output, 2);
   const bool large_weight = pass.source_channels * pass.target_channels > 128 * 128;
-  return ceil_div(large_weight ? tune<7>("W_BIG", 128) : tune<8>("W_SMALL", 48), blocks) * blocks;
+  return ceil_div(large_weight ? 256 : 96, blocks) * blocks;
 }
 
 void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/src/tune.h"
-
 namespace linnet {
 namespace {
 
@@ -13,11 +11,11 @@ using kernels::Sweep;
 using kernels::SweepAxis;
 
 // A tile's source or target, whichever is larger, in pixels: one strip should fit the L1 cache.
-#define kStripPixels tune<0>("DW_PIX", 256)
+constexpr std::int64_t kStripPixels = 256;
 // The same in values, over all channels: this tile and the prefetched one should fit the L2 cache.
-#define kTileValues tune<1>("DW_VAL", 32768)
+constexpr std::int64_t kTileValues = 32768;
 // A thinner band would mostly load its neighbours' lines.
-#define kLeastBandLines tune<2>("DW_LINES", 6)
+constexpr std::int64_t kLeastBandLines = 6;
 constexpr std::int64_t kMaxWindowCells = 1 << 22;
 
 /// The source positions that the first `targets` targets read along one axis, joined to `cover`.

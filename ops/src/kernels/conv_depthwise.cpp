@@ -6,7 +6,6 @@
 #include "ops/src/kernels/conv.h"
 #include "ops/src/kernels/packed_weight.h"
 #include "ops/src/kernels/targets.h"
-#include "ops/src/tune.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/src/kernels/conv_depthwise.cpp"
@@ -116,9 +115,6 @@ class DepthwiseWorker {
         scratch_(window_size_ + 2 * strip_size_),
         pixels_(packed.size()) {
     if (call.sink != nullptr) writer_.emplace(*call.sink, worker, prefetcher_);
-    if (writer_ && pass.batch * y_.targets * x_.targets * pass.target_channels * 4 >=
-                       tune<11>("DW_NT", 9999) << 20)
-      writer_->bypass_cache();
     for (const PackedWeight<T>& weight : packed) weight.clear_gradient(worker);
     // No load reaches the padding, and no product reaches a phase without taps: both stay zero.
     std::fill_n(scratch_.data(), window_size_ + strip_size_, T{0});
@@ -132,8 +128,7 @@ class DepthwiseWorker {
     for (std::int64_t unit = units.begin; unit < units.end; unit += tiling_.images) {
       const TileRows tile = tile_from(unit);
       prefetcher_.clear();
-      if (tune<10>("DW_PF", 1) && unit + tiling_.images < units.end)
-        prefetch(tile, tile_from(unit + tiling_.images));
+      if (unit + tiling_.images < units.end) prefetch(tile, tile_from(unit + tiling_.images));
       run_tile(tile);
     }
   }

@@ -5,7 +5,6 @@
 #include "ops/src/kernels/conv.h"
 #include "ops/src/kernels/packed_weight.h"
 #include "ops/src/kernels/targets.h"
-#include "ops/src/tune.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/src/kernels/conv_gemm.cpp"
@@ -37,9 +36,6 @@ class GemmSweep {
         partner_tile_(gradient_ != nullptr ? sweep_.tile_rows * pitch_ : 0),
         product_tile_(call.sink != nullptr ? sweep_.tile_rows * pitch_ : 0) {
     if (call.sink != nullptr) writer_.emplace(*call.sink, worker, prefetcher_);
-    if (writer_ && pass.batch * sweep_.pixels() * pass.target_channels * 4 >= tune<13>("G_NT", 9999)
-                                                                                  << 20)
-      writer_->bypass_cache();
     if (gradient_ == nullptr) return;
     if (rows_.size() == 0) packed.clear_gradient(worker);
     // The product reads the spare columns too, and must not meet denormals there.
@@ -52,7 +48,7 @@ class GemmSweep {
   void run() {
     for (Range tile = tile_from(rows_.begin); tile.size() > 0;) {
       const Range next = tile_from(tile.end);
-      if (tune<12>("G_PF", 1)) prefetch(next, tile.size());
+      prefetch(next, tile.size());
       run_tile(tile);
       tile = next;
     }
@@ -98,8 +94,7 @@ class GemmSweep {
         partner_.load(rows, {0, pass_.target_channels}, partner_tile_.data() + at * pitch_, pitch_);
       });
     }
-    const bool direct =
-        writer_ && !scattered_ && !writer_->bypasses_cache() && !tune<14>("G_VIA", 0);
+    const bool direct = writer_ && !scattered_;
     T* const product = direct ? writer_->row(tile.begin) : product_tile_.data();
     const std::int64_t product_pitch = direct ? pass_.target_channels : pitch_;
     const std::int64_t width = layout_.panel_width;

@@ -129,7 +129,8 @@ class WinogradWorker {
         if (gradient != nullptr) load_partner(first + i, i * blocks_);
       }
       multiply(tile.size() * blocks_, weight, gradient, index > 0);
-      for (std::int64_t i = 0; writer_ && i < tile.size(); ++i) store_product(first + i, i * blocks_);
+      for (std::int64_t i = 0; writer_ && i < tile.size(); ++i)
+        store_product(first + i, i * blocks_);
     }
   }
 
@@ -155,8 +156,8 @@ class WinogradWorker {
       // The product takes the place of the partner, which has just been used.
       if (writer_) {
         gemm<T>({rows, layout_.targets, layout_.sources}, {windows, source_pitch_, 1},
-                {weight.matrix(point), width, panel}, {targets_.matrix(point), target_pitch_, width},
-                false, ahead);
+                {weight.matrix(point), width, panel},
+                {targets_.matrix(point), target_pitch_, width}, false, ahead);
       }
     }
   }
@@ -213,7 +214,8 @@ class WinogradWorker {
   Rows target_rows(std::int64_t block_row, int which) const {
     const std::int64_t per_image = ceil_div(y_.output, 2);
     const std::int64_t line = block_row % per_image * 2 + which;
-    return {(block_row / per_image * y_.output + line) * x_.output, line < y_.output ? x_.output : 0};
+    return {(block_row / per_image * y_.output + line) * x_.output,
+            line < y_.output ? x_.output : 0};
   }
 
   const PackedLayout& layout_;
@@ -289,8 +291,9 @@ HWY_AFTER_NAMESPACE();
 namespace linnet::kernels {
 
 void convolve_winograd(const ConvPass& pass, const ConvCall& call) {
-  with_floating(call.source.dtype,
-                [&]<typename T>() { LINNET_DISPATCH(run_winograd<T>)(pass, call); });
+  with_floating(call.source.dtype, [&]<typename T>() {
+    LINNET_DISPATCH(run_winograd<T>)(pass, call);
+  });
 }
 
 }  // namespace linnet::kernels

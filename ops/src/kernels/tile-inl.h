@@ -7,8 +7,6 @@
 #define LINNET_TILE_INL_H
 #endif
 
-#include <hwy/cache_control.h>
-
 #include <vector>
 
 #include "core/src/parallel.h"
@@ -65,13 +63,6 @@ template <typename T>
 class Writer {
  public:
   Writer(Sink& sink, int worker, Prefetcher& prefetcher);
-  ~Writer() {
-    if (streams_) hwy::FlushStream();
-  }
-  void bypass_cache() {
-    streams_ = kLanes<T> * sizeof(T) == Prefetcher::kLine && sink_.channels % kLanes<T> == 0;
-  }
-  bool bypasses_cache() const { return streams_; }
 
   T* row(std::int64_t index) const {
     return static_cast<T*>(sink_.values) + index * sink_.channels;
@@ -91,7 +82,6 @@ class Writer {
 
   Sink& sink_;
   int worker_;
-  bool streams_ = false;
   Prefetcher& prefetcher_;
   // What the current tile's strips gathered, about a pivot near each channel's mean.
   std::vector<T> pivots_;

@@ -163,17 +163,13 @@ HWY_FLATTEN void Writer<T>::store_strip(Rows rows, std::int64_t channel, Tile<T>
   const bool changes = sink_.bias != nullptr || sink_.input.activation != Activation::None;
   const bool stores = to != nullptr && (changes || to != tile.data);
   // Whole vectors get loops without branches.
-  if (channel + kLanes < T >> sink_.channels) {
+  if (sink_.channels - channel < kLanes<T>) {
     const FirstLanes<T> lanes(sink_.channels - channel);
     finish_strip(rows, channel, tile, lanes, [&](Vec<T> value, std::int64_t at) HWY_ATTR {
       if (stores) lanes.store(value, to + at);
     });
   } else if (!stores) {
     finish_strip(rows, channel, tile, AllLanes<T>(), [](Vec<T>, std::int64_t) HWY_ATTR {});
-  } else if (streams_) {
-    finish_strip(rows, channel, tile, AllLanes<T>(), [=](Vec<T> value, std::int64_t at) HWY_ATTR {
-      hn::Stream(value, Tag<T>(), to + at);
-    });
   } else {
     finish_strip(rows, channel, tile, AllLanes<T>(), [=](Vec<T> value, std::int64_t at) HWY_ATTR {
       HWY_NAMESPACE::store(value, to + at);
@@ -259,7 +255,7 @@ void Writer<T>::commit(std::int64_t rows) {
 
 template <typename T>
 void Writer<T>::prefetch(Range rows) const {
-  if (!streams_) prefetcher_.add(row(rows.begin), rows.size() * sink_.channels * sizeof(T));
+  prefetcher_.add(row(rows.begin), rows.size() * sink_.channels * sizeof(T));
 }
 
 template class Reader<float>;
