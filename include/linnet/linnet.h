@@ -2,6 +2,7 @@
 
 // All of Linnet.
 #include <linnet/activation.h>
+#include <linnet/activation_layers.h>
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 #include <linnet/classifier.h>

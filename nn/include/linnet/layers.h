@@ -1,6 +1,6 @@
 #pragma once
 
-#include <linnet/activation.h>
+#include <linnet/activation_layers.h>
 #include <linnet/conv.h>
 #include <linnet/module.h>
 #include <linnet/pooling.h>
@@ -93,22 +93,6 @@ class BatchNorm : public Module {
 
 struct Identity : Module {
   Tensor forward(const Tensor& input) override { return input; }
-};
-
-struct ReLU : Module {
-  Tensor forward(const Tensor& input) override { return relu(input); }
-};
-
-struct ReLU6 : Module {
-  Tensor forward(const Tensor& input) override { return relu6(input); }
-};
-
-struct Hardsigmoid : Module {
-  Tensor forward(const Tensor& input) override { return hardsigmoid(input); }
-};
-
-struct Hardswish : Module {
-  Tensor forward(const Tensor& input) override { return hardswish(input); }
 };
 
 class MaxPool2d : public Module {
