@@ -1,3 +1,4 @@
+#include <linnet/activation.h>
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 
@@ -62,6 +63,15 @@ Tensor sigmoid(const Tensor& input) {
   const Tensor y = map_elements(x, [](auto value) { return 1 / (1 + std::exp(-value)); });
   return op.finish(y, {y}, [](const BackwardContext& context) {
     return std::vector{context.grad() * context.saved(0) * (1 - context.saved(0))};
+  });
+}
+
+Tensor tanh(const Tensor& input) {
+  const Tensor x = as_floating("tanh", input);
+  Op op("tanh", {x});
+  const Tensor y = map_elements(x, [](auto value) { return std::tanh(value); });
+  return op.finish(y, {y}, [](const BackwardContext& context) {
+    return std::vector{context.grad() * (1 - context.saved(0) * context.saved(0))};
   });
 }
 

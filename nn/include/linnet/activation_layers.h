@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/activation.h>
+#include <linnet/arithmetic.h>
 #include <linnet/module.h>
 
 // The functions of activation.h as layers, for a Sequential.
@@ -20,6 +21,14 @@ struct Hardsigmoid : Module {
 
 struct Hardswish : Module {
   Tensor forward(const Tensor& input) override { return hardswish(input); }
+};
+
+struct Sigmoid : Module {
+  Tensor forward(const Tensor& input) override { return sigmoid(input); }
+};
+
+struct Tanh : Module {
+  Tensor forward(const Tensor& input) override { return tanh(input); }
 };
 
 }  // namespace linnet::nn

@@ -9,4 +9,6 @@ Tensor relu6(const Tensor& input);
 Tensor hardsigmoid(const Tensor& input);  ///< relu6(x + 3) / 6
 Tensor hardswish(const Tensor& input);    ///< x * hardsigmoid(x)
 
+Tensor tanh(const Tensor& input);
+
 }  // namespace linnet

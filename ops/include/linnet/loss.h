@@ -18,4 +18,11 @@ struct CrossEntropyOptions {
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options = {});
 
+struct LossOptions {
+  Reduction reduction = Reduction::Mean;
+};
+
+/// (input - target)^2. The two have one shape.
+Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
+
 }  // namespace linnet
