@@ -28,9 +28,7 @@ int main(int argc, char** argv) try {
       {.classes = std::ssize(info.classes), .in_channels = info.preprocessing.channels});
   nn::AdamW optimizer(nn::weight_decay_groups(model->parameters()), {.weight_decay = 0.05});
   const std::int64_t steps = epochs * loader.size();
-  const std::int64_t warmup = steps / 10;
-  const nn::CosineSchedule schedule{
-      .lr = 0.01, .steps = steps, .warmup_steps = static_cast<double>(warmup)};
+  const nn::CosineSchedule schedule{.lr = 0.01, .steps = steps, .warmup_steps = steps / 10};
 
   std::int64_t step = 0;
   for (int epoch = 1; epoch <= epochs; ++epoch) {

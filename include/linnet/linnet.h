@@ -5,8 +5,10 @@
 #include <linnet/activation_layers.h>
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
+#include <linnet/averaging.h>
 #include <linnet/classifier.h>
 #include <linnet/conv.h>
+#include <linnet/custom_op.h>
 #include <linnet/dataset.h>
 #include <linnet/dropout.h>
 #include <linnet/dtype.h>
@@ -30,6 +32,7 @@
 #include <linnet/runtime.h>
 #include <linnet/safetensors.h>
 #include <linnet/schedule.h>
+#include <linnet/summary.h>
 #include <linnet/tensor.h>
 #include <linnet/trainer.h>
 #include <linnet/view.h>

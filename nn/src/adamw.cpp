@@ -4,6 +4,7 @@
 
 #include "core/src/check.h"
 #include "core/src/dispatch.h"
+#include "nn/src/setting.h"
 #include "nn/src/update.h"
 
 namespace linnet::nn {

@@ -5,6 +5,7 @@
 #include <typeinfo>
 
 #include "core/src/check.h"
+#include "nn/src/call_interceptor.h"
 #include "nn/src/state_check.h"
 
 namespace linnet::nn {
@@ -41,7 +42,7 @@ Module& Module::operator=(Module&& other) noexcept {
 
 Tensor Module::operator()(const Tensor& input) {
   try {
-    return forward(input);
+    return CallInterceptor::forward(*this, input);
   } catch (const Error& error) {
     // The innermost layer names itself, and a user's own subclass of Error keeps its type.
     if (path_.empty() || typeid(error) != typeid(Error)) throw;
@@ -56,9 +57,17 @@ std::vector<Tensor> Module::parameters() const {
 }
 
 std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
+  return each_once(&Module::parameters_);
+}
+
+std::vector<std::pair<std::string, Tensor>> Module::named_buffers() const {
+  return each_once(&Module::buffers_);
+}
+
+Module::Named<Tensor> Module::each_once(Named<Tensor> Module::*tensors) const {
   Named<Tensor> result;
   visit(*this, "", [&](const std::string& prefix, const Module& layer) {
-    for (const auto& entry : layer.parameters_) {
+    for (const auto& entry : layer.*tensors) {
       const auto is_same = [&](const auto& seen) { return seen.second.is_same(entry.second); };
       if (std::none_of(result.begin(), result.end(), is_same)) {
         result.emplace_back(dotted(prefix, entry.first), entry.second);

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 
 #include "core/src/check.h"
 #include "core/src/dispatch.h"
 #include "core/src/parallel.h"
 #include "core/src/strides.h"
+#include "nn/src/setting.h"
 #include "nn/src/state_check.h"
 #include "nn/src/update.h"
 
@@ -46,12 +46,6 @@ std::string slot_key(std::size_t index, std::string_view field) {
 }
 
 }  // namespace
-
-void check_setting(std::string_view op, std::string_view role, double value) {
-  if (!(value >= 0 && std::isfinite(value))) {
-    fail("{}: {} is {}, but must be finite and at least 0", op, role, value);
-  }
-}
 
 std::vector<ParameterGroup> weight_decay_groups(const std::vector<Tensor>& parameters) {
   std::vector<ParameterGroup> groups = {{}, {.weight_decay = 0}};

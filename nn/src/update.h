@@ -3,7 +3,6 @@
 #include <linnet/optimizer.h>
 
 #include <array>
-#include <string_view>
 
 namespace linnet::nn {
 
@@ -18,8 +17,5 @@ struct detail::Update {
   double weight_decay = 0;
   std::int64_t step = 0;  ///< This parameter's own, from 1.
 };
-
-/// Refuses a setting that is negative or not finite.
-void check_setting(std::string_view op, std::string_view role, double value);
 
 }  // namespace linnet::nn

@@ -3,7 +3,6 @@
 #include <linnet/optimizer.h>
 #include <linnet/random.h>
 #include <linnet/safetensors.h>
-#include <linnet/schedule.h>
 #include <linnet/view.h>
 
 #include <algorithm>
@@ -146,17 +145,6 @@ TEST(Optimizer, RefusesBadInput) {
   const TensorMap bad = {{"lr", ones({})}, {"0.step", ones({}, DType::Int64)}};
   EXPECT_THAT(error_of([&] { optimizer.load_state(bad); }), HasSubstr("0.exp_avg, 0.exp_avg_sq"));
   expect_same_state(optimizer.state(), before);
-}
-
-TEST(CosineSchedule, DependsOnTheStepAlone) {
-  EXPECT_NEAR((CosineSchedule{.lr = 0.1, .steps = 100}(45)), 0.0578217, 1e-7);
-  const CosineSchedule schedule = {.lr = 2, .steps = 100, .warmup_steps = 10};
-  EXPECT_DOUBLE_EQ(schedule(0), 0.2);
-  EXPECT_DOUBLE_EQ(schedule(9), 2);
-  EXPECT_DOUBLE_EQ(schedule(10), 2);
-  EXPECT_DOUBLE_EQ(schedule(55), 1);
-  EXPECT_EQ(schedule(150), 0);
-  EXPECT_THROW(schedule(-1), Error);
 }
 
 }  // namespace

@@ -34,9 +34,10 @@ class Module {
   Tensor operator()(const Tensor& input);
 
   // In order of registration, children included, with names such as "blocks.0.conv.weight".
-  // A parameter that several layers share is listed once.
+  // A tensor that several layers share is listed once.
   std::vector<Tensor> parameters() const;
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
+  std::vector<std::pair<std::string, Tensor>> named_buffers() const;
   /// This module, named "", and then all below it.
   std::vector<std::pair<std::string, Module*>> named_modules();
 
@@ -78,6 +79,7 @@ class Module {
   template <typename Self, typename Visitor>
   static void visit(Self& root, const std::string& name, const Visitor& visitor);
   Named<Tensor> named_tensors() const;
+  Named<Tensor> each_once(Named<Tensor> Module::*tensors) const;
   void check_new_name(const char* op, const std::string& name) const;
   void set_path(const std::string& path);
 

@@ -20,6 +20,12 @@ struct ParameterGroup {
 /// weight decay.
 std::vector<ParameterGroup> weight_decay_groups(const std::vector<Tensor>& parameters);
 
+/// Scales the gradients down so that their joint 2-norm is at most `max_norm`, and returns the norm
+/// that they had. If that is not finite, neither are they afterwards: skip the step.
+double clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm);
+/// Clamps each element of the gradients to [-max_value, max_value].
+void clip_grad_value(const std::vector<Tensor>& parameters, double max_value);
+
 namespace detail {
 struct Update;
 }

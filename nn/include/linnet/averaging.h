@@ -1,0 +1,60 @@
+#pragma once
+
+#include <linnet/module.h>
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+namespace linnet::nn {
+
+struct AveragedModelOptions {
+  /// The share that an exponential average keeps at each update. With none, all count equally.
+  std::optional<double> decay = {};
+  /// Whether floating-point buffers, such as batch norm's statistics, are averaged or only copied.
+  bool use_buffers = false;
+};
+
+/// A network whose weights are the average of another's over time. Its state has PyTorch's names,
+/// "module.*" and "n_averaged".
+class AveragedModel : public Module {
+ public:
+  /// Takes a second network like the one to follow, or a unique_ptr to it.
+  template <typename Network>
+  explicit AveragedModel(Network network, const AveragedModelOptions& options = {})
+      : options_(checked(options)),
+        module_(&child("module", std::move(network))),
+        count_(buffer("n_averaged", zeros({}, DType::Int64))) {}
+
+  /// Adds the model's present weights to the average. The first call copies them.
+  void update(const Module& model);
+
+  Tensor forward(const Tensor& input) override { return (*module_)(input); }
+  Module& module() const { return *module_; }
+
+ private:
+  static AveragedModelOptions checked(const AveragedModelOptions& options);
+
+  AveragedModelOptions options_;
+  Module* module_;
+  Tensor count_;
+};
+
+/// Measures a model's batch-norm statistics anew, as averaged weights need:
+///
+///     nn::BatchNormAverage statistics(model);
+///     for (const data::Batch& batch : loader) statistics.update(batch.images);
+class BatchNormAverage {
+ public:
+  explicit BatchNormAverage(Module& model) : model_(&model) {}
+
+  /// Sets the running statistics to their average over the batches so far, weighted by size. The
+  /// other layers run in evaluation mode, and every layer gets its mode back.
+  void update(const Tensor& batch);
+
+ private:
+  Module* model_;
+  std::int64_t samples_ = 0;
+};
+
+}  // namespace linnet::nn

@@ -1,0 +1,55 @@
+#include <linnet/arithmetic.h>
+#include <linnet/autograd.h>
+#include <linnet/optimizer.h>
+#include <linnet/reduction.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/src/check.h"
+#include "core/src/dispatch.h"
+
+namespace linnet::nn {
+namespace {
+
+std::vector<Tensor> gradients_to_clip(std::string_view op, const std::vector<Tensor>& parameters,
+                                      double limit) {
+  if (!(limit >= 0)) fail("{}: the limit is {}, but must be at least 0", op, limit);
+  std::vector<Tensor> gradients;
+  for (const Tensor& parameter : parameters) {
+    check_defined(op, "a parameter", parameter);
+    if (parameter.grad().defined()) gradients.push_back(parameter.grad());
+  }
+  return gradients;
+}
+
+}  // namespace
+
+double clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm) {
+  const std::vector<Tensor> gradients = gradients_to_clip("clip_grad_norm", parameters, max_norm);
+  const Op profiled("clip_grad_norm", {});
+  double squares = 0;
+  for (const Tensor& gradient : gradients) squares += sum(gradient * gradient).item<double>();
+  const double norm = std::sqrt(squares);
+  const double scale = max_norm / (norm + 1e-6);
+  if (scale >= 1) return norm;
+  for (const Tensor& gradient : gradients) gradient.mul_(scale);
+  return norm;
+}
+
+void clip_grad_value(const std::vector<Tensor>& parameters, double max_value) {
+  const std::vector<Tensor> gradients = gradients_to_clip("clip_grad_value", parameters, max_value);
+  const Op profiled("clip_grad_value", {});
+  for (const Tensor& gradient : gradients) {
+    with_floating(gradient.dtype(), [&]<typename T>() {
+      const auto limit = static_cast<T>(max_value);
+      // A leaf's gradient has no gaps.
+      for (T& value : std::span(gradient.mutable_data<T>(), gradient.numel())) {
+        value = std::clamp(value, -limit, limit);
+      }
+    });
+  }
+}
+
+}  // namespace linnet::nn

@@ -1,0 +1,161 @@
+#include <cxxabi.h>
+#include <linnet/autograd.h>
+#include <linnet/profiler.h>
+#include <linnet/random.h>
+#include <linnet/summary.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <ostream>
+#include <typeinfo>
+
+#include "core/src/check.h"
+#include "core/src/tensor_impl.h"
+#include "nn/src/call_interceptor.h"
+#include "nn/src/evaluation_mode.h"
+
+namespace linnet::nn {
+namespace {
+
+/// Undoes what a user's layer may do even in evaluation mode: draw numbers and write to its state.
+class Rollback {
+ public:
+  explicit Rollback(const Module& model) {
+    for (const auto& [name, tensor] : model.state()) {
+      kept_.push_back({tensor, tensor.clone(), version_of(tensor)});
+    }
+  }
+  ~Rollback() {
+    set_random_state(random_);
+    // A needless write would fail the backward of a step that is under way.
+    for (const Kept& kept : kept_) {
+      if (version_of(kept.tensor) != kept.version) kept.tensor.copy_(kept.values);
+    }
+  }
+  Rollback(const Rollback&) = delete;
+  Rollback& operator=(const Rollback&) = delete;
+
+ private:
+  struct Kept {
+    Tensor tensor;
+    Tensor values;
+    std::uint64_t version;
+  };
+
+  static std::uint64_t version_of(const Tensor& tensor) {
+    return impl_of(tensor).storage->version();
+  }
+
+  RandomState random_ = random_state();
+  std::vector<Kept> kept_;
+};
+
+/// The class of a layer, without namespaces or template arguments.
+std::string class_name(const Module& layer) {
+  const char* const mangled = typeid(layer).name();
+  const std::unique_ptr<char, void (*)(void*)> readable(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
+  std::string name;
+  int depth = 0;
+  for (const char letter : std::string_view(readable ? readable.get() : mangled)) {
+    depth += letter == '<' ? 1 : 0;
+    if (depth == 0) name += letter;
+    depth -= letter == '>' ? 1 : 0;
+  }
+  return name.substr(name.rfind(':') + 1);
+}
+
+class CallRecorder final : public CallInterceptor {
+ public:
+  CallRecorder(Module& model, std::vector<LayerSummary>& rows) : rows_(rows) {
+    for (const auto& [name, layer] : model.named_modules()) names_[layer] = name;
+  }
+
+ private:
+  Tensor call(Module& layer, const Tensor& input) override {
+    const auto name = names_.find(&layer);
+    if (name == names_.end()) return layer.forward(input);
+    const std::size_t row = rows_.size();
+    rows_.push_back({.name = name->second, .type = class_name(layer)});
+    const Profiler profiler;  // Only the innermost one counts, which leaves out the children.
+    Tensor output = layer.forward(input);
+    if (output.defined()) rows_[row].output = output.shape();
+    for (const ProfileRow& op : profiler.rows()) {
+      rows_[row].multiply_adds += std::llround(op.flops / 2);
+    }
+    return output;
+  }
+
+  std::map<const Module*, std::string> names_;
+  std::vector<LayerSummary>& rows_;
+};
+
+void count_parameters(Module& model, ModelSummary& result) {
+  std::map<std::string, std::int64_t> by_layer;
+  for (const auto& [name, parameter] : model.named_parameters()) {
+    const std::size_t dot = name.rfind('.');
+    by_layer[dot == std::string::npos ? "" : name.substr(0, dot)] += parameter.numel();
+    result.parameters += parameter.numel();
+    if (parameter.requires_grad()) result.trainable_parameters += parameter.numel();
+  }
+  for (LayerSummary& row : result.layers) row.parameters = std::exchange(by_layer[row.name], 0);
+  for (const auto& [name, layer] : model.named_modules()) {
+    if (by_layer[name] == 0) continue;
+    result.layers.push_back(
+        {.name = name, .type = class_name(*layer), .parameters = by_layer[name]});
+  }
+}
+
+std::string with_commas(std::int64_t count) {
+  if (count < 1000) return std::to_string(count);
+  return fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
+}
+
+}  // namespace
+
+ModelSummary summary(Module& model, const Tensor& input) {
+  check_defined("summary", "the input", input);
+  ModelSummary result;
+  const NoGrad no_grad;
+  const EvaluationMode mode(model);
+  const Rollback rollback(model);
+  CallRecorder recorder(model, result.layers);
+  model(input);
+  count_parameters(model, result);
+  for (const LayerSummary& row : result.layers) result.multiply_adds += row.multiply_adds;
+  return result;
+}
+
+ModelSummary summary(Module& model, const Shape& input_shape) {
+  const std::vector<Tensor> parameters = model.parameters();
+  return summary(model,
+                 zeros(input_shape, parameters.empty() ? DType::Float32 : parameters[0].dtype()));
+}
+
+std::ostream& operator<<(std::ostream& stream, const ModelSummary& summary) {
+  using Line = std::array<std::string, 5>;
+  std::vector<Line> lines = {{"layer", "type", "output", "parameters", "multiply-adds"}};
+  for (const LayerSummary& row : summary.layers) {
+    lines.push_back({row.name.empty() ? "(model)" : row.name, row.type,
+                     row.output ? fmt::format("{}", *row.output) : "-", with_commas(row.parameters),
+                     with_commas(row.multiply_adds)});
+  }
+  lines.push_back(
+      {"total", "", "", with_commas(summary.parameters), with_commas(summary.multiply_adds)});
+
+  std::array<std::size_t, 5> widths = {};
+  for (const Line& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
+  }
+  for (const Line& line : lines) {
+    stream << fmt::format("{:<{}}  {:<{}}  {:<{}}  {:>{}}  {:>{}}\n", line[0], widths[0], line[1],
+                          widths[1], line[2], widths[2], line[3], widths[3], line[4], widths[4]);
+  }
+  const std::int64_t frozen = summary.parameters - summary.trainable_parameters;
+  if (frozen > 0) stream << with_commas(frozen) << " of the parameters are frozen\n";
+  return stream;
+}
+
+}  // namespace linnet::nn
