@@ -5,6 +5,7 @@
 #include <linnet/evaluation.h>
 #include <linnet/random.h>
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -37,6 +38,22 @@ struct EpochReport {
   double seconds = 0;       ///< Of the whole epoch, evaluation included.
 };
 
+class Trainer;
+
+/// Takes a function of the report, or of the report and the Trainer. The network is in evaluation
+/// mode during the call, and still holds the latest step's gradients.
+template <typename Report>
+struct TrainCallback : std::function<void(const Report& report, Trainer& trainer)> {
+  using std::function<void(const Report&, Trainer&)>::function;
+
+  TrainCallback() = default;
+  template <std::invocable<const Report&> Function>
+  TrainCallback(Function callback) {
+    const std::function<void(const Report&)> of_report = std::move(callback);
+    if (of_report) *this = [of_report](const Report& report, Trainer&) { of_report(report); };
+  }
+};
+
 /// A size, count or rate left at 0, and a name left empty, follows the checkpoint when resuming,
 /// then the weights, then the data.
 struct TrainOptions {
@@ -45,7 +62,8 @@ struct TrainOptions {
   std::filesystem::path weights = {};        ///< To fine-tune: a file that `Classifier` loads.
   bool freeze_backbone = false;              ///< Train only the last Linear layer.
 
-  data::Preprocessing preprocessing = {};
+  // With `= {}`, GCC 12 warns that a temporary TrainOptions may be used uninitialised.
+  data::Preprocessing preprocessing = data::Preprocessing();
   std::optional<data::Augment> augment = {};
   /// Edits each training image; see `data::LoaderOptions`.
   std::function<void(data::Image& image, Generator& generator)> transform = {};
@@ -67,8 +85,8 @@ struct TrainOptions {
 
   /// Called while the constructor checks the images.
   std::function<void(std::int64_t done, std::int64_t total)> on_open = {};
-  std::function<void(const StepReport& report)> on_step = {};
-  std::function<void(const EpochReport& report)> on_epoch = {};
+  TrainCallback<StepReport> on_step = {};
+  TrainCallback<EpochReport> on_epoch = {};
 };
 
 struct TrainResult {
@@ -95,6 +113,8 @@ class Trainer {
   explicit Trainer(const data::Dataset& dataset, const TrainOptions& options = {});
   Trainer(const data::Dataset& train, const data::Dataset& validation,
           const TrainOptions& options = {});
+  /// What `data::open` or `data::split` gave.
+  explicit Trainer(const data::Splits& splits, const TrainOptions& options = {});
   Trainer(Trainer&&) noexcept;
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
@@ -102,8 +122,10 @@ class Trainer {
   /// Trains to the end, or saves and returns soon after a stop is requested; another call then
   /// carries on. After an Error, carry on with a new Trainer that resumes.
   TrainResult run(const std::stop_token& stop = {});
+  /// Stops the present call of `run`, or else the next. A callback or any thread may call it.
+  void request_stop();
 
-  /// The network as it stands. It is ready to predict whenever `run` is not running.
+  /// The network as it stands. It can predict in a callback, and whenever `run` is not running.
   const Classifier& classifier() const;
   const data::Splits& data() const;
   /// With every default filled in.
