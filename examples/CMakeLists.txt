@@ -1,3 +1,15 @@
-add_executable(train_mobilenet train_mobilenet.cpp)
-linnet_configure(train_mobilenet)
-target_link_libraries(train_mobilenet PRIVATE linnet::linnet)
+# Builds <name>.cpp, linked with Linnet and the other arguments.
+function(linnet_add_example name)
+  add_executable(${name} ${name}.cpp)
+  linnet_configure(${name})
+  target_link_libraries(${name} PRIVATE linnet::linnet ${ARGN})
+endfunction()
+
+linnet_add_example(my_network)
+linnet_add_example(train_mobilenet)
+add_subdirectory(retrain)
+
+if(LINNET_BUILD_TESTS)
+  find_package(GTest REQUIRED)
+  linnet_add_example(custom_op_test GTest::gtest_main)
+endif()

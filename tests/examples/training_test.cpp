@@ -1,0 +1,35 @@
+#include "tests/cli/process.h"
+
+namespace linnet::fixtures {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+
+std::string example(const std::string& name) { return fs::path(LINNET_EXAMPLES) / name; }
+
+TEST(MyNetwork, PrintsItsSummaryAndLearns) {
+  const Scratch here;
+  put_idx(here / "data", 256, 20);
+  const std::string output = output_of({example("my_network"), "data"}, here.path());
+  EXPECT_THAT(output, ContainsRegex("\n4 +Linear +\\[1, 2\\] +130 +128\n"));
+  EXPECT_THAT(output, HasSubstr("epoch 3  accuracy 1\n"));
+  EXPECT_TRUE(nn::load_tensors(here / "my_network.safetensors").contains("2.1.running_var"));
+
+  const Outcome missing = Process({example("my_network"), "nowhere"}, here.path()).finish();
+  EXPECT_EQ(missing.status, 1);
+  EXPECT_THAT(missing.err, HasSubstr("nowhere"));
+}
+
+TEST(Retrain, LearnsANewClassWhileThePreviousNetworkPredicts) {
+  const Scratch here;
+  EXPECT_THAT(output_of({example("retrain_host")}, here.path()),
+              ::testing::MatchesRegex("accuracy 1.00\n"
+                                      "a crack is (clean|scratched)\n"
+                                      "0 mistakes in [0-9]+ frames while retraining\n"
+                                      "accuracy 1.00\n"
+                                      "a crack is now cracked\n"));
+}
+
+}  // namespace
+}  // namespace linnet::fixtures
