@@ -5,6 +5,8 @@ project(linnet VERSION 0.1.0 LANGUAGES CXX
 option(LINNET_BUILD_TESTS "Build the tests" OFF)
 option(LINNET_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LINNET_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(LINNET_BUILD_COMMAND "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})
+option(LINNET_INSTALL "Install Linnet with the project" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_WERROR "Treat warnings as errors" OFF)
 option(LINNET_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
@@ -16,12 +18,16 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
-include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
+# A parent project may bring its own.
+if(NOT TARGET fmt::fmt)
+  find_package(fmt REQUIRED)
+endif()
+if(NOT TARGET hwy::hwy)
+  find_package(hwy REQUIRED)
+endif()
 
 add_library(linnet INTERFACE)
 add_library(linnet::linnet ALIAS linnet)
@@ -32,10 +38,23 @@ add_subdirectory(ops)
 add_subdirectory(nn)
 add_subdirectory(data)
 add_subdirectory(train)
-add_subdirectory(cli)
-include(cmake/Package.cmake)
 
-if(LINNET_BUILD_EXAMPLES)
+if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS)
+  add_subdirectory(cli)
+endif()
+
+if(LINNET_INSTALL)
+  include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Package.cmake)
+  endif()
+endif()
+
+if(EXISTS "${LINNET_SCRIPT}")
+  include(cmake/Script.cmake)
+endif()
+
+if(LINNET_BUILD_EXAMPLES OR LINNET_BUILD_TESTS)
   add_subdirectory(examples)
 endif()
 

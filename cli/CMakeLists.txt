@@ -8,4 +8,3 @@ set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
 target_compile_definitions(linnet_cli PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(linnet_cli PRIVATE linnet::linnet CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json)
-install(TARGETS linnet_cli)

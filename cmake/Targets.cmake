@@ -22,10 +22,11 @@ function(linnet_add_library name)
   target_compile_features(linnet_${name} PUBLIC cxx_std_20)
   target_include_directories(linnet_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(linnet_${name} PRIVATE fmt::fmt)
   target_link_libraries(linnet INTERFACE linnet_${name})
-  install(TARGETS linnet_${name} EXPORT linnet)
-  install(DIRECTORY include/ TYPE INCLUDE)
+  set_property(GLOBAL APPEND PROPERTY LINNET_LIBRARIES linnet_${name})
+  # A parent project that sets no build type would otherwise get unoptimised kernels.
+  separate_arguments(release_flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS_RELEASE}")
+  target_compile_options(linnet_${name} PRIVATE "$<$<CONFIG:>:${release_flags}>")
 endfunction()

@@ -7,7 +7,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
 build_packages=(g++ make cmake pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
                 libstb-dev zlib1g-dev libexif-dev libjpeg-dev libwebp-dev libheif-dev)
-test_packages=(libgtest-dev libgmock-dev)
+test_packages=(libgtest-dev libgmock-dev libeigen3-dev)
 
 has_apt() { command -v apt-get >/dev/null; }
 
@@ -32,10 +32,18 @@ name_packages() {
 Without apt, install Linnet's dependencies yourself:
   Fedora  sudo dnf install gcc-c++ make cmake pkgconf highway-devel fmt-devel json-devel \
               cli11-devel stb-devel zlib-devel libexif-devel libjpeg-turbo-devel libwebp-devel \
-              libheif-devel gtest-devel gmock-devel
+              libheif-devel gtest-devel gmock-devel eigen3-devel
   macOS   brew install cmake pkgconf libomp highway fmt nlohmann-json cli11 libexif jpeg-turbo \
-              webp libheif googletest
+              webp libheif googletest eigen
           git clone https://github.com/nothings/stb ~/stb
           export CMAKE_INCLUDE_PATH=~/stb OpenMP_ROOT=$(brew --prefix libomp)
 END
+}
+
+# Installs what the library needs and configures the build folder. Arguments go to CMake.
+configure() {
+  install_packages "${build_packages[@]}"
+  cmake -S "$root" -B "$build_dir" --log-level=WARNING "$@" && return
+  has_apt || name_packages
+  return 1
 }

@@ -12,6 +12,8 @@ function(linnet_add_tests folder)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endfunction()
 
+find_package(Eigen3 REQUIRED NO_MODULE)
+linnet_add_tests(eigen linnet::ops Eigen3::Eigen)
 linnet_add_tests(core linnet::core)
 linnet_add_tests(ops linnet::ops)
 
@@ -36,12 +38,18 @@ linnet_add_tests(cli linnet::linnet nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests linnet_cli)
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>")
 
+linnet_add_tests(examples linnet::linnet)
+add_dependencies(examples_tests my_network retrain_host)
+target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>")
+add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
+
 # A sanitized library is not one to install.
-if(NOT LINNET_SANITIZE)
+if(LINNET_INSTALL AND NOT LINNET_SANITIZE)
   linnet_add_tests(package linnet::linnet)
   add_dependencies(package_tests linnet_cli)
   target_compile_definitions(package_tests PRIVATE
     LINNET_CMAKE="${CMAKE_COMMAND}" LINNET_GENERATOR="${CMAKE_GENERATOR}"
-    LINNET_COMPILER="${CMAKE_CXX_COMPILER}" LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-    LINNET_BINARY_DIR="${PROJECT_BINARY_DIR}")
+    LINNET_SETTINGS="${CMAKE_CURRENT_BINARY_DIR}/settings.cmake"
+    LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}" LINNET_BINARY_DIR="${PROJECT_BINARY_DIR}")
+  configure_file(package/settings.cmake.in settings.cmake @ONLY)
 endif()

@@ -1,40 +1,36 @@
-#include "tests/cli/process.h"
+#include "tests/package/project.h"
 
 namespace linnet::fixtures {
 namespace {
 
 using ::testing::HasSubstr;
 
-class Installed : public ::testing::Test {
+class Installed : public UsersProject {
  protected:
-  /// Installs Linnet, moves the installation, and builds a folder of programs against it.
+  /// Installs Linnet, moves the installation, and builds programs against it.
   void build(const fs::path& sources) const {
     run({LINNET_CMAKE, "--install", LINNET_BINARY_DIR, "--prefix", here / "first"});
     fs::rename(here / "first", here / "prefix");
-    run({LINNET_CMAKE, "-S", source_dir / "tests/package/project", "-B", "build", "-G",
-         LINNET_GENERATOR, std::string("-DCMAKE_CXX_COMPILER=") + LINNET_COMPILER,
-         "-DCMAKE_PREFIX_PATH=" + (here / "prefix").string(), "-DSOURCES=" + sources.string()});
+    configure(sources, "-Dlinnet_ROOT=" + (here / "prefix").string());
     run({LINNET_CMAKE, "--build", "build"});
   }
-  std::string run(const Command& command) const { return output_of(command, here.path()); }
-
-  Scratch here;
-  fs::path source_dir = LINNET_SOURCE_DIR;
 };
 
 TEST_F(Installed, BuildsTheExample) {
-  build(source_dir / "examples");
+  build(source_dir / "examples/train_mobilenet.cpp");
   put_idx(here / "data", 16, 4);
   EXPECT_THAT(run({"build/train_mobilenet", "data", "1"}), HasSubstr("epoch 1  accuracy"));
   EXPECT_THAT(
       run({"prefix/bin/linnet", "eval", "--weights", "mobilenet.safetensors", "--data", "data"}),
       HasSubstr("on 4 held-out images"));
+  EXPECT_TRUE(fs::exists(here / "prefix/include/linnet/eigen.h"));
+  EXPECT_THAT(contents(here / "prefix/share/doc/linnet/copyright"), HasSubstr("MIT License"));
 }
 
 TEST_F(Installed, RunsUsersProgramsUnchanged) {
   const char* test_data = std::getenv("LINNET_TEST_DATA");
   if (test_data == nullptr) GTEST_SKIP() << "LINNET_TEST_DATA is not set";
-  build(fs::absolute(test_data) / "api");
+  build(fs::absolute(test_data) / "api/*.cpp");
 
   EXPECT_THAT(run({"build/check_ops"}), HasSubstr("conv2d"));
 

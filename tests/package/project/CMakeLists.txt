@@ -1,10 +1,17 @@
-# A user's project: one program for each file in SOURCES.
+# A user's project: one program for each file that the pattern SOURCES matches. It fetches Linnet's
+# branch `checked` from LINNET_URL, or else finds an installed one.
 cmake_minimum_required(VERSION 3.22)
 project(programs LANGUAGES CXX)
 
-find_package(linnet 0.1 REQUIRED)
+if(LINNET_URL)
+  include(FetchContent)
+  FetchContent_Declare(linnet GIT_REPOSITORY ${LINNET_URL} GIT_TAG origin/checked)
+  FetchContent_MakeAvailable(linnet)
+else()
+  find_package(linnet 0.1 REQUIRED)
+endif()
 
-file(GLOB sources ${SOURCES}/*.cpp)
+file(GLOB sources ${SOURCES})
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

@@ -1,0 +1,22 @@
+# Installs the libraries, their headers, the command, and what find_package(linnet) reads.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+get_property(libraries GLOBAL PROPERTY LINNET_LIBRARIES)
+install(TARGETS linnet ${libraries} EXPORT linnet INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/ TYPE INCLUDE)
+foreach(library ${libraries})
+  get_target_property(folder ${library} SOURCE_DIR)
+  install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
+endforeach()
+
+if(TARGET linnet_cli)
+  install(TARGETS linnet_cli)
+endif()
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/linnet RENAME copyright)
+
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/linnet)
+install(EXPORT linnet NAMESPACE linnet:: FILE linnetTargets.cmake DESTINATION ${config_dir})
+configure_file(cmake/linnetConfig.cmake.in config/linnetConfig.cmake @ONLY)
+write_basic_package_version_file(config/linnetConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/config/ DESTINATION ${config_dir})
