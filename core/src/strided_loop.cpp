@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "core/src/parallel.h"
 #include "core/src/strides.h"
 
 namespace linnet {
 namespace {
 
-/// The axes as runs, innermost first, with neighbours merged where every operand allows it.
+/// Two or more axes as runs, innermost first. Neighbours merge where every operand allows it.
 std::vector<Run> merged_axes(const Shape& shape, const std::vector<Shape>& strides) {
   std::vector<Run> axes;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -31,17 +30,18 @@ std::vector<Run> merged_axes(const Shape& shape, const std::vector<Shape>& strid
       merged.push_back(axis);
     }
   }
-  if (merged.empty()) merged.push_back({.count = 1});
+  while (merged.size() < 2) merged.push_back({.count = 1});
   return merged;
 }
 
 }  // namespace
 
-void for_each_run(const Shape& shape, const std::vector<Shape>& strides,
-                  const std::function<void(const Run&)>& body) {
+void for_each_block(const Shape& shape, const std::vector<Shape>& strides,
+const std::function<void(const RunBlock&)>& body, std::int64_t grain) {
   const std::vector<Run> axes = merged_axes(shape, strides);
-  parallel_for(element_count(shape), kElementGrain, [&](Range range) {
-    Run run = axes[0];
+  parallel_for(element_count(shape), grain, [&](Range range) {
+    RunBlock block = {.run = axes[0], .row_stride = axes[1].stride};
+    Run& run = block.run;
     Shape index(axes.size(), 0);
     // Moves on by `steps` elements, carrying into the outer axes.
     const auto advance = [&](std::int64_t steps) {
@@ -58,12 +58,25 @@ void for_each_run(const Shape& shape, const std::vector<Shape>& strides,
       }
     };
     advance(range.begin);
-    for (std::int64_t left = range.size(); left > 0; left -= run.count) {
+    for (std::int64_t left = range.size(); left > 0; left -= block.rows * run.count) {
       run.count = std::min(left, axes[0].count - index[0]);
-      body(run);
-      advance(run.count);
+      block.rows = index[0] > 0 ? 1 : std::min(left / run.count, axes[1].count - index[1]);
+      body(block);
+      advance(block.rows * run.count);
     }
   });
+}
+
+void for_each_run(const Shape& shape, const std::vector<Shape>& strides,
+                  const std::function<void(const Run&)>& body, std::int64_t grain) {
+  const auto each_row = [&](const RunBlock& block) {
+    Run run = block.run;
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      body(run);
+      for (std::size_t i = 0; i < kMaxLoopOperands; ++i) run.offset[i] += block.row_stride[i];
+    }
+  };
+  for_each_block(shape, strides, each_row, grain);
 }
 
 }  // namespace linnet

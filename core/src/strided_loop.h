@@ -6,9 +6,11 @@
 #include <functional>
 #include <vector>
 
+#include "core/src/parallel.h"
+
 namespace linnet {
 
-inline constexpr std::size_t kMaxLoopOperands = 4;
+inline constexpr std::size_t kMaxLoopOperands = 5;
 
 /// `count` elements along one axis. Operand i starts at `offset[i]` and steps by `stride[i]`.
 struct Run {
@@ -17,9 +19,22 @@ struct Run {
   std::array<std::int64_t, kMaxLoopOperands> stride{};
 };
 
+/// `rows` runs, of which `run` is the first. Operand i moves by `row_stride[i]` between them.
+struct RunBlock {
+  Run run;
+  std::int64_t rows = 1;
+  std::array<std::int64_t, kMaxLoopOperands> row_stride{};
+};
+
 /// Visits every index of `shape` once, in parallel, in runs as long as the operands' strides allow.
-/// It follows the memory order of operand 0, which should be the output.
+/// It follows the memory order of operand 0, which should be the output. A thread gets at least
+/// `grain` indices.
 void for_each_run(const Shape& shape, const std::vector<Shape>& strides,
-                  const std::function<void(const Run&)>& body);
+                  const std::function<void(const Run&)>& body, std::int64_t grain = kElementGrain);
+
+/// The same runs in blocks, for a body that is cheap next to the call that a short run would cost.
+void for_each_block(const Shape& shape, const std::vector<Shape>& strides,
+                    const std::function<void(const RunBlock&)>& body,
+                    std::int64_t grain = kElementGrain);
 
 }  // namespace linnet

@@ -1,54 +1,21 @@
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 
+#include <functional>
+
 #include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "core/src/tensor_impl.h"
-#include "ops/src/broadcast.h"
+#include "ops/src/elementwise.h"
 #include "ops/src/fused_arithmetic.h"
-#include "ops/src/kernels/arithmetic.h"
 #include "ops/src/sum_to.h"
 
 namespace linnet {
 namespace {
 
-using kernels::Arithmetic;
-
-/// Unsigned, so that overflow wraps. Division never has integer operands.
-std::uint64_t combine_integers(Arithmetic operation, std::uint64_t left, std::uint64_t right) {
-  if (operation == Arithmetic::Add) return left + right;
-  return operation == Arithmetic::Subtract ? left - right : left * right;
-}
-
-/// The operands have one dtype.
-Tensor combine(std::string_view op, Arithmetic operation, const Tensor& left, const Tensor& right) {
-  const Broadcast broadcast(op, left, right);
-  Tensor output = broadcast.make_output(left.dtype());
-  with_element(left.dtype(), [&]<typename T>() {
-    const T* a = left.data<T>();
-    const T* b = right.data<T>();
-    T* out = write_pointer<T>(output);
-    if constexpr (std::floating_point<T>) {
-      const auto kernel = kernels::arithmetic_run<T>(operation);
-      broadcast.for_each([&](const Run& run) {
-        kernel(run.count, a + run.offset[1], run.stride[1], b + run.offset[2], run.stride[2],
-               out + run.offset[0]);
-      });
-    } else {
-      broadcast.for_each([&](const Run& run) {
-        for (std::int64_t i = 0; i < run.count; ++i) {
-          out[run.offset[0] + i] =
-              static_cast<T>(combine_integers(operation, a[run.offset[1] + i * run.stride[1]],
-                                              b[run.offset[2] + i * run.stride[2]]));
-        }
-      });
-    }
-  });
-  return output;
-}
-
-bool both_are(DType dtype, const Tensor& left, const Tensor& right) {
-  return left.dtype() == dtype && right.dtype() == dtype;
+/// The operands have one dtype. Integers are combined unsigned, so that overflow wraps.
+template <typename Operation>
+Tensor combine(std::string_view op, Formula formula, const Tensor& left, const Tensor& right) {
+  if (is_floating(left.dtype())) return evaluate(op, formula, {left, right});
+  return map_integers(op, left, right, [](std::uint64_t a, std::uint64_t b) { return Operation()(a, b); });
 }
 
 }  // namespace
@@ -58,7 +25,7 @@ Tensor operator+(const Tensor& left, const Tensor& right) {
   if (!both_are(dtype, left, right)) return left.to(dtype) + right.to(dtype);
   if (Tensor fused = add_pending(left, right); fused.defined()) return fused;
   Op op("add", {left, right});
-  return op.finish(combine("add", Arithmetic::Add, left, right), {},
+  return op.finish(combine<std::plus<>>("add", Formula::Add, left, right), {},
                    [a = left.shape(), b = right.shape()](const BackwardContext& context) {
                      std::vector<Tensor> grads(2);
                      if (context.needs_grad(0)) grads[0] = sum_to(a, context.grad());
@@ -72,7 +39,7 @@ Tensor operator-(const Tensor& left, const Tensor& right) {
   if (dtype == DType::Bool) fail("sub: both operands are bool; use ne, or convert them first");
   if (!both_are(dtype, left, right)) return left.to(dtype) - right.to(dtype);
   Op op("sub", {left, right});
-  return op.finish(combine("sub", Arithmetic::Subtract, left, right), {},
+  return op.finish(combine<std::minus<>>("sub", Formula::Subtract, left, right), {},
                    [a = left.shape(), b = right.shape()](const BackwardContext& context) {
                      std::vector<Tensor> grads(2);
                      if (context.needs_grad(0)) grads[0] = sum_to(a, context.grad());
@@ -86,7 +53,7 @@ Tensor operator*(const Tensor& left, const Tensor& right) {
   if (!both_are(dtype, left, right)) return left.to(dtype) * right.to(dtype);
   if (Tensor fused = multiply_pending(left, right); fused.defined()) return fused;
   Op op("mul", {left, right});
-  return op.finish(combine("mul", Arithmetic::Multiply, left, right),
+  return op.finish(combine<std::multiplies<>>("mul", Formula::Multiply, left, right),
                    {op.needs_grad(1) ? left : Tensor(), op.needs_grad(0) ? right : Tensor()},
                    [a = left.shape(), b = right.shape()](const BackwardContext& context) {
                      const Tensor& grad = context.grad();
@@ -105,7 +72,7 @@ Tensor operator/(const Tensor& left, const Tensor& right) {
   if (!both_are(dtype, left, right)) return left.to(dtype) / right.to(dtype);
   Op op("div", {left, right});
   return op.finish(
-      combine("div", Arithmetic::Divide, left, right), {op.needs_grad(1) ? left : Tensor(), right},
+      evaluate("div", Formula::Divide, {left, right}), {op.needs_grad(1) ? left : Tensor(), right},
       [a = left.shape()](const BackwardContext& context) {
         const Tensor& divisor = context.saved(1);
         const Tensor scaled = context.grad() / divisor;

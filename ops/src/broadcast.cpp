@@ -1,6 +1,7 @@
 #include "ops/src/broadcast.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
 
 #include "core/src/check.h"
@@ -20,6 +21,12 @@ bool repeats_elements(const Shape& shape, const Shape& strides) {
     if (shape[axis] > 1 && strides[axis] == 0) return true;
   }
   return false;
+}
+
+[[noreturn]] void fail_to_broadcast(std::string_view op, const std::vector<Tensor>& operands) {
+  std::vector<Shape> shapes(operands.size());
+  std::transform(operands.begin(), operands.end(), shapes.begin(), std::mem_fn(&Tensor::shape));
+  fail("{}: shapes {} do not broadcast", op, fmt::join(shapes, " and "));
 }
 
 }  // namespace
@@ -50,30 +57,33 @@ Tensor scalar_beside(std::string_view op, const Tensor& tensor, Scalar number) {
       number.value);
 }
 
-Broadcast::Broadcast(std::string_view op, const Tensor& left, const Tensor& right)
-    : shape_(std::max(left.dim(), right.dim()), 1), strides_(1) {
-  for (const Tensor* operand : {&left, &right}) {
-    std::transform(operand->shape().rbegin(), operand->shape().rend(), shape_.rbegin(),
-                   shape_.rbegin(), [](auto own, auto other) { return own == 1 ? other : own; });
+Tensor exact_scalar_beside(std::string_view op, const Tensor& tensor, Scalar number) {
+  Tensor scalar = scalar_beside(op, tensor, number);
+  const auto* whole = std::get_if<std::int64_t>(&number.value);
+  if (scalar.dtype() == DType::UInt8 && (*whole < 0 || *whole > 255)) {
+    fail("{}: {} does not fit the tensor's dtype, uint8", op, *whole);
   }
-  for (const Tensor* operand : {&left, &right}) {
-    std::optional<Shape> strides = broadcast_strides(*operand, shape_);
-    if (!strides) fail("{}: shapes {} and {} do not broadcast", op, left.shape(), right.shape());
-    strides_.push_back(std::move(*strides));
-  }
-  const auto whole = std::find_if(strides_.begin() + 1, strides_.end(), [&](const Shape& strides) {
-    return !repeats_elements(shape_, strides);
-  });
-  strides_[0] = whole == strides_.end() ? strides_for(shape_, Layout::RowMajor)
-                                        : dense_strides_like(shape_, *whole);
+  return scalar;
 }
 
-Tensor Broadcast::make_output(DType dtype) const {
-  return empty_strided(shape_, strides_[0], dtype);
-}
-
-void Broadcast::for_each(const std::function<void(const Run&)>& body) const {
-  for_each_run(shape_, strides_, body);
+Broadcast::Broadcast(std::string_view op, const std::vector<Tensor>& operands, DType output_dtype)
+    : strides(1) {
+  Shape shape;
+  for (const Tensor& operand : operands) {
+    if (operand.dim() > std::ssize(shape)) shape.insert(shape.begin(), operand.dim() - shape.size(), 1);
+    std::transform(operand.shape().rbegin(), operand.shape().rend(), shape.rbegin(), shape.rbegin(),
+                   [](auto own, auto other) { return own == 1 ? other : own; });
+  }
+  for (const Tensor& operand : operands) {
+    std::optional<Shape> spread = broadcast_strides(operand, shape);
+    if (!spread) fail_to_broadcast(op, operands);
+    strides.push_back(std::move(*spread));
+  }
+  const auto whole = std::find_if(strides.begin() + 1, strides.end(),
+                                  [&](const Shape& own) { return !repeats_elements(shape, own); });
+  strides[0] = whole == strides.end() ? strides_for(shape, Layout::RowMajor)
+                                      : dense_strides_like(shape, *whole);
+  output = empty_strided(shape, strides[0], output_dtype);
 }
 
 }  // namespace linnet

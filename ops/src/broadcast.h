@@ -3,8 +3,7 @@
 #include <linnet/arithmetic.h>
 
 #include <string_view>
-
-#include "core/src/strided_loop.h"
+#include <vector>
 
 // Broadcasting and type promotion, for the elementwise functions.
 namespace linnet {
@@ -18,20 +17,21 @@ DType common_dtype(std::string_view op, const Tensor& left, const Tensor& right)
 /// `number` as a rank-0 tensor that `common_dtype` treats as PyTorch treats a Python number.
 Tensor scalar_beside(std::string_view op, const Tensor& tensor, Scalar number);
 
-/// Two operands spread over one shape.
-class Broadcast {
- public:
+/// As `scalar_beside`, but throws where the number would wrap around beside a uint8.
+Tensor exact_scalar_beside(std::string_view op, const Tensor& tensor, Scalar number);
+
+inline bool both_are(DType dtype, const Tensor& left, const Tensor& right) {
+  return left.dtype() == dtype && right.dtype() == dtype;
+}
+
+/// Operands spread over one shape, with an output to fill.
+struct Broadcast {
   /// Throws if the shapes do not broadcast.
-  Broadcast(std::string_view op, const Tensor& left, const Tensor& right);
+  Broadcast(std::string_view op, const std::vector<Tensor>& operands, DType output_dtype);
 
   /// Uninitialised, in the memory order of the first operand that has every element.
-  Tensor make_output(DType dtype) const;
-  /// Operand 0 of a run is the output, with stride 1; then come left and right.
-  void for_each(const std::function<void(const Run&)>& body) const;
-
- private:
-  Shape shape_;
-  std::vector<Shape> strides_;  // Output, left, right.
+  Tensor output;
+  std::vector<Shape> strides;  ///< The output's, then each operand's.
 };
 
 }  // namespace linnet

@@ -9,9 +9,8 @@
 #include "core/src/check.h"
 #include "core/src/dispatch.h"
 #include "core/src/strided_loop.h"
-#include "core/src/strides.h"
 #include "core/src/tensor_impl.h"
-#include "ops/src/log_softmax.h"
+#include "ops/src/elementwise.h"
 #include "ops/src/sum_to.h"
 
 namespace linnet {
@@ -45,34 +44,67 @@ std::vector<Attribute> reduction_attributes(const std::vector<int>& axes, bool k
   return {{"axes", Shape(axes.begin(), axes.end())}, {"keepdim", std::int64_t{keepdim}}};
 }
 
-/// Calls `body(output offset, input offset)` at the start of each line along `axis`.
-template <typename Body>
-void for_each_line(const Tensor& output, const Tensor& input, int axis, Body body) {
-  Shape starts = input.shape();
-  starts[axis] = std::min<std::int64_t>(starts[axis], 1);
-  for_each_run(starts, {output.strides(), input.strides()}, [&](const Run& run) {
-    for (std::int64_t i = 0; i < run.count; ++i) {
-      body(run.offset[0] + i * run.stride[0], run.offset[1] + i * run.stride[1]);
-    }
+/// `max_to` or `min_to`.
+using ExtremeTo = Tensor(const Shape& shape, const Tensor& values);
+
+/// The extremes in the shape `shapes.kept`, as a new tensor.
+Tensor find_extremes(std::string_view op, ExtremeTo* extreme_to, const Tensor& input, const ReducedShapes& shapes) {
+  if (shapes.terms == 0) fail("{}: a reduced axis of input {} is empty", op, input.shape());
+  if (shapes.terms == 1) return input.clone();
+  const Tensor terms = is_floating(input.dtype()) ? input : input.to(DType::Int64);
+  return extreme_to(shapes.kept, terms).to(input.dtype());
+}
+
+Tensor extreme_op(const char* name, ExtremeTo* extreme_to, const Tensor& input, const std::vector<int>& axes, bool keepdim) {
+  check_defined(name, "input", input);
+  const ReducedShapes shapes = reduced_shapes(name, input, axes, keepdim);
+  Op op(name, {input}, reduction_attributes(axes, keepdim));
+  const Tensor extremes = find_extremes(name, extreme_to, input, shapes);
+  return op.finish(reshape(extremes, shapes.output), {input, extremes}, [name](const BackwardContext& context) {
+    const Shape& kept = context.saved(1).shape();
+    const Tensor ties = evaluate(name, Formula::Equal, {context.saved(0), context.saved(1)});
+    return std::vector{ties * (reshape(context.grad(), kept) / sum_to(kept, ties))};
   });
 }
 
-Tensor normalise_lines(const Tensor& input, int axis, bool logarithm) {
-  Tensor output = empty_like(input);
-  const std::int64_t count = input.size(axis);
-  const std::int64_t in_stride = input.strides()[axis];
-  const std::int64_t out_stride = output.strides()[axis];
-  with_floating(input.dtype(), [&]<typename T>() {
+/// The index of the first `wanted` in a line that has one. NaN counts as equal to NaN.
+template <typename T>
+std::int64_t first_index_of(T wanted, const T* line, std::int64_t stride) {
+  std::int64_t index = 0;
+  if (std::isnan(wanted)) {
+    while (!std::isnan(line[index * stride])) ++index;
+  } else {
+    while (line[index * stride] != wanted) ++index;
+  }
+  return index;
+}
+
+Tensor extreme_index_op(std::string_view name, ExtremeTo* extreme_to, const Tensor& input, int axis, bool keepdim) {
+  check_defined(name, "input", input);
+  axis = wrap_axis(name, axis, input.dim());
+  const ReducedShapes shapes = reduced_shapes(name, input, {axis}, keepdim);
+  Op op(name, {input}, reduction_attributes({axis}, keepdim));
+  const Tensor extremes = find_extremes(name, extreme_to, input, shapes);
+  const Tensor output = empty_strided(shapes.kept, extremes.strides(), DType::Int64);
+  auto* out = write_pointer<std::int64_t>(output);
+  const std::int64_t stride = input.strides()[axis];
+  with_element(input.dtype(), [&]<typename T>() {
     const T* in = input.data<T>();
-    T* out = write_pointer<T>(output);
-    for_each_line(output, input, axis, [&](std::int64_t to, std::int64_t from) {
-      const LogSoftmax<T> line(in + from, count, in_stride);
-      for (std::int64_t i = 0; i < count; ++i) {
-        out[to + i * out_stride] = static_cast<T>(logarithm ? line[i] : std::exp(line[i]));
+    const T* wanted = extremes.data<T>();
+    const auto search_lines = [&](const Run& run) {
+      for (std::int64_t i = 0; i < run.count; ++i) {
+        const std::int64_t at = run.offset[0] + i * run.stride[0];
+        out[at] = first_index_of(wanted[at], in + run.offset[1] + i * run.stride[1], stride);
       }
-    });
+    };
+    for_each_run(shapes.kept, {output.strides(), input.strides()}, search_lines, ceil_div(kElementGrain, shapes.terms));
   });
-  return output;
+  return op.finish(reshape(output, shapes.output));
+}
+
+Tensor as_one_line(std::string_view op, const Tensor& input) {
+  check_defined(op, "input", input);
+  return reshape(input.detach(), {input.numel()});
 }
 
 }  // namespace
@@ -100,48 +132,39 @@ Tensor mean(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
                    });
 }
 
+Tensor var(const Tensor& input, const std::vector<int>& axes, const VarOptions& options) {
+  check_floating("var", "input", input);
+  const ReducedShapes shapes = reduced_shapes("var", input, axes, options.keepdim);
+  std::vector<Attribute> attributes = reduction_attributes(axes, options.keepdim);
+  attributes.push_back({"correction", options.correction});
+  Op op("var", {input}, attributes);
+  // The second centring removes what rounding left of a mean that is large beside the spread.
+  const Tensor rough = input - mean(input, axes, true);
+  const Tensor centred = rough - mean(rough, axes, true);
+  const double divisor = std::max(0.0, static_cast<double>(shapes.terms) - options.correction);
+  const Tensor variance = sum_product_to(shapes.kept, centred, centred) / divisor;
+  return op.finish(reshape(variance, shapes.output), {centred}, [kept = shapes.kept, divisor](const BackwardContext& context) {
+    return std::vector{context.saved(0) * (reshape(context.grad(), kept) * (2 / divisor))};
+  });
+}
+
+Tensor max(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
+  return extreme_op("max", max_to, input, axes, keepdim);
+}
+
+Tensor min(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
+  return extreme_op("min", min_to, input, axes, keepdim);
+}
+
 Tensor argmax(const Tensor& input, int axis, bool keepdim) {
-  check_defined("argmax", "input", input);
-  axis = wrap_axis("argmax", axis, input.dim());
-  const ReducedShapes shapes = reduced_shapes("argmax", input, {axis}, keepdim);
-  if (shapes.terms == 0) fail("argmax: axis {} of input {} is empty", axis, input.shape());
-  Op op("argmax", {input}, reduction_attributes({axis}, keepdim));
-  const Tensor output =
-      empty_strided(shapes.kept, dense_strides_like(shapes.kept, input.strides()), DType::Int64);
-  auto* out = write_pointer<std::int64_t>(output);
-  const std::int64_t stride = input.strides()[axis];
-  with_element(input.dtype(), [&]<typename T>() {
-    const T* in = input.data<T>();
-    for_each_line(output, input, axis, [&](std::int64_t to, std::int64_t from) {
-      std::int64_t best = 0;
-      for (std::int64_t i = 1; i < shapes.terms && !std::isnan(in[from + best * stride]); ++i) {
-        if (!(in[from + i * stride] <= in[from + best * stride])) best = i;
-      }
-      out[to] = best;
-    });
-  });
-  return op.finish(reshape(output, shapes.output));
+  return extreme_index_op("argmax", max_to, input, axis, keepdim);
 }
 
-Tensor softmax(const Tensor& input, int axis) {
-  check_floating("softmax", "input", input);
-  axis = wrap_axis("softmax", axis, input.dim());
-  Op op("softmax", {input}, {{"axis", std::int64_t{axis}}});
-  const Tensor output = normalise_lines(input, axis, false);
-  return op.finish(output, {output}, [axis](const BackwardContext& context) {
-    const Tensor& y = context.saved(0);
-    return std::vector{y * (context.grad() - sum(y * context.grad(), {axis}, true))};
-  });
+Tensor argmin(const Tensor& input, int axis, bool keepdim) {
+  return extreme_index_op("argmin", min_to, input, axis, keepdim);
 }
 
-Tensor log_softmax(const Tensor& input, int axis) {
-  check_floating("log_softmax", "input", input);
-  axis = wrap_axis("log_softmax", axis, input.dim());
-  Op op("log_softmax", {input}, {{"axis", std::int64_t{axis}}});
-  const Tensor output = normalise_lines(input, axis, true);
-  return op.finish(output, {output}, [axis](const BackwardContext& context) {
-    return std::vector{context.grad() - exp(context.saved(0)) * sum(context.grad(), {axis}, true)};
-  });
-}
+Tensor argmax(const Tensor& input) { return argmax(as_one_line("argmax", input), 0); }
+Tensor argmin(const Tensor& input) { return argmin(as_one_line("argmin", input), 0); }
 
 }  // namespace linnet

@@ -1,77 +1,74 @@
+// Functions of one tensor that take one pass forward and one backward.
 #include <linnet/activation.h>
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 
-#include <cmath>
+#include "core/src/check.h"
+#include "ops/src/elementwise.h"
 
-#include "core/src/dispatch.h"
-#include "core/src/strided_loop.h"
-#include "core/src/tensor_impl.h"
-#include "ops/src/broadcast.h"
-
-// These call the C library, since Highway's Exp and Log lose NaN and the infinities.
 namespace linnet {
 namespace {
 
-template <typename Function>
-Tensor map_elements(const Tensor& input, Function function) {
-  Tensor output = empty_like(input);
-  with_floating(input.dtype(), [&]<typename T>() {
-    const T* in = input.data<T>();
-    T* out = write_pointer<T>(output);
-    for_each_run(input.shape(), {output.strides(), input.strides()}, [&](const Run& run) {
-      for (std::int64_t i = 0; i < run.count; ++i) {
-        out[run.offset[0] + i] = function(in[run.offset[1] + i * run.stride[1]]);
-      }
-    });
+/// What the formula of a gradient takes beside the output's gradient.
+enum class Reads { Input, Output };
+
+Tensor unary_op(const char* name, const Tensor& input, Formula value, Formula gradient, Reads reads) {
+  check_floating(name, "input", input);
+  Op op(name, {input});
+  const Tensor output = evaluate(name, value, {input});
+  return op.finish(output, {reads == Reads::Input ? input : output}, [name, gradient](const BackwardContext& context) {
+    return std::vector{evaluate(name, gradient, {context.saved(0), context.grad()})};
   });
-  return output;
 }
 
 }  // namespace
 
 Tensor exp(const Tensor& input) {
-  const Tensor x = as_floating("exp", input);
-  Op op("exp", {x});
-  const Tensor y = map_elements(x, [](auto value) { return std::exp(value); });
-  return op.finish(y, {y}, [](const BackwardContext& context) {
-    return std::vector{context.grad() * context.saved(0)};
-  });
+  return unary_op("exp", as_floating("exp", input), Formula::Exp, Formula::Multiply, Reads::Output);
 }
 
 Tensor log(const Tensor& input) {
-  const Tensor x = as_floating("log", input);
-  Op op("log", {x});
-  const Tensor y = map_elements(x, [](auto value) { return std::log(value); });
-  return op.finish(y, {x}, [](const BackwardContext& context) {
-    return std::vector{context.grad() / context.saved(0)};
-  });
+  return unary_op("log", as_floating("log", input), Formula::Log, Formula::LogGradient, Reads::Input);
 }
 
 Tensor sqrt(const Tensor& input) {
-  const Tensor x = as_floating("sqrt", input);
-  Op op("sqrt", {x});
-  const Tensor y = map_elements(x, [](auto value) { return std::sqrt(value); });
-  return op.finish(y, {y}, [](const BackwardContext& context) {
-    return std::vector{context.grad() / (2 * context.saved(0))};
-  });
+  return unary_op("sqrt", as_floating("sqrt", input), Formula::Sqrt, Formula::SqrtGradient, Reads::Output);
 }
 
 Tensor sigmoid(const Tensor& input) {
-  const Tensor x = as_floating("sigmoid", input);
-  Op op("sigmoid", {x});
-  const Tensor y = map_elements(x, [](auto value) { return 1 / (1 + std::exp(-value)); });
-  return op.finish(y, {y}, [](const BackwardContext& context) {
-    return std::vector{context.grad() * context.saved(0) * (1 - context.saved(0))};
-  });
+  return unary_op("sigmoid", as_floating("sigmoid", input), Formula::Sigmoid, Formula::SigmoidGradient, Reads::Output);
 }
 
 Tensor tanh(const Tensor& input) {
-  const Tensor x = as_floating("tanh", input);
-  Op op("tanh", {x});
-  const Tensor y = map_elements(x, [](auto value) { return std::tanh(value); });
-  return op.finish(y, {y}, [](const BackwardContext& context) {
-    return std::vector{context.grad() * (1 - context.saved(0) * context.saved(0))};
+  return unary_op("tanh", as_floating("tanh", input), Formula::Tanh, Formula::TanhGradient, Reads::Output);
+}
+
+Tensor abs(const Tensor& input) {
+  check_defined("abs", "input", input);
+  if (input.dtype() == DType::Bool) fail("abs: input is bool; convert it first");
+  if (is_floating(input.dtype())) return unary_op("abs", input, Formula::Abs, Formula::AbsGradient, Reads::Input);
+  Op op("abs", {input});
+  return op.finish(input.dtype() == DType::UInt8 ? input.clone() : maximum(input, -input));
+}
+
+Tensor silu(const Tensor& input) {
+  return unary_op("silu", input, Formula::Silu, Formula::SiluGradient, Reads::Input);
+}
+
+Tensor gelu(const Tensor& input, GeluApproximation approximation) {
+  if (approximation == GeluApproximation::Tanh) {
+    return unary_op("gelu_tanh", input, Formula::TanhGelu, Formula::TanhGeluGradient, Reads::Input);
+  }
+  return unary_op("gelu", input, Formula::Gelu, Formula::GeluGradient, Reads::Input);
+}
+
+Tensor leaky_relu(const Tensor& input, double negative_slope) {
+  check_floating("leaky_relu", "input", input);
+  Op op("leaky_relu", {input}, {{"negative_slope", negative_slope}});
+  const Tensor slope = full({}, negative_slope, input.dtype());
+  return op.finish(evaluate("leaky_relu", Formula::LeakyRelu, {input, slope}), {input, slope},
+                   [](const BackwardContext& context) {
+    return std::vector{evaluate("leaky_relu", Formula::LeakyReluGradient, {context.saved(0), context.saved(1), context.grad()})};
   });
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <linnet/activation.h>
-#include <linnet/arithmetic.h>
 #include <linnet/module.h>
+#include <linnet/reduction.h>
 
-// The functions of activation.h as layers, for a Sequential.
+// Activation functions as layers, for a Sequential.
 namespace linnet::nn {
 
 struct ReLU : Module {
@@ -29,6 +29,50 @@ struct Sigmoid : Module {
 
 struct Tanh : Module {
   Tensor forward(const Tensor& input) override { return tanh(input); }
+};
+
+struct SiLU : Module {
+  Tensor forward(const Tensor& input) override { return silu(input); }
+};
+
+class GELU : public Module {
+ public:
+  explicit GELU(GeluApproximation approximation = GeluApproximation::None) : approximation_(approximation) {}
+
+  Tensor forward(const Tensor& input) override { return gelu(input, approximation_); }
+
+ private:
+  GeluApproximation approximation_;
+};
+
+class LeakyReLU : public Module {
+ public:
+  explicit LeakyReLU(double negative_slope = 0.01) : negative_slope_(negative_slope) {}
+
+  Tensor forward(const Tensor& input) override { return leaky_relu(input, negative_slope_); }
+
+ private:
+  double negative_slope_;
+};
+
+class Softmax : public Module {
+ public:
+  explicit Softmax(int axis) : axis_(axis) {}
+
+  Tensor forward(const Tensor& input) override { return softmax(input, axis_); }
+
+ private:
+  int axis_;
+};
+
+class LogSoftmax : public Module {
+ public:
+  explicit LogSoftmax(int axis) : axis_(axis) {}
+
+  Tensor forward(const Tensor& input) override { return log_softmax(input, axis_); }
+
+ private:
+  int axis_;
 };
 
 }  // namespace linnet::nn

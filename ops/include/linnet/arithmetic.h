@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <variant>
 
 // Elementwise functions, with PyTorch's broadcasting and type promotion.
@@ -31,7 +32,7 @@ Tensor operator*(const Tensor& left, const Tensor& right);
 Tensor operator*(const Tensor& left, Scalar right);
 Tensor operator*(Scalar left, const Tensor& right);
 
-// Division and the four functions after it compute integers and bools in float32.
+// Division and the five functions after it compute integers and bools in float32.
 Tensor operator/(const Tensor& left, const Tensor& right);
 Tensor operator/(const Tensor& left, Scalar right);
 Tensor operator/(Scalar left, const Tensor& right);
@@ -40,6 +41,29 @@ Tensor exp(const Tensor& input);
 Tensor log(const Tensor& input);
 Tensor sqrt(const Tensor& input);
 Tensor sigmoid(const Tensor& input);
+Tensor tanh(const Tensor& input);
+
+/// Integers stay integers. They take no negative whole number as `exponent`, and a negative
+/// element of an exponent rounds the result towards zero.
+Tensor pow(const Tensor& base, const Tensor& exponent);
+Tensor pow(const Tensor& base, Scalar exponent);
+Tensor pow(Scalar base, const Tensor& exponent);
+
+Tensor abs(const Tensor& input);
+
+/// One bound may be left out: `clamp(x, 0)`, `clamp(x, {}, 6)`. If they cross, `high` wins.
+/// An element that equals a bound gets its gradient.
+Tensor clamp(const Tensor& input, std::optional<Scalar> low, std::optional<Scalar> high = {});
+
+// NaN wins. Equal operands get half the gradient each.
+Tensor maximum(const Tensor& left, const Tensor& right);
+Tensor minimum(const Tensor& left, const Tensor& right);
+
+/// `condition` is bool. Two numbers give int64 if both are whole, and otherwise float32.
+Tensor where(const Tensor& condition, const Tensor& if_true, const Tensor& if_false);
+Tensor where(const Tensor& condition, const Tensor& if_true, Scalar if_false);
+Tensor where(const Tensor& condition, Scalar if_true, const Tensor& if_false);
+Tensor where(const Tensor& condition, Scalar if_true, Scalar if_false);
 
 // ==, !=, <, <=, > and >=, giving bools.
 Tensor eq(const Tensor& left, const Tensor& right);
