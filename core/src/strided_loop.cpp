@@ -37,7 +37,7 @@ std::vector<Run> merged_axes(const Shape& shape, const std::vector<Shape>& strid
 }  // namespace
 
 void for_each_block(const Shape& shape, const std::vector<Shape>& strides,
-const std::function<void(const RunBlock&)>& body, std::int64_t grain) {
+                    const std::function<void(const RunBlock&)>& body, std::int64_t grain) {
   const std::vector<Run> axes = merged_axes(shape, strides);
   parallel_for(element_count(shape), grain, [&](Range range) {
     RunBlock block = {.run = axes[0], .row_stride = axes[1].stride};

@@ -15,7 +15,8 @@ namespace {
 template <typename Operation>
 Tensor combine(std::string_view op, Formula formula, const Tensor& left, const Tensor& right) {
   if (is_floating(left.dtype())) return evaluate(op, formula, {left, right});
-  return map_integers(op, left, right, [](std::uint64_t a, std::uint64_t b) { return Operation()(a, b); });
+  return map_integers(op, left, right,
+                      [](std::uint64_t a, std::uint64_t b) { return Operation()(a, b); });
 }
 
 }  // namespace

@@ -70,7 +70,8 @@ Broadcast::Broadcast(std::string_view op, const std::vector<Tensor>& operands, D
     : strides(1) {
   Shape shape;
   for (const Tensor& operand : operands) {
-    if (operand.dim() > std::ssize(shape)) shape.insert(shape.begin(), operand.dim() - shape.size(), 1);
+    if (operand.dim() > std::ssize(shape))
+      shape.insert(shape.begin(), operand.dim() - shape.size(), 1);
     std::transform(operand.shape().rbegin(), operand.shape().rend(), shape.rbegin(), shape.rbegin(),
                    [](auto own, auto other) { return own == 1 ? other : own; });
   }

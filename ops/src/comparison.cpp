@@ -43,8 +43,10 @@ Tensor compare(std::string_view name, const Tensor& left, const Tensor& right) {
   const Tensor second = right.to(dtype).to(wide);
   const Broadcast broadcast(name, {first, second}, DType::Bool);
   const auto compare_as = [&]<typename T>() {
-    for_each_run(broadcast.output.shape(), broadcast.strides,
-                 [a = first.data<T>(), b = second.data<T>(), out = write_pointer<bool>(broadcast.output)](const Run& run) { compare_run<Holds>(run, a, b, out); });
+    for_each_run(
+        broadcast.output.shape(), broadcast.strides,
+        [a = first.data<T>(), b = second.data<T>(), out = write_pointer<bool>(broadcast.output)](
+            const Run& run) { compare_run<Holds>(run, a, b, out); });
   };
   if (is_floating(wide)) {
     with_floating(wide, compare_as);
@@ -64,18 +66,36 @@ Tensor compare(std::string_view name, const Tensor& left, Scalar right) {
 
 }  // namespace
 
-Tensor eq(const Tensor& left, const Tensor& right) { return compare<std::equal_to<>>("eq", left, right); }
-Tensor ne(const Tensor& left, const Tensor& right) { return compare<std::not_equal_to<>>("ne", left, right); }
-Tensor lt(const Tensor& left, const Tensor& right) { return compare<std::less<>>("lt", left, right); }
-Tensor le(const Tensor& left, const Tensor& right) { return compare<std::less_equal<>>("le", left, right); }
-Tensor gt(const Tensor& left, const Tensor& right) { return compare<std::greater<>>("gt", left, right); }
-Tensor ge(const Tensor& left, const Tensor& right) { return compare<std::greater_equal<>>("ge", left, right); }
+Tensor eq(const Tensor& left, const Tensor& right) {
+  return compare<std::equal_to<>>("eq", left, right);
+}
+Tensor ne(const Tensor& left, const Tensor& right) {
+  return compare<std::not_equal_to<>>("ne", left, right);
+}
+Tensor lt(const Tensor& left, const Tensor& right) {
+  return compare<std::less<>>("lt", left, right);
+}
+Tensor le(const Tensor& left, const Tensor& right) {
+  return compare<std::less_equal<>>("le", left, right);
+}
+Tensor gt(const Tensor& left, const Tensor& right) {
+  return compare<std::greater<>>("gt", left, right);
+}
+Tensor ge(const Tensor& left, const Tensor& right) {
+  return compare<std::greater_equal<>>("ge", left, right);
+}
 
 Tensor eq(const Tensor& left, Scalar right) { return compare<std::equal_to<>>("eq", left, right); }
-Tensor ne(const Tensor& left, Scalar right) { return compare<std::not_equal_to<>>("ne", left, right); }
+Tensor ne(const Tensor& left, Scalar right) {
+  return compare<std::not_equal_to<>>("ne", left, right);
+}
 Tensor lt(const Tensor& left, Scalar right) { return compare<std::less<>>("lt", left, right); }
-Tensor le(const Tensor& left, Scalar right) { return compare<std::less_equal<>>("le", left, right); }
+Tensor le(const Tensor& left, Scalar right) {
+  return compare<std::less_equal<>>("le", left, right);
+}
 Tensor gt(const Tensor& left, Scalar right) { return compare<std::greater<>>("gt", left, right); }
-Tensor ge(const Tensor& left, Scalar right) { return compare<std::greater_equal<>>("ge", left, right); }
+Tensor ge(const Tensor& left, Scalar right) {
+  return compare<std::greater_equal<>>("ge", left, right);
+}
 
 }  // namespace linnet

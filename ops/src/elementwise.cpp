@@ -17,7 +17,8 @@ bool has_gaps(const Tensor& output, const Shape& strides) {
 /// A copy of `operand` with its axes in the memory order of `output`'s.
 Tensor ordered_like(const Tensor& output, const Tensor& operand) {
   const Shape order(output.strides().end() - operand.dim(), output.strides().end());
-  return empty_strided(operand.shape(), dense_strides_like(operand.shape(), order), operand.dtype()).copy_(operand);
+  return empty_strided(operand.shape(), dense_strides_like(operand.shape(), order), operand.dtype())
+      .copy_(operand);
 }
 
 }  // namespace

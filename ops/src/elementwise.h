@@ -17,7 +17,8 @@ using kernels::Formula;
 Tensor evaluate(std::string_view op, Formula formula, std::vector<Tensor> operands);
 
 template <typename Out, typename Function, std::size_t... kInput, typename... In>
-void map_run(const Run run, Function function, std::index_sequence<kInput...> /*unused*/, Out* output, const In*... inputs) {
+void map_run(const Run run, Function function, std::index_sequence<kInput...> /*unused*/,
+             Out* output, const In*... inputs) {
   for (std::int64_t i = 0; i < run.count; ++i) {
     output[run.offset[0] + i] =
         static_cast<Out>(function(inputs[run.offset[kInput + 1] + i * run.stride[kInput + 1]]...));
@@ -38,9 +39,11 @@ Tensor map_elements(std::string_view op, Function function, const Tensors&... op
 
 /// For two operands of one dtype that is not floating-point. `function` works in int64.
 template <typename Function>
-Tensor map_integers(std::string_view op, const Tensor& left, const Tensor& right, Function function) {
+Tensor map_integers(std::string_view op, const Tensor& left, const Tensor& right,
+                    Function function) {
   using Wide = std::int64_t;
-  return map_elements<Wide, Wide, Wide>(op, function, left.to(DType::Int64), right.to(DType::Int64)).to(left.dtype());
+  return map_elements<Wide, Wide, Wide>(op, function, left.to(DType::Int64), right.to(DType::Int64))
+      .to(left.dtype());
 }
 
 }  // namespace linnet

@@ -10,7 +10,8 @@
 namespace linnet {
 namespace {
 
-void check_same_shape(std::string_view op, std::string_view role, const Tensor& input, const Tensor& targets) {
+void check_same_shape(std::string_view op, std::string_view role, const Tensor& input,
+                      const Tensor& targets) {
   check_floating(op, role, input);
   check_floating(op, "targets", targets);
   if (input.shape() != targets.shape()) {
@@ -18,29 +19,35 @@ void check_same_shape(std::string_view op, std::string_view role, const Tensor& 
   }
 }
 
-void check_element_weight(std::string_view op, std::string_view role, const Tensor& weight, const Tensor& logits) {
+void check_element_weight(std::string_view op, std::string_view role, const Tensor& weight,
+                          const Tensor& logits) {
   if (!weight.defined()) return;
   check_fixed_weight(op, role, weight);
   if (weight.dtype() != logits.dtype() || !broadcast_strides(weight, logits.shape())) {
-    fail("{}: {} is {} {}, but must be {} and broadcast to {}", op, role, weight.dtype(), weight.shape(), logits.dtype(), logits.shape());
+    fail("{}: {} is {} {}, but must be {} and broadcast to {}", op, role, weight.dtype(),
+         weight.shape(), logits.dtype(), logits.shape());
   }
 }
 
 enum class Distance { Squared, Absolute };
 
-Tensor distance_loss(const char* name, Distance distance, const Tensor& input, const Tensor& targets, Reduction reduction) {
+Tensor distance_loss(const char* name, Distance distance, const Tensor& input,
+                     const Tensor& targets, Reduction reduction) {
   check_same_shape(name, "input", input, targets);
   const DType dtype = common_dtype(name, input, targets);
   Op op(name, {input.to(dtype), targets.to(dtype)}, {loss_attribute(reduction)});
   const LossReduction batch = {reduction, static_cast<double>(input.numel())};
   const Tensor error = input - targets;
   const Tensor losses = distance == Distance::Squared ? error * error : abs(error);
-  return op.finish(batch.apply(losses), {error}, [name, distance, batch](const BackwardContext& context) {
-    const Tensor each = batch.gradient(context.grad());
-    const Tensor gradient = distance == Distance::Squared ? context.saved(0) * (2 * each)
-                                : evaluate(name, Formula::AbsGradient, {context.saved(0), each});
-    return std::vector{context.needs_grad(0) ? gradient : Tensor(), context.needs_grad(1) ? -gradient : Tensor()};
-  });
+  return op.finish(
+      batch.apply(losses), {error}, [name, distance, batch](const BackwardContext& context) {
+        const Tensor each = batch.gradient(context.grad());
+        const Tensor gradient = distance == Distance::Squared ? context.saved(0) * (2 * each)
+                                                              : evaluate(name, Formula::AbsGradient,
+                                                                         {context.saved(0), each});
+        return std::vector{context.needs_grad(0) ? gradient : Tensor(),
+                           context.needs_grad(1) ? -gradient : Tensor()};
+      });
 }
 
 }  // namespace
@@ -54,7 +61,9 @@ Tensor LossReduction::gradient(const Tensor& grad) const {
   return reduction == Reduction::Mean ? grad / mean_divisor : grad;
 }
 
-Attribute loss_attribute(Reduction reduction) { return {"reduction", static_cast<std::int64_t>(reduction)}; }
+Attribute loss_attribute(Reduction reduction) {
+  return {"reduction", static_cast<std::int64_t>(reduction)};
+}
 
 void check_fixed_weight(std::string_view op, std::string_view role, const Tensor& weight) {
   if (grad_enabled() && weight.defined() && weight.requires_grad()) {
@@ -77,27 +86,32 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
   check_element_weight(kName, "weight", options.weight, logits);
   check_element_weight(kName, "pos_weight", options.pos_weight, logits);
   const Tensor chances = targets.to(logits.dtype());
-  Op op(kName, {logits, chances, options.weight, options.pos_weight}, {loss_attribute(options.reduction)});
+  Op op(kName, {logits, chances, options.weight, options.pos_weight},
+        {loss_attribute(options.reduction)});
   const LossReduction batch = {options.reduction, static_cast<double>(logits.numel())};
-  const Tensor pos_weight = options.pos_weight.defined() ? options.pos_weight : ones({}, logits.dtype());
+  const Tensor pos_weight =
+      options.pos_weight.defined() ? options.pos_weight : ones({}, logits.dtype());
   Tensor losses = evaluate(kName, Formula::LogisticLoss, {logits, chances, pos_weight});
   if (options.weight.defined()) losses = losses * options.weight;
-  return op.finish(batch.apply(losses), {logits, chances, pos_weight, options.weight}, [batch](const BackwardContext& context) {
-    const Tensor& x = context.saved(0);
-    Tensor each = batch.gradient(context.grad());
-    if (context.saved(3).defined()) each = each * context.saved(3);
-    std::vector<Tensor> grads(4);
-    if (context.needs_grad(0)) {
-      grads[0] = evaluate(kName, Formula::LogisticLossGradient, {x, context.saved(1), context.saved(2), each});
-    }
-    if (context.needs_grad(1)) {  // The loss is linear in the target.
-      const auto loss_at = [&](double target) {
-        return evaluate(kName, Formula::LogisticLoss, {x, full({}, target, x.dtype()), context.saved(2)});
-      };
-      grads[1] = (loss_at(1) - loss_at(0)) * each;
-    }
-    return grads;
-  });
+  return op.finish(batch.apply(losses), {logits, chances, pos_weight, options.weight},
+                   [batch](const BackwardContext& context) {
+                     const Tensor& x = context.saved(0);
+                     Tensor each = batch.gradient(context.grad());
+                     if (context.saved(3).defined()) each = each * context.saved(3);
+                     std::vector<Tensor> grads(4);
+                     if (context.needs_grad(0)) {
+                       grads[0] = evaluate(kName, Formula::LogisticLossGradient,
+                                           {x, context.saved(1), context.saved(2), each});
+                     }
+                     if (context.needs_grad(1)) {  // The loss is linear in the target.
+                       const auto loss_at = [&](double target) {
+                         return evaluate(kName, Formula::LogisticLoss,
+                                         {x, full({}, target, x.dtype()), context.saved(2)});
+                       };
+                       grads[1] = (loss_at(1) - loss_at(0)) * each;
+                     }
+                     return grads;
+                   });
 }
 
 }  // namespace linnet

@@ -41,34 +41,43 @@ Tensor pow(const Tensor& base, const Tensor& exponent) {
   Op op("pow", {base, exponent});
   if (!is_floating(dtype)) return op.finish(map_integers("pow", base, exponent, integer_power));
   const Tensor power = evaluate("pow", Formula::Pow, {base, exponent});
-  return op.finish(power, {base, exponent, op.needs_grad(1) ? power : Tensor()}, [](const BackwardContext& context) {
-    const Tensor& x = context.saved(0);
-    const Tensor& y = context.saved(1);
-    std::vector<Tensor> grads(2);
-    if (context.needs_grad(0)) {
-      grads[0] = sum_to(x.shape(), evaluate("pow", Formula::PowBaseGradient, {x, y, context.grad()}));
-    }
-    if (context.needs_grad(1)) {
-      grads[1] = sum_to(y.shape(), evaluate("pow", Formula::PowExponentGradient, {context.saved(2), x, y, context.grad()}));
-    }
-    return grads;
-  });
+  return op.finish(
+      power, {base, exponent, op.needs_grad(1) ? power : Tensor()},
+      [](const BackwardContext& context) {
+        const Tensor& x = context.saved(0);
+        const Tensor& y = context.saved(1);
+        std::vector<Tensor> grads(2);
+        if (context.needs_grad(0)) {
+          grads[0] =
+              sum_to(x.shape(), evaluate("pow", Formula::PowBaseGradient, {x, y, context.grad()}));
+        }
+        if (context.needs_grad(1)) {
+          grads[1] = sum_to(y.shape(), evaluate("pow", Formula::PowExponentGradient,
+                                                {context.saved(2), x, y, context.grad()}));
+        }
+        return grads;
+      });
 }
 
 Tensor pow(const Tensor& base, Scalar exponent) {
   check_defined("pow", "base", base);
-  const double value = std::visit([](auto number) { return static_cast<double>(number); }, exponent.value);
+  const double value =
+      std::visit([](auto number) { return static_cast<double>(number); }, exponent.value);
   if (!is_floating(base.dtype()) && std::holds_alternative<std::int64_t>(exponent.value)) {
-    if (value < 0) fail("pow: base is {}, which cannot take the negative exponent {}", base.dtype(), value);
+    if (value < 0)
+      fail("pow: base is {}, which cannot take the negative exponent {}", base.dtype(), value);
     return pow(base, exact_scalar_beside("pow", base, exponent));
   }
   const Tensor x = as_floating("pow", base);
   Op op("pow", {x}, {{"exponent", value}});
-  return op.finish(value == 1 ? x.clone() : fixed_power(x, value), {x}, [value](const BackwardContext& context) {
-    const Tensor& saved = context.saved(0);
-    if (value == 0) return std::vector{zeros_like(saved)};
-    return std::vector{evaluate("pow", Formula::TripleProduct, {fixed_power(saved, value - 1), full({}, value, saved.dtype()), context.grad()})};
-  });
+  return op.finish(
+      value == 1 ? x.clone() : fixed_power(x, value), {x}, [value](const BackwardContext& context) {
+        const Tensor& saved = context.saved(0);
+        if (value == 0) return std::vector{zeros_like(saved)};
+        return std::vector{evaluate(
+            "pow", Formula::TripleProduct,
+            {fixed_power(saved, value - 1), full({}, value, saved.dtype()), context.grad()})};
+      });
 }
 
 Tensor pow(Scalar base, const Tensor& exponent) {

@@ -48,23 +48,26 @@ std::vector<Attribute> reduction_attributes(const std::vector<int>& axes, bool k
 using ExtremeTo = Tensor(const Shape& shape, const Tensor& values);
 
 /// The extremes in the shape `shapes.kept`, as a new tensor.
-Tensor find_extremes(std::string_view op, ExtremeTo* extreme_to, const Tensor& input, const ReducedShapes& shapes) {
+Tensor find_extremes(std::string_view op, ExtremeTo* extreme_to, const Tensor& input,
+                     const ReducedShapes& shapes) {
   if (shapes.terms == 0) fail("{}: a reduced axis of input {} is empty", op, input.shape());
   if (shapes.terms == 1) return input.clone();
   const Tensor terms = is_floating(input.dtype()) ? input : input.to(DType::Int64);
   return extreme_to(shapes.kept, terms).to(input.dtype());
 }
 
-Tensor extreme_op(const char* name, ExtremeTo* extreme_to, const Tensor& input, const std::vector<int>& axes, bool keepdim) {
+Tensor extreme_op(const char* name, ExtremeTo* extreme_to, const Tensor& input,
+                  const std::vector<int>& axes, bool keepdim) {
   check_defined(name, "input", input);
   const ReducedShapes shapes = reduced_shapes(name, input, axes, keepdim);
   Op op(name, {input}, reduction_attributes(axes, keepdim));
   const Tensor extremes = find_extremes(name, extreme_to, input, shapes);
-  return op.finish(reshape(extremes, shapes.output), {input, extremes}, [name](const BackwardContext& context) {
-    const Shape& kept = context.saved(1).shape();
-    const Tensor ties = evaluate(name, Formula::Equal, {context.saved(0), context.saved(1)});
-    return std::vector{ties * (reshape(context.grad(), kept) / sum_to(kept, ties))};
-  });
+  return op.finish(
+      reshape(extremes, shapes.output), {input, extremes}, [name](const BackwardContext& context) {
+        const Shape& kept = context.saved(1).shape();
+        const Tensor ties = evaluate(name, Formula::Equal, {context.saved(0), context.saved(1)});
+        return std::vector{ties * (reshape(context.grad(), kept) / sum_to(kept, ties))};
+      });
 }
 
 /// The index of the first `wanted` in a line that has one. NaN counts as equal to NaN.
@@ -79,7 +82,8 @@ std::int64_t first_index_of(T wanted, const T* line, std::int64_t stride) {
   return index;
 }
 
-Tensor extreme_index_op(std::string_view name, ExtremeTo* extreme_to, const Tensor& input, int axis, bool keepdim) {
+Tensor extreme_index_op(std::string_view name, ExtremeTo* extreme_to, const Tensor& input, int axis,
+                        bool keepdim) {
   check_defined(name, "input", input);
   axis = wrap_axis(name, axis, input.dim());
   const ReducedShapes shapes = reduced_shapes(name, input, {axis}, keepdim);
@@ -97,7 +101,8 @@ Tensor extreme_index_op(std::string_view name, ExtremeTo* extreme_to, const Tens
         out[at] = first_index_of(wanted[at], in + run.offset[1] + i * run.stride[1], stride);
       }
     };
-    for_each_run(shapes.kept, {output.strides(), input.strides()}, search_lines, ceil_div(kElementGrain, shapes.terms));
+    for_each_run(shapes.kept, {output.strides(), input.strides()}, search_lines,
+                 ceil_div(kElementGrain, shapes.terms));
   });
   return op.finish(reshape(output, shapes.output));
 }
@@ -143,9 +148,11 @@ Tensor var(const Tensor& input, const std::vector<int>& axes, const VarOptions& 
   const Tensor centred = rough - mean(rough, axes, true);
   const double divisor = std::max(0.0, static_cast<double>(shapes.terms) - options.correction);
   const Tensor variance = sum_product_to(shapes.kept, centred, centred) / divisor;
-  return op.finish(reshape(variance, shapes.output), {centred}, [kept = shapes.kept, divisor](const BackwardContext& context) {
-    return std::vector{context.saved(0) * (reshape(context.grad(), kept) * (2 / divisor))};
-  });
+  return op.finish(
+      reshape(variance, shapes.output), {centred},
+      [kept = shapes.kept, divisor](const BackwardContext& context) {
+        return std::vector{context.saved(0) * (reshape(context.grad(), kept) * (2 / divisor))};
+      });
 }
 
 Tensor max(const Tensor& input, const std::vector<int>& axes, bool keepdim) {

@@ -15,7 +15,8 @@ namespace {
 
 Tensor extreme_of_two(const char* name, Formula formula, const Tensor& left, const Tensor& right) {
   const DType dtype = common_dtype(name, left, right);
-  if (!both_are(dtype, left, right)) return extreme_of_two(name, formula, left.to(dtype), right.to(dtype));
+  if (!both_are(dtype, left, right))
+    return extreme_of_two(name, formula, left.to(dtype), right.to(dtype));
   const bool largest = formula == Formula::Maximum;
   Op op(name, {left, right});
   if (!is_floating(dtype)) {
@@ -23,16 +24,20 @@ Tensor extreme_of_two(const char* name, Formula formula, const Tensor& left, con
       return largest ? std::max(a, b) : std::min(a, b);
     }));
   }
-  return op.finish(evaluate(name, formula, {left, right}), {left, right}, [name, largest](const BackwardContext& context) {
-    std::vector<Tensor> grads(2);
-    for (std::size_t i = 0; i < 2; ++i) {
-      if (!context.needs_grad(i)) continue;
-      const Tensor& own = context.saved(i);
-      const Tensor& other = context.saved(1 - i);
-      grads[i] = sum_to(own.shape(), evaluate(name, Formula::MaximumGradient, {largest ? own : other, largest ? other : own, context.grad()}));
-    }
-    return grads;
-  });
+  return op.finish(evaluate(name, formula, {left, right}), {left, right},
+                   [name, largest](const BackwardContext& context) {
+                     std::vector<Tensor> grads(2);
+                     for (std::size_t i = 0; i < 2; ++i) {
+                       if (!context.needs_grad(i)) continue;
+                       const Tensor& own = context.saved(i);
+                       const Tensor& other = context.saved(1 - i);
+                       grads[i] =
+                           sum_to(own.shape(), evaluate(name, Formula::MaximumGradient,
+                                                        {largest ? own : other,
+                                                         largest ? other : own, context.grad()}));
+                     }
+                     return grads;
+                   });
 }
 
 bool is_fraction(const std::optional<Scalar>& number) {
@@ -68,25 +73,34 @@ Tensor clamp(const Tensor& input, std::optional<Scalar> low, std::optional<Scala
   const std::vector operands = {x, scalar_beside("clamp", x, low.value_or(-kNoBound)),
                                 scalar_beside("clamp", x, high.value_or(kNoBound))};
   Op op("clamp", operands);
-  return op.finish(evaluate("clamp", Formula::Clamp, operands), operands, [](const BackwardContext& context) {
-    const Tensor gradient = evaluate("clamp", Formula::ClampGradient, {context.saved(0), context.saved(1), context.saved(2), context.grad()});
-    return std::vector<Tensor>{gradient, {}, {}};
-  });
+  return op.finish(
+      evaluate("clamp", Formula::Clamp, operands), operands, [](const BackwardContext& context) {
+        const Tensor gradient =
+            evaluate("clamp", Formula::ClampGradient,
+                     {context.saved(0), context.saved(1), context.saved(2), context.grad()});
+        return std::vector<Tensor>{gradient, {}, {}};
+      });
 }
 
 Tensor where(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
   check_defined("where", "condition", condition);
-  if (condition.dtype() != DType::Bool) fail("where: condition is {}, but must be bool", condition.dtype());
+  if (condition.dtype() != DType::Bool)
+    fail("where: condition is {}, but must be bool", condition.dtype());
   const DType dtype = common_dtype("where", if_true, if_false);
-  if (!both_are(dtype, if_true, if_false)) return where(condition, if_true.to(dtype), if_false.to(dtype));
+  if (!both_are(dtype, if_true, if_false))
+    return where(condition, if_true.to(dtype), if_false.to(dtype));
   Op op("where", {condition, if_true, if_false});
-  const Tensor output = with_element(dtype, [&]<typename T>() { return choose_elements<T>(condition, if_true, if_false); });
-  return op.finish(output, {condition}, [a = if_true.shape(), b = if_false.shape()](const BackwardContext& context) {
-    std::vector<Tensor> grads(3);
-    if (context.needs_grad(1)) grads[1] = sum_to(a, where(context.saved(0), context.grad(), 0));
-    if (context.needs_grad(2)) grads[2] = sum_to(b, where(context.saved(0), 0, context.grad()));
-    return grads;
-  });
+  const Tensor output = with_element(
+      dtype, [&]<typename T>() { return choose_elements<T>(condition, if_true, if_false); });
+  return op.finish(output, {condition},
+                   [a = if_true.shape(), b = if_false.shape()](const BackwardContext& context) {
+                     std::vector<Tensor> grads(3);
+                     if (context.needs_grad(1))
+                       grads[1] = sum_to(a, where(context.saved(0), context.grad(), 0));
+                     if (context.needs_grad(2))
+                       grads[2] = sum_to(b, where(context.saved(0), 0, context.grad()));
+                     return grads;
+                   });
 }
 
 Tensor where(const Tensor& condition, const Tensor& if_true, Scalar if_false) {

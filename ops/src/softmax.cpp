@@ -51,7 +51,8 @@ Tensor log_softmax(const Tensor& input, int axis) {
   Exponentials exponentials("log_softmax", input, axis);
   exponentials.values = {};  // The output can then reuse their memory, which is in cache.
   // The two are subtracted in turn, since a large peak would round the logarithm away.
-  const Tensor output = evaluate("log_softmax", Formula::SubtractBoth, {input, exponentials.peaks, log(exponentials.totals)});
+  const Tensor output = evaluate("log_softmax", Formula::SubtractBoth,
+                                 {input, exponentials.peaks, log(exponentials.totals)});
   return op.finish(output, {output}, [axis](const BackwardContext& context) {
     return std::vector{log_softmax_gradient(context.saved(0), context.grad(), axis)};
   });

@@ -53,7 +53,8 @@ void run_fold_pass(const FoldPass& pass, const T* values, const T* factors, T* o
   const Scratch<double> merged(bands > 1 ? count : 0);
   if (bands > 1) {
     const Fold merge = pass.fold == Fold::SumOfProducts ? Fold::Sum : pass.fold;
-    run_fold_pass<double>({merge, pass.outer, bands, pass.columns}, partials.data(), nullptr, merged.data());
+    run_fold_pass<double>({merge, pass.outer, bands, pass.columns}, partials.data(), nullptr,
+                          merged.data());
   }
   const double* totals = bands > 1 ? merged.data() : partials.data();
   parallel_for(count, kElementGrain, [&](Range range) {
@@ -70,9 +71,10 @@ void run_fold_pass(const FoldPass& pass, const std::int64_t* values, std::int64_
       for (std::int64_t row = 1; row < pass.rows; ++row) {
         const std::int64_t value = column[row * pass.columns];
         // The sum is unsigned, so that overflow wraps.
-        total = pass.fold == Fold::Max   ? std::max(total, value)
-                : pass.fold == Fold::Min ? std::min(total, value)
-                : static_cast<std::int64_t>(static_cast<std::uint64_t>(total) + value);
+        total = pass.fold == Fold::Max ? std::max(total, value)
+                : pass.fold == Fold::Min
+                    ? std::min(total, value)
+                    : static_cast<std::int64_t>(static_cast<std::uint64_t>(total) + value);
       }
       output[i] = total;
     }
@@ -103,7 +105,7 @@ Tensor fold_innermost(Fold fold, const Shape& target, const Tensor& values, cons
   } else {
     with_floating(values.dtype(), [&]<typename T>() {
       run_fold_pass(pass, values.data<T>(), factors.defined() ? factors.data<T>() : nullptr,
-                   write_pointer<T>(output));
+                    write_pointer<T>(output));
     });
   }
   return output;
@@ -126,16 +128,23 @@ Tensor fold_to(Fold fold, const Shape& shape, const Tensor& values) {
 
 }  // namespace
 
-Tensor sum_to(const Shape& shape, const Tensor& values) { return fold_to(Fold::Sum, shape, values); }
-Tensor max_to(const Shape& shape, const Tensor& values) { return fold_to(Fold::Max, shape, values); }
-Tensor min_to(const Shape& shape, const Tensor& values) { return fold_to(Fold::Min, shape, values); }
+Tensor sum_to(const Shape& shape, const Tensor& values) {
+  return fold_to(Fold::Sum, shape, values);
+}
+Tensor max_to(const Shape& shape, const Tensor& values) {
+  return fold_to(Fold::Max, shape, values);
+}
+Tensor min_to(const Shape& shape, const Tensor& values) {
+  return fold_to(Fold::Min, shape, values);
+}
 
 Tensor sum_product_to(const Shape& shape, const Tensor& values, const Tensor& factors) {
   const bool alike = is_floating(values.dtype()) && values.shape() == factors.shape() &&
                      is_dense(values) &&
                      same_strides(values.shape(), values.strides(), factors.strides());
   if (!alike || element_count(shape) >= values.numel()) return sum_to(shape, values * factors);
-  return sum_to(shape, fold_innermost(Fold::SumOfProducts, with_rank(shape, values.dim()), values, factors));
+  return sum_to(
+      shape, fold_innermost(Fold::SumOfProducts, with_rank(shape, values.dim()), values, factors));
 }
 
 }  // namespace linnet

@@ -1,12 +1,21 @@
 #include <linnet/activation.h>
 #include <linnet/arithmetic.h>
 
+#include <array>
+
 #include "tests/support/tensors.h"
 
 namespace linnet::test {
 namespace {
 
 using Activations = OpTest;
+
+Tensor exact_gelu(const Tensor& x) { return gelu(x); }
+Tensor tanh_gelu(const Tensor& x) { return gelu(x, GeluApproximation::Tanh); }
+Tensor leaky(const Tensor& x) { return leaky_relu(x, 0.2); }
+
+constexpr std::array kActivations = {relu, relu6, hardsigmoid, hardswish, sigmoid,
+                                     tanh, silu,  exact_gelu,  tanh_gelu, leaky};
 
 TEST_F(Activations, ValuesAndSlopesOnAndBetweenTheKinks) {
   const Values x = {-7, -3, -1.5, 0, 1.5, 3, 6, 7};
@@ -33,8 +42,32 @@ TEST_F(Activations, ValuesAndSlopesOnAndBetweenTheKinks) {
   }
 }
 
+TEST_F(Activations, ValuesAndSlopesMatchPyTorch) {
+  const struct {
+    Tensor (*function)(const Tensor&);
+    Values values;  // At -1, 0 and 1.
+    Values slopes;
+  } cases[] = {
+      {tanh, {-0.7615942, 0, 0.7615942}, {0.4199743, 1, 0.4199743}},
+      {silu, {-0.2689414, 0, 0.7310586}, {0.0723295, 0.5, 0.9276705}},
+      {exact_gelu, {-0.1586553, 0, 0.8413447}, {-0.0833155, 0.5, 1.0833155}},
+      {tanh_gelu, {-0.1588080, 0, 0.8411920}, {-0.0829641, 0.5, 1.0829641}},
+      {leaky, {-0.2, 0, 1}, {0.2, 0.2, 1}},
+  };
+  const Shape shape = {2, 3, 5, 3};
+  const auto spread = [&](const Values& values) { return expand(floats(values), shape); };
+  for (const auto& activation : cases) {
+    for_each_setting([&](Layout layout) {
+      EXPECT_TRUE(
+          all_match(output_and_gradients([&](auto& in) { return activation.function(in[0]); },
+                                         {spread({-1, 0, 1})}, ones(shape), layout),
+                    {spread(activation.values), spread(activation.slopes)}, 1e-6));
+    });
+  }
+}
+
 TEST_F(Activations, GradientsHoldAndLayoutsAreKept) {
-  for (const auto function : {relu, relu6, hardsigmoid, hardswish, sigmoid}) {
+  for (const auto function : kActivations) {
     for (const Tensor& x : {normal({}), normal({2, 3, 2, 3}) * 4, with_gaps(normal({3, 7}) * 4)}) {
       EXPECT_TRUE(gradients_hold([&](auto& in) { return function(in[0]); }, {x}));
     }
@@ -42,12 +75,13 @@ TEST_F(Activations, GradientsHoldAndLayoutsAreKept) {
       EXPECT_TRUE(function(ones({2, 3, 4, 5}).contiguous(layout)).is_contiguous(layout));
     }
   }
+  EXPECT_REFUSED(silu(arange(2)), "silu", "int64");
   EXPECT_REFUSED(relu6({}), "relu6", "input");
 }
 
 TEST_F(Activations, DivergenceShows) {
   for_each_setting([](Layout) {
-    for (const auto function : {relu, relu6, hardsigmoid, hardswish, sigmoid}) {
+    for (const auto function : kActivations) {
       EXPECT_TRUE(matches(function(full({19}, kNan)), full({19}, kNan)));
     }
     EXPECT_TRUE(matches(relu(floats({kInf, -kInf})), floats({kInf, 0})));

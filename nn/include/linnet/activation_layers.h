@@ -37,7 +37,8 @@ struct SiLU : Module {
 
 class GELU : public Module {
  public:
-  explicit GELU(GeluApproximation approximation = GeluApproximation::None) : approximation_(approximation) {}
+  explicit GELU(GeluApproximation approximation = GeluApproximation::None)
+      : approximation_(approximation) {}
 
   Tensor forward(const Tensor& input) override { return gelu(input, approximation_); }
 

@@ -35,18 +35,21 @@ struct Folder {
   static HWY_INLINE T join_lanes(Vec<T> v) {
     if constexpr (kSums) return hn::GetLane(hn::SumOfLanes(Tag<T>(), v));
     if (!hn::AllFalse(Tag<T>(), hn::IsNaN(v))) return kNan<T>;
-    return hn::GetLane(kFold == Fold::Max ? hn::MaxOfLanes(Tag<T>(), v) : hn::MinOfLanes(Tag<T>(), v));
+    return hn::GetLane(kFold == Fold::Max ? hn::MaxOfLanes(Tag<T>(), v)
+                                          : hn::MinOfLanes(Tag<T>(), v));
   }
 
   template <typename Lanes>
   HWY_INLINE Vec<T> term(const Lanes& lanes, std::int64_t at) const {
-    if constexpr (kFold == Fold::SumOfProducts) return lanes.load(values + at) * lanes.load(factors + at);
+    if constexpr (kFold == Fold::SumOfProducts)
+      return lanes.load(values + at) * lanes.load(factors + at);
     return lanes.load(values + at);
   }
 
   /// Folds the vectors at `at`, `at + step` and so on, short of `end`.
   template <typename Lanes>
-  HWY_INLINE Vec<T> fold_vectors(const Lanes& lanes, std::int64_t at, std::int64_t end, std::int64_t step) const {
+  HWY_INLINE Vec<T> fold_vectors(const Lanes& lanes, std::int64_t at, std::int64_t end,
+                                 std::int64_t step) const {
     Vec<T> total = splat(kIdentity);
     for (; at + step < end; at += 2 * step) {  // In pairs, which halves the chain of dependencies.
       total = join(total, join(term(lanes, at), term(lanes, at + step)));
@@ -58,7 +61,8 @@ struct Folder {
     const std::int64_t rest = count % kLanes<T>;
     const std::int64_t end = at + count - rest;
     Vec<T> tail = hn::IfThenElse(hn::FirstN(Tag<T>(), static_cast<std::size_t>(rest)),
-                                 rest > 0 ? term(FirstLanes<T>(rest), end) : splat(kIdentity), splat(kIdentity));
+                                 rest > 0 ? term(FirstLanes<T>(rest), end) : splat(kIdentity),
+                                 splat(kIdentity));
     const std::int64_t piece = kSums ? kTermsPerLane * kLanes<T> : count;
     double total = kIdentity;
     do {
@@ -71,11 +75,12 @@ struct Folder {
   }
 
   template <typename Lanes>
-  HWY_INLINE void fold_strip(const Lanes& lanes, std::int64_t width, std::int64_t at, std::int64_t end,
-                             std::int64_t stride, double* totals) const {
+  HWY_INLINE void fold_strip(const Lanes& lanes, std::int64_t width, std::int64_t at,
+                             std::int64_t end, std::int64_t stride, double* totals) const {
     T parts[kLanes<T>];
     store(fold_vectors(lanes, at, end, stride), parts);
-    for (std::int64_t lane = 0; lane < width; ++lane) totals[lane] = join(totals[lane], double{parts[lane]});
+    for (std::int64_t lane = 0; lane < width; ++lane)
+      totals[lane] = join(totals[lane], double{parts[lane]});
   }
 
   HWY_INLINE void fold_columns(std::int64_t at, const FoldBlock& block, double* totals) const {
@@ -88,7 +93,8 @@ struct Folder {
       for (std::int64_t column = 0; column < whole; column += kLanes<T>) {
         fold_strip(AllLanes<T>(), kLanes<T>, first + column, end, block.stride, totals + column);
       }
-      if (rest > 0) fold_strip(FirstLanes<T>(rest), rest, first + whole, end, block.stride, totals + whole);
+      if (rest > 0)
+        fold_strip(FirstLanes<T>(rest), rest, first + whole, end, block.stride, totals + whole);
     }
   }
 

@@ -29,7 +29,8 @@ HWY_INLINE void apply_to_rows(const RunBlock& block, const T* const* inputs, T* 
   for (std::int64_t row = 0; row < block.rows; ++row) {
     for (std::int64_t i = 0; i < count; i += kLanes<T>) {
       const FirstLanes<T> lanes(count - i);
-      lanes.store(kFormula(repeats[kInput] ? splat(*in[kInput]) : lanes.load(in[kInput] + i)...), out + i);
+      lanes.store(kFormula(repeats[kInput] ? splat(*in[kInput]) : lanes.load(in[kInput] + i)...),
+                  out + i);
     }
     ((in[kInput] += block.row_stride[kInput + 1]), ...);
     out += block.row_stride[0];

@@ -21,7 +21,9 @@ struct Formulas {
   static HWY_INLINE V multiply(V a, V b) { return a * b; }
   static HWY_INLINE V divide(V a, V b) { return a / b; }
   /// 0 where `a` is, even if `b` is not finite.
-  static HWY_INLINE V multiply_unless_zero(V a, V b) { return hn::IfThenZeroElse(hn::Eq(a, number(0)), a * b); }
+  static HWY_INLINE V multiply_unless_zero(V a, V b) {
+    return hn::IfThenZeroElse(hn::Eq(a, number(0)), a * b);
+  }
   static HWY_INLINE V triple_product(V a, V b, V c) { return a * b * c; }
 
   static HWY_INLINE V exponential(V x) { return exp(x); }
@@ -87,7 +89,9 @@ struct Formulas {
   static constexpr double kGateLinear = 4 * kPeakDensity;
   static constexpr double kGateCubic = 0.044715 * kGateLinear;
 
-  static HWY_INLINE V gelu_gate(V x) { return x * hn::MulAdd(x * x, number(kGateCubic), number(kGateLinear)); }
+  static HWY_INLINE V gelu_gate(V x) {
+    return x * hn::MulAdd(x * x, number(kGateCubic), number(kGateLinear));
+  }
   static HWY_INLINE V tanh_gelu(V x) { return gated(x, gelu_gate(x)); }
   static HWY_INLINE V tanh_gelu_gradient(V x, V g) {
     const V gate_slope = hn::MulAdd(x * x, number(3 * kGateCubic), number(kGateLinear));
@@ -95,14 +99,18 @@ struct Formulas {
   }
 
   static HWY_INLINE V leaky_relu(V x, V slope) { return leaky_relu_gradient(x, slope, x); }
-  static HWY_INLINE V leaky_relu_gradient(V x, V slope, V g) { return hn::IfThenElse(hn::Gt(x, number(0)), g, g * slope); }
+  static HWY_INLINE V leaky_relu_gradient(V x, V slope, V g) {
+    return hn::IfThenElse(hn::Gt(x, number(0)), g, g * slope);
+  }
 
   static HWY_INLINE V exp_of_difference(V a, V b) { return exp(a - b); }
   static HWY_INLINE V subtract_both(V a, V b, V c) { return a - b - c; }
   /// `total` is the sum of y * g along the axis.
   static HWY_INLINE V softmax_gradient(V y, V total, V g) { return y * (g - total); }
   /// `total` is the sum of g along the axis.
-  static HWY_INLINE V log_softmax_gradient(V y, V total, V g) { return hn::NegMulAdd(exp(y), total, g); }
+  static HWY_INLINE V log_softmax_gradient(V y, V total, V g) {
+    return hn::NegMulAdd(exp(y), total, g);
+  }
 
   /// log(1 + x) for x >= 0. The second term puts back what the sum rounded away.
   static HWY_INLINE V log1p(V x) {

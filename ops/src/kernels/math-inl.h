@@ -112,7 +112,8 @@ struct ExpParts {
     const Floats r = hn::NegMulAdd(n, splat(kLn2High), x) + hn::NegMulAdd(n, splat(kLn2Low), low);
     exponent = bits_of(rounded) - bits_of(rounder);
     // A minimax fit for |r| <= ln(2) / 2.
-    fraction = hn::MulAdd(r * r, polynomial(r, 0.0013882504F, 0.008366558F, 0.0416672F, 0.16666543F, 0.49999997F), r);
+    fraction = hn::MulAdd(
+        r * r, polynomial(r, 0.0013882504F, 0.008366558F, 0.0416672F, 0.16666543F, 0.49999997F), r);
   }
 
   Ints exponent;
@@ -163,7 +164,8 @@ HWY_INLINE Floats with_log_limits(Floats x, Floats logarithm) {
 HWY_INLINE Floats log(Floats x) {
   const LogParts parts(hn::Abs(x));
   // 2s = fraction - s * fraction, so the rounding of s only touches a small term.
-  const Floats small = hn::MulAdd(parts.s, parts.series - parts.fraction, parts.exponent * splat(kLn2Low));
+  const Floats small =
+      hn::MulAdd(parts.s, parts.series - parts.fraction, parts.exponent * splat(kLn2Low));
   const Floats logarithm = hn::MulAdd(parts.exponent, splat(kLn2High), parts.fraction + small);
   return hn::IfThenElse(hn::Lt(x, splat(0.0F)), splat(kNan<float>), with_log_limits(x, logarithm));
 }
@@ -177,14 +179,16 @@ HWY_INLINE Floats pow_of_magnitude(Floats x, Floats y) {
   const Floats correction = remainder / (splat(1.0F) + parts.s);
   const Floats whole = parts.exponent * splat(kLn2High);
   const Floats head = whole + twice;
-  const Floats tail = hn::MulAdd(parts.s, parts.series,
-      hn::MulAdd(parts.exponent, splat(kLn2Low), (whole - head) + twice + correction));
+  const Floats tail =
+      hn::MulAdd(parts.s, parts.series,
+                 hn::MulAdd(parts.exponent, splat(kLn2Low), (whole - head) + twice + correction));
   const Floats high = with_log_limits(x, head + tail);
   const Floats low = (head - high) + tail;
 
   const Floats product = y * high;
   const Floats lost = hn::MulAdd(y, low, hn::MulSub(y, high, product));
-  const Floats power = exp(product, hn::IfThenElseZero(hn::Lt(hn::Abs(product), splat(105.0F)), lost));
+  const Floats power =
+      exp(product, hn::IfThenElseZero(hn::Lt(hn::Abs(product), splat(105.0F)), lost));
   return hn::IfThenElse(hn::Or(hn::Eq(y, splat(0.0F)), hn::Eq(x, splat(1.0F))), splat(1.0F), power);
 }
 
@@ -204,7 +208,9 @@ HWY_INLINE Floats normal_cdf(Floats x) {
   const Floats exponent = half * distance;
   const Floats t = splat(1.0F) / (distance + splat(3.0F));
   // A minimax fit of the tail's area over exp(-x^2 / 2), so the tail keeps its relative accuracy.
-  const Floats ratio = t * polynomial(t * splat(3.0F), -0.06732821F, 0.38422665F, -0.8047122F, 0.6468037F, -0.15345071F, 0.35704356F, 0.33790874F, 0.4006392F, 0.39886934F);
+  const Floats ratio =
+      t * polynomial(t * splat(3.0F), -0.06732821F, 0.38422665F, -0.8047122F, 0.6468037F,
+                     -0.15345071F, 0.35704356F, 0.33790874F, 0.4006392F, 0.39886934F);
   const Floats tail = ratio * exp(exponent, hn::MulSub(half, distance, exponent));
   return hn::IfThenElse(hn::Lt(x, splat(0.0F)), tail, splat(1.0F) - tail);
 }

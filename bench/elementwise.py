@@ -1,0 +1,141 @@
+#!/usr/bin/env python3
+"""Time the elementwise ops and reductions beside PyTorch's, on a million float32 elements.
+
+Prints a Markdown table. Run it with a Python that has torch and timm, on Linux with glibc.
+"""
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+
+import torch
+from torch.nn import functional
+from torch_bench import TUNING
+
+Cases = dict[str, Callable[[], torch.Tensor]]
+
+# OpenMP threads spin for a while after their work, and would slow the other side's turn.
+PAUSE_SECONDS = 0.02
+
+
+def elementwise_cases(x: torch.Tensor) -> Cases:
+    y, positive = torch.randn_like(x), torch.rand_like(x) + 0.5
+    row, column = torch.randn(x.size(1)), torch.randn(x.size(0), 1)
+    narrow, short_row = x.reshape(-1, 10), torch.randn(10)
+    mask = y > 0
+    return {
+        "add": lambda: x + y,
+        "sub": lambda: x - y,
+        "mul": lambda: x * y,
+        "div": lambda: x / y,
+        "neg": lambda: -x,
+        "add scalar": lambda: x + 2,
+        "mul scalar": lambda: x * 2,
+        "div scalar": lambda: x / 3,
+        "add row": lambda: x + row,
+        "mul column": lambda: x * column,
+        "add row of 10": lambda: narrow + short_row,
+        "add transposed": lambda: x + y.T,
+        "pow 2": lambda: x.pow(2),
+        "pow 3": lambda: x.pow(3),
+        "pow -0.5": lambda: positive.pow(-0.5),
+        "pow 1.7": lambda: positive.pow(1.7),
+        "pow tensor": lambda: positive.pow(x),
+        "pow of scalar": lambda: torch.pow(2, x),
+        "exp": x.exp,
+        "log": positive.log,
+        "sqrt": positive.sqrt,
+        "abs": x.abs,
+        "clamp": lambda: x.clamp(-1, 1),
+        "maximum": lambda: x.maximum(y),
+        "minimum": lambda: x.minimum(y),
+        "where": lambda: torch.where(mask, x, y),
+        "where scalar": lambda: torch.where(mask, x, 0),
+        "eq": lambda: x == y,
+        "lt": lambda: x < y,
+        "gt scalar": lambda: x > 0,
+        "relu": x.relu,
+        "relu6": lambda: functional.relu6(x),
+        "hardsigmoid": lambda: functional.hardsigmoid(x),
+        "hardswish": lambda: functional.hardswish(x),
+        "leaky_relu": lambda: functional.leaky_relu(x),
+        "sigmoid": x.sigmoid,
+        "tanh": x.tanh,
+        "silu": lambda: functional.silu(x),
+        "gelu": lambda: functional.gelu(x),
+        "gelu tanh": lambda: functional.gelu(x, approximate="tanh"),
+    }
+
+
+def reduction_cases(suffix: str, x: torch.Tensor, axis: int | None) -> Cases:
+    cases: Cases = {
+        "sum": lambda: x.sum(axis),
+        "mean": lambda: x.mean(axis),
+        "var": lambda: x.var(axis),
+        "max": x.max if axis is None else lambda: x.amax(axis),
+        "argmax": lambda: x.argmax(axis),
+    }
+    if axis is not None:
+        cases |= {"softmax": lambda: x.softmax(axis), "log_softmax": lambda: x.log_softmax(axis)}
+    return {f"{name} {suffix}": run for name, run in cases.items()}
+
+
+def torch_seconds(run: Callable[[], torch.Tensor], budget: float) -> float:
+    time.sleep(PAUSE_SECONDS)
+    times = []
+    deadline = time.perf_counter() + budget
+    while (began := time.perf_counter()) < deadline or not times:
+        run()
+        times.append(time.perf_counter() - began)
+    return median(times)
+
+
+def linnet_seconds(linnet: subprocess.Popen[str], name: str, budget: float) -> float:
+    assert linnet.stdin and linnet.stdout
+    time.sleep(PAUSE_SECONDS)
+    print(f'"{name}" {budget}', file=linnet.stdin, flush=True)
+    return float(linnet.stdout.readline())
+
+
+def main() -> None:
+    if not TUNING.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | TUNING)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", help="such as build/bin/linnet_elementwise")
+    parser.add_argument("prefixes", nargs="*", default=[""], help="time only the ops that start so")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--seconds", type=float, default=0.05, help="for each side in each round")
+    args = parser.parse_intermixed_args()
+    if min(args.rounds, args.threads, args.seconds) <= 0:
+        parser.error("--rounds, --threads and --seconds must be above 0")
+
+    torch.set_num_threads(args.threads)
+    torch.manual_seed(0)
+    x = torch.randn(1000, 1000)
+    cases = (elementwise_cases(x) | reduction_cases("all", x, None)
+             | reduction_cases("first axis", x, 0) | reduction_cases("last axis", x, -1)
+             | reduction_cases("last axis of 10", x.reshape(-1, 10), -1))
+
+    print("| Op | Linnet (µs) | PyTorch (µs) | Linnet / PyTorch |")
+    print("|---|--:|--:|--:|", flush=True)
+    with subprocess.Popen([args.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                          env=os.environ | {"OMP_NUM_THREADS": str(args.threads)}) as linnet:
+        for name, run in cases.items():
+            if not name.startswith(tuple(args.prefixes)):
+                continue
+            rounds = [(linnet_seconds(linnet, name, args.seconds), torch_seconds(run, args.seconds))
+                      for _ in range(args.rounds)]
+            ours, theirs = (1e6 * median(side) for side in zip(*rounds, strict=True))
+            ratios = [linnet_time / torch_time for linnet_time, torch_time in rounds]
+            print(f"| {name} | {ours:.0f} | {theirs:.0f} "
+                  f"| {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
