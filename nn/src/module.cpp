@@ -30,6 +30,10 @@ void Module::visit(Self& root, const std::string& name, const Visitor& visitor) 
   }
 }
 
+Module::Module() = default;
+Module::Module(Module&& other) noexcept = default;
+Module::~Module() = default;
+
 Module& Module::operator=(Module&& other) noexcept {
   if (this == &other) return *this;
   parameters_ = std::move(other.parameters_);

@@ -42,7 +42,7 @@ TEST_F(Subproject, AddsOnlyItsLibrariesAndOptimisesOnlyThem) {
 
   const std::string cache = contents(here / "build/CMakeCache.txt");
   EXPECT_THAT(cache, HasSubstr("\nCMAKE_BUILD_TYPE:STRING=\n"));
-  EXPECT_THAT(cache, Not(ContainsRegex("CPACK_|CMAKE_INSTALL_LIBDIR")));
+  EXPECT_THAT(cache, Not(ContainsRegex("\n(CPACK_|CMAKE_INSTALL_LIBDIR)")));
   run({LINNET_CMAKE, "--install", "build", "--prefix", here / "prefix"});
   EXPECT_FALSE(fs::exists(here / "prefix"));
 

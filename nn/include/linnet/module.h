@@ -25,7 +25,8 @@ using TensorMap = std::map<std::string, Tensor>;
 /// Modules are moved into their parents, so a constructor must not keep `this`.
 class Module {
  public:
-  virtual ~Module() = default;
+  // This and the constructors are not inline, which keeps a script quick to compile.
+  virtual ~Module();
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
@@ -58,8 +59,8 @@ class Module {
   bool is_training() const { return training_; }
 
  protected:
-  Module() = default;
-  Module(Module&&) = default;
+  Module();
+  Module(Module&& other) noexcept;
   /// Replaces a layer, which keeps its name and mode: `model.head = nn::Linear(512, 3)`.
   Module& operator=(Module&& other) noexcept;
 
