@@ -21,6 +21,7 @@ Cases = dict[str, Callable[[], torch.Tensor]]
 
 # OpenMP threads spin for a while after their work, and would slow the other side's turn.
 PAUSE_SECONDS = 0.02
+WARM_UP_CALLS = 30
 
 
 def elementwise_cases(x: torch.Tensor) -> Cases:
@@ -121,14 +122,16 @@ def main() -> None:
     cases = (elementwise_cases(x) | reduction_cases("all", x, None)
              | reduction_cases("first axis", x, 0) | reduction_cases("last axis", x, -1)
              | reduction_cases("last axis of 10", x.reshape(-1, 10), -1))
+    cases = {name: run for name, run in cases.items() if name.startswith(tuple(args.prefixes))}
 
+    for run in cases.values():  # PyTorch's first calls take page faults while its heap grows.
+        for _ in range(WARM_UP_CALLS):
+            run()
     print("| Op | Linnet (µs) | PyTorch (µs) | Linnet / PyTorch |")
     print("|---|--:|--:|--:|", flush=True)
     with subprocess.Popen([args.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
                           env=os.environ | {"OMP_NUM_THREADS": str(args.threads)}) as linnet:
         for name, run in cases.items():
-            if not name.startswith(tuple(args.prefixes)):
-                continue
             rounds = [(linnet_seconds(linnet, name, args.seconds), torch_seconds(run, args.seconds))
                       for _ in range(args.rounds)]
             ours, theirs = (1e6 * median(side) for side in zip(*rounds, strict=True))

@@ -16,6 +16,12 @@ namespace {
 // not grow with its length.
 constexpr std::int64_t kTermsPerLane = 16;
 
+HWY_INLINE Vec<double> load_as_doubles(const float* from) {
+  return hn::PromoteTo(Tag<double>(), hn::LoadU(hn::Rebind<float, Tag<double>>(), from));
+}
+
+HWY_INLINE Vec<double> load_as_doubles(const double* from) { return load(from); }
+
 template <Fold kFold, typename T>
 struct Folder {
   static constexpr bool kSums = kFold == Fold::Sum || kFold == Fold::SumOfProducts;
@@ -25,11 +31,6 @@ struct Folder {
   static HWY_INLINE V join(V a, V b) {
     if constexpr (kSums) return a + b;
     return kFold == Fold::Max ? larger(a, b) : smaller(a, b);
-  }
-
-  static HWY_INLINE double join(double a, double b) {
-    if constexpr (kSums) return a + b;
-    return (kFold == Fold::Max ? a < b : b < a) || std::isnan(b) ? b : a;
   }
 
   static HWY_INLINE T join_lanes(Vec<T> v) {
@@ -60,18 +61,18 @@ struct Folder {
   HWY_INLINE double fold_run(std::int64_t at, std::int64_t count) const {
     const std::int64_t rest = count % kLanes<T>;
     const std::int64_t end = at + count - rest;
-    Vec<T> tail = hn::IfThenElse(hn::FirstN(Tag<T>(), static_cast<std::size_t>(rest)),
-                                 rest > 0 ? term(FirstLanes<T>(rest), end) : splat(kIdentity),
-                                 splat(kIdentity));
-    const std::int64_t piece = kSums ? kTermsPerLane * kLanes<T> : count;
-    double total = kIdentity;
-    do {
-      const Vec<T> part = fold_vectors(AllLanes<T>(), at, std::min(end, at + piece), kLanes<T>);
-      total = join(total, double{join_lanes(join(tail, part))});
-      tail = splat(kIdentity);
-      at += piece;
-    } while (at < end);
-    return total;
+    const Vec<T> tail = hn::IfThenElse(hn::FirstN(Tag<T>(), static_cast<std::size_t>(rest)),
+                                       rest > 0 ? term(FirstLanes<T>(rest), end) : splat(kIdentity),
+                                       splat(kIdentity));
+    double total = 0;
+    constexpr std::int64_t kPiece = kTermsPerLane * kLanes<T>;
+    if constexpr (kSums) {
+      for (; at + kPiece <= end; at += kPiece) {
+        total += join_lanes(fold_vectors(AllLanes<T>(), at, at + kPiece, kLanes<T>));
+      }
+    }
+    const T last = join_lanes(join(tail, fold_vectors(AllLanes<T>(), at, end, kLanes<T>)));
+    return kSums ? total + last : last;
   }
 
   template <typename Lanes>
@@ -79,8 +80,10 @@ struct Folder {
                              std::int64_t end, std::int64_t stride, double* totals) const {
     T parts[kLanes<T>];
     store(fold_vectors(lanes, at, end, stride), parts);
-    for (std::int64_t lane = 0; lane < width; ++lane)
-      totals[lane] = join(totals[lane], double{parts[lane]});
+    for (std::int64_t lane = 0; lane < width; lane += kLanes<double>) {
+      const FirstLanes<double> wide(width - lane);
+      wide.store(join(wide.load(totals + lane), load_as_doubles(parts + lane)), totals + lane);
+    }
   }
 
   HWY_INLINE void fold_columns(std::int64_t at, const FoldBlock& block, double* totals) const {

@@ -22,15 +22,20 @@ constexpr auto operand_indices(V (* /*formula*/)(Operands...)) {
 template <typename T, auto kFormula, std::size_t... kInput>
 HWY_INLINE void apply_to_rows(const RunBlock& block, const T* const* inputs, T* output,
                               std::index_sequence<kInput...> /*unused*/) {
-  const std::int64_t count = block.run.count;
+  const std::int64_t rest = block.run.count % kLanes<T>;
+  const std::int64_t whole = block.run.count - rest;
+  const FirstLanes<T> last(rest);
   const bool repeats[] = {block.run.stride[kInput + 1] == 0 ...};
   const T* in[] = {inputs[kInput] + block.run.offset[kInput + 1]...};
   T* out = output + block.run.offset[0];
   for (std::int64_t row = 0; row < block.rows; ++row) {
-    for (std::int64_t i = 0; i < count; i += kLanes<T>) {
-      const FirstLanes<T> lanes(count - i);
-      lanes.store(kFormula(repeats[kInput] ? splat(*in[kInput]) : lanes.load(in[kInput] + i)...),
-                  out + i);
+    const Vec<T> first[] = {splat(*in[kInput])...};
+    for (std::int64_t i = 0; i < whole; i += kLanes<T>) {
+      store(kFormula(repeats[kInput] ? first[kInput] : load(in[kInput] + i)...), out + i);
+    }
+    if (rest > 0) {
+      last.store(kFormula(repeats[kInput] ? first[kInput] : last.load(in[kInput] + whole)...),
+                 out + whole);
     }
     ((in[kInput] += block.row_stride[kInput + 1]), ...);
     out += block.row_stride[0];

@@ -25,14 +25,19 @@ inline constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
 template <typename V>
 using Lane = hn::TFromD<hn::DFromV<V>>;
 
-// NaN wins, and `a` wins a tie.
+// NaN wins, and `a` wins a tie. In both cases x86 gives its second operand.
+inline constexpr bool kHasX86Extremes = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+
 template <typename V>
 HWY_INLINE V larger(V a, V b) {
-  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(b)), b, a);
+  return hn::IfThenElse(hn::IsNaN(b), b,
+                        kHasX86Extremes ? hn::Max(b, a) : hn::IfThenElse(hn::Lt(a, b), b, a));
 }
+
 template <typename V>
 HWY_INLINE V smaller(V a, V b) {
-  return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
+  return hn::IfThenElse(hn::IsNaN(b), b,
+                        kHasX86Extremes ? hn::Min(b, a) : hn::IfThenElse(hn::Lt(b, a), b, a));
 }
 
 // The C library serves float64, and float32 where there is no fused multiply-add.
