@@ -47,42 +47,62 @@ ConvAlgorithm automatic_algorithm(const ConvGeometry& geometry) {
              : ConvAlgorithm::Im2col;
 }
 
-/// Checks the arguments and settles the algorithm.
-ConvGeometry conv_geometry(const Tensor& input, const Tensor& weight, const ConvOptions& options) {
-  constexpr std::string_view kOp = "conv2d";
-  check_floating(kOp, "input", input);
-  check_rank(kOp, "input", input, 4);
-  check_rank(kOp, "weight", weight, 4);
+void check_conv_operands(std::string_view op, int rank, const Tensor& input, const Tensor& weight,
+                         std::int64_t groups, ConvDirection direction) {
+  check_floating(op, "input", input);
+  check_rank(op, "input", input, rank);
+  check_rank(op, "weight", weight, rank);
   if (weight.dtype() != input.dtype()) {
-    fail("conv2d: input is {}, but weight is {}", input.dtype(), weight.dtype());
+    fail("{}: input is {}, but weight is {}", op, input.dtype(), weight.dtype());
   }
-  if (weight.numel() == 0) fail("conv2d: weight {} is empty", weight.shape());
-  if (options.groups < 1 || weight.size(0) % options.groups != 0) {
-    fail("conv2d: groups={} must be positive and divide the {} output channels of weight {}",
-         options.groups, weight.size(0), weight.shape());
+  if (weight.numel() == 0) fail("{}: weight {} is empty", op, weight.shape());
+  const bool forward = direction == ConvDirection::Forward;
+  if (groups < 1 || weight.size(0) % groups != 0) {
+    fail("{}: groups={} must be positive and divide the {} {} channels of weight {}", op, groups,
+         weight.size(0), forward ? "output" : "input", weight.shape());
   }
-  if (input.size(1) != weight.size(1) * options.groups) {
-    fail("conv2d: input {} has {} channels, but weight {} with groups={} expects {}", input.shape(),
-         input.size(1), weight.shape(), options.groups, weight.size(1) * options.groups);
+  const std::int64_t expected = forward ? weight.size(1) * groups : weight.size(0);
+  if (input.size(1) != expected) {
+    fail("{}: input {} has {} channels, but weight {} with groups={} expects {}", op, input.shape(),
+         input.size(1), weight.shape(), groups, expected);
   }
-  ConvGeometry geometry = {
-      options.algorithm,
-      input.dtype(),
-      input.size(0),
-      input.size(1),
-      weight.size(0),
-      options.groups,
-      make_window(kOp, {input.size(2), input.size(3)}, {weight.size(2), weight.size(3)},
-                  options.stride, options.padding, options.dilation),
-      num_threads()};
+}
+
+/// A sequence is an image of one column.
+Size2d image_of(const Tensor& tensor) {
+  return {tensor.size(2), tensor.dim() == 4 ? tensor.size(3) : 1};
+}
+
+ConvGeometry automatic_geometry(const Tensor& input, const Tensor& weight, std::int64_t groups,
+                                const Window& window) {
+  ConvGeometry geometry = {.dtype = input.dtype(),
+                           .batch = input.size(0),
+                           .in_channels = weight.size(1) * groups,
+                           .out_channels = weight.size(0),
+                           .groups = groups,
+                           .window = window,
+                           .threads = num_threads()};
+  geometry.algorithm = automatic_algorithm(geometry);
+  return geometry;
+}
+
+/// Checks the arguments and settles the algorithm.
+ConvGeometry conv_geometry(std::string_view op, int rank, const Tensor& input, const Tensor& weight,
+                           const ConvOptions& options) {
+  check_conv_operands(op, rank, input, weight, options.groups, ConvDirection::Forward);
+  ConvGeometry geometry =
+      automatic_geometry(input, weight, options.groups,
+                         make_window(op, image_of(input), image_of(weight), options.stride,
+                                     options.padding, options.dilation));
   if (!algorithm_applies(options.algorithm, geometry)) {
     fail(
-        "conv2d: the {} algorithm does not apply to input {} and weight {} with padding {}, "
+        "{}: the {} algorithm does not apply to input {} and weight {} with padding {}, "
         "dilation {}x{} and groups={}",
-        to_string(options.algorithm), input.shape(), weight.shape(), padding_sides(geometry.window),
-        options.dilation.height, options.dilation.width, options.groups);
+        op, to_string(options.algorithm), input.shape(), weight.shape(),
+        padding_sides(geometry.window), options.dilation.height, options.dilation.width,
+        options.groups);
   }
-  if (options.algorithm == ConvAlgorithm::Auto) geometry.algorithm = automatic_algorithm(geometry);
+  if (options.algorithm != ConvAlgorithm::Auto) geometry.algorithm = options.algorithm;
   return geometry;
 }
 
@@ -108,6 +128,7 @@ class Restatement {
   }
 
   const ConvGeometry& geometry() const { return geometry_; }
+  bool is_identity() const { return width_ == 1 && repeats_ == 1; }
 
   Tensor weight(const Tensor& weight) const { return flatten_lines(weight); }
 
@@ -159,6 +180,30 @@ class Restatement {
   std::int64_t repeats_ = 1;
 };
 
+Tensor conv_op(std::string_view name, const ConvGeometry& geometry, ConvDirection direction,
+               const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  const std::int64_t outputs =
+      direction == ConvDirection::Forward ? geometry.out_channels : geometry.in_channels;
+  check_optional(name, "bias", bias, {outputs}, input.dtype());
+  const bool training = grad_enabled();
+  std::vector<Attribute> attributes = window_attributes(geometry.window);
+  if (geometry.groups > 1) attributes.push_back({"groups", geometry.groups});
+  Op op(name, {input, weight, bias}, attributes);
+
+  const Restatement restate(geometry);
+  const std::shared_ptr<const ConvPlan> plan = plan_for(restate.geometry());
+  const Tensor output =
+      convolve(*plan, restate.input(input), restate.weight(weight), bias, training, direction);
+  return op.finish(output, {input, weight}, [=](const BackwardContext& context) {
+    std::vector<Tensor> gradients =
+        convolve_backward(*plan, context, context.grad(), restate.input(context.saved(0)),
+                          restate.weight(context.saved(1)), direction);
+    gradients[0] = restate.input_gradient(gradients[0]);
+    gradients[1] = restate.weight_gradient(gradients[1]);
+    return gradients;
+  });
+}
+
 }  // namespace
 
 std::string_view to_string(ConvAlgorithm algorithm) {
@@ -169,30 +214,38 @@ std::string_view to_string(ConvAlgorithm algorithm) {
 
 ConvAlgorithm conv2d_algorithm(const Tensor& input, const Tensor& weight,
                                const ConvOptions& options) {
-  return conv_geometry(input, weight, options).algorithm;
+  return conv_geometry("conv2d", 4, input, weight, options).algorithm;
 }
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {
-  const ConvGeometry geometry = conv_geometry(input, weight, options);
-  check_optional("conv2d", "bias", bias, {weight.size(0)}, input.dtype());
-  const bool training = grad_enabled();
-  std::vector<Attribute> attributes = window_attributes(geometry.window);
-  if (geometry.groups > 1) attributes.push_back({"groups", geometry.groups});
-  Op op("conv2d", {input, weight, bias}, attributes);
+  return conv_op("conv2d", conv_geometry("conv2d", 4, input, weight, options),
+                 ConvDirection::Forward, input, weight, bias);
+}
 
-  const Restatement restate(geometry);
-  const std::shared_ptr<const ConvPlan> plan = plan_for(restate.geometry());
-  const Tensor output =
-      convolve(*plan, restate.input(input), restate.weight(weight), bias, training);
-  return op.finish(output, {input, weight}, [plan, restate](const BackwardContext& context) {
-    std::vector<Tensor> gradients =
-        convolve_backward(*plan, context, context.grad(), restate.input(context.saved(0)),
-                          restate.weight(context.saved(1)));
-    gradients[0] = restate.input_gradient(gradients[0]);
-    gradients[1] = restate.weight_gradient(gradients[1]);
-    return gradients;
-  });
+Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias,
+              const Conv1dOptions& options) {
+  const Padding1d& ends = options.padding;
+  const ConvOptions down = {
+      .stride = {options.stride, 1},
+      .padding = ends.is_same ? Padding::same() : Padding(ends.before, ends.after, 0, 0),
+      .dilation = {options.dilation, 1},
+      .groups = options.groups};
+  return conv_op("conv1d", conv_geometry("conv1d", 3, input, weight, down), ConvDirection::Forward,
+                 input, weight, bias);
+}
+
+Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                        const ConvTransposeOptions& options) {
+  constexpr std::string_view kOp = "conv_transpose2d";
+  check_conv_operands(kOp, 4, input, weight, options.groups, ConvDirection::Transposed);
+  ConvGeometry geometry = automatic_geometry(
+      input, weight, options.groups,
+      make_transposed_window(kOp, image_of(input), image_of(weight), options.stride,
+                             options.padding, options.output_padding, options.dilation));
+  // What a restatement changes would here be the output, which takes the bias as it is written.
+  if (!Restatement(geometry).is_identity()) geometry.algorithm = ConvAlgorithm::Im2col;
+  return conv_op(kOp, geometry, ConvDirection::Transposed, input, weight, bias);
 }
 
 }  // namespace linnet

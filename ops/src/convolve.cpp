@@ -14,7 +14,7 @@ namespace {
 kernels::WeightSteps weight_steps(const Tensor& weight, std::int64_t groups, bool transposed) {
   const Shape& strides = weight.strides();
   kernels::WeightSteps steps = {weight.size(0) / groups * strides[0], strides[1], strides[0],
-                                weight.dim() == 4 ? strides[2] : 0,
+                                weight.dim() >= 3 ? strides[2] : 0,
                                 weight.dim() == 4 ? strides[3] : 0};
   if (transposed) std::swap(steps.source, steps.target);
   return steps;
@@ -49,7 +49,11 @@ void run_col2im(const ConvPlan& plan, const Recipe& gradient, const Tensor& weig
 
 Tensor bias_gradient(const Tensor& gradient) {
   const auto pending = pending_recipe(gradient);
-  if (!pending) return sum(gradient, gradient.dim() == 4 ? std::vector{0, 2, 3} : std::vector{0});
+  if (!pending) {
+    std::vector axes = {0, 2, 3};
+    axes.resize(gradient.dim() - 1);
+    return sum(gradient, axes);
+  }
   kernels::ChannelSums moments = gather_rows(*pending, kernels::Gather::Moments);
   for (double& mean : moments.first) mean *= moments.count;
   return from_vector(moments.first).to(gradient.dtype());
@@ -65,25 +69,33 @@ Tensor new_weight_gradient(const ConvGeometry& geometry, const Tensor& weight) {
 }  // namespace
 
 Tensor convolve(const ConvPlan& plan, const Tensor& input, const Tensor& weight, const Tensor& bias,
-                bool may_feed_batch_norm) {
+                bool may_feed_batch_norm, ConvDirection direction) {
   const ConvGeometry& geometry = plan.geometry;
-  Shape shape = {geometry.batch, geometry.out_channels, geometry.window.y.output,
-                 geometry.window.x.output};
+  const auto& [y, x] = geometry.window;
+  const bool transposed = direction == ConvDirection::Transposed;
+  Shape shape = transposed ? Shape{geometry.batch, geometry.in_channels, y.input, x.input}
+                           : Shape{geometry.batch, geometry.out_channels, y.output, x.output};
   shape.resize(input.dim());
   RowOutput output(shape, input.dtype());
   if (may_feed_batch_norm) output.gather_moments();
   const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
   output.sink().bias = read_address(dense_bias);
   const Recipe rows = as_rows(input);
-  run_pass(plan, plan.forward,
-           {rows.source(), weight_steps(weight, geometry.groups, false), read_address(weight),
-            &output.sink()});
+  const kernels::ConvCall call = {rows.source(), weight_steps(weight, geometry.groups, transposed),
+                                  read_address(weight), &output.sink()};
+  if (!transposed) {
+    run_pass(plan, plan.forward, call);
+  } else if (plan.transposed) {
+    run_pass(plan, *plan.transposed, call);
+  } else {
+    run_col2im(plan, rows, weight, output.sink());
+  }
   return output.finish();
 }
 
 std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContext& context,
                                       const Tensor& gradient, const Tensor& input,
-                                      const Tensor& weight) {
+                                      const Tensor& weight, ConvDirection direction) {
   std::vector<Tensor> gradients(3);
   if (context.needs_grad(2)) gradients[2] = bias_gradient(gradient);
   if (!context.needs_grad(0) && !context.needs_grad(1)) return gradients;
@@ -93,21 +105,25 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
   if (context.needs_grad(1)) gradients[1] = new_weight_gradient(plan.geometry, dense_weight);
   const Recipe input_rows = as_rows(input);
   const Recipe gradient_rows = as_rows(gradient);
-  // A transposed sweep gives both gradients; otherwise the weight's takes the forward windows.
-  const bool transposed = context.needs_grad(0) && plan.transposed;
-  kernels::ConvCall call = {.source = (transposed ? gradient_rows : input_rows).source(),
+  // A sweep over the gradient gives both gradients; otherwise the weight's takes the input's
+  // windows.
+  const bool forward = direction == ConvDirection::Forward;
+  const bool transposed = forward && context.needs_grad(0) && plan.transposed;
+  const bool over_gradient = transposed || !forward;
+  kernels::ConvCall call = {.source = (over_gradient ? gradient_rows : input_rows).source(),
                             .steps = weight_steps(dense_weight, plan.geometry.groups, transposed),
                             .weight = read_address(dense_weight),
-                            .partner = (transposed ? input_rows : gradient_rows).source(),
+                            .partner = (over_gradient ? input_rows : gradient_rows).source(),
                             .weight_gradient = write_address(gradients[1])};
-  if (!transposed && context.needs_grad(1)) run_pass(plan, plan.forward, call);
+  const bool one_sweep = over_gradient && context.needs_grad(0);
+  if (!one_sweep && context.needs_grad(1)) run_pass(plan, plan.forward, call);
   if (!context.needs_grad(0)) return gradients;
 
   RowOutput input_gradient(input.shape(), input.dtype());
   input_gradient.fuse_backward(context, input);
-  if (transposed) {
+  if (one_sweep) {
     call.sink = &input_gradient.sink();
-    run_pass(plan, *plan.transposed, call);
+    run_pass(plan, transposed ? *plan.transposed : plan.forward, call);
   } else {
     run_col2im(plan, gradient_rows, weight, input_gradient.sink());
   }

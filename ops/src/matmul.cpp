@@ -3,11 +3,19 @@
 #include <linnet/runtime.h>
 #include <linnet/view.h>
 
+#include <algorithm>
+#include <optional>
+
 #include "core/src/check.h"
+#include "core/src/profile_timer.h"
 #include "core/src/strides.h"
 #include "ops/src/convolve.h"
+#include "ops/src/fusion.h"
+#include "ops/src/kernels/batched_product.h"
+#include "ops/src/sum_to.h"
 
-// A matrix product is a pointwise convolution over images of one pixel.
+// A matrix product is a pointwise convolution over images of one pixel. Only a batch of matrices on
+// the right takes a kernel of its own.
 namespace linnet {
 namespace {
 
@@ -39,24 +47,117 @@ Tensor as_matrix(const Tensor& tensor) {
   return reshape(tensor, {element_count(leading), tensor.size(-1)});
 }
 
+Tensor transposed_matrices(const Tensor& matrices) { return transpose(matrices, -2, -1); }
+
+/// The shape to which the leading axes of two batches of matrices broadcast, if they do.
+std::optional<Shape> common_batch(const Tensor& left, const Tensor& right) {
+  Shape batch(std::max(left.dim(), right.dim()) - 2, 1);
+  for (const Tensor& operand : {left, right}) {
+    for (int back = 3; back <= operand.dim(); ++back) {
+      std::int64_t& size = batch.end()[2 - back];
+      if (size == 1) size = operand.size(-back);
+      if (size != operand.size(-back) && operand.size(-back) != 1) return std::nullopt;
+    }
+  }
+  return batch;
+}
+
+Shape batch_of(Shape batch, std::int64_t rows, std::int64_t columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  return batch;
+}
+
+/// Where each matrix starts, once they are broadcast to `batch`.
+Shape matrix_offsets(const Tensor& matrices, const Shape& batch) {
+  const Shape strides =
+      expand(matrices, batch_of(batch, matrices.size(-2), matrices.size(-1))).strides();
+  Shape offsets(element_count(batch));
+  std::int64_t inner = 1;  // Offsets known so far, which each outer axis repeats further on.
+  for (std::size_t axis = batch.size(); axis-- > 0; inner *= batch[axis]) {
+    for (std::int64_t i = inner; i < inner * batch[axis]; ++i) {
+      offsets[i] = offsets[i - inner] + strides[axis];
+    }
+  }
+  return offsets;
+}
+
+/// [..., M, K] x [..., K, N] -> [batch..., M, N]
+Tensor batched_product(const Shape& batch, const Tensor& left, const Tensor& right) {
+  Tensor output = empty(batch_of(batch, left.size(-2), right.size(-1)), left.dtype());
+  if (left.numel() == 0 || right.numel() == 0) return output.zero_();
+  detail::ProfileTimer::note_work(
+      "batched", 2 * static_cast<double>(output.numel()) * static_cast<double>(left.size(-1)));
+  const Shape left_offsets = matrix_offsets(left, batch);
+  const Shape right_offsets = matrix_offsets(right, batch);
+  const auto matrices = [](const Tensor& tensor, const Shape& offsets) {
+    return kernels::MatrixBatch{read_address(tensor), offsets.data(), tensor.strides().end()[-2],
+                                tensor.strides().back()};
+  };
+  kernels::multiply_batches({left.dtype(), element_count(batch), left.size(-2), right.size(-1),
+                             left.size(-1), matrices(left, left_offsets),
+                             matrices(right, right_offsets), write_address(output)});
+  return output;
+}
+
+/// The gradients of both operands, each of which has at least two axes.
+std::vector<Tensor> matrices_backward(const BackwardContext& context, const Shape& batch,
+                                      const Tensor& left, const Tensor& right) {
+  const Tensor gradient = reshape(context.grad(), batch_of(batch, left.size(-2), right.size(-1)));
+  std::vector<Tensor> gradients(2);
+  if (right.dim() == 2) {
+    gradients =
+        product_backward(context, as_matrix(gradient), as_matrix(left), transposed_matrices(right));
+    return {gradients[0], context.needs_grad(1) ? transposed_matrices(gradients[1]) : Tensor()};
+  }
+  if (context.needs_grad(0)) {
+    gradients[0] =
+        sum_to(left.shape(), batched_product(batch, gradient, transposed_matrices(right)));
+  }
+  if (context.needs_grad(1)) {
+    gradients[1] =
+        sum_to(right.shape(), batched_product(batch, transposed_matrices(left), gradient));
+  }
+  return gradients;
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& left, const Tensor& right) {
   check_floating("matmul", "left", left);
-  check_rank("matmul", "left", left, 2);
-  check_rank("matmul", "right", right, 2);
-  if (left.size(1) != right.size(0) || left.dtype() != right.dtype()) {
-    fail("matmul: cannot multiply {} {} by {} {}: the inner sizes and the dtypes must match",
-         left.dtype(), left.shape(), right.dtype(), right.shape());
-  }
+  check_defined("matmul", "right", right);
+  const auto refuse = [&](std::string_view reason) {
+    fail("matmul: cannot multiply {} {} by {} {}: {}", left.dtype(), left.shape(), right.dtype(),
+         right.shape(), reason);
+  };
+  if (left.dim() == 0 || right.dim() == 0) refuse("each needs at least one axis");
   Op op("matmul", {left, right});
-  const Tensor output = product(left, transpose(right, 0, 1), {});
-  return op.finish(output, {left, right}, [](const BackwardContext& context) {
-    const std::vector<Tensor> gradients = product_backward(
-        context, context.grad(), context.saved(0), transpose(context.saved(1), 0, 1));
-    return std::vector{gradients[0],
-                       context.needs_grad(1) ? transpose(gradients[1], 0, 1) : Tensor()};
-  });
+  const Tensor rows = left.dim() == 1 ? unsqueeze(left, 0) : left;
+  const Tensor columns = right.dim() == 1 ? unsqueeze(right, 1) : right;
+  if (rows.size(-1) != columns.size(-2) || left.dtype() != right.dtype()) {
+    refuse("the inner sizes and the dtypes must match");
+  }
+  const std::optional<Shape> common = common_batch(rows, columns);
+  if (!common) refuse("the leading axes do not broadcast");
+  const Shape& batch = *common;
+  Shape shape = batch;
+  if (left.dim() > 1) shape.push_back(left.size(-2));
+  if (right.dim() > 1) shape.push_back(right.size(-1));
+
+  // With one matrix on the right, the whole batch on the left is one tall matrix.
+  const Tensor output = columns.dim() == 2
+                            ? product(as_matrix(rows), transposed_matrices(columns), {})
+                            : batched_product(batch, rows, columns);
+  return op.finish(
+      reshape(output, shape), {rows, columns},
+      [batch, shapes = std::vector{left.shape(), right.shape()}](const BackwardContext& context) {
+        std::vector<Tensor> gradients =
+            matrices_backward(context, batch, context.saved(0), context.saved(1));
+        for (std::size_t i = 0; i < 2; ++i) {
+          if (context.needs_grad(i)) gradients[i] = reshape(gradients[i], shapes[i]);
+        }
+        return gradients;
+      });
 }
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {

@@ -7,6 +7,7 @@
 #include "ops/src/fusion.h"
 #include "ops/src/kernels/pooling.h"
 #include "ops/src/kernels/rows.h"
+#include "ops/src/resampling.h"
 
 namespace linnet {
 namespace {
@@ -55,6 +56,15 @@ Tensor pool_op(std::string_view name, PoolKind kind, const Tensor& input, const 
   });
 }
 
+Blend adaptive_window(std::int64_t at, std::int64_t inputs, std::int64_t outputs) {
+  const Range window = {at * inputs / outputs, ceil_div((at + 1) * inputs, outputs)};
+  Blend blend;
+  for (std::int64_t position = window.begin; position < window.end; ++position) {
+    blend.push_back({position, 1 / static_cast<double>(window.size())});
+  }
+  return blend;
+}
+
 }  // namespace
 
 Tensor max_pool2d(const Tensor& input, Size2d kernel, const MaxPoolOptions& options) {
@@ -68,6 +78,10 @@ Tensor avg_pool2d(const Tensor& input, Size2d kernel, const AvgPoolOptions& opti
       "avg_pool2d", options.count_include_pad ? PoolKind::AverageWithPadding : PoolKind::Average,
       input,
       pool_window("avg_pool2d", input, kernel, options.stride, options.padding, options.ceil_mode));
+}
+
+Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size) {
+  return resample_op("adaptive_avg_pool2d", input, size, adaptive_window);
 }
 
 Tensor global_avg_pool(const Tensor& input) {

@@ -161,4 +161,62 @@ Tensor slice(const Tensor& input, int axis, std::int64_t begin, std::int64_t end
       });
 }
 
+Tensor select(const Tensor& input, int axis, std::int64_t index) {
+  check_defined("select", "input", input);
+  const std::int64_t size = input.size(wrap_axis("select", axis, input.dim()));
+  if (index < -size || index >= size) {
+    fail("select: index {} is out of range for axis {} of input {}", index, axis, input.shape());
+  }
+  const std::int64_t at = index < 0 ? index + size : index;
+  return squeeze(slice(input, axis, at, at + 1), axis);
+}
+
+Tensor squeeze(const Tensor& input) {
+  check_defined("squeeze", "input", input);
+  Shape shape = input.shape();
+  std::erase(shape, 1);
+  return reshape(input, shape);
+}
+
+Tensor squeeze(const Tensor& input, int axis) {
+  check_defined("squeeze", "input", input);
+  axis = wrap_axis("squeeze", axis, std::max(input.dim(), 1));
+  Shape shape = input.shape();
+  if (input.dim() > 0 && shape[axis] == 1) shape.erase(shape.begin() + axis);
+  return reshape(input, shape);
+}
+
+Tensor unsqueeze(const Tensor& input, int axis) {
+  check_defined("unsqueeze", "input", input);
+  Shape shape = input.shape();
+  shape.insert(shape.begin() + wrap_axis("unsqueeze", axis, input.dim() + 1), 1);
+  return reshape(input, shape);
+}
+
+std::vector<Tensor> split(const Tensor& input, std::int64_t size, int axis) {
+  check_defined("split", "input", input);
+  const std::int64_t total = input.size(wrap_axis("split", axis, input.dim()));
+  if (size < 1) fail("split: size is {}, but must be at least 1", size);
+  Shape sizes(total / size, size);
+  if (total % size != 0 || total == 0) sizes.push_back(total % size);
+  return split(input, sizes, axis);
+}
+
+std::vector<Tensor> split(const Tensor& input, const Shape& sizes, int axis) {
+  check_defined("split", "input", input);
+  const std::int64_t total = input.size(wrap_axis("split", axis, input.dim()));
+  std::vector<Tensor> parts;
+  std::int64_t begin = 0;
+  for (const std::int64_t size : sizes) {
+    if (size < 0 || size > total - begin) break;
+    parts.push_back(slice(input, axis, begin, begin + size));
+    begin += size;
+  }
+  if (parts.size() != sizes.size() || begin != total) {
+    fail("split: sizes {} must be 0 or more and add up to the {} of axis {} of input {}", sizes,
+         total, axis, input.shape());
+  }
+  return parts;
+}
+
 }  // namespace linnet

@@ -18,6 +18,20 @@ void check_window_option(std::string_view op, std::string_view name, const Shape
   }
 }
 
+/// Its output sizes are still 0.
+Window checked_window(std::string_view op, Size2d image, Size2d kernel, Size2d stride,
+                      const Padding& padding, Size2d dilation) {
+  const Window window = {
+      {image.height, 0, kernel.height, stride.height, dilation.height, padding.top, padding.bottom},
+      {image.width, 0, kernel.width, stride.width, dilation.width, padding.left, padding.right}};
+  check_window_option(op, "the image size", {image.height, image.width}, 1);
+  check_window_option(op, "the kernel size", {kernel.height, kernel.width}, 1);
+  check_window_option(op, "stride", {stride.height, stride.width}, 1);
+  check_window_option(op, "dilation", {dilation.height, dilation.width}, 1);
+  check_window_option(op, "padding", padding_sides(window), 0);
+  return window;
+}
+
 WindowAxis with_output_size(WindowAxis axis, bool same, bool ceil_mode) {
   if (same) {
     const std::int64_t reach = (ceil_div(axis.input, axis.stride) - 1) * axis.stride + axis.span();
@@ -37,24 +51,33 @@ WindowAxis with_output_size(WindowAxis axis, bool same, bool ceil_mode) {
 
 Window make_window(std::string_view op, Size2d image, Size2d kernel, Size2d stride,
                    const Padding& padding, Size2d dilation, bool ceil_mode) {
-  const Shape sides = {padding.top, padding.bottom, padding.left, padding.right};
-  check_window_option(op, "the image size", {image.height, image.width}, 1);
-  check_window_option(op, "the kernel size", {kernel.height, kernel.width}, 1);
-  check_window_option(op, "stride", {stride.height, stride.width}, 1);
-  check_window_option(op, "dilation", {dilation.height, dilation.width}, 1);
-  check_window_option(op, "padding", sides, 0);
-
-  const Window window = {with_output_size({image.height, 0, kernel.height, stride.height,
-                                           dilation.height, padding.top, padding.bottom},
-                                          padding.is_same, ceil_mode),
-                         with_output_size({image.width, 0, kernel.width, stride.width,
-                                           dilation.width, padding.left, padding.right},
-                                          padding.is_same, ceil_mode)};
+  const Window given = checked_window(op, image, kernel, stride, padding, dilation);
+  const Window window = {with_output_size(given.y, padding.is_same, ceil_mode),
+                         with_output_size(given.x, padding.is_same, ceil_mode)};
   if (window.y.output < 1 || window.x.output < 1) {
     fail("{}: a {}x{} kernel with dilation {}x{} does not fit a {}x{} image with padding {}", op,
          kernel.height, kernel.width, dilation.height, dilation.width, image.height, image.width,
-         sides);
+         padding_sides(given));
   }
+  return window;
+}
+
+Window make_transposed_window(std::string_view op, Size2d image, Size2d kernel, Size2d stride,
+                              const Padding& padding, Size2d output_padding, Size2d dilation) {
+  if (padding.is_same) fail("{}: padding cannot be \"same\"", op);
+  const auto reversed = [&](WindowAxis axis, std::int64_t extra) {
+    if (extra < 0 || extra >= std::max(axis.stride, axis.dilation)) {
+      fail("{}: output_padding {} must be 0 or more, and less than stride {} or dilation {}", op,
+           extra, axis.stride, axis.dilation);
+    }
+    axis.output = axis.input;
+    axis.input = (axis.output - 1) * axis.stride + axis.span() - axis.pad - axis.pad_after + extra;
+    return axis;
+  };
+  const Window given = checked_window(op, image, kernel, stride, padding, dilation);
+  const Window window = {reversed(given.y, output_padding.height),
+                         reversed(given.x, output_padding.width)};
+  check_window_option(op, "the output size", {window.y.input, window.x.input}, 1);
   return window;
 }
 

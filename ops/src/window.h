@@ -51,6 +51,10 @@ struct Window {
 Window make_window(std::string_view op, Size2d image, Size2d kernel, Size2d stride,
                    const Padding& padding, Size2d dilation = 1, bool ceil_mode = false);
 
+/// The window of the convolution that takes a transposed convolution's output back to `image`.
+Window make_transposed_window(std::string_view op, Size2d image, Size2d kernel, Size2d stride,
+                              const Padding& padding, Size2d output_padding, Size2d dilation);
+
 /// Top, bottom, left, right.
 Shape padding_sides(const Window& window);
 

@@ -37,6 +37,26 @@ TEST_F(Views, SliceFollowsPython) {
   EXPECT_EQ(slice(x, 0, 4, 2).numel(), 0);
 }
 
+TEST_F(Views, SqueezeAndUnsqueeze) {
+  const Tensor x = with_gaps(randn({1, 3, 1, 2}));
+  EXPECT_TRUE(matches(squeeze(x), reshape(x, {3, 2})));
+  EXPECT_TRUE(matches(squeeze(x, -2), reshape(x, {1, 3, 2})));
+  EXPECT_TRUE(matches(squeeze(x, 1), x));
+  EXPECT_TRUE(matches(unsqueeze(x, -1), reshape(x, {1, 3, 1, 2, 1})));
+  EXPECT_EQ(squeeze(unsqueeze(x, 2)).data<float>(), x.data<float>());
+  EXPECT_EQ(squeeze(ones({}), 0).shape(), Shape{});
+}
+
+TEST_F(Views, SelectAndSplit) {
+  const Tensor x = reshape(arange(6), {2, 3});
+  EXPECT_TRUE(matches(select(x, 1, -1), labels({2, 5})));
+  EXPECT_EQ(select(select(x, 0, 1), 0, 1).item<int>(), 4);
+  EXPECT_TRUE(all_match(split(arange(5), 2), {labels({0, 1}), labels({2, 3}), labels({4})}));
+  EXPECT_TRUE(all_match(split(x, {1, 0, 2}, -1),
+                        {floats({0, 3}, {2, 1}), ones({2, 0}), floats({1, 2, 4, 5}, {2, 2})}));
+  EXPECT_TRUE(all_match(split(ones({0, 2}), 3), {ones({0, 2})}));
+}
+
 TEST_F(Views, GradientsHold) {
   const Function views[] = {[](auto& in) {
                               return reshape(in[0], {4, -1});
@@ -48,7 +68,10 @@ TEST_F(Views, GradientsHold) {
                             [](auto& in) {
                               return expand(in[0], {2, 2, 3, 3, 4});
                             },
-                            [](auto& in) { return slice(in[0], -1, 1, 4, 2); }};
+                            [](auto& in) { return slice(in[0], -1, 1, 4, 2); },
+                            [](auto& in) { return select(in[0], 2, -2); },
+                            [](auto& in) { return unsqueeze(squeeze(in[0]), 2); },
+                            [](auto& in) { return split(in[0], 3, -1)[1]; }};
   for (const Function& view : views) {
     EXPECT_TRUE(gradients_hold(view, {normal({2, 1, 3, 4})}));
     EXPECT_TRUE(gradients_hold(view, {with_gaps(normal({2, 1, 3, 4}))}));
@@ -66,6 +89,12 @@ TEST_F(Views, RefuseBadArguments) {
   EXPECT_REFUSED(transpose(x, 0, 2), "transpose", "axis 2");
   EXPECT_REFUSED(expand(x, {4, 3}), "expand", "[2, 3]", "[4, 3]");
   EXPECT_REFUSED(slice(x, 0, 0, 1, 0), "slice", "step is 0");
+  EXPECT_REFUSED(select(x, 1, -4), "select", "index -4", "[2, 3]");
+  EXPECT_REFUSED(squeeze(x, 2), "squeeze", "axis 2");
+  EXPECT_REFUSED(unsqueeze(x, 3), "unsqueeze", "axis 3");
+  EXPECT_REFUSED(split(x, 0), "split", "size is 0");
+  EXPECT_REFUSED(split(x, {1, 1}, 1), "split", "[1, 1]", "[2, 3]");
+  EXPECT_REFUSED(split(x, {4, -1}, 1), "split", "[4, -1]");
 }
 
 }  // namespace

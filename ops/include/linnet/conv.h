@@ -35,6 +35,32 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}
 ConvAlgorithm conv2d_algorithm(const Tensor& input, const Tensor& weight,
                                const ConvOptions& options = {});
 
+struct Conv1dOptions {
+  std::int64_t stride = 1;
+  Padding1d padding = 0;
+  std::int64_t dilation = 1;
+  std::int64_t groups = 1;
+};
+
+/// input [N, C, L], weight [O, C / groups, k], bias [O] or none -> [N, O, outL]
+Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+              const Conv1dOptions& options = {});
+
+struct ConvTransposeOptions {
+  Size2d stride = 1;
+  Padding padding = 0;  ///< Cut from the output. It cannot be `same`.
+  /// Added to the output's bottom and right. Less than the stride, or than the dilation.
+  Size2d output_padding = 0;
+  Size2d dilation = 1;
+  std::int64_t groups = 1;
+};
+
+/// The adjoint of `conv2d` with the same weight and options.
+/// input [N, C, H, W], weight [C, O / groups, kH, kW], bias [O] or none -> [N, O, outH, outW],
+/// where outH = (H - 1) * stride + (kH - 1) * dilation + 1 - top - bottom + output_padding.
+Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+                        const ConvTransposeOptions& options = {});
+
 enum class ColumnOrder {
   Convolution,  ///< [N, C, kH, kW, outH, outW]
   Sequence,     ///< [N, outH, outW, C, kH, kW]

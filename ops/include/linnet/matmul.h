@@ -4,7 +4,8 @@
 
 namespace linnet {
 
-/// [M, K] x [K, N] -> [M, N]
+/// [..., M, K] x [..., K, N] -> [..., M, N], where the leading axes broadcast. A vector [K] counts
+/// as one row on the left or one column on the right, and the result lacks that axis.
 Tensor matmul(const Tensor& left, const Tensor& right);
 
 /// input [..., K], weight [N, K], bias [N] or none -> [..., N]

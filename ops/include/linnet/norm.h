@@ -16,4 +16,18 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormOptions& options = {});
 
+struct NormOptions {
+  double eps = 1e-5;
+};
+
+/// Normalises over the last axes, whose sizes are `shape`. Weight and bias have that shape too, or
+/// are none.
+Tensor layer_norm(const Tensor& input, const Shape& shape, const Tensor& weight = {},
+                  const Tensor& bias = {}, const NormOptions& options = {});
+
+/// Normalises each group of channels in each sample of input [N, C, ...]. Weight and bias are [C],
+/// or none.
+Tensor group_norm(const Tensor& input, std::int64_t groups, const Tensor& weight = {},
+                  const Tensor& bias = {}, const NormOptions& options = {});
+
 }  // namespace linnet

@@ -22,6 +22,9 @@ struct AvgPoolOptions {
 Tensor max_pool2d(const Tensor& input, Size2d kernel, const MaxPoolOptions& options = {});
 Tensor avg_pool2d(const Tensor& input, Size2d kernel, const AvgPoolOptions& options = {});
 
+/// [N, C, H, W] -> [N, C, size.height, size.width], by windows that are as even as can be.
+Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size);
+
 /// [N, C, H, W] -> [N, C]
 Tensor global_avg_pool(const Tensor& input);
 

@@ -18,4 +18,19 @@ Tensor expand(const Tensor& input, const Shape& shape);
 Tensor slice(const Tensor& input, int axis, std::int64_t begin, std::int64_t end,
              std::int64_t step = 1);
 
+/// `[index]` along one axis, which is dropped. A negative index counts from the end.
+Tensor select(const Tensor& input, int axis, std::int64_t index);
+
+/// Drops every axis of size 1.
+Tensor squeeze(const Tensor& input);
+/// Drops the axis if its size is 1.
+Tensor squeeze(const Tensor& input, int axis);
+/// Adds an axis of size 1, which is `axis` of the result.
+Tensor unsqueeze(const Tensor& input, int axis);
+
+/// Slices of `size` along the axis. The last may be shorter.
+std::vector<Tensor> split(const Tensor& input, std::int64_t size, int axis = 0);
+/// Slices of these sizes, which must add up to that of the axis.
+std::vector<Tensor> split(const Tensor& input, const Shape& sizes, int axis = 0);
+
 }  // namespace linnet

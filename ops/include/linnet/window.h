@@ -37,4 +37,23 @@ struct Padding {
   bool is_same = false;
 };
 
+/// Cells added around a sequence: (both ends) or (before, after).
+struct Padding1d {
+  constexpr Padding1d(std::int64_t both = 0) : Padding1d(both, both) {}
+  constexpr Padding1d(std::int64_t at_start, std::int64_t at_end)
+      : before(at_start), after(at_end) {}
+  bool operator==(const Padding1d&) const = default;
+
+  /// As much as makes the output ceil(input / stride), with the odd cell at the end.
+  static constexpr Padding1d same() {
+    Padding1d padding;
+    padding.is_same = true;
+    return padding;
+  }
+
+  std::int64_t before;
+  std::int64_t after;
+  bool is_same = false;
+};
+
 }  // namespace linnet
