@@ -2,13 +2,20 @@
 
 #include <linnet/tensor.h>
 
-// Random initial values, written in place. Each does nothing to a tensor that is none.
+#include <string_view>
+
+// What the layers' constructors share. Each fill is in place, and skips a tensor that is none.
 namespace linnet::nn {
+
+void check_size(std::string_view layer, std::string_view role, std::int64_t size);
 
 /// Uniform in [-bound, bound).
 void fill_uniform(const Tensor& parameter, double bound);
 /// Normal with mean 0.
 void fill_normal(const Tensor& parameter, double deviation);
 void fill_zero(const Tensor& parameter);
+
+/// Both uniform within 1 / sqrt(the size of weight[0]).
+void reset_weight_and_bias(const Tensor& weight, const Tensor& bias);
 
 }  // namespace linnet::nn

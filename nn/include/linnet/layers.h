@@ -1,43 +1,18 @@
 #pragma once
 
 #include <linnet/activation_layers.h>
-#include <linnet/conv.h>
+#include <linnet/conv_layers.h>
+#include <linnet/indexing.h>
 #include <linnet/module.h>
+#include <linnet/norm_layers.h>
 #include <linnet/pooling.h>
+#include <linnet/upsample.h>
 
 #include <cstdint>
 
 // Layers with PyTorch's defaults, initialisation and parameter names. An accessor returns none for
 // a tensor that the options leave out.
 namespace linnet::nn {
-
-struct Conv2dOptions {
-  Size2d stride = 1;
-  Padding padding = 0;
-  Size2d dilation = 1;
-  std::int64_t groups = 1;
-  bool bias = true;
-  ConvAlgorithm algorithm = ConvAlgorithm::Auto;
-};
-
-class Conv2d : public Module {
- public:
-  Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2d kernel,
-         const Conv2dOptions& options = {});
-
-  Tensor forward(const Tensor& input) override;
-  /// Draws the weight and bias anew, uniformly within 1 / sqrt(inputs per output).
-  void reset_parameters();
-
-  const Tensor& weight() const { return weight_; }  ///< [out, in / groups, kH, kW]
-  const Tensor& bias() const { return bias_; }
-  const Conv2dOptions& options() const { return options_; }
-
- private:
-  Conv2dOptions options_;
-  Tensor weight_;
-  Tensor bias_;
-};
 
 struct LinearOptions {
   bool bias = true;
@@ -59,36 +34,20 @@ class Linear : public Module {
   Tensor bias_;
 };
 
-struct BatchNormLayerOptions {
-  double momentum = 0.1;
-  double eps = 1e-5;
-  bool affine = true;               ///< Whether it has a weight and a bias.
-  bool track_running_stats = true;  ///< If not, evaluation uses the batch's statistics too.
-};
-
-/// PyTorch's BatchNorm1d and BatchNorm2d in one: it takes inputs of rank 2 to 4.
-class BatchNorm : public Module {
+/// int64 [...] -> [..., features]
+class Embedding : public Module {
  public:
-  explicit BatchNorm(std::int64_t channels, const BatchNormLayerOptions& options = {});
+  Embedding(std::int64_t rows, std::int64_t features, const EmbeddingOptions& options = {});
 
-  Tensor forward(const Tensor& input) override;
+  Tensor forward(const Tensor& input) override { return embedding(input, weight_, options_); }
+  /// Draws the weight anew from the standard normal, with zeros in the padding row.
+  void reset_parameters();
 
-  const Tensor& weight() const { return weight_; }
-  const Tensor& bias() const { return bias_; }
-  const Tensor& running_mean() const { return running_mean_; }
-  const Tensor& running_var() const { return running_var_; }
-
-  /// The share that each training batch gets in the running statistics.
-  double momentum() const { return options_.momentum; }
-  void set_momentum(double momentum) { options_.momentum = momentum; }
+  const Tensor& weight() const { return weight_; }  ///< [rows, features]
 
  private:
-  BatchNormLayerOptions options_;
+  EmbeddingOptions options_;
   Tensor weight_;
-  Tensor bias_;
-  Tensor running_mean_;
-  Tensor running_var_;
-  Tensor num_batches_tracked_;
 };
 
 struct Identity : Module {
@@ -119,9 +78,29 @@ class AvgPool2d : public Module {
   AvgPoolOptions options_;
 };
 
+class AdaptiveAvgPool2d : public Module {
+ public:
+  explicit AdaptiveAvgPool2d(Size2d size) : size_(size) {}
+
+  Tensor forward(const Tensor& input) override { return adaptive_avg_pool2d(input, size_); }
+
+ private:
+  Size2d size_;
+};
+
 /// [N, C, H, W] -> [N, C]
 struct GlobalAvgPool : Module {
   Tensor forward(const Tensor& input) override { return global_avg_pool(input); }
+};
+
+class Upsample : public Module {
+ public:
+  explicit Upsample(const UpsampleOptions& options) : options_(options) {}
+
+  Tensor forward(const Tensor& input) override { return upsample(input, options_); }
+
+ private:
+  UpsampleOptions options_;
 };
 
 class Flatten : public Module {

@@ -1,0 +1,88 @@
+#include <linnet/arithmetic.h>
+#include <linnet/layers.h>
+#include <linnet/norm.h>
+#include <linnet/reduction.h>
+
+#include <algorithm>
+
+#include "tests/support/tensors.h"
+
+namespace linnet::test {
+namespace {
+
+using Layers = OpTest;
+using NamedShapes = std::vector<std::pair<std::string, Shape>>;
+
+NamedShapes parameter_shapes(const nn::Module& layer) {
+  NamedShapes shapes;
+  for (const auto& [name, tensor] : layer.named_parameters()) {
+    shapes.emplace_back(name, tensor.shape());
+  }
+  return shapes;
+}
+
+void expect_uniform_within(const Tensor& parameter, double bound) {
+  const Values values = parameter.to_vector<double>();
+  const auto [least, most] = std::minmax_element(values.begin(), values.end());
+  EXPECT_NEAR(*least, -0.9 * bound, 0.1 * bound);
+  EXPECT_NEAR(*most, 0.9 * bound, 0.1 * bound);
+}
+
+TEST_F(Layers, ParametersHavePyTorchsNamesAndShapes) {
+  const nn::Sequential model(nn::Conv1d(4, 6, 3, {.groups = 2}),
+                             nn::ConvTranspose2d(4, 6, {3, 2}, {.groups = 2, .bias = false}),
+                             nn::LayerNorm({4, 5}), nn::LayerNorm(7, {.bias = false}),
+                             nn::LayerNorm(7, {.affine = false}), nn::GroupNorm(2, 6),
+                             nn::GroupNorm(2, 6, {.affine = false}), nn::Embedding(9, 3));
+  EXPECT_EQ(parameter_shapes(model), (NamedShapes{{"0.weight", {6, 2, 3}},
+                                                  {"0.bias", {6}},
+                                                  {"1.weight", {4, 3, 3, 2}},
+                                                  {"2.weight", {4, 5}},
+                                                  {"2.bias", {4, 5}},
+                                                  {"3.weight", {7}},
+                                                  {"5.weight", {6}},
+                                                  {"5.bias", {6}},
+                                                  {"7.weight", {9, 3}}}));
+}
+
+TEST_F(Layers, StartAsPyTorchsDo) {
+  for (const Tensor& parameter : nn::Conv1d(10, 100, 5, {.groups = 2}).parameters()) {
+    expect_uniform_within(parameter, 1.0 / 5);
+  }
+  for (const Tensor& parameter : nn::ConvTranspose2d(3, 100, 2).parameters()) {
+    expect_uniform_within(parameter, 1.0 / 20);
+  }
+  EXPECT_TRUE(all_match(nn::LayerNorm(3).parameters(), {ones({3}), zeros({3})}));
+  EXPECT_TRUE(all_match(nn::GroupNorm(1, 3).parameters(), {ones({3}), zeros({3})}));
+  const Tensor table = nn::Embedding(2, 2000, {.padding_idx = -1}).weight();
+  EXPECT_TRUE(matches(mean(table * table, {1}), floats({1, 0}), 0.1));
+  EXPECT_TRUE(matches(select(table, 0, 1), zeros({2000})));
+}
+
+TEST_F(Layers, PassTheirOptionsOn) {
+  const Tensor x = randn({2, 4, 5, 5});
+  const Tensor sequences = flatten(x, 2);
+  nn::Conv1d conv(4, 2, 3, {2, {3, 0}, 4, 2});
+  EXPECT_TRUE(
+      matches(conv(sequences), conv1d(sequences, conv.weight(), conv.bias(), {2, {3, 0}, 4, 2})));
+  nn::ConvTranspose2d up(4, 2, 3, {3, 1, 2, 4, 2});
+  EXPECT_TRUE(matches(up(x), conv_transpose2d(x, up.weight(), up.bias(), {3, 1, 2, 4, 2})));
+  EXPECT_TRUE(matches(nn::LayerNorm(5, {.eps = 2})(x), layer_norm(x, {5}, {}, {}, {.eps = 2})));
+  EXPECT_TRUE(matches(nn::GroupNorm(2, 4, {.eps = 2})(x), group_norm(x, 2, {}, {}, {.eps = 2})));
+  EXPECT_TRUE(matches(nn::Upsample({.scale = 2})(x), upsample(x, {.scale = 2})));
+  EXPECT_TRUE(matches(nn::AdaptiveAvgPool2d({2, 3})(x), adaptive_avg_pool2d(x, {2, 3})));
+  nn::Embedding embed(3, 1, {.padding_idx = 0});
+  sum(embed(labels({0, 2, 2}))).backward();
+  EXPECT_TRUE(matches(embed.weight().grad(), floats({0, 0, 2}, {3, 1})));
+}
+
+TEST_F(Layers, RefuseBadSizes) {
+  EXPECT_REFUSED(nn::Conv1d(4, 4, 0), "Conv1d", "kernel is 0");
+  EXPECT_REFUSED(nn::ConvTranspose2d(4, 3, 2, {.groups = 2}), "ConvTranspose2d", "groups=2");
+  EXPECT_REFUSED(nn::LayerNorm(0), "LayerNorm", "is 0");
+  EXPECT_REFUSED(nn::GroupNorm(4, 6), "GroupNorm", "groups=4", "channels=6");
+  EXPECT_REFUSED(nn::Embedding(3, 2, {.padding_idx = 3}), "Embedding", "padding_idx 3");
+}
+
+}  // namespace
+}  // namespace linnet::test
