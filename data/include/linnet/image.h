@@ -78,6 +78,9 @@ std::vector<std::string_view> image_formats();
 std::vector<std::uint8_t> encode_png(const Image& image);
 std::vector<std::uint8_t> encode_jpeg(const Image& image, int quality = 85);
 
+/// Writes JPEG or PNG, as the path's extension says.
+void write_image(const std::filesystem::path& path, const Image& image);
+
 enum class Interpolation { Bilinear, Bicubic };
 
 /// Antialiased, with Pillow's filters.

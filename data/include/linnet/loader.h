@@ -39,6 +39,7 @@ class Loader {
     using difference_type = std::ptrdiff_t;
 
     const Batch& operator*() const { return batch_; }
+    const Batch* operator->() const { return &batch_; }
     Iterator& operator++();
     void operator++(int) { ++*this; }
     bool operator==(std::default_sentinel_t) const { return !batch_.images.defined(); }

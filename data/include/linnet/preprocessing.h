@@ -39,6 +39,10 @@ struct Preprocessing {
 /// Float32 [1, C, H, W]: the very values that a loader without augmentation gives.
 Tensor preprocess(const Image& image, const Preprocessing& preprocessing);
 
+/// An 8-bit image of floating-point values [H, W], [1, H, W] or [3, H, W], from black at 0 to white
+/// at 1. Values outside that range are clamped, and NaN is black.
+Image to_image(const Tensor& values);
+
 // Lower-case names, such as "squash", "photo" and "bicubic". An unknown name is an Error.
 std::string_view to_string(Resize resize);
 std::string_view to_string(Augment augment);

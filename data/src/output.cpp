@@ -1,0 +1,53 @@
+// From a tensor to an image, and from an image to a file.
+#include <linnet/image.h>
+#include <linnet/preprocessing.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <system_error>
+
+#include "core/src/check.h"
+
+namespace linnet::data {
+
+Image to_image(const Tensor& values) {
+  check_floating("to_image", "the tensor", values);
+  const std::int64_t channels = values.dim() == 3 ? values.size(0) : 1;
+  if (values.dim() < 2 || values.dim() > 3 || (channels != 1 && channels != 3) ||
+      values.numel() == 0) {
+    fail("to_image: the tensor is {}, but must be [H, W], [1, H, W] or [3, H, W], and not empty",
+         values.shape());
+  }
+  Image image({values.size(-2), values.size(-1)}, static_cast<int>(channels));
+  const std::vector<float> planes = values.to_vector<float>();
+  const std::int64_t pixels = image.height() * image.width();
+  std::uint8_t* level = image.values().data();
+  for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+    for (std::int64_t c = 0; c < channels; ++c) {
+      const float value = planes[c * pixels + pixel];
+      *level++ = value > 0 ? std::lround(255 * std::min(value, 1.0F)) : 0;
+    }
+  }
+  return image;
+}
+
+void write_image(const std::filesystem::path& path, const Image& image) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (extension != ".png" && extension != ".jpg" && extension != ".jpeg") {
+    fail("write_image: {} must end in .png, .jpg or .jpeg", path.string());
+  }
+  const std::vector<std::uint8_t> bytes =
+      extension == ".png" ? encode_png(image) : encode_jpeg(image);
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  file.close();
+  if (!file) {
+    fail("write_image: cannot write {}: {}", path.string(), std::generic_category().message(errno));
+  }
+}
+
+}  // namespace linnet::data
