@@ -8,6 +8,7 @@
 #include <linnet/averaging.h>
 #include <linnet/classifier.h>
 #include <linnet/conv.h>
+#include <linnet/conv_layers.h>
 #include <linnet/custom_op.h>
 #include <linnet/dataset.h>
 #include <linnet/dropout.h>
@@ -16,6 +17,7 @@
 #include <linnet/evaluation.h>
 #include <linnet/gradcheck.h>
 #include <linnet/image.h>
+#include <linnet/indexing.h>
 #include <linnet/layers.h>
 #include <linnet/loader.h>
 #include <linnet/loss.h>
@@ -23,6 +25,7 @@
 #include <linnet/models.h>
 #include <linnet/module.h>
 #include <linnet/norm.h>
+#include <linnet/norm_layers.h>
 #include <linnet/optimizer.h>
 #include <linnet/pooling.h>
 #include <linnet/preprocessing.h>
@@ -35,5 +38,6 @@
 #include <linnet/summary.h>
 #include <linnet/tensor.h>
 #include <linnet/trainer.h>
+#include <linnet/upsample.h>
 #include <linnet/view.h>
 #include <linnet/window.h>
