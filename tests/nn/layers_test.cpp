@@ -10,7 +10,7 @@
 namespace linnet::test {
 namespace {
 
-using Layers = OpTest;
+using LayerKinds = OpTest;
 using NamedShapes = std::vector<std::pair<std::string, Shape>>;
 
 NamedShapes parameter_shapes(const nn::Module& layer) {
@@ -28,7 +28,7 @@ void expect_uniform_within(const Tensor& parameter, double bound) {
   EXPECT_NEAR(*most, 0.9 * bound, 0.1 * bound);
 }
 
-TEST_F(Layers, ParametersHavePyTorchsNamesAndShapes) {
+TEST_F(LayerKinds, ParametersHavePyTorchsNamesAndShapes) {
   const nn::Sequential model(nn::Conv1d(4, 6, 3, {.groups = 2}),
                              nn::ConvTranspose2d(4, 6, {3, 2}, {.groups = 2, .bias = false}),
                              nn::LayerNorm({4, 5}), nn::LayerNorm(7, {.bias = false}),
@@ -45,7 +45,7 @@ TEST_F(Layers, ParametersHavePyTorchsNamesAndShapes) {
                                                   {"7.weight", {9, 3}}}));
 }
 
-TEST_F(Layers, StartAsPyTorchsDo) {
+TEST_F(LayerKinds, StartAsPyTorchsDo) {
   for (const Tensor& parameter : nn::Conv1d(10, 100, 5, {.groups = 2}).parameters()) {
     expect_uniform_within(parameter, 1.0 / 5);
   }
@@ -59,7 +59,7 @@ TEST_F(Layers, StartAsPyTorchsDo) {
   EXPECT_TRUE(matches(select(table, 0, 1), zeros({2000})));
 }
 
-TEST_F(Layers, PassTheirOptionsOn) {
+TEST_F(LayerKinds, PassTheirOptionsOn) {
   const Tensor x = randn({2, 4, 5, 5});
   const Tensor sequences = flatten(x, 2);
   nn::Conv1d conv(4, 2, 3, {2, {3, 0}, 4, 2});
@@ -76,7 +76,7 @@ TEST_F(Layers, PassTheirOptionsOn) {
   EXPECT_TRUE(matches(embed.weight().grad(), floats({0, 0, 2}, {3, 1})));
 }
 
-TEST_F(Layers, RefuseBadSizes) {
+TEST_F(LayerKinds, RefuseBadSizes) {
   EXPECT_REFUSED(nn::Conv1d(4, 4, 0), "Conv1d", "kernel is 0");
   EXPECT_REFUSED(nn::ConvTranspose2d(4, 3, 2, {.groups = 2}), "ConvTranspose2d", "groups=2");
   EXPECT_REFUSED(nn::LayerNorm(0), "LayerNorm", "is 0");
