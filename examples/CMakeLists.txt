@@ -5,6 +5,8 @@ function(linnet_add_example name)
   target_link_libraries(${name} PRIVATE linnet::linnet ${ARGN})
 endfunction()
 
+linnet_add_example(classify_sequences)
+linnet_add_example(denoise)
 linnet_add_example(my_network)
 linnet_add_example(train_mobilenet)
 add_subdirectory(retrain)

@@ -39,7 +39,7 @@ add_dependencies(cli_tests linnet_cli)
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>")
 
 linnet_add_tests(examples linnet::linnet)
-add_dependencies(examples_tests my_network retrain_host)
+add_dependencies(examples_tests classify_sequences denoise my_network retrain_host)
 target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
 
