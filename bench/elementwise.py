@@ -88,7 +88,7 @@ def reduction_cases(suffix: str, x: torch.Tensor, axis: int | None) -> Cases:
 
 def torch_seconds(run: Callable[[], torch.Tensor], budget: float) -> float:
     time.sleep(PAUSE_SECONDS)
-    times = []
+    times: list[float] = []
     deadline = time.perf_counter() + budget
     while (began := time.perf_counter()) < deadline or not times:
         run()
