@@ -10,10 +10,14 @@
 
 namespace linnet::training {
 
+Tensor as_input_of(const nn::Module& network, const Tensor& images) {
+  const std::vector<Tensor> parameters = network.parameters();
+  return parameters.empty() ? images : images.to(parameters.front().dtype());
+}
+
 Tensor logits_of(std::string_view op, nn::Module& network, const Tensor& images,
                  std::size_t classes) {
-  const std::vector<Tensor> parameters = network.parameters();
-  Tensor logits = network(parameters.empty() ? images : images.to(parameters.front().dtype()));
+  Tensor logits = network(as_input_of(network, images));
   check_rank(op, "the network's output", logits, 2);
   const Shape expected = {images.size(0),
                           classes == 0 ? logits.size(1) : static_cast<std::int64_t>(classes)};

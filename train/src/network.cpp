@@ -1,6 +1,7 @@
 #include "train/src/network.h"
 
 #include <linnet/autograd.h>
+#include <linnet/averaging.h>
 #include <linnet/layers.h>
 #include <linnet/models.h>
 #include <linnet/reduction.h>
@@ -21,36 +22,6 @@ std::vector<Tensor> backbone_of(nn::Module& network) {
   }
   return parameters;
 }
-
-// Puts only the batch norms in training mode, and gives them back their momentum afterwards.
-class Averaging {
- public:
-  explicit Averaging(nn::Module& network) {
-    network.eval();
-    for (const auto& named : network.named_modules()) {
-      auto* norm = dynamic_cast<nn::BatchNorm*>(named.second);
-      if (norm == nullptr || !norm->running_mean().defined()) continue;
-      norms_.emplace_back(norm, norm->momentum());
-      norm->train();
-    }
-  }
-  ~Averaging() {
-    for (const auto& [norm, momentum] : norms_) {
-      norm->set_momentum(momentum);
-      norm->eval();
-    }
-  }
-  Averaging(const Averaging&) = delete;
-  Averaging& operator=(const Averaging&) = delete;
-
-  bool needed() const { return !norms_.empty(); }
-  void weigh_next_batch(double share) const {
-    for (const auto& entry : norms_) entry.first->set_momentum(share);
-  }
-
- private:
-  std::vector<std::pair<nn::BatchNorm*, double>> norms_;
-};
 
 }  // namespace
 
@@ -83,15 +54,9 @@ TrainingMode::~TrainingMode() {
 }
 
 void measure_batch_statistics(nn::Module& network, data::Loader& loader, std::int64_t batches) {
-  const Averaging averaging(network);
-  if (!averaging.needed()) return;
-  const NoGrad no_grad;
-  double images = 0;
+  nn::BatchNormAverage statistics(network);
   for (const data::Batch& batch : loader) {
-    const auto size = static_cast<double>(batch.images.size(0));
-    images += size;
-    averaging.weigh_next_batch(size / images);
-    logits_of("Trainer", network, batch.images, 0);
+    statistics.update(as_input_of(network, batch.images));
     if (--batches == 0) break;
   }
 }
