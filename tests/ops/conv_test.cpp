@@ -2,6 +2,9 @@
 #include <linnet/autograd.h>
 #include <linnet/conv.h>
 #include <linnet/reduction.h>
+#include <unistd.h>
+
+#include <fstream>
 
 #include "ops/src/conv_plan.h"
 #include "tests/support/tensors.h"
@@ -16,7 +19,7 @@ Tensor counting(const Shape& shape) {
 }
 
 /// Runs the convolution by `expected_algorithm`, which `Auto` must choose, and by im2col.
-void expect_conv(const Tensor& input, const Tensor& weight, ConvOptions options,
+void expect_conv(const Tensor& input, const Tensor& weight, Conv2dFuncOptions options,
                  ConvAlgorithm expected_algorithm, const Tensor& expected) {
   EXPECT_EQ(conv2d_algorithm(input, weight, options), expected_algorithm);
   for_each_setting([&](Layout layout) {
@@ -99,6 +102,28 @@ TEST_F(Conv, PlansAreReusedAndBounded) {
   for (int i = 0; i < 5000; ++i)
     conv2d(zeros({1, 1, 1 + i / 71, 1 + i % 71}), weight, {}, {.stride = 2});
   EXPECT_EQ(cached_plan_count(), kPlanCacheCapacity);
+}
+
+TEST_F(Conv, MemoryLevelsOffOverManySizes) {
+#if defined(LINNET_SANITIZE) || !defined(__linux__)
+  GTEST_SKIP() << "needs /proc, and an allocator that reuses memory";
+#endif
+  const auto resident_pages = [] {
+    std::int64_t total = 0;
+    std::int64_t resident = 0;
+    std::ifstream("/proc/self/statm") >> total >> resident;
+    return resident;
+  };
+  set_num_threads(1);
+  const Tensor weight = ones({2, 1, 3, 3});
+  std::int64_t settled = 0;
+  for (int i = 0; i < 5000; ++i) {
+    if (i == 1000) settled = resident_pages();
+    const int mixed = i * 1999 % 5000;
+    conv2d(zeros({1, 2, 3 + mixed / 71, 3 + mixed % 71}), weight, {}, {.groups = 2});
+  }
+  ASSERT_GT(settled, 0);
+  EXPECT_LT((resident_pages() - settled) * sysconf(_SC_PAGESIZE), 3 << 20);
 }
 
 TEST_F(Conv, RefusesBadArguments) {
