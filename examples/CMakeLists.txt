@@ -7,6 +7,7 @@ endfunction()
 
 linnet_add_example(classify_sequences)
 linnet_add_example(denoise)
+linnet_add_example(first_script)
 linnet_add_example(my_network)
 linnet_add_example(train_mobilenet)
 add_subdirectory(retrain)

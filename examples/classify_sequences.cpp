@@ -37,17 +37,17 @@ Sequences generate(std::int64_t count, Generator& generator) {
 struct SequenceClassifier : nn::Module {
   Tensor forward(const Tensor& tokens) override {
     const Tensor lines = unsqueeze(embed(tokens), 1);  // [N, 1, kLength, kFeatures]
-    const Tensor found = relu(norm(context(lines)));   // [N, kChannels, kLength, 1]
-    return head(flatten(max_pool2d(found, {kLength, 1}), 1));
+    const Tensor found = relu(context(lines));         // [N, kChannels, kLength, 1]
+    const Tensor strongest = max(found, {2, 3});       // [N, kChannels]
+    return head(norm(strongest));
   }
 
   nn::Embedding& embed = child("embed", nn::Embedding(kTokens, kFeatures, {.padding_idx = 0}));
   // With two lines of padding above and none below, a position sees itself and the two before it.
   // The kernel is as wide as its input, so `Auto` would choose the flattened algorithm too.
   nn::Conv2d& context = child(
-      "context",
-      nn::Conv2d(1, kChannels, {3, kFeatures},
-                 {.padding = {2, 0, 0, 0}, .bias = false, .algorithm = ConvAlgorithm::Flattened}));
+      "context", nn::Conv2d(1, kChannels, {3, kFeatures},
+                            {.padding = {2, 0, 0, 0}, .algorithm = ConvAlgorithm::Flattened}));
   nn::BatchNorm& norm = child("norm", nn::BatchNorm(kChannels));
   nn::Linear& head = child("head", nn::Linear(kChannels, 2));
 };
@@ -70,6 +70,6 @@ int main() {
   model.eval();
   const NoGrad no_grad;
   const auto [tokens, labels] = generate(500, generator);
-  const Tensor correct = eq(argmax(model(tokens), 1), labels);
+  const Tensor correct = argmax(model(tokens), 1) == labels;
   std::printf("accuracy %.4f\n", mean(correct.to(DType::Float32)).item<double>());
 }

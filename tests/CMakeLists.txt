@@ -39,8 +39,9 @@ add_dependencies(cli_tests linnet_cli)
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>")
 
 linnet_add_tests(examples linnet::linnet)
-add_dependencies(examples_tests classify_sequences denoise my_network retrain_host)
-target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>")
+add_dependencies(examples_tests classify_sequences denoise first_script my_network retrain_host)
+target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>"
+                           LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
 
 # A sanitized library is not one to install.

@@ -8,6 +8,22 @@ using ::testing::HasSubstr;
 
 std::string example(const std::string& name) { return fs::path(LINNET_EXAMPLES) / name; }
 
+TEST(FirstScript, FitsItsCurve) {
+  const Scratch here;
+  EXPECT_THAT(output_of({example("first_script")}, here.path()),
+              ContainsRegex("step 500  loss 0\\.00"));
+  EXPECT_TRUE(nn::load_tensors(here / "curve.safetensors").contains("2.weight"));
+}
+
+TEST(Docs, ShowTheExamplesAsTheyAre) {
+  const fs::path root = LINNET_SOURCE_DIR;
+  const auto block = [&](const char* name) {
+    return HasSubstr("```cpp\n" + contents(root / "examples" / name) + "```\n");
+  };
+  EXPECT_THAT(contents(root / "README.md"), block("my_network.cpp"));
+  EXPECT_THAT(contents(root / "docs/scripts.md"), block("first_script.cpp"));
+}
+
 TEST(MyNetwork, PrintsItsSummaryAndLearns) {
   const Scratch here;
   put_idx(here / "data", 256, 20);
