@@ -61,11 +61,11 @@ void add_computation(const std::string& name, const std::vector<Shape>& shapes,
   }
 }
 
-void add_against_im2col(const Shape& input, const Shape& weight, const ConvOptions& options) {
+void add_against_im2col(const Shape& input, const Shape& weight, const Conv2dFuncOptions& options) {
   add_computation(fmt::format("{} against im2col/[{}] * [{}]", to_string(options.algorithm),
                               fmt::join(input, ","), fmt::join(weight, ",")),
                   {input, weight}, [options](const Tensors& in, bool optimised) {
-                    ConvOptions chosen = options;
+                    Conv2dFuncOptions chosen = options;
                     if (!optimised) chosen.algorithm = ConvAlgorithm::Im2col;
                     return conv2d(in[0], in[1], {}, chosen);
                   });

@@ -52,7 +52,7 @@ int run_bench(const BenchArguments& arguments, bool json) {
   const auto model = nn::create_model(arguments.model, {.classes = kBenchClasses});
   model->train(!arguments.inference);
   nn::SGD optimizer(model->parameters(), {.lr = 0.01, .momentum = 0.9});
-  const data::ImageSize size = arguments.image_size;
+  const Size2d size = arguments.image_size;
   const Tensor images =
       randn({arguments.batch_size, 3, size.height, size.width}).contiguous(Layout::ChannelsLast);
   const Tensor labels = randint(0, kBenchClasses, {arguments.batch_size});

@@ -23,7 +23,7 @@ struct ModelArguments {
 
 struct BenchArguments {
   std::string model = "mobilenet_small";
-  data::ImageSize image_size = 224;
+  Size2d image_size = 224;
   std::int64_t batch_size = 32;
   int steps = 10;
   bool inference = false;

@@ -43,7 +43,7 @@ void add_number(CLI::App& command, const std::string& flag, T& value, const std:
   })->type_name("N");
 }
 
-void add_image_size(CLI::App& command, data::ImageSize& size, const std::string& help) {
+void add_image_size(CLI::App& command, Size2d& size, const std::string& help) {
   add_text(command, "--image-size", help, [&size](const std::string& text) {
     const auto side = [](const std::string& part) {
       return parse_number<std::int64_t>("--image-size", part, 1, 8192);

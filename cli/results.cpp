@@ -127,7 +127,7 @@ void print_prediction(const std::string& path, const Classifier& classifier,
 }
 
 void print_bench(const BenchArguments& arguments, const BenchResult& result, bool json) {
-  const data::ImageSize size = arguments.image_size;
+  const Size2d size = arguments.image_size;
   const double images_per_s = static_cast<double>(arguments.batch_size) * 1000 / result.step_ms;
   if (json) {
     print_json({{"model", arguments.model},

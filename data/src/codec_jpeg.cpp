@@ -67,7 +67,7 @@ class JpegReader {
       jpeg_read_header(&info_, TRUE);
       needs_end_marker_ = jpeg_has_multiple_scans(&info_) || info_.arith_code;
     });
-    const ImageSize size(info_.image_height, info_.image_width);
+    const Size2d size(info_.image_height, info_.image_width);
     check_size("JPEG", size);
     const int stored = info_.num_components;
     if (stored == 2 || stored > 4) fail("JPEG: {} colour components are not supported", stored);

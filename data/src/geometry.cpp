@@ -17,11 +17,10 @@ constexpr double kCropDetail = 1.5;
 /// A size that need not be whole.
 struct Extent {
   Extent(double rows, double columns) : height(rows), width(columns) {}
-  Extent(ImageSize size)
-      : Extent(static_cast<double>(size.height), static_cast<double>(size.width)) {}
+  Extent(Size2d size) : Extent(static_cast<double>(size.height), static_cast<double>(size.width)) {}
 
   /// Halves go to the even neighbour, as in timm.
-  ImageSize divided_by(double ratio) const {
+  Size2d divided_by(double ratio) const {
     return {std::max(1LL, std::llrint(height / ratio)), std::max(1LL, std::llrint(width / ratio))};
   }
   /// What to divide by to just cover, or just fit inside, `other`.
@@ -33,7 +32,7 @@ struct Extent {
 };
 
 /// The size to which timm scales an image before it takes the centre.
-ImageSize size_before_crop(ImageSize source, const Geometry& geometry) {
+Size2d size_before_crop(Size2d source, const Geometry& geometry) {
   const Extent target = geometry.size;
   const Extent least(std::floor(target.height / geometry.crop_fraction),
                      std::floor(target.width / geometry.crop_fraction));
@@ -45,7 +44,7 @@ ImageSize size_before_crop(ImageSize source, const Geometry& geometry) {
 
 /// Computes only the pixels that the crop keeps.
 Image crop_centre(Image image, const Geometry& geometry) {
-  const ImageSize scaled = size_before_crop(image.size(), geometry);
+  const Size2d scaled = size_before_crop(image.size(), geometry);
   if (scaled == image.size() && scaled == geometry.size) return image;
   const auto middle = [](std::int64_t source, std::int64_t whole, std::int64_t kept) {
     const double step = static_cast<double>(source) / static_cast<double>(whole);
@@ -91,15 +90,15 @@ Geometry::Geometry(const Preprocessing& preprocessing, Augment augment)
 
 Image prepare(Image image, const Geometry& geometry) {
   if (geometry.grey) image = to_grey(std::move(image));
-  if (geometry.size == ImageSize()) return image;
+  if (geometry.size == Size2d()) return image;
   if (geometry.random_crops) return shrink_for_crops(std::move(image), geometry);
   if (geometry.resize == Resize::Crop) return crop_centre(std::move(image), geometry);
   if (geometry.resize == Resize::Pad) return pad_with_black(image, geometry);
   return resize(image, geometry.size, geometry.interpolation);
 }
 
-Crop draw_crop(ImageSize prepared, const Geometry& geometry, Generator& generator) {
-  const ImageSize size = geometry.size == ImageSize() ? prepared : geometry.size;
+Crop draw_crop(Size2d prepared, const Geometry& geometry, Generator& generator) {
+  const Size2d size = geometry.size == Size2d() ? prepared : geometry.size;
   const Extent source = prepared;
   Extent box = size;
   box.width *= std::pow(kLargestCropStretch, generator.uniform(-1, 1));

@@ -12,7 +12,7 @@ struct Geometry {
   Geometry(const Preprocessing& preprocessing, Augment augment);
   bool operator==(const Geometry&) const = default;
 
-  ImageSize size;  ///< Zero keeps the image's own.
+  Size2d size;  ///< Zero keeps the image's own.
   bool grey;
   Resize resize;  ///< Never Auto.
   double crop_fraction;
@@ -35,6 +35,6 @@ struct Crop {
 };
 
 /// From a prepared image to the final size.
-Crop draw_crop(ImageSize prepared, const Geometry& geometry, Generator& generator);
+Crop draw_crop(Size2d prepared, const Geometry& geometry, Generator& generator);
 
 }  // namespace linnet::data

@@ -30,7 +30,7 @@ void lay_over_white(const std::byte* row, std::int64_t width, int colours, T* ou
 
 }  // namespace
 
-void check_size(std::string_view op, ImageSize size) {
+void check_size(std::string_view op, Size2d size) {
   if (size.height < 1 || size.width < 1) {
     fail("{}: size {} must be positive", op, describe(size));
   }
@@ -43,10 +43,9 @@ void check_not_empty(std::string_view op, const Image& image) {
   if (image.channels() == 0) fail("{}: the image is empty", op);
 }
 
-std::string describe(ImageSize size) { return fmt::format("{}x{}", size.height, size.width); }
+std::string describe(Size2d size) { return fmt::format("{}x{}", size.height, size.width); }
 
-Image::Image(ImageSize size, int channels, int bits)
-    : size_(size), channels_(channels), bits_(bits) {
+Image::Image(Size2d size, int channels, int bits) : size_(size), channels_(channels), bits_(bits) {
   check_size("Image", size);
   if (channels != 1 && channels != 3) fail("Image: channels must be 1 or 3, not {}", channels);
   if (bits != 8 && bits != 16) fail("Image: bits must be 8 or 16, not {}", bits);
@@ -120,7 +119,7 @@ Image turn_upright(Image image, int orientation) {
       (right_to_left ? row - channels : 0) + (bottom_up ? (image.height() - 1) * row : 0);
   std::int64_t across = right_to_left ? -channels : channels;
   std::int64_t down = bottom_up ? -row : row;
-  ImageSize size = image.size();
+  Size2d size = image.size();
   if (transposed) {
     std::swap(across, down);
     std::swap(size.height, size.width);

@@ -109,7 +109,7 @@ void write_pixels(const Image& image, const Variation& variation,
 
 }  // namespace
 
-Variation draw_variation(Augment augment, ImageSize size, bool may_cut, Generator& generator) {
+Variation draw_variation(Augment augment, Size2d size, bool may_cut, Generator& generator) {
   Variation variation;
   if (augment == Augment::None) return variation;
   variation.flip = generator.below(2) == 1;

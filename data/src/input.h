@@ -20,7 +20,7 @@ struct Variation {
 };
 
 /// Only with `may_cut` can a part of the image be shifted out.
-Variation draw_variation(Augment augment, ImageSize size, bool may_cut, Generator& generator);
+Variation draw_variation(Augment augment, Size2d size, bool may_cut, Generator& generator);
 
 void check_preprocessing(std::string_view op, const Preprocessing& preprocessing);
 

@@ -57,8 +57,8 @@ struct Sample {
   Variation variation = {};
   std::string failure = {};
 
-  ImageSize size() const {
-    return crop ? ImageSize(crop->rows.count, crop->columns.count) : image->size();
+  Size2d size() const {
+    return crop ? Size2d(crop->rows.count, crop->columns.count) : image->size();
   }
 };
 

@@ -24,11 +24,11 @@ constexpr float luma(float red, float green, float blue) {
 }
 
 /// Refuses a size that is not positive or has more than kMaxImagePixels.
-void check_size(std::string_view op, ImageSize size);
+void check_size(std::string_view op, Size2d size);
 void check_not_empty(std::string_view op, const Image& image);
 
 /// "480x640"
-std::string describe(ImageSize size);
+std::string describe(Size2d size);
 
 Image to_grey(Image image);
 Image to_8_bits(Image image);

@@ -30,7 +30,7 @@ Enum parse_name(std::string_view op, std::span<const std::string_view> names,
 }  // namespace
 
 void check_preprocessing(std::string_view op, const Preprocessing& preprocessing) {
-  if (preprocessing.size != ImageSize()) check_size(op, preprocessing.size);
+  if (preprocessing.size != Size2d()) check_size(op, preprocessing.size);
   const int channels = preprocessing.channels;
   if (channels != 0 && channels != 1 && channels != 3) {
     fail("{}: channels must be 1 or 3, not {}", op, channels);

@@ -141,7 +141,7 @@ Image resample(const Image& image, Sampling rows, Sampling columns, Interpolatio
   return result;
 }
 
-Image resize(const Image& image, ImageSize size, Interpolation interpolation) {
+Image resize(const Image& image, Size2d size, Interpolation interpolation) {
   check_not_empty("resize", image);
   check_size("resize", size);
   if (size == image.size()) return image;

@@ -19,7 +19,7 @@ constexpr double kPhotoCropFraction = 0.875;
 constexpr int kLuma = 3;
 
 struct Glance {
-  ImageSize size = {};
+  Size2d size = {};
   bool grey = true;
   Survey::Moments moments = {};
 };
@@ -61,11 +61,11 @@ std::vector<Glance> glance_over(const Dataset& dataset, std::int64_t count) {
       glances[i] = {};  // Whoever loads the image reports it.
     }
   });
-  std::erase_if(glances, [](const Glance& glance) { return glance.size == ImageSize(); });
+  std::erase_if(glances, [](const Glance& glance) { return glance.size == Size2d(); });
   return glances;
 }
 
-std::int64_t median_side(const std::vector<Glance>& glances, std::int64_t ImageSize::*side) {
+std::int64_t median_side(const std::vector<Glance>& glances, std::int64_t Size2d::*side) {
   std::vector<std::int64_t> lengths;
   lengths.reserve(glances.size());
   for (const Glance& glance : glances) lengths.push_back(glance.size.*side);
@@ -89,8 +89,7 @@ Survey::Survey(std::string_view op, const Dataset& dataset) {
           op, dataset.size(), error.what(), fmt::join(image_formats(), ", "));
     }
   }
-  median_size_ = {median_side(glances, &ImageSize::height),
-                  median_side(glances, &ImageSize::width)};
+  median_size_ = {median_side(glances, &Size2d::height), median_side(glances, &Size2d::width)};
   const auto [shorter, longer] = std::minmax(median_size_.height, median_size_.width);
   if (longer <= kSmallSide) {
     // Small images are cheap to read, so every tenth is measured.
@@ -116,7 +115,7 @@ Survey::Survey(std::string_view op, const Dataset& dataset) {
   }
 }
 
-ImageSize Survey::input_size() const {
+Size2d Survey::input_size() const {
   const auto [height, width] = median_size_;
   if (kind_ == Kind::Photos) return std::min({kPhotoSide, height, width});
   // Frames keep their shape, at no more than the cost of a photo.
@@ -128,7 +127,7 @@ ImageSize Survey::input_size() const {
 
 Preprocessing Survey::complete(Preprocessing preprocessing) const {
   Preprocessing& p = preprocessing;
-  if (p.size == ImageSize()) p.size = input_size();
+  if (p.size == Size2d()) p.size = input_size();
   if (p.channels == 0) p.channels = grey_ && p.mean.size() < 3 && p.deviation.size() < 3 ? 1 : 3;
   if (p.resize == Resize::Auto) p.resize = kind_ == Kind::Frames ? Resize::Squash : Resize::Crop;
   if (p.crop_fraction == 0) {
@@ -151,7 +150,7 @@ Preprocessing Survey::complete(Preprocessing preprocessing) const {
 Augment Survey::augment() const { return kind_ == Kind::Photos ? Augment::Photo : Augment::Flips; }
 
 bool is_complete(const Preprocessing& p) {
-  return p.size != ImageSize() && p.channels != 0 && p.resize != Resize::Auto &&
+  return p.size != Size2d() && p.channels != 0 && p.resize != Resize::Auto &&
          p.crop_fraction != 0 && !p.mean.empty() && !p.deviation.empty();
 }
 

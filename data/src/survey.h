@@ -21,10 +21,10 @@ class Survey {
  private:
   enum class Kind { Small, Frames, Photos };
 
-  ImageSize input_size() const;
+  Size2d input_size() const;
 
   Kind kind_ = Kind::Photos;
-  ImageSize median_size_;
+  Size2d median_size_;
   bool grey_ = true;
   Moments moments_ = {};
 };

@@ -35,6 +35,7 @@
 #include <linnet/runtime.h>
 #include <linnet/safetensors.h>
 #include <linnet/schedule.h>
+#include <linnet/size2d.h>
 #include <linnet/summary.h>
 #include <linnet/tensor.h>
 #include <linnet/trainer.h>

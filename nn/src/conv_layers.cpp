@@ -43,7 +43,7 @@ Tensor Conv2d::forward(const Tensor& input) {
 void Conv2d::reset_parameters() { reset_weight_and_bias(weight_, bias_); }
 
 Conv1d::Conv1d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t kernel,
-               const Conv1dLayerOptions& options)
+               const Conv1dOptions& options)
     : options_(options) {
   check_conv_sizes("Conv1d", in_channels, out_channels, {kernel}, options.groups);
   weight_ = parameter("weight", empty({out_channels, in_channels / options.groups, kernel}));

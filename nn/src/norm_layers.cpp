@@ -8,8 +8,7 @@
 
 namespace linnet::nn {
 
-BatchNorm::BatchNorm(std::int64_t channels, const BatchNormLayerOptions& options)
-    : options_(options) {
+BatchNorm::BatchNorm(std::int64_t channels, const BatchNormOptions& options) : options_(options) {
   check_size("BatchNorm", "channels", channels);
   if (options.affine) {
     weight_ = parameter("weight", ones({channels}));

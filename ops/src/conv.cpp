@@ -88,7 +88,7 @@ ConvGeometry automatic_geometry(const Tensor& input, const Tensor& weight, std::
 
 /// Checks the arguments and settles the algorithm.
 ConvGeometry conv_geometry(std::string_view op, int rank, const Tensor& input, const Tensor& weight,
-                           const ConvOptions& options) {
+                           const Conv2dFuncOptions& options) {
   check_conv_operands(op, rank, input, weight, options.groups, ConvDirection::Forward);
   ConvGeometry geometry =
       automatic_geometry(input, weight, options.groups,
@@ -213,20 +213,20 @@ std::string_view to_string(ConvAlgorithm algorithm) {
 }
 
 ConvAlgorithm conv2d_algorithm(const Tensor& input, const Tensor& weight,
-                               const ConvOptions& options) {
+                               const Conv2dFuncOptions& options) {
   return conv_geometry("conv2d", 4, input, weight, options).algorithm;
 }
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
-              const ConvOptions& options) {
+              const Conv2dFuncOptions& options) {
   return conv_op("conv2d", conv_geometry("conv2d", 4, input, weight, options),
                  ConvDirection::Forward, input, weight, bias);
 }
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias,
-              const Conv1dOptions& options) {
+              const Conv1dFuncOptions& options) {
   const Padding1d& ends = options.padding;
-  const ConvOptions down = {
+  const Conv2dFuncOptions down = {
       .stride = {options.stride, 1},
       .padding = ends.is_same ? Padding::same() : Padding(ends.before, ends.after, 0, 0),
       .dilation = {options.dilation, 1},
@@ -236,7 +236,7 @@ Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias,
 }
 
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
-                        const ConvTransposeOptions& options) {
+                        const ConvTranspose2dFuncOptions& options) {
   constexpr std::string_view kOp = "conv_transpose2d";
   check_conv_operands(kOp, 4, input, weight, options.groups, ConvDirection::Transposed);
   ConvGeometry geometry = automatic_geometry(

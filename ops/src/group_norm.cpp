@@ -79,7 +79,7 @@ Tensor grouped_norm_op(std::string_view name, const Grouping& grouping, const Te
 }  // namespace
 
 Tensor layer_norm(const Tensor& input, const Shape& shape, const Tensor& weight, const Tensor& bias,
-                  const NormOptions& options) {
+                  const NormFuncOptions& options) {
   check_floating("layer_norm", "input", input);
   const Shape& whole = input.shape();
   if (shape.empty() || shape.size() > whole.size() ||
@@ -92,7 +92,7 @@ Tensor layer_norm(const Tensor& input, const Shape& shape, const Tensor& weight,
 }
 
 Tensor group_norm(const Tensor& input, std::int64_t groups, const Tensor& weight,
-                  const Tensor& bias, const NormOptions& options) {
+                  const Tensor& bias, const NormFuncOptions& options) {
   check_floating("group_norm", "input", input);
   const Shape& whole = input.shape();
   if (input.dim() < 2 || groups < 1 || whole[1] % groups != 0) {

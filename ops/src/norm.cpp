@@ -136,7 +136,7 @@ std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const Backwar
 
 void check_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
                       const Tensor& running_mean, const Tensor& running_var,
-                      const BatchNormOptions& options) {
+                      const BatchNormFuncOptions& options) {
   constexpr std::string_view kOp = "batch_norm";
   check_floating(kOp, "input", input);
   if (input.dim() < 2 || input.dim() > 4) {
@@ -171,7 +171,7 @@ void check_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& b
 
 Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const Tensor& running_mean, const Tensor& running_var,
-                  const BatchNormOptions& options) {
+                  const BatchNormFuncOptions& options) {
   check_batch_norm(input, weight, bias, running_mean, running_var, options);
   Op op("batch_norm", {input, weight, bias, running_mean, running_var},
         {{"training", std::int64_t{options.training}}, {"eps", options.eps}});

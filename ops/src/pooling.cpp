@@ -67,13 +67,13 @@ Blend adaptive_window(std::int64_t at, std::int64_t inputs, std::int64_t outputs
 
 }  // namespace
 
-Tensor max_pool2d(const Tensor& input, Size2d kernel, const MaxPoolOptions& options) {
+Tensor max_pool2d(const Tensor& input, Size2d kernel, const MaxPool2dOptions& options) {
   return pool_op(
       "max_pool2d", PoolKind::Max, input,
       pool_window("max_pool2d", input, kernel, options.stride, options.padding, options.ceil_mode));
 }
 
-Tensor avg_pool2d(const Tensor& input, Size2d kernel, const AvgPoolOptions& options) {
+Tensor avg_pool2d(const Tensor& input, Size2d kernel, const AvgPool2dOptions& options) {
   return pool_op(
       "avg_pool2d", options.count_include_pad ? PoolKind::AverageWithPadding : PoolKind::Average,
       input,

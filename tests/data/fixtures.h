@@ -67,13 +67,13 @@ class TempFolder {
   fs::path path;
 };
 
-inline Image flat_image(ImageSize size, int channels, std::uint8_t level) {
+inline Image flat_image(Size2d size, int channels, std::uint8_t level) {
   Image image(size, channels);
   std::fill(image.values().begin(), image.values().end(), level);
   return image;
 }
 
-inline Image noise_image(ImageSize size, int channels, std::uint64_t seed) {
+inline Image noise_image(Size2d size, int channels, std::uint64_t seed) {
   Image image(size, channels);
   Generator generator(seed);
   for (std::uint8_t& value : image.values()) value = generator.below(256);
@@ -103,7 +103,7 @@ inline double mean_difference(const Image& a, const Image& b) {
 }
 
 /// Images that all differ, with labels that go round the classes.
-inline Dataset noise_dataset(std::int64_t count, ImageSize size, int channels) {
+inline Dataset noise_dataset(std::int64_t count, Size2d size, int channels) {
   Source source{.classes = {"a", "b"},
                 .read = [=](std::int64_t i) { return noise_image(size, channels, i); }};
   for (std::int64_t i = 0; i < count; ++i) source.labels.push_back(i % 2);

@@ -41,17 +41,17 @@ TEST(Resize, ColourChannelsScaleAsGreyImagesDo) {
     return grey;
   };
   Generator generator(1);
-  const auto any_size = [&] { return ImageSize{1 + generator.below(24), 1 + generator.below(24)}; };
+  const auto any_size = [&] { return Size2d{1 + generator.below(24), 1 + generator.below(24)}; };
   for (int trial = 0; trial < 60; ++trial) {
     const Image image = noise_image(any_size(), 3, trial);
-    const ImageSize size = any_size();
+    const Size2d size = any_size();
     EXPECT_TRUE(plane(resize(image, size), trial % 3) == resize(plane(image, trial % 3), size));
   }
 }
 
 TEST(Preprocess, AFlatImageStaysFlatAtAnySize) {
   Generator generator(2);
-  const auto any_size = [&] { return ImageSize{1 + generator.below(30), 1 + generator.below(30)}; };
+  const auto any_size = [&] { return Size2d{1 + generator.below(30), 1 + generator.below(30)}; };
   for (int trial = 0; trial < 200; ++trial) {
     const Preprocessing preprocessing{.size = any_size(),
                                       .resize = trial % 4 == 0 ? Resize::Squash : Resize::Crop,
@@ -133,7 +133,7 @@ TEST(Thumbnail, KeepsTheShapeAndNeverEnlarges) {
 }
 
 TEST(Survey, DefaultsFollowTheData) {
-  const auto defaults = [](ImageSize size, int channels) {
+  const auto defaults = [](Size2d size, int channels) {
     const Dataset dataset({"a"}, {flat_image(size, channels, 9), noise_image(size, channels, 1)},
                           {0, 0});
     const Preprocessing p = complete({}, dataset);

@@ -175,6 +175,11 @@ TEST_F(Elementwise, Comparisons) {
   const auto all = [&](const auto& y) {
     return Tensors{eq(x, y), ne(x, y), lt(x, y), le(x, y), gt(x, y), ge(x, y)};
   };
+  const auto by_operators = [&](const auto& y) {
+    return Tensors{x == y, x != y, (x < y), x <= y, (x > y), x >= y};
+  };
+  EXPECT_TRUE(all_match(by_operators(2), expected));
+  EXPECT_TRUE(all_match(by_operators(labels({2})), expected));
   EXPECT_TRUE(all_match(all(2), expected));
   EXPECT_TRUE(all_match(all(labels({2})), expected));
   EXPECT_TRUE(all_match(all(full({4}, 2)), expected));

@@ -11,7 +11,7 @@ using enum ConvAlgorithm;
 struct ConvCase {
   Shape input;
   Shape weight;
-  ConvOptions options = {};
+  Conv2dFuncOptions options = {};
 
   Shape output() const {
     const Padding& pad = options.padding;

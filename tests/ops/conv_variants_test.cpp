@@ -12,7 +12,7 @@ namespace {
 using ConvVariants = OpTest;
 
 void expect_transposed(const Shape& input, const Shape& weight,
-                       const ConvTransposeOptions& options) {
+                       const ConvTranspose2dFuncOptions& options) {
   const Tensors inputs = {small_integers(input), small_integers(weight),
                           small_integers({weight[1] * options.groups})};
   const Function function = [&](auto& in) {
@@ -56,7 +56,7 @@ TEST_F(ConvVariants, TransposedMatchesTheDefinition) {
     return Size2d{pick(generator, choices), pick(generator, choices)};
   };
   for (int trial = 0; trial < 60; ++trial) {
-    ConvTransposeOptions options = {
+    ConvTranspose2dFuncOptions options = {
         .stride = pair({1, 2, 3}),
         .padding = {generator.below(3), generator.below(2), generator.below(2), generator.below(3)},
         .dilation = pair({1, 1, 2, 3}),
@@ -74,7 +74,7 @@ TEST_F(ConvVariants, TransposedMatchesTheDefinition) {
 }
 
 TEST_F(ConvVariants, OneDimensionalMatchesTheDefinition) {
-  const std::pair<Shape, Conv1dOptions> cases[] = {
+  const std::pair<Shape, Conv1dFuncOptions> cases[] = {
       {{5, 6, 1}, {}},
       {{17, 6, 3}, {.padding = {2, 0}}},
       {{4, 6, 5}, {.stride = 2, .padding = 1}},
@@ -82,7 +82,7 @@ TEST_F(ConvVariants, OneDimensionalMatchesTheDefinition) {
       {{6, 1, 4}, {.stride = 3, .groups = 6}},
       {{12, 1, 3}, {.padding = 1, .groups = 6}}};
   for (const auto& test : cases) {
-    const Conv1dOptions& options = test.second;
+    const Conv1dFuncOptions& options = test.second;
     const Tensors inputs = {small_integers({3, 6, 41}), small_integers(test.first),
                             small_integers({test.first[0]})};
     const Function function = [&](auto& in) { return conv1d(in[0], in[1], in[2], options); };

@@ -8,7 +8,7 @@ namespace {
 
 using Pooling = OpTest;
 
-Function pool_function(bool maximum, Size2d kernel, const AvgPoolOptions& options) {
+Function pool_function(bool maximum, Size2d kernel, const AvgPool2dOptions& options) {
   return [=](const Tensors& in) {
     return maximum ? max_pool2d(in[0], kernel, {options.stride, options.padding, options.ceil_mode})
                    : avg_pool2d(in[0], kernel, options);
@@ -30,7 +30,7 @@ TEST_F(Pooling, RandomGeometriesMatchTheDefinition) {
     const Size2d kernel = {1 + upto(3), 1 + upto(3)};
     const Padding pad = {upto(kernel.height / 2), upto(kernel.height / 2), upto(kernel.width / 2),
                          upto(kernel.width / 2)};
-    const AvgPoolOptions options = {{1 + upto(2), 1 + upto(2)}, pad, upto(1) == 1, upto(1) == 1};
+    const AvgPool2dOptions options = {{1 + upto(2), 1 + upto(2)}, pad, upto(1) == 1, upto(1) == 1};
     const Shape shape = i < 2 ? Shape{2, 9, 45, 43}
                               : Shape{upto(3), pick(generator, {1, 3, 8, 15, 16, 17, 35}),
                                       kernel.height + upto(5), kernel.width + upto(5)};

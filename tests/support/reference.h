@@ -11,7 +11,7 @@
 namespace linnet::test {
 
 inline Tensors reference_conv2d(const Tensors& inputs, const Tensor& grad,
-                                const ConvOptions& options) {
+                                const Conv2dFuncOptions& options) {
   const Shape& in = inputs[0].shape();
   const Shape& kernel = inputs[1].shape();
   const Shape& out = grad.shape();
@@ -87,7 +87,7 @@ inline Tensors reference_batch_norm(const Tensors& inputs, const Tensor& grad,
 }
 
 inline Tensors reference_pool(bool maximum, const Tensor& input, const Tensor& grad, Size2d kernel,
-                              const AvgPoolOptions& options) {
+                              const AvgPool2dOptions& options) {
   const Values x = input.to_vector<double>();
   const Values g = grad.to_vector<double>();
   const Shape& out = grad.shape();

@@ -123,7 +123,7 @@ TEST_F(TimmWeights, FineTuneOnGreyImagesOfOtherClasses) {
   put_config();
   Trainer trainer(shades(10), {.weights = weights, .epochs = 1});
   EXPECT_EQ(trainer.options().model, "mobilenet_small");
-  EXPECT_EQ(trainer.options().preprocessing.size, data::ImageSize(12, 16));
+  EXPECT_EQ(trainer.options().preprocessing.size, Size2d(12, 16));
   EXPECT_EQ(trainer.options().preprocessing.channels, 3);
   EXPECT_EQ(trainer.options().lr, 0.001);
   for (const auto& [name, tensor] : trainer.classifier().network().state()) {

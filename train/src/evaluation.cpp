@@ -21,7 +21,7 @@ void check_class(std::string_view op, std::size_t label, std::size_t classes) {
 }
 
 // Enough images to share among the threads, and few enough that their activations stay small.
-std::int64_t evaluation_batch_size(data::ImageSize size) {
+std::int64_t evaluation_batch_size(Size2d size) {
   const std::int64_t pixels = size.height * size.width;
   return pixels == 0 ? 16 : std::clamp<std::int64_t>((1 << 19) / pixels, 2, 256);
 }

@@ -48,7 +48,7 @@ std::string fingerprint(const data::Dataset& dataset) {
 
 // Large batches suit many small images. Few images need the steps, and large ones the memory.
 std::int64_t default_batch_size(const data::Dataset& train) {
-  const data::ImageSize size = train.preprocessing().size;
+  const Size2d size = train.preprocessing().size;
   return size.height * size.width <= std::int64_t{64} * 64 && train.size() >= 5000 ? 128 : 32;
 }
 

@@ -221,7 +221,7 @@ Report::Report(ModelInfo info, const data::Splits& splits)
 
 std::string Report::html(const std::vector<EpochReport>& epochs, std::int64_t best_epoch,
                          const Evaluation& evaluation, const std::vector<data::Skipped>& skipped) {
-  const data::ImageSize size = info_.preprocessing.size;
+  const Size2d size = info_.preprocessing.size;
   std::string page(kHead);
   page += fmt::format(
       "<h1>{} after epoch {}</h1>\n<p>{} classes, {} training and {} held-out images, at "

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linnet/size2d.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <span>
@@ -10,16 +12,6 @@ namespace linnet::data {
 
 /// A larger image is refused before its pixels are allocated.
 inline constexpr std::int64_t kMaxImagePixels = std::int64_t{1} << 27;
-
-/// In pixels. One number means both.
-struct ImageSize {
-  constexpr ImageSize(std::int64_t both = 0) : height(both), width(both) {}
-  constexpr ImageSize(std::int64_t rows, std::int64_t columns) : height(rows), width(columns) {}
-  bool operator==(const ImageSize&) const = default;
-
-  std::int64_t height;
-  std::int64_t width;
-};
 
 /// Interleaved pixels in the caller's memory, such as a camera's buffer.
 struct Frame {
@@ -36,12 +28,12 @@ class Image {
  public:
   Image() = default;
   /// Black.
-  Image(ImageSize size, int channels, int bits = 8);
+  Image(Size2d size, int channels, int bits = 8);
   /// Copies the frame, laying any alpha over white.
   Image(const Frame& frame);
   bool operator==(const Image&) const = default;
 
-  ImageSize size() const { return size_; }
+  Size2d size() const { return size_; }
   std::int64_t height() const { return size_.height; }
   std::int64_t width() const { return size_.width; }
   int channels() const { return channels_; }
@@ -60,7 +52,7 @@ class Image {
  private:
   std::size_t count(int expected_bits) const;
 
-  ImageSize size_;
+  Size2d size_;
   int channels_ = 0;
   int bits_ = 8;
   std::vector<std::uint16_t> storage_;
@@ -84,8 +76,7 @@ void write_image(const std::filesystem::path& path, const Image& image);
 enum class Interpolation { Bilinear, Bicubic };
 
 /// Antialiased, with Pillow's filters.
-Image resize(const Image& image, ImageSize size,
-             Interpolation interpolation = Interpolation::Bicubic);
+Image resize(const Image& image, Size2d size, Interpolation interpolation = Interpolation::Bicubic);
 
 /// Shrinks the image, keeping its shape, until no side is longer than `side`.
 Image thumbnail(const Image& image, std::int64_t side);

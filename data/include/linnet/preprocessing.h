@@ -25,7 +25,7 @@ enum class Augment {
 /// How an image becomes a model's input. `open` and `complete` fill each field that is left at its
 /// default from the data. Elsewhere such a field leaves the image as it is, and `Auto` crops.
 struct Preprocessing {
-  ImageSize size = {};
+  Size2d size = {};
   int channels = 0;  ///< 1 or 3. Grey is repeated to make colour; colour turns grey by its luma.
   Resize resize = Resize::Auto;
   double crop_fraction = 0;  ///< timm's crop_pct: `Crop` scales to size / crop_fraction first.

@@ -36,7 +36,7 @@ class Conv2d : public Module {
   Tensor bias_;
 };
 
-struct Conv1dLayerOptions {
+struct Conv1dOptions {
   std::int64_t stride = 1;
   Padding1d padding = 0;
   std::int64_t dilation = 1;
@@ -47,7 +47,7 @@ struct Conv1dLayerOptions {
 class Conv1d : public Module {
  public:
   Conv1d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t kernel,
-         const Conv1dLayerOptions& options = {});
+         const Conv1dOptions& options = {});
 
   Tensor forward(const Tensor& input) override;
   /// Draws the weight and bias anew, uniformly within 1 / sqrt(inputs per output).
@@ -55,10 +55,10 @@ class Conv1d : public Module {
 
   const Tensor& weight() const { return weight_; }  ///< [out, in / groups, k]
   const Tensor& bias() const { return bias_; }
-  const Conv1dLayerOptions& options() const { return options_; }
+  const Conv1dOptions& options() const { return options_; }
 
  private:
-  Conv1dLayerOptions options_;
+  Conv1dOptions options_;
   Tensor weight_;
   Tensor bias_;
 };

@@ -56,26 +56,26 @@ struct Identity : Module {
 
 class MaxPool2d : public Module {
  public:
-  explicit MaxPool2d(Size2d kernel, const MaxPoolOptions& options = {})
+  explicit MaxPool2d(Size2d kernel, const MaxPool2dOptions& options = {})
       : kernel_(kernel), options_(options) {}
 
   Tensor forward(const Tensor& input) override { return max_pool2d(input, kernel_, options_); }
 
  private:
   Size2d kernel_;
-  MaxPoolOptions options_;
+  MaxPool2dOptions options_;
 };
 
 class AvgPool2d : public Module {
  public:
-  explicit AvgPool2d(Size2d kernel, const AvgPoolOptions& options = {})
+  explicit AvgPool2d(Size2d kernel, const AvgPool2dOptions& options = {})
       : kernel_(kernel), options_(options) {}
 
   Tensor forward(const Tensor& input) override { return avg_pool2d(input, kernel_, options_); }
 
  private:
   Size2d kernel_;
-  AvgPoolOptions options_;
+  AvgPool2dOptions options_;
 };
 
 class AdaptiveAvgPool2d : public Module {

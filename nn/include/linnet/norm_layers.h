@@ -7,7 +7,7 @@
 // The normalisation layers. <linnet/layers.h> includes them, and its rules apply.
 namespace linnet::nn {
 
-struct BatchNormLayerOptions {
+struct BatchNormOptions {
   double momentum = 0.1;
   double eps = 1e-5;
   bool affine = true;               ///< Whether it has a weight and a bias.
@@ -17,7 +17,7 @@ struct BatchNormLayerOptions {
 /// PyTorch's BatchNorm1d and BatchNorm2d in one: it takes inputs of rank 2 to 4.
 class BatchNorm : public Module {
  public:
-  explicit BatchNorm(std::int64_t channels, const BatchNormLayerOptions& options = {});
+  explicit BatchNorm(std::int64_t channels, const BatchNormOptions& options = {});
 
   Tensor forward(const Tensor& input) override;
 
@@ -31,7 +31,7 @@ class BatchNorm : public Module {
   void set_momentum(double momentum) { options_.momentum = momentum; }
 
  private:
-  BatchNormLayerOptions options_;
+  BatchNormOptions options_;
   Tensor weight_;
   Tensor bias_;
   Tensor running_mean_;

@@ -65,7 +65,7 @@ Tensor where(const Tensor& condition, const Tensor& if_true, Scalar if_false);
 Tensor where(const Tensor& condition, Scalar if_true, const Tensor& if_false);
 Tensor where(const Tensor& condition, Scalar if_true, Scalar if_false);
 
-// ==, !=, <, <=, > and >=, giving bools.
+// Comparisons, giving bools. A number goes on the right.
 Tensor eq(const Tensor& left, const Tensor& right);
 Tensor ne(const Tensor& left, const Tensor& right);
 Tensor lt(const Tensor& left, const Tensor& right);
@@ -79,5 +79,19 @@ Tensor lt(const Tensor& left, Scalar right);
 Tensor le(const Tensor& left, Scalar right);
 Tensor gt(const Tensor& left, Scalar right);
 Tensor ge(const Tensor& left, Scalar right);
+
+inline Tensor operator==(const Tensor& left, const Tensor& right) { return eq(left, right); }
+inline Tensor operator!=(const Tensor& left, const Tensor& right) { return ne(left, right); }
+inline Tensor operator<(const Tensor& left, const Tensor& right) { return lt(left, right); }
+inline Tensor operator<=(const Tensor& left, const Tensor& right) { return le(left, right); }
+inline Tensor operator>(const Tensor& left, const Tensor& right) { return gt(left, right); }
+inline Tensor operator>=(const Tensor& left, const Tensor& right) { return ge(left, right); }
+
+inline Tensor operator==(const Tensor& left, Scalar right) { return eq(left, right); }
+inline Tensor operator!=(const Tensor& left, Scalar right) { return ne(left, right); }
+inline Tensor operator<(const Tensor& left, Scalar right) { return lt(left, right); }
+inline Tensor operator<=(const Tensor& left, Scalar right) { return le(left, right); }
+inline Tensor operator>(const Tensor& left, Scalar right) { return gt(left, right); }
+inline Tensor operator>=(const Tensor& left, Scalar right) { return ge(left, right); }
 
 }  // namespace linnet

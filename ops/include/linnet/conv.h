@@ -19,7 +19,7 @@ enum class ConvAlgorithm {
 
 std::string_view to_string(ConvAlgorithm algorithm);
 
-struct ConvOptions {
+struct Conv2dFuncOptions {
   Size2d stride = 1;
   Padding padding = 0;
   Size2d dilation = 1;
@@ -29,13 +29,13 @@ struct ConvOptions {
 
 /// input [N, C, H, W], weight [O, C / groups, kH, kW], bias [O] or none -> [N, O, outH, outW]
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-              const ConvOptions& options = {});
+              const Conv2dFuncOptions& options = {});
 
 /// The algorithm that `conv2d` would run.
 ConvAlgorithm conv2d_algorithm(const Tensor& input, const Tensor& weight,
-                               const ConvOptions& options = {});
+                               const Conv2dFuncOptions& options = {});
 
-struct Conv1dOptions {
+struct Conv1dFuncOptions {
   std::int64_t stride = 1;
   Padding1d padding = 0;
   std::int64_t dilation = 1;
@@ -44,9 +44,9 @@ struct Conv1dOptions {
 
 /// input [N, C, L], weight [O, C / groups, k], bias [O] or none -> [N, O, outL]
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-              const Conv1dOptions& options = {});
+              const Conv1dFuncOptions& options = {});
 
-struct ConvTransposeOptions {
+struct ConvTranspose2dFuncOptions {
   Size2d stride = 1;
   Padding padding = 0;  ///< Cut from the output. It cannot be `same`.
   /// Added to the output's bottom and right. Less than the stride, or than the dilation.
@@ -59,7 +59,7 @@ struct ConvTransposeOptions {
 /// input [N, C, H, W], weight [C, O / groups, kH, kW], bias [O] or none -> [N, O, outH, outW],
 /// where outH = (H - 1) * stride + (kH - 1) * dilation + 1 - top - bottom + output_padding.
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-                        const ConvTransposeOptions& options = {});
+                        const ConvTranspose2dFuncOptions& options = {});
 
 enum class ColumnOrder {
   Convolution,  ///< [N, C, kH, kW, outH, outW]

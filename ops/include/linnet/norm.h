@@ -4,7 +4,7 @@
 
 namespace linnet {
 
-struct BatchNormOptions {
+struct BatchNormFuncOptions {
   bool training = false;  ///< Use the batch's statistics, and update the running ones in place.
   double momentum = 0.1;
   double eps = 1e-5;
@@ -14,20 +14,20 @@ struct BatchNormOptions {
 /// Weight and bias may be none; so may the running statistics, in training.
 Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const Tensor& running_mean, const Tensor& running_var,
-                  const BatchNormOptions& options = {});
+                  const BatchNormFuncOptions& options = {});
 
-struct NormOptions {
+struct NormFuncOptions {
   double eps = 1e-5;
 };
 
 /// Normalises over the last axes, whose sizes are `shape`. Weight and bias have that shape too, or
 /// are none.
 Tensor layer_norm(const Tensor& input, const Shape& shape, const Tensor& weight = {},
-                  const Tensor& bias = {}, const NormOptions& options = {});
+                  const Tensor& bias = {}, const NormFuncOptions& options = {});
 
 /// Normalises each group of channels in each sample of input [N, C, ...]. Weight and bias are [C],
 /// or none.
 Tensor group_norm(const Tensor& input, std::int64_t groups, const Tensor& weight = {},
-                  const Tensor& bias = {}, const NormOptions& options = {});
+                  const Tensor& bias = {}, const NormFuncOptions& options = {});
 
 }  // namespace linnet

@@ -5,13 +5,13 @@
 
 namespace linnet {
 
-struct MaxPoolOptions {
+struct MaxPool2dOptions {
   Size2d stride = 0;    ///< 0 means the kernel's size.
   Padding padding = 0;  ///< At most half the kernel on each side.
   bool ceil_mode = false;
 };
 
-struct AvgPoolOptions {
+struct AvgPool2dOptions {
   Size2d stride = 0;    ///< 0 means the kernel's size.
   Padding padding = 0;  ///< At most half the kernel on each side.
   bool ceil_mode = false;
@@ -19,8 +19,8 @@ struct AvgPoolOptions {
 };
 
 // [N, C, H, W] -> [N, C, outH, outW]
-Tensor max_pool2d(const Tensor& input, Size2d kernel, const MaxPoolOptions& options = {});
-Tensor avg_pool2d(const Tensor& input, Size2d kernel, const AvgPoolOptions& options = {});
+Tensor max_pool2d(const Tensor& input, Size2d kernel, const MaxPool2dOptions& options = {});
+Tensor avg_pool2d(const Tensor& input, Size2d kernel, const AvgPool2dOptions& options = {});
 
 /// [N, C, H, W] -> [N, C, size.height, size.width], by windows that are as even as can be.
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size);
