@@ -2,6 +2,7 @@
 // table.py makes a table.
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linnet/activation.h>
 #include <linnet/autograd.h>
 #include <linnet/conv.h>

@@ -1,6 +1,7 @@
 #include "results.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linnet/runtime.h>
 
 #include <algorithm>

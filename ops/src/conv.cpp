@@ -3,7 +3,9 @@
 #include <linnet/runtime.h>
 
 #include <algorithm>
+#include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "core/src/check.h"
 #include "core/src/strides.h"
@@ -170,9 +172,10 @@ class Restatement {
     return strided_view(tensor, shape, strides);
   }
 
-  static Shape with_axis(Shape values, std::int64_t value) {
-    values.insert(values.begin() + 2, value);
-    return values;
+  static Shape with_axis(const Shape& values, std::int64_t value) {
+    Shape longer = {values[0], values[1], value};
+    std::copy(values.begin() + 2, values.end(), std::back_inserter(longer));
+    return longer;
   }
 
   ConvGeometry geometry_;
