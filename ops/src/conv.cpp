@@ -3,7 +3,6 @@
 #include <linnet/runtime.h>
 
 #include <algorithm>
-#include <algorithm>
 #include <array>
 #include <iterator>
 

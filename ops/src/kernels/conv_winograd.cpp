@@ -57,9 +57,10 @@ struct Square {
 template <int kIn, int kOut, auto kTransform, typename T>
 HWY_FLATTEN void transform_squares(Square<const T> from, Square<T> to, std::int64_t count) {
   for (std::int64_t c = 0; c < count; c += kLanes<T>) {
-    std::array<Vec<T>, kIn> columns[kOut];
+    // Without `= {}`, GCC for NEON calls an array constructor that is built for another target.
+    std::array<Vec<T>, kIn> columns[kOut] = {};
     LINNET_UNROLL for (int y = 0; y < kIn; ++y) {
-      std::array<Vec<T>, kIn> line;
+      std::array<Vec<T>, kIn> line = {};
       LINNET_UNROLL for (int x = 0; x < kIn; ++x) {
         line[x] = load(from.data + y * from.y_step + x * from.x_step + c);
       }
