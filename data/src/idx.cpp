@@ -22,19 +22,18 @@ class IdxStream {
     if (!file_) fail("{}: cannot open: {}", name_, std::generic_category().message(errno));
   }
 
-  /// Whether there were enough bytes to fill `bytes`.
-  bool read(std::span<std::uint8_t> bytes) {
-    gzclearerr(file_.get());  // Or zlib overlooks a checksum that is cut off.
+  /// Returns how much of `bytes` there was data for.
+  std::int64_t read(std::span<std::uint8_t> bytes) {
     const int count = gzread(file_.get(), bytes.data(), bytes.size());
     int code = Z_OK;
     const char* message = gzerror(file_.get(), &code);  // Starts with the file's name.
     if (code != Z_OK) fail("{}", message);
-    return count == std::ssize(bytes);
+    return count;
   }
 
   std::array<std::uint8_t, 4> header_field() {
     std::array<std::uint8_t, 4> field = {};
-    if (!read(field)) fail("{}: the IDX header is cut off", name_);
+    if (read(field) < std::ssize(field)) fail("{}: the IDX header is cut off", name_);
     return field;
   }
 
@@ -73,19 +72,21 @@ IdxArray read_idx(const std::filesystem::path& path) {
     total *= length;
   }
 
-  // Memory grows with the bytes that arrive, not with what the header claims.
-  for (std::int64_t done = 0; done < total; done = std::ssize(array.values)) {
-    const std::int64_t more = std::clamp<std::int64_t>(done, 1 << 16, 1 << 30);
-    array.values.reserve(std::min(total, done + more));
-    array.values.resize(std::min(total, done + more));
-    if (!stream.read(std::span(array.values).subspan(done))) {
-      fail("{}: the file ends before the {} bytes of shape {}", name, total, array.shape);
-    }
+  // Memory grows with the bytes that arrive, not with what the header claims. Asking for one byte
+  // too many finds a file that goes on, and makes zlib read and verify its checksum.
+  std::int64_t done = 0;
+  while (done <= total && done == std::ssize(array.values)) {
+    const std::int64_t size =
+        std::min(total + 1, done + std::clamp<std::int64_t>(done, 1 << 16, 1 << 30));
+    array.values.reserve(size);
+    array.values.resize(size);
+    done += stream.read(std::span(array.values).subspan(done));
   }
-  // Reading on to the end also makes zlib verify its checksum.
-  if (std::array<std::uint8_t, 1> extra = {}; stream.read(extra)) {
+  if (done < total)
+    fail("{}: the file ends before the {} bytes of shape {}", name, total, array.shape);
+  if (done > total)
     fail("{}: the file goes on after the {} bytes of shape {}", name, total, array.shape);
-  }
+  array.values.resize(total);
   return array;
 }
 
