@@ -54,10 +54,10 @@ void print_plan(const Trainer& trainer) {
   if (options.weights.empty() && !trainer.resumed() && splits.augment == data::Augment::Photo) {
     print_note("Photos train far better from pretrained weights. The README says more; in short:");
     print_note(
-        "  curl -L --create-dirs --output-dir resnet18 -O "
-        "'https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/"
+        "  curl -L --create-dirs --output-dir mobilenet -O "
+        "'https://huggingface.co/timm/mobilenetv2_100.ra_in1k/resolve/main/"
         "{config.json,model.safetensors}'");
-    print_note("  and add --weights resnet18/model.safetensors");
+    print_note("  and add --weights mobilenet/model.safetensors");
   }
 }
 

@@ -125,13 +125,26 @@ TEST_F(TimmWeights, FineTuneOnGreyImagesOfOtherClasses) {
   EXPECT_EQ(trainer.options().model, "mobilenet_small");
   EXPECT_EQ(trainer.options().preprocessing.size, Size2d(12, 16));
   EXPECT_EQ(trainer.options().preprocessing.channels, 3);
-  EXPECT_EQ(trainer.options().lr, 0.001);
+  const nn::Linear& head = nn::find_classifier(trainer.classifier().network());
+  EXPECT_EQ(max(abs(head.weight())).item<double>(), 0);
   for (const auto& [name, tensor] : trainer.classifier().network().state()) {
     EXPECT_EQ(tensor.to_vector<float>() == state[name].to_vector<float>(),
               !name.starts_with("classifier."))
         << name;
   }
   EXPECT_TRUE(trainer.run().finished);
+}
+
+TEST_F(TimmWeights, SetTheLearningRateByTheirSize) {
+  put_config();
+  for (const double size : {0.02, 0.2}) {
+    for (auto& [name, tensor] : state) {
+      if (tensor.dim() > 1) tensor = full(tensor.shape(), -size);
+    }
+    state["conv_stem.weight"].fill_(100);
+    nn::save_tensors(weights, state);
+    EXPECT_NEAR(Trainer(shades(10), {.weights = weights}).options().lr, 0.003 * size, 1e-8);
+  }
 }
 
 TEST_F(TimmWeights, OneErrorListsEveryNameThatDoesNotFit) {

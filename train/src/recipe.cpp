@@ -1,7 +1,10 @@
 #include "train/src/recipe.h"
 
+#include <linnet/arithmetic.h>
 #include <linnet/loader.h>
+#include <linnet/reduction.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <string_view>
@@ -44,6 +47,19 @@ std::string fingerprint(const data::Dataset& dataset) {
     hash.add(fmt::format("{}/{}/", dataset.label(index), name.filename().string()));
   }
   return fmt::format("{} images, list {}", dataset.size(), hash.text());
+}
+
+// The median, over the kernels and matrices, of their root mean square.
+double typical_size(const nn::TensorMap& weights) {
+  std::vector<double> sizes;
+  for (const auto& [name, tensor] : weights) {
+    if (tensor.dim() < 2 || !is_floating(tensor.dtype())) continue;
+    const auto size = sqrt(mean(tensor * tensor)).item<double>();
+    if (std::isnormal(size)) sizes.push_back(size);
+  }
+  if (sizes.empty()) return 0.1;
+  std::ranges::sort(sizes);
+  return sizes[sizes.size() / 2];
 }
 
 // Large batches suit many small images. Few images need the steps, and large ones the memory.
@@ -107,13 +123,14 @@ Recipe make_recipe(const TrainOptions& options, const data::Splits& splits,
   const data::Loader loader(splits.train, {.batch_size = recipe.batch_size});
   recipe.warmup_steps = recipe.epochs * loader.size() / 10;
 
-  // Pretrained layers need only a nudge, while a new classifier has the whole way to go.
+  const double batch_factor = std::sqrt(static_cast<double>(recipe.batch_size) / 32);
   const bool fine_tuning = weights && !options.freeze_backbone;
-  if (fine_tuning) recipe.classifier_lr_scale = 10;
+  // AdamW's steps do not scale with the weights, and published weights differ sevenfold in size.
+  // So pretrained layers move by a share of their size, and only the classifier at a fixed rate.
   if (recipe.lr == 0) {
-    const double at_batch_128 = fine_tuning ? 0.002 : 0.01;
-    recipe.lr = at_batch_128 * std::sqrt(static_cast<double>(recipe.batch_size) / 128);
+    recipe.lr = batch_factor * (fine_tuning ? 0.003 * typical_size(weights->state) : 0.005);
   }
+  if (fine_tuning) recipe.classifier_lr_scale = std::max(1.0, batch_factor * 0.003 / recipe.lr);
   return recipe;
 }
 

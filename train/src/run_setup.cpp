@@ -1,4 +1,5 @@
 // From options, data, weights and a checkpoint to a run that is ready for its next step.
+#include <linnet/autograd.h>
 #include <linnet/models.h>
 
 #include "core/src/check.h"
@@ -98,8 +99,12 @@ void Trainer::Run::build_network(const ModelInfo& info,
   }
   if (weights) {
     const std::vector<std::string>& known = weights->info.classes;
-    nn::load_pretrained(*built, weights->state,
-                        {.new_classifier = !known.empty() && known != info.classes});
+    if (!nn::load_pretrained(*built, weights->state,
+                             {.new_classifier = !known.empty() && known != info.classes})) {
+      // A random classifier would send noise down into the pretrained layers.
+      const NoGrad no_grad;
+      for (const Tensor& parameter : nn::find_classifier(*built).parameters()) parameter.zero_();
+    }
   }
   classifier.emplace(built, info);
   progress_.random = random_state();

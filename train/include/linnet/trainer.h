@@ -100,7 +100,7 @@ struct TrainResult {
 
 /// Trains an image classifier with AdamW, a warm-up and a cosine schedule:
 ///
-///     Trainer trainer("photos", {.weights = "resnet18/model.safetensors", .epochs = 5});
+///     Trainer trainer("photos", {.weights = "mobilenet/model.safetensors", .epochs = 5});
 ///     trainer.run();
 ///     const Prediction prediction = trainer.classifier().predict(image);
 ///
