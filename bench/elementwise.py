@@ -19,8 +19,8 @@ from torch_bench import TUNING
 
 Cases = dict[str, Callable[[], torch.Tensor]]
 
-# OpenMP threads spin for a while after their work, and would slow the other side's turn.
-PAUSE_SECONDS = 0.02
+# LLVM's OpenMP threads spin for 0.2 s after their work, and would slow the other side's turn.
+PAUSE_SECONDS = 0.5
 WARM_UP_CALLS = 30
 
 
@@ -87,7 +87,6 @@ def reduction_cases(suffix: str, x: torch.Tensor, axis: int | None) -> Cases:
 
 
 def torch_seconds(run: Callable[[], torch.Tensor], budget: float) -> float:
-    time.sleep(PAUSE_SECONDS)
     times: list[float] = []
     deadline = time.perf_counter() + budget
     while (began := time.perf_counter()) < deadline or not times:
@@ -98,7 +97,6 @@ def torch_seconds(run: Callable[[], torch.Tensor], budget: float) -> float:
 
 def linnet_seconds(linnet: subprocess.Popen[str], name: str, budget: float) -> float:
     assert linnet.stdin and linnet.stdout
-    time.sleep(PAUSE_SECONDS)
     print(f'"{name}" {budget}', file=linnet.stdin, flush=True)
     return float(linnet.stdout.readline())
 
@@ -127,17 +125,23 @@ def main() -> None:
     for run in cases.values():  # PyTorch's first calls take page faults while its heap grows.
         for _ in range(WARM_UP_CALLS):
             run()
-    print("| Op | Linnet (µs) | PyTorch (µs) | Linnet / PyTorch |")
-    print("|---|--:|--:|--:|", flush=True)
+    rounds: dict[str, list[tuple[float, float]]] = {name: [] for name in cases}
     with subprocess.Popen([args.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
                           env=os.environ | {"OMP_NUM_THREADS": str(args.threads)}) as linnet:
-        for name, run in cases.items():
-            rounds = [(linnet_seconds(linnet, name, args.seconds), torch_seconds(run, args.seconds))
-                      for _ in range(args.rounds)]
-            ours, theirs = (1e6 * median(side) for side in zip(*rounds, strict=True))
-            ratios = [linnet_time / torch_time for linnet_time, torch_time in rounds]
-            print(f"| {name} | {ours:.0f} | {theirs:.0f} "
-                  f"| {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) |", flush=True)
+        for _ in range(args.rounds):
+            time.sleep(PAUSE_SECONDS)
+            turn = {name: linnet_seconds(linnet, name, args.seconds) for name in cases}
+            time.sleep(PAUSE_SECONDS)
+            for name, run in cases.items():
+                rounds[name].append((turn[name], torch_seconds(run, args.seconds)))
+
+    print("| Op | Linnet (µs) | PyTorch (µs) | Linnet / PyTorch |")
+    print("|---|--:|--:|--:|")
+    for name, pairs in rounds.items():
+        ours, theirs = (1e6 * median(side) for side in zip(*pairs, strict=True))
+        ratios = [linnet_time / torch_time for linnet_time, torch_time in pairs]
+        print(f"| {name} | {ours:.0f} | {theirs:.0f} "
+              f"| {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) |")
 
 
 if __name__ == "__main__":
