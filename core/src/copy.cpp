@@ -28,27 +28,44 @@ To convert(From value) {
   }
 }
 
+/// Updates kRows runs of a block side by side.
+template <int kRows, typename To, typename From, typename Update>
+void update_rows(const RunBlock& block, std::int64_t first, To* to, const From* from,
+                 Update update) {
+  const std::int64_t out_row = block.row_stride[0];
+  const std::int64_t in_row = block.row_stride[1];
+  To* const out = to + block.run.offset[0] + first * out_row;
+  const From* const in = from + block.run.offset[1] + first * in_row;
+  const std::int64_t count = block.run.count;
+  const std::int64_t out_step = block.run.stride[0];
+  const std::int64_t in_step = block.run.stride[1];
+  if (kRows == 1 && out_step == 1 && in_step == 1) {
+    for (std::int64_t i = 0; i < count; ++i) out[i] = update(out[i], in[i]);
+    return;
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    for (int row = 0; row < kRows; ++row) {
+      To& element = out[row * out_row + i * out_step];
+      element = update(element, in[row * in_row + i * in_step]);
+    }
+  }
+}
+
 /// destination = update(destination, source), where the source broadcasts.
 template <typename To, typename From, typename Update>
 void update_elements(const Tensor& destination, const Tensor& source, Update update) {
   To* const to = write_pointer<To>(destination);
   const From* const from = source.data<From>();
   const Shape& shape = destination.shape();
-  for_each_run(shape, {destination.strides(), *broadcast_strides(source, shape)},
-               [=](const Run& run) {
-                 To* const out = to + run.offset[0];
-                 const From* const in = from + run.offset[1];
-                 const std::int64_t count = run.count;
-                 const std::int64_t out_step = run.stride[0];
-                 const std::int64_t in_step = run.stride[1];
-                 if (out_step == 1 && in_step == 1) {
-                   for (std::int64_t i = 0; i < count; ++i) out[i] = update(out[i], in[i]);
-                   return;
-                 }
-                 for (std::int64_t i = 0; i < count; ++i) {
-                   out[i * out_step] = update(out[i * out_step], in[i * in_step]);
-                 }
-               });
+  const auto update_block = [=](const RunBlock& block) {
+    std::int64_t row = 0;
+    // In a transpose, neighbouring runs read the same cache lines.
+    if (block.run.stride[1] > 1 && block.row_stride[1] == 1) {
+      for (; row + 4 <= block.rows; row += 4) update_rows<4>(block, row, to, from, update);
+    }
+    for (; row < block.rows; ++row) update_rows<1>(block, row, to, from, update);
+  };
+  for_each_block(shape, {destination.strides(), *broadcast_strides(source, shape)}, update_block);
 }
 
 void copy_elements(const Tensor& destination, const Tensor& source) {
