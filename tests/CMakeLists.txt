@@ -36,6 +36,7 @@ target_compile_definitions(train_tests PRIVATE
 find_package(nlohmann_json REQUIRED)
 linnet_add_tests(cli linnet::linnet nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests linnet_cli)
+set_tests_properties(cli PROPERTIES COST 100)  # The longest starts first.
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>")
 
 linnet_add_tests(examples linnet::linnet)

@@ -18,6 +18,7 @@ Axes all_axes(const Shape& shape) {
 Shape strides_in_order(const Shape& shape, const Axes& outermost_first) {
   Shape strides(shape.size());
   std::int64_t stride = 1;
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile std::views::reverse.
   for (auto axis = outermost_first.rbegin(); axis != outermost_first.rend(); ++axis) {
     strides[*axis] = stride;
     stride *= std::max<std::int64_t>(shape[*axis], 1);

@@ -21,6 +21,7 @@ struct ConvGeometry {
   Window window = {};
   int threads = 1;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated 0 for a pointer.
   auto operator<=>(const ConvGeometry&) const = default;
 
   /// Of the forward, and of each of the two gradients.

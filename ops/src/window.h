@@ -23,6 +23,7 @@ struct WindowAxis {
   std::int64_t pad = 0;
   std::int64_t pad_after = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated 0 for a pointer.
   auto operator<=>(const WindowAxis&) const = default;
 
   std::int64_t position(std::int64_t out, std::int64_t tap) const {
@@ -44,6 +45,7 @@ struct Window {
   WindowAxis y;
   WindowAxis x;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated 0 for a pointer.
   auto operator<=>(const Window&) const = default;
 };
 
