@@ -22,7 +22,8 @@ def main() -> None:
     results = json.load(parser.parse_args().results)
 
     samples: dict[tuple[str, str, str], dict[str, list[float]]] = defaultdict(dict)
-    for run in results["benchmarks"]:
+    # Interleaved repetitions finish in a random order.
+    for run in sorted(results["benchmarks"], key=lambda run: run["family_index"]):
         if run["run_type"] == "iteration":
             optimisation, case, direction, setting = run["name"].split("/")[:4]
             samples[optimisation, case, direction].setdefault(setting, []).append(run["real_time"])
