@@ -22,9 +22,7 @@ class AveragedModel : public Module {
   /// Takes a second network like the one to follow, or a unique_ptr to it.
   template <typename Network>
   explicit AveragedModel(Network network, const AveragedModelOptions& options = {})
-      : options_(checked(options)),
-        module_(&child("module", std::move(network))),
-        count_(buffer("n_averaged", zeros({}, DType::Int64))) {}
+      : options_(checked(options)), module_(&child("module", std::move(network))) {}
 
   /// Adds the model's present weights to the average. The first call copies them.
   void update(const Module& model);
@@ -37,7 +35,7 @@ class AveragedModel : public Module {
 
   AveragedModelOptions options_;
   Module* module_;
-  Tensor count_;
+  Tensor count_ = buffer("n_averaged", zeros({}, DType::Int64));
 };
 
 /// Measures a model's batch-norm statistics anew, as averaged weights need:
