@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/src/check.h"
+#include "core/src/op_observer.h"
 #include "core/src/profile_timer.h"
 #include "core/src/strides.h"
 #include "core/src/tensor_impl.h"
@@ -61,9 +62,16 @@ Op::Op(std::string_view name, std::vector<Tensor> inputs, const std::vector<Attr
       recording_(grad_enabled()),
       timer_(detail::ProfileTimer::start(name, false)) {
   if (timer_) timer_->describe(inputs_, attributes);
+  if (OpObserver* const observer = OpObserver::active_; observer && !observer->running_) {
+    observer->begin(name, inputs_, attributes);
+    observer->running_ = this;
+  }
 }
 
-Op::~Op() = default;
+Op::~Op() {
+  OpObserver* const observer = OpObserver::active_;
+  if (observer && observer->running_ == this) observer->running_ = nullptr;
+}
 
 bool Op::needs_grad(std::size_t input) const {
   return recording_ && input < inputs_.size() && inputs_[input].defined() &&
@@ -74,6 +82,8 @@ Tensor Op::finish(const Tensor& output, const std::vector<Tensor>& saved,
                   BackwardFunction backward) {
   check_defined(name_, "the output", output);
   if (timer_) timer_->count_bytes({output});
+  OpObserver* const observer = OpObserver::active_;
+  if (observer && observer->running_ == this) observer->finish(output);
   // A new handle, since the output may be one of the inputs.
   Tensor result = output.detach();
   std::vector<std::shared_ptr<Node>> sources(inputs_.size());

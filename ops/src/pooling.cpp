@@ -38,6 +38,7 @@ Window pool_window(std::string_view op, const Tensor& input, Size2d kernel, Size
 Tensor pool_op(std::string_view name, PoolKind kind, const Tensor& input, const Window& window) {
   std::vector<Attribute> attributes = window_attributes(window);
   attributes.push_back({"kernel", Shape{window.y.taps, window.x.taps}});
+  if (kind == PoolKind::Average) attributes.push_back({"count_include_pad", std::int64_t{0}});
   Op op(name, {input}, attributes);
   const kernels::PoolGeometry geometry = {kind, input.size(0), window};
   const Tensor output = empty({input.size(0), input.size(1), window.y.output, window.x.output},

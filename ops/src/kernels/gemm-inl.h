@@ -7,20 +7,24 @@
 #endif
 
 #include "core/src/parallel.h"
+#include "ops/src/kernels/dot-inl.h"
 #include "ops/src/kernels/prefetcher.h"
-#include "ops/src/kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
 inline constexpr bool kHas32Registers = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET < HWY_AVX2);
-inline constexpr int kMaxPanelVectors = kHas32Registers ? 4 : 3;
+/// Without an instruction for them, unpacking bytes takes registers from the sums.
+template <typename T>
+inline constexpr int kMaxPanelVectors = kHas32Registers               ? 4
+                                        : std::is_same_v<T, ByteQuad> ? 2
+                                                                      : 3;
 
 /// The product works on panels of columns: as few as the registers allow, evenly wide.
 template <typename T>
 std::int64_t panel_width(std::int64_t columns) {
   const std::int64_t vectors = ceil_div(columns, kLanes<T>);
-  return ceil_div(vectors, ceil_div(vectors, kMaxPanelVectors)) * kLanes<T>;
+  return ceil_div(vectors, ceil_div(vectors, kMaxPanelVectors<T>)) * kLanes<T>;
 }
 
 /// A matrix that is read one value at a time, so any steps will do.
@@ -46,8 +50,9 @@ struct GemmSize {
 };
 
 /// c = a * b, or c += a * b. The rows of `b` are read in whole vectors, past their last column.
+/// T is a type that `dot` takes, and the depth counts values of T.
 template <typename T>
-void gemm(GemmSize size, Strided<T> a, Panels<const T> b, Panels<T> c, bool accumulate,
+void gemm(GemmSize size, Strided<T> a, Panels<const T> b, Panels<SumOf<T>> c, bool accumulate,
           Prefetcher& prefetcher);
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

@@ -18,16 +18,17 @@ struct Panel {
   GemmSize size;
   Strided<T> a;
   Panels<const T> b;
-  Panels<T> c;
+  Panels<SumOf<T>> c;
   bool accumulate;
 };
 
 /// One block of c, held in registers over the whole depth.
 template <int kRows, int kVectors, typename T>
 HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
-  Vec<T> sums[kRows][kVectors];
+  using Sum = SumOf<T>;
+  Vec<Sum> sums[kRows][kVectors];
   LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
-    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<T>(0);
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<Sum>(0);
   }
   const std::int64_t a_row_step = panel.a.row_step;
   const std::int64_t a_step = panel.a.column_step;
@@ -42,22 +43,22 @@ HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetch
     LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
       const Vec<T> down = splat(a[i * a_row_step]);
       LINNET_UNROLL for (int j = 0; j < kVectors; ++j) {
-        sums[i][j] = hn::MulAdd(down, across[j], sums[i][j]);
+        sums[i][j] = dot(down, across[j], sums[i][j]);
       }
     }
   }
 
   constexpr int kLast = kVectors - 1;
-  const FirstLanes<T> last(panel.size.columns - kLast * kLanes<T>);
+  const FirstLanes<Sum> last(panel.size.columns - kLast * kLanes<T>);
   const std::int64_t c_step = panel.c.row_step;
   const bool accumulate = panel.accumulate;
-  T* c = panel.c.data + row * c_step;
+  Sum* c = panel.c.data + row * c_step;
   LINNET_UNROLL for (int i = 0; i < kRows; ++i, c += c_step) {
     LINNET_UNROLL for (int j = 0; j < kLast; ++j) {
-      T* const to = c + j * kLanes<T>;
+      Sum* const to = c + j * kLanes<T>;
       store(accumulate ? hn::Add(sums[i][j], load(to)) : sums[i][j], to);
     }
-    T* const to = c + kLast * kLanes<T>;
+    Sum* const to = c + kLast * kLanes<T>;
     last.store(accumulate ? hn::Add(sums[i][kLast], last.load(to)) : sums[i][kLast], to);
   }
 }
@@ -81,21 +82,21 @@ void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
       return multiply_panel<kVectors - 1>(panel, prefetcher);
     }
   }
-  constexpr int kSums = kHas32Registers ? 24 : 12;
+  constexpr int kSums = kMaxPanelVectors<T> * (kHas32Registers ? 6 : 4);
   multiply_rows<std::min(8, kSums / kVectors), kVectors>(panel, 0, prefetcher);
 }
 
 }  // namespace
 
 template <typename T>
-void gemm(GemmSize size, Strided<T> a, Panels<const T> b, Panels<T> c, bool accumulate,
+void gemm(GemmSize size, Strided<T> a, Panels<const T> b, Panels<SumOf<T>> c, bool accumulate,
           Prefetcher& prefetcher) {
   const std::int64_t width = panel_width<T>(size.columns);
   const std::int64_t slices = std::max<std::int64_t>(ceil_div(size.depth, kMaxDepth), 1);
   for (std::int64_t slice = 0; slice < slices; ++slice) {
     const Range depth = slices == 1 ? Range{0, size.depth} : share(size.depth, slice, slices);
     for (std::int64_t panel = 0; panel * width < size.columns; ++panel) {
-      multiply_panel<kMaxPanelVectors>(
+      multiply_panel<kMaxPanelVectors<T>>(
           Panel<T>{{size.rows, std::min(width, size.columns - panel * width), depth.size()},
                    {a.data + depth.begin * a.column_step, a.row_step, a.column_step},
                    {b.data + panel * b.panel_step + depth.begin * b.row_step, b.row_step, 0},
@@ -108,6 +109,8 @@ void gemm(GemmSize size, Strided<T> a, Panels<const T> b, Panels<T> c, bool accu
 
 template void gemm(GemmSize, Strided<float>, Panels<const float>, Panels<float>, bool, Prefetcher&);
 template void gemm(GemmSize, Strided<double>, Panels<const double>, Panels<double>, bool,
+                   Prefetcher&);
+template void gemm(GemmSize, Strided<ByteQuad>, Panels<const ByteQuad>, Panels<std::int32_t>, bool,
                    Prefetcher&);
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

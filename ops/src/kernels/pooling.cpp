@@ -15,20 +15,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
-/// The inputs that one output's window covers along an axis.
-struct Cover {
-  Cover(const WindowAxis& axis, std::int64_t output, PoolKind kind)
-      : origin(axis.position(output, 0)),
-        inside{std::max<std::int64_t>(origin, 0), std::min(origin + axis.taps, axis.input)},
-        divisor(kind == PoolKind::AverageWithPadding
-                    ? std::min(axis.taps, axis.input + axis.pad_after - origin)
-                    : inside.size()) {}
-
-  std::int64_t origin;
-  Range inside;
-  std::int64_t divisor;
-};
-
 template <typename T>
 void pool_lines(Range lines, const PoolGeometry& geometry, const Source& input, T* output,
                 T* winners) {
@@ -39,12 +25,12 @@ void pool_lines(Range lines, const PoolGeometry& geometry, const Source& input, 
   Prefetcher idle;
   const Reader<T> reader(input, idle);
   for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-    const Cover down(y, line % y.output, geometry.kind);
+    const PoolCover down(y, line % y.output, geometry.kind);
     const Rows rows = {(line / y.output * y.input + down.inside.begin) * x.input,
                        down.inside.size() * x.input};
     const Tile<T> band = reader.view(rows, {0, channels}, scratch.data(), pitch);
     for (std::int64_t column = 0; column < x.output; ++column) {
-      const Cover across(x, column, geometry.kind);
+      const PoolCover across(x, column, geometry.kind);
       const std::int64_t first_tap =
           (down.inside.begin - down.origin) * x.taps + across.inside.begin - across.origin;
       const bool is_max = geometry.kind == PoolKind::Max;
@@ -93,11 +79,11 @@ void unpool_lines(Range lines, const PoolGeometry& geometry, const Source& gradi
     const std::int64_t reach = line % y.input + y.pad;
     for (std::int64_t out = y.first_reaching(line % y.input, y.taps - 1);
          out < y.output && out * y.stride <= reach; ++out) {
-      const Cover down(y, out, geometry.kind);
+      const PoolCover down(y, out, geometry.kind);
       const Rows rows = {(line / y.input * y.output + out) * x.output, x.output};
       const Tile<T> tile = reader.view(rows, {0, channels}, sums + x.input * pitch, pitch);
       for (std::int64_t column = 0; column < x.output; ++column) {
-        const Cover across(x, column, geometry.kind);
+        const PoolCover across(x, column, geometry.kind);
         const Vec<T> first_tap = splat(static_cast<T>((reach - out * y.stride) * x.taps +
                                                       across.inside.begin - across.origin));
         const Vec<T> divisor = splat(static_cast<T>(down.divisor * across.divisor));

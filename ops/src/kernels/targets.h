@@ -6,6 +6,8 @@
 #include <hwy/detect_compiler_arch.h>
 #include <linnet/runtime.h>
 
+#include <algorithm>
+
 // Leaves AVX-512, AVX2 and the baseline on x86, whose targets are the low bits; elsewhere, the
 // baseline alone, without the scalable vectors that cannot be kept in arrays.
 #if HWY_ARCH_X86
@@ -17,9 +19,16 @@
 
 namespace linnet::kernels {
 
+/// The instruction set for products of bytes, whose AVX-512 version needs VNNI.
+inline Isa isa_for_bytes() {
+#if HWY_ARCH_X86
+  if (!__builtin_cpu_supports("avx512vnni")) return std::min(active_isa(), Isa::Avx2);
+#endif
+  return active_isa();
+}
+
 template <typename Function>
-Function* for_active_isa(Function* baseline, decltype(baseline) avx2, decltype(baseline) avx512) {
-  const Isa isa = active_isa();
+Function* for_isa(Isa isa, Function* baseline, decltype(baseline) avx2, decltype(baseline) avx512) {
   if (isa >= Isa::Avx512 && avx512 != nullptr) return avx512;
   if (isa >= Isa::Avx2 && avx2 != nullptr) return avx2;
   return baseline;
@@ -29,9 +38,10 @@ Function* for_active_isa(Function* baseline, decltype(baseline) avx2, decltype(b
 
 /// The version of a function for `active_isa()`. Highway's own dispatch is not used, since capping
 /// it would also cap the host program's.
-#define LINNET_DISPATCH(function)                                                              \
-  ::linnet::kernels::for_active_isa(&HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), \
-                                    HWY_CHOOSE_AVX3(function))
+#define LINNET_DISPATCH(function) LINNET_DISPATCH_FOR(::linnet::active_isa(), function)
+#define LINNET_DISPATCH_FOR(isa, function)                                                   \
+  ::linnet::kernels::for_isa(isa, &HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), \
+                             HWY_CHOOSE_AVX3(function))
 
 /// Unrolls a loop of known length in full, so that an array that it indexes can live in registers.
 #define LINNET_UNROLL _Pragma("GCC unroll 16")

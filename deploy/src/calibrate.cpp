@@ -1,0 +1,102 @@
+#include "deploy/src/calibrate.h"
+
+#include <linnet/arithmetic.h>
+#include <linnet/reduction.h>
+#include <linnet/view.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/check.h"
+#include "core/src/strides.h"
+#include "deploy/src/eager.h"
+
+namespace linnet::deploy {
+namespace {
+
+class Histogram {
+ public:
+  explicit Histogram(ValueRange range)
+      : range_(range), width_(std::max((range.high - range.low) / kBins, 1e-30F)) {}
+
+  void add(const Tensor& result) {
+    const Tensor dense = is_dense(result) ? result : result.clone();
+    const float per_width = 1 / width_;
+    std::for_each_n(dense.data<float>(), dense.numel(), [&](float value) {
+      ++counts_[static_cast<std::size_t>(
+          std::clamp((value - range_.low) * per_width, 0.F, kBins - 1))];
+    });
+    total_ += dense.numel();
+  }
+
+  /// The range without the bins at each end that together hold up to `share` of the values.
+  ValueRange trimmed(double share) const {
+    const auto cut = [&](auto bin) {
+      float bins = 0;
+      for (std::int64_t seen = *bin;
+           static_cast<double>(seen) < share * static_cast<double>(total_); seen += *++bin)
+        ++bins;
+      return bins * width_;
+    };
+    return {std::min(range_.low + cut(counts_.begin()), 0.F),
+            std::max(range_.high - cut(counts_.rbegin()), 0.F)};
+  }
+
+ private:
+  static constexpr float kBins = 2048;
+
+  ValueRange range_;
+  float width_;
+  std::vector<std::int64_t> counts_ = std::vector<std::int64_t>(static_cast<std::size_t>(kBins));
+  std::int64_t total_ = 0;
+};
+
+void run_samples(const Nodes& nodes, const Tensor& samples, std::string_view stage,
+                 const QuantizeOptions& options,
+                 const std::function<void(int, const Tensor&)>& visit) {
+  const std::int64_t batch = std::max<std::int64_t>((1 << 17) / element_count(nodes[0].shape), 1);
+  std::int64_t done = 0;
+  for (const Tensor& part : split(samples, batch)) {
+    run_nodes(nodes, part, [&](int node, const Tensor& result) {
+      if (is_floating(result.dtype())) visit(node, result);
+    });
+    if (options.on_progress) options.on_progress(stage, done += part.size(0), samples.size(0));
+  }
+}
+
+}  // namespace
+
+Observations observe(const Nodes& nodes, const Tensor& samples, const QuantizeOptions& options) {
+  Observations seen = {
+      std::vector<ValueRange>(nodes.size()), {}, std::vector<Tensor>(nodes.size())};
+  for (const Node& node : nodes) {
+    if (node.is_weighted())
+      seen.channel_means[node.inputs[0]] = zeros({nodes[node.inputs[0]].shape[1]});
+  }
+  run_samples(nodes, samples, "Measuring ranges", options, [&](int node, const Tensor& result) {
+    const auto low = min(result).item<float>();
+    const auto high = max(result).item<float>();
+    if (std::isnan(low) || (seen.channel_means[node].defined() && !std::isfinite(high - low))) {
+      fail("quantize: {} {} gives NaN or infinite values", nodes[node].op, nodes[node].layer);
+    }
+    ValueRange& range = seen.extremes[node];
+    range = {std::min(range.low, std::max(low, -1e30F)),
+             std::max(range.high, std::min(high, 1e30F))};
+    if (const Tensor& means = seen.channel_means[node]; means.defined()) {
+      const auto share = static_cast<double>(result.size(0)) /
+                         static_cast<double>(samples.size(0) * nodes[node].shape[0]);
+      means.add_(mean(result, result.dim() == 4 ? std::vector{0, 2, 3} : std::vector{0}), share);
+    }
+  });
+  if (options.calibration == Calibration::MinMax) return seen;
+
+  std::vector<Histogram> histograms(seen.extremes.begin(), seen.extremes.end());
+  run_samples(nodes, samples, "Filling histograms", options,
+              [&](int node, const Tensor& result) { histograms[node].add(result); });
+  for (const Histogram& histogram : histograms) {
+    seen.percentiles.push_back(histogram.trimmed(1 - options.percentile / 100));
+  }
+  return seen;
+}
+
+}  // namespace linnet::deploy

@@ -1,0 +1,180 @@
+// Depthwise convolution, one vector of channels and one small tile of the image at a time.
+#include <memory>
+
+#include "core/src/pool.h"
+#include "deploy/src/kernels/steps.h"
+#include "ops/src/kernels/prefetcher.h"
+#include "ops/src/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "deploy/src/kernels/depthwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "deploy/src/kernels/ending-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+
+/// A tile's inputs are copied, amid their padding, to a grid of cells that are each one vector. A
+/// cell of ByteQuads also holds the three pixels to its left, so one `dot` covers up to four taps.
+template <typename T>
+class Depthwise {
+ public:
+  explicit Depthwise(const deploy::Convolution& layer)
+      : input_(layer.input),
+        output_(layer.output),
+        ending_(layer),
+        y_(layer.window.y),
+        x_(layer.window.x),
+        images_(layer.images),
+        channels_(layer.out_channels),
+        strips_(ceil_div(channels_, kLanes<T>)),
+        tile_(std::min(y_.output, y_.stride == 1 ? 2 * kBlock : kBlock),
+              x_.stride == 1 && x_.output > kBlock ? 2 * kBlock : kBlock),
+        cells_((tile_.height - 1) * y_.stride + y_.span(),
+               (tile_.width - 1) * x_.stride + x_.span()),
+        weight_(strips_ * y_.taps * x_.taps * kLanes<T>) {
+    const std::int64_t per_cell = kPacks && x_.dilation == 1 ? 4 : 1;
+    const std::int64_t line_cells = ceil_div(x_.taps, per_cell);
+    for (std::int64_t tap_y = 0; tap_y < y_.taps; ++tap_y) {
+      for (std::int64_t last = x_.taps - 1; last >= 0; last -= per_cell) {
+        taps_.push_back((tap_y * y_.dilation * cells_.width + last * x_.dilation) * kLanes<T>);
+      }
+    }
+    std::fill_n(weight_.data(), strips_ * std::ssize(taps_) * kLanes<T>, T{0});
+    for (std::int64_t i = 0; i < std::ssize(layer.weight); ++i) {
+      const std::int64_t channel = i / (y_.taps * x_.taps);
+      const std::int64_t from_right = x_.taps - 1 - i % x_.taps;
+      const std::int64_t tap = i / x_.taps % y_.taps * line_cells + from_right / per_cell;
+      place_weight(weights_of(channel / kLanes<T>)[tap * kLanes<T> + channel % kLanes<T>],
+                   3 - from_right % per_cell, layer.weight[i]);
+    }
+  }
+
+  std::int64_t scratch_bytes() const {
+    return (cells_.height * cells_.width + tile_.height * tile_.width) * kLanes<T> * sizeof(T);
+  }
+
+  void run(const Task& task) const {
+    T* const sums = reinterpret_cast<T*>(task.scratch);
+    T* const cells = sums + tile_.height * tile_.width * kLanes<T>;
+    const std::int64_t across = ceil_div(x_.output, tile_.width);
+    const std::int64_t down = ceil_div(y_.output, tile_.height);
+    const Range units = task.share_of(images_ * down * across * strips_);
+    for (std::int64_t unit = units.begin; unit < units.end; ++unit) {
+      const std::int64_t tile = unit / strips_;
+      const std::int64_t channel = unit % strips_ * kLanes<T>;
+      const std::int64_t image = tile / across / down;
+      const std::int64_t top = tile / across % down * tile_.height;
+      const std::int64_t left = tile % across * tile_.width;
+      const std::int64_t lines = std::min(tile_.height, y_.output - top);
+      const std::int64_t columns = std::min(tile_.width, x_.output - left);
+      load_cells(input_.from<Value>(task) + image * y_.input * x_.input * channels_ + channel,
+                 y_.position(top, 0), (lines - 1) * y_.stride + y_.span(), x_.position(left, 0),
+                 cells);
+      apply_taps(cells, weights_of(unit % strips_), lines, columns, sums);
+      const std::int64_t first =
+          ((image * y_.output + top) * x_.output + left) * channels_ + channel;
+      ending_.store(channel, {sums, kLanes<T>, output_.to(task) + first * output_.value_bytes(),
+                              channels_, columns, channels_ - channel, lines,
+                              tile_.width * kLanes<T>, x_.output * channels_});
+    }
+  }
+
+ private:
+  using Value = Stored<T>;
+  static constexpr bool kPacks = std::is_same_v<T, ByteQuad>;
+  static constexpr std::int64_t kBlock = 7;  // Outputs at once. It divides the usual widths.
+
+  T* weights_of(std::int64_t strip) const {
+    return weight_.data() + strip * std::ssize(taps_) * kLanes<T>;
+  }
+
+  void load_cells(const Value* image, std::int64_t top, std::int64_t lines, std::int64_t left,
+                  T* cells) const {
+    const Vec<T> padding = splat(static_cast<T>(input_.grid.value_or(Grid()).zero_point));
+    const std::int64_t width = cells_.width;
+    const std::int64_t channels = channels_;
+    const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, width);
+    const std::int64_t end = std::clamp<std::int64_t>(x_.input - left, begin, width);
+    for (std::int64_t line = top; line < top + lines; ++line) {
+      Vec<T> cell = padding;
+      const auto put = [&](Vec<T> value) HWY_ATTR {
+        if constexpr (kPacks) {
+          const auto older = hn::ShiftRight<8>(hn::BitCast(Tag<std::uint32_t>(), cell));
+          value = hn::Or(hn::BitCast(Tag<T>(), older), hn::ShiftLeft<24>(value));
+        }
+        store(cell = value, cells);
+        cells += kLanes<T>;
+      };
+      std::int64_t column = 0;
+      if (line >= 0 && line < y_.input && begin < end) {
+        for (; column < begin; ++column) put(padding);
+        const Value* from = image + (line * x_.input + left + begin) * channels;
+        for (; column < end; ++column, from += channels) put(widen(from));
+      }
+      for (; column < width; ++column) put(padding);
+    }
+  }
+
+  void apply_taps(const T* cells, const T* weights, std::int64_t lines, std::int64_t columns,
+                  T* sums) const {
+    const std::int64_t step = x_.stride * kLanes<T>;
+    const std::int64_t line_step = y_.stride * cells_.width * kLanes<T>;
+    const std::int64_t tile_width = tile_.width;
+    const std::int64_t* const taps = taps_.data();
+    const std::int64_t tap_count = std::ssize(taps_);
+    for (std::int64_t line = 0; line < lines; ++line) {
+      for (std::int64_t column = 0; column < columns; column += kBlock) {
+        Vec<T> block[kBlock];
+        LINNET_UNROLL for (int i = 0; i < kBlock; ++i) block[i] = splat<T>(0);
+        const T* const origin = cells + line * line_step + column * step;
+        for (std::int64_t tap = 0; tap < tap_count; ++tap) {
+          const Vec<T> weight = load(weights + tap * kLanes<T>);
+          const T* const first = origin + taps[tap];
+          LINNET_UNROLL for (int i = 0; i < kBlock; ++i) {
+            block[i] = dot(load(first + i * step), weight, block[i]);
+          }
+        }
+        T* const to = sums + (line * tile_width + column) * kLanes<T>;
+        LINNET_UNROLL for (int i = 0; i < kBlock; ++i) store(block[i], to + i * kLanes<T>);
+      }
+    }
+  }
+
+  Slot input_;
+  Slot output_;
+  ChannelEnding<T> ending_;
+  WindowAxis y_;
+  WindowAxis x_;
+  std::int64_t images_;
+  std::int64_t channels_;
+  std::int64_t strips_;
+  Size2d tile_;  // In outputs.
+  Size2d cells_;
+  std::vector<std::int64_t> taps_;  // From an output's first cell to each that it multiplies.
+  Scratch<T> weight_;               // [strip][tap][lane]
+};
+
+template <typename T>
+Step plan_depthwise(const deploy::Convolution& layer) {
+  const auto depthwise = std::make_shared<const Depthwise<T>>(layer);
+  return {.run = [depthwise](const Task& task) { depthwise->run(task); },
+          .scratch_bytes = depthwise->scratch_bytes(),
+          .algorithm = "depthwise"};
+}
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace linnet {
+
+deploy::Step deploy::depthwise_step(const Convolution& convolution) {
+  using namespace kernels;
+  if (!convolution.input.grid) return LINNET_DISPATCH(plan_depthwise<float>)(convolution);
+  return LINNET_DISPATCH_FOR(isa_for_bytes(), plan_depthwise<std::int32_t>)(convolution);
+}
+
+}  // namespace linnet
+#endif
