@@ -1,5 +1,6 @@
 #include <linnet/classifier.h>
 #include <linnet/models.h>
+#include <linnet/session.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +12,32 @@
 #include "train/src/stored.h"
 
 namespace linnet {
+namespace {
+
+struct GraphNetwork final : nn::Module {
+  explicit GraphNetwork(const deploy::Graph& graph)
+      : session(graph, {.layout = Layout::ChannelsLast}) {}
+  Tensor forward(const Tensor& input) override { return session(input); }
+
+  deploy::Session session;
+};
+
+const deploy::Graph* graph_behind(const nn::Module& network) {
+  const auto* const captured = dynamic_cast<const GraphNetwork*>(&network);
+  return captured != nullptr ? &captured->session.graph() : nullptr;
+}
+
+void check_names(const std::filesystem::path& path, std::int64_t classes, const ModelInfo& info) {
+  if (!info.classes.empty() && std::ssize(info.classes) != classes) {
+    fail("Classifier::load: {} has {} classes, but there are {} names for them", path.string(),
+         classes, info.classes.size());
+  }
+}
+
+}  // namespace
+
+Classifier::Classifier(const deploy::Graph& graph, ModelInfo info)
+    : Classifier(std::make_shared<GraphNetwork>(graph), std::move(info)) {}
 
 Classifier::Classifier(std::shared_ptr<nn::Module> network, ModelInfo info)
     : network_(std::move(network)), info_(std::move(info)) {
@@ -21,6 +48,11 @@ Classifier::Classifier(std::shared_ptr<nn::Module> network, ModelInfo info)
 Classifier Classifier::load(const std::filesystem::path& path, const LoadOptions& options) {
   if (options.network && !options.model.empty()) {
     fail("Classifier::load: give either the model {} or a network, not both", options.model);
+  }
+  if (auto file = options.network ? std::nullopt : training::read_graph(path)) {
+    if (!options.classes.empty()) file->info.classes = options.classes;
+    check_names(path, file->graph.output_shape().back(), file->info);
+    return {file->graph, file->info};
   }
   auto [info, state, from_linnet] =
       training::read_weights(path, options.model, options.network != nullptr);
@@ -40,10 +72,7 @@ Classifier Classifier::load(const std::filesystem::path& path, const LoadOptions
     if (shape.classes == 0) {
       fail("Classifier::load: {} lacks the classifier of {}", path.string(), info.architecture);
     }
-    if (!info.classes.empty() && std::ssize(info.classes) != shape.classes) {
-      fail("Classifier::load: {} has {} classes, but there are {} names for them", path.string(),
-           shape.classes, info.classes.size());
-    }
+    check_names(path, shape.classes, info);
     network = nn::create_model(info.architecture, shape);
     // The classifier fits, so this differs from `load_state` only in excusing batch norm's
     // counters.
@@ -55,7 +84,22 @@ Classifier Classifier::load(const std::filesystem::path& path, const LoadOptions
 }
 
 void Classifier::save(const std::filesystem::path& path) const {
+  if (const deploy::Graph* graph = graph_behind(*network_)) {
+    return training::write_graph(path, {info_, *graph});
+  }
   training::write_model(path, {info_, network_->state()});
+}
+
+deploy::Graph Classifier::graph() const {
+  if (const deploy::Graph* graph = graph_behind(*network_)) return *graph;
+  const data::Preprocessing& input = info_.preprocessing;
+  if (input.size == Size2d() || input.channels == 0) {
+    fail(
+        "Classifier: a graph takes one size of image, but the preprocessing lacks its size or "
+        "channels");
+  }
+  const Tensor example = zeros({1, input.channels, input.size.height, input.size.width});
+  return deploy::capture(*network_, training::as_input_of(*network_, example));
 }
 
 Prediction Classifier::predict(const data::Image& image) const {

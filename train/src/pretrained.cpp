@@ -24,7 +24,7 @@ ModelFile read_weights(const std::filesystem::path& path, const std::string& mod
   if (architecture.empty()) {
     fail(
         "{} does not name a built-in architecture, nor does a config.json beside it: give the "
-        "model, one of {}",
+        "model, one of {}. A network of one's own needs saving as `classifier.captured()`",
         path.string(), fmt::join(nn::model_names(), ", "));
   }
 

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/src/check.h"
+#include "deploy/src/preprocessing_json.h"
+#include "deploy/src/stored_graph.h"
 
 namespace linnet {
 
@@ -19,27 +21,6 @@ namespace data {
 void to_json(nlohmann::json& json, Augment augment) { json = to_string(augment); }
 void from_json(const nlohmann::json& json, Augment& augment) {
   augment = parse_augment(json.get<std::string>());
-}
-
-void to_json(nlohmann::json& json, const Preprocessing& preprocessing) {
-  json = {{"size", {preprocessing.size.height, preprocessing.size.width}},
-          {"channels", preprocessing.channels},
-          {"resize", to_string(preprocessing.resize)},
-          {"crop_fraction", preprocessing.crop_fraction},
-          {"interpolation", to_string(preprocessing.interpolation)},
-          {"mean", preprocessing.mean},
-          {"std", preprocessing.deviation}};
-}
-
-void from_json(const nlohmann::json& json, Preprocessing& preprocessing) {
-  preprocessing = {
-      .size = {json.at("size").at(0), json.at("size").at(1)},
-      .channels = json.at("channels"),
-      .resize = parse_resize(json.at("resize").get<std::string>()),
-      .crop_fraction = json.at("crop_fraction"),
-      .interpolation = parse_interpolation(json.at("interpolation").get<std::string>()),
-      .mean = json.at("mean"),
-      .deviation = json.at("std")};
 }
 
 }  // namespace data
@@ -127,7 +108,7 @@ Json parse_record(const std::string& text) {
     fail("it has format version {}, but this release of Linnet reads versions 1 to {}", version,
          kFormatVersion);
   }
-  if (kind != "model" && kind != "checkpoint") {
+  if (kind != "model" && kind != "checkpoint" && kind != "graph") {
     fail("it is of kind \"{}\", which this release of Linnet does not know", kind);
   }
   return record;
@@ -186,6 +167,10 @@ Json settings_of(const ModelInfo& info, const Recipe& recipe) {
 
 ModelFile read_model(const fs::path& path) {
   const nn::Metadata metadata = nn::load_metadata(path);
+  if (metadata.contains(deploy::kGraphKey)) {
+    fail("{} is a captured or int8 graph, which can predict but holds no weights to train",
+         path.string());
+  }
   ModelFile model{.state = nn::load_tensors(path), .from_linnet = metadata.contains(kRecordKey)};
   const fs::path config = path.parent_path() / "config.json";
   if (model.from_linnet) {
@@ -198,6 +183,20 @@ ModelFile read_model(const fs::path& path) {
     model.info = reading(config, [&] { return info_of_timm(parse(std::ifstream(config))); });
   }
   return model;
+}
+
+std::optional<GraphFile> read_graph(const fs::path& path) {
+  const nn::Metadata metadata = nn::load_metadata(path);
+  if (!metadata.contains(deploy::kGraphKey)) return {};
+  const ModelInfo info = reading(path, [&] {
+    if (!metadata.contains(kRecordKey)) fail("it is a graph without classes or preprocessing");
+    return info_of(parse_record(metadata.at(kRecordKey)));
+  });
+  return GraphFile{info, deploy::load_graph(path)};
+}
+
+void write_graph(const fs::path& path, const GraphFile& file) {
+  deploy::write_graph(path, file.graph, {{kRecordKey, dump(record_of("graph", file.info))}});
 }
 
 void write_model(const fs::path& path, const ModelFile& model) {

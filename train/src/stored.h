@@ -4,6 +4,7 @@
 #include <linnet/trainer.h>
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,15 @@ struct ModelFile {
 /// Reads a model file, the model in a checkpoint, or plain weights and any config.json beside them.
 ModelFile read_model(const std::filesystem::path& path);
 void write_model(const std::filesystem::path& path, const ModelFile& model);
+
+struct GraphFile {
+  ModelInfo info;
+  deploy::Graph graph;
+};
+
+/// None if the file holds no graph.
+std::optional<GraphFile> read_graph(const std::filesystem::path& path);
+void write_graph(const std::filesystem::path& path, const GraphFile& file);
 
 /// Beside the ModelInfo, all that decides the result of a run.
 struct Recipe {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/evaluation.h>
+#include <linnet/graph.h>
 #include <linnet/image.h>
 #include <linnet/module.h>
 #include <linnet/preprocessing.h>
@@ -39,12 +40,21 @@ class Classifier {
  public:
   /// Puts the network in evaluation mode.
   Classifier(std::shared_ptr<nn::Module> network, ModelInfo info);
+  /// Its network is then a module without parameters, which runs the graph in a session.
+  Classifier(const deploy::Graph& graph, ModelInfo info);
 
-  /// Opens a model file or checkpoint of Linnet's, or timm's weights, following the config.json
-  /// beside them. With no record of the preprocessing, it is timm's default for ImageNet.
+  /// Opens a model file, checkpoint or graph of Linnet's, or timm's weights, following the
+  /// config.json beside them. With no record of the preprocessing, it is timm's default for
+  /// ImageNet.
   static Classifier load(const std::filesystem::path& path, const LoadOptions& options = {});
-  /// Replaces the file in one step. PyTorch loads it as a plain state dict.
+  /// Replaces the file in one step. Unless it is a graph, PyTorch loads it as a plain state dict.
   void save(const std::filesystem::path& path) const;
+
+  /// The network as it stands, captured at the size of the preprocessing.
+  deploy::Graph graph() const;
+  /// A classifier of that graph. It predicts faster, and its file opens without the network's
+  /// source.
+  Classifier captured() const { return {graph(), info_}; }
 
   /// Takes a `data::Frame` too.
   Prediction predict(const data::Image& image) const;
