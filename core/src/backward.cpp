@@ -148,6 +148,12 @@ bool BackwardContext::needs_grad(std::size_t input) const {
   return input < step_.inputs.size() && step_.inputs[input] != nullptr;
 }
 
+bool is_whole_gradient(const BackwardContext& context, std::size_t input) {
+  const detail::BackwardStep& step = detail::OpAccess::step(context);
+  return context.needs_grad(input) && step.inputs[input]->consumers == 1 &&
+         !step.node.inputs[input]->is_leaf();
+}
+
 bool claim_backward_fusion(const BackwardContext& context, std::size_t input) {
   if (!context.needs_grad(input)) return false;
   const detail::BackwardStep& step = detail::OpAccess::step(context);

@@ -66,6 +66,9 @@ struct OpAccess {
 
 }  // namespace detail
 
+/// Whether the caller's gradient of `input` goes to an op, with no other to be added to it.
+bool is_whole_gradient(const BackwardContext& context, std::size_t input);
+
 // An op may offer to let the consumer of its output do the first part of its backward, such as
 // masking by an activation, while the gradient is still in cache.
 

@@ -1,6 +1,7 @@
 // Two traces, of different batches, show what is fixed and what follows the batch.
 #include <linnet/arithmetic.h>
 #include <linnet/indexing.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/random.h>
 #include <linnet/reduction.h>
 
@@ -87,6 +88,7 @@ Graph capture(nn::Module& module, const Tensor& example) {
   }
   const nn::EvaluationMode mode(module);
   const NoGrad no_grad;
+  const MixedPrecision exact(false);
   std::vector<Call> calls = trace(module, probe(example, kFewer)).calls;
   const Tensor input = probe(example, kMore);
   const Trace more = trace(module, input);

@@ -1,4 +1,5 @@
 #include <linnet/activation.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/runtime.h>
 
 #include <optional>
@@ -44,12 +45,12 @@ Tensor activate_elements(Activation activation, const Tensor& input, const Tenso
   return output;
 }
 
-Tensor activation_gradient(Activation activation, const BackwardContext& context) {
+Tensor activation_gradient(Activation activation, bool mixed, const BackwardContext& context) {
   if (backward_was_fused(context)) return context.grad();
   const Tensor& input = context.saved(0);
   const std::optional<Recipe> recipe = activated_recipe(input, activation);
   if (!recipe) return activate_elements(activation, input, context.grad());
-  RowOutput output(input.shape(), input.dtype());
+  RowOutput output(input.shape(), input.dtype(), mixed && is_whole_gradient(context, 0));
   output.pass_back_through(*recipe);
   kernels::transfer_rows(recipe->rows(), as_rows(context.grad()).source(), nullptr, output.sink());
   return output.finish();
@@ -59,10 +60,11 @@ Tensor activation_op(std::string_view name, Activation activation, const Tensor&
   check_floating(name, "input", input);
   Op op(name, {input});
   const std::optional<Recipe> recipe = activated_recipe(input, activation);
-  Tensor output = op.finish(recipe ? defer(*recipe) : activate_elements(activation, input, {}),
-                            {input}, [activation](const BackwardContext& context) {
-                              return std::vector{activation_gradient(activation, context)};
-                            });
+  Tensor output =
+      op.finish(recipe ? defer(*recipe) : activate_elements(activation, input, {}), {input},
+                [activation, mixed = mixed_precision_enabled()](const BackwardContext& context) {
+                  return std::vector{activation_gradient(activation, mixed, context)};
+                });
   if (recipe) offer_backward_fusion(output);
   return output;
 }

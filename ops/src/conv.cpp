@@ -1,4 +1,5 @@
 #include <linnet/conv.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/reduction.h>
 #include <linnet/runtime.h>
 
@@ -84,6 +85,9 @@ ConvGeometry automatic_geometry(const Tensor& input, const Tensor& weight, std::
                            .window = window,
                            .threads = num_threads()};
   geometry.algorithm = automatic_algorithm(geometry);
+  // A layer of one pixel is a small product on the way to a gate or the logits.
+  geometry.mixed_precision = mixed_precision_enabled() && input.dtype() == DType::Float32 &&
+                             window.y.input * window.x.input > 1;
   return geometry;
 }
 

@@ -109,7 +109,8 @@ bool prefers_col2im(const ConvGeometry& geometry) {
 ConvPlan build_plan(const ConvGeometry& geometry) {
   const auto& [y, x] = geometry.window;
   const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<Sweep> sweeps) {
-    ConvPass pass = {geometry.batch, geometry.groups, from, to, 1, std::move(sweeps), {}};
+    ConvPass pass = {geometry.batch,          geometry.groups, from, to, 1, std::move(sweeps), {},
+                     geometry.mixed_precision};
     if (geometry.batch > 0) plan_pass(pass, geometry);
     return pass;
   };

@@ -20,6 +20,7 @@ struct ConvGeometry {
   std::int64_t groups = 1;
   Window window = {};
   int threads = 1;
+  bool mixed_precision = false;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated 0 for a pointer.
   auto operator<=>(const ConvGeometry&) const = default;

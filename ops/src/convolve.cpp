@@ -6,6 +6,7 @@
 
 #include "core/src/profile_timer.h"
 #include "core/src/strides.h"
+#include "core/src/tape.h"
 #include "ops/src/fusion.h"
 
 namespace linnet {
@@ -48,15 +49,15 @@ void run_col2im(const ConvPlan& plan, const Recipe& gradient, const Tensor& weig
 }
 
 Tensor bias_gradient(const Tensor& gradient) {
-  const auto pending = pending_recipe(gradient);
-  if (!pending) {
+  if (!reads_best_as_rows(gradient)) {
     std::vector axes = {0, 2, 3};
     axes.resize(gradient.dim() - 1);
     return sum(gradient, axes);
   }
-  kernels::ChannelSums moments = gather_rows(*pending, kernels::Gather::Moments);
-  for (double& mean : moments.first) mean *= moments.count;
-  return from_vector(moments.first).to(gradient.dtype());
+  const Recipe rows = as_rows(gradient);
+  const kernels::ChannelSums sums =
+      gather_rows(rows, kernels::Gather::GradientSums, Recipe(rows.values).source());
+  return from_vector(sums.first).to(gradient.dtype());
 }
 
 /// Uninitialised, unless some taps will get no write because no sweep uses them.
@@ -76,7 +77,9 @@ Tensor convolve(const ConvPlan& plan, const Tensor& input, const Tensor& weight,
   Shape shape = transposed ? Shape{geometry.batch, geometry.in_channels, y.input, x.input}
                            : Shape{geometry.batch, geometry.out_channels, y.output, x.output};
   shape.resize(input.dim());
-  RowOutput output(shape, input.dtype());
+  // Col2im adds up in its output.
+  RowOutput output(shape, input.dtype(),
+                   geometry.mixed_precision && (!transposed || plan.transposed));
   if (may_feed_batch_norm) output.gather_moments();
   const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
   output.sink().bias = read_address(dense_bias);
@@ -119,7 +122,9 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
   if (!one_sweep && context.needs_grad(1)) run_pass(plan, plan.forward, call);
   if (!context.needs_grad(0)) return gradients;
 
-  RowOutput input_gradient(input.shape(), input.dtype());
+  RowOutput input_gradient(
+      input.shape(), input.dtype(),
+      plan.geometry.mixed_precision && one_sweep && is_whole_gradient(context, 0));
   input_gradient.fuse_backward(context, input);
   if (one_sweep) {
     call.sink = &input_gradient.sink();

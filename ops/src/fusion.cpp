@@ -7,6 +7,7 @@
 #include "core/src/strides.h"
 #include "core/src/tape.h"
 #include "core/src/tensor_impl.h"
+#include "ops/src/kernels/bfloat16.h"
 #include "ops/src/kernels/rows.h"
 
 namespace linnet {
@@ -18,10 +19,41 @@ struct GatheredSums final : Summary {
   kernels::ChannelSums sums;
 };
 
+/// Float32 values that are kept in bfloat16 until some reader needs them otherwise.
+struct NarrowRows final : Pending {
+  explicit NarrowRows(const Shape& dimensions)
+      : shape(dimensions),
+        rows(std::make_shared<Buffer>(element_count(shape) * sizeof(kernels::BFloat16))) {}
+
+  void write(std::byte* destination) const override {
+    kernels::Sink sink = {destination, shape[1]};
+    kernels::transfer_rows(element_count(shape) / shape[1],
+                           {.channels = shape[1], .values = rows->data(), .narrow_values = rows},
+                           nullptr, sink);
+  }
+
+  Shape shape;
+  std::shared_ptr<const Buffer> rows;
+};
+
+Tensor pending_tensor(const Shape& shape, DType dtype, std::shared_ptr<const Pending> pending) {
+  return detail::TensorAccess::wrap(
+      {std::make_shared<Storage>(element_count(shape) * size_of(dtype), std::move(pending)), dtype,
+       shape, strides_for(shape, Layout::ChannelsLast), 0, false, nullptr});
+}
+
 /// Whether `tensor` shows its storage just as a channels-last tensor of this shape wrote it.
 bool is_whole(const Tensor& tensor, const Shape& shape) {
   return impl_of(tensor).offset == 0 && tensor.shape() == shape &&
          tensor.is_contiguous(Layout::ChannelsLast);
+}
+
+/// Null unless the tensor is the whole of a storage that is in bfloat16.
+std::shared_ptr<const Buffer> narrow_rows(const Tensor& tensor) {
+  if (!tensor.defined()) return nullptr;
+  const auto narrow =
+      std::dynamic_pointer_cast<const NarrowRows>(impl_of(tensor).storage->pending());
+  return narrow && is_whole(tensor, narrow->shape) ? narrow->rows : nullptr;
 }
 
 std::optional<kernels::ChannelSums> known_sums(const Tensor& tensor, const Tensor& constants) {
@@ -51,8 +83,16 @@ void* write_address(const Tensor& tensor) {
 }
 
 kernels::Source Recipe::source() const {
-  return {values.dtype(),          values.size(1),         read_address(values),
-          read_address(constants), read_address(gradient), activation};
+  const auto narrow_values = narrow_rows(values);
+  const auto narrow_gradient = narrow_rows(gradient);
+  return {values.dtype(),
+          values.size(1),
+          narrow_values ? narrow_values->data() : read_address(values),
+          read_address(constants),
+          narrow_gradient ? narrow_gradient->data() : read_address(gradient),
+          activation,
+          narrow_values,
+          narrow_gradient};
 }
 
 std::int64_t Recipe::rows() const {
@@ -69,6 +109,10 @@ std::shared_ptr<const Recipe> pending_recipe(const Tensor& tensor) {
   return recipe && is_whole(tensor, recipe->values.shape()) ? recipe : nullptr;
 }
 
+bool reads_best_as_rows(const Tensor& tensor) {
+  return pending_recipe(tensor) || narrow_rows(tensor);
+}
+
 Recipe as_rows(const Tensor& tensor) {
   if (const auto recipe = pending_recipe(tensor)) return *recipe;
   return Recipe(tensor.detach().contiguous(Layout::ChannelsLast));
@@ -76,20 +120,19 @@ Recipe as_rows(const Tensor& tensor) {
 
 Tensor defer(const Recipe& recipe) {
   const Tensor& values = recipe.values;
-  const auto storage = std::make_shared<Storage>(values.numel() * size_of(values.dtype()),
-                                                 std::make_shared<Recipe>(recipe));
+  Tensor deferred =
+      pending_tensor(values.shape(), values.dtype(), std::make_shared<Recipe>(recipe));
+  const std::shared_ptr<Storage>& storage = impl_of(deferred).storage;
   bool can_wait = fusion_enabled();
   for (const Tensor& part : {values, recipe.gradient}) {
     if (!part.defined()) continue;
     Storage& backing = *impl_of(part).storage;
-    backing.read();  // So that recipes never chain.
+    if (!narrow_rows(part)) backing.read();  // So that recipes never chain.
     backing.add_dependent(storage);
     can_wait = can_wait && !backing.exposed();
   }
   if (!can_wait) storage->read();
-  return detail::TensorAccess::wrap({storage, values.dtype(), values.shape(),
-                                     strides_for(values.shape(), Layout::ChannelsLast), 0, false,
-                                     nullptr});
+  return deferred;
 }
 
 kernels::ChannelSums gather_rows(const Recipe& rows, kernels::Gather gather,
@@ -108,8 +151,20 @@ std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
   return known_sums(gradient, constants);
 }
 
-RowOutput::RowOutput(const Shape& shape, DType dtype)
-    : tensor_(empty(shape, dtype, Layout::ChannelsLast)), sink_{write_address(tensor_), shape[1]} {}
+RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow) : sink_{nullptr, shape[1]} {
+  // With fewer channels or one pixel, the next op is likely to want another layout.
+  constexpr std::int64_t kLeastChannels = 8;
+  sink_.narrow = may_narrow && dtype == DType::Float32 && shape[1] >= kLeastChannels &&
+                 element_count(shape) > shape[0] * shape[1];
+  if (sink_.narrow) {
+    const auto narrow = std::make_shared<NarrowRows>(shape);
+    tensor_ = pending_tensor(shape, dtype, narrow);
+    sink_.values = narrow->rows->data();
+  } else {
+    tensor_ = empty(shape, dtype, Layout::ChannelsLast);
+    sink_.values = write_address(tensor_);
+  }
+}
 
 void RowOutput::gather_moments() {
   if (fusion_enabled()) sink_.gather = kernels::Gather::Moments;

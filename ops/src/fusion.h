@@ -29,6 +29,10 @@ struct Recipe final : Pending {
 /// The recipe of a tensor that is the whole of a pending storage; otherwise null.
 std::shared_ptr<const Recipe> pending_recipe(const Tensor& tensor);
 
+/// Whether the tensor is pending or stored in bfloat16, so that any other reader would first have
+/// to write it out.
+bool reads_best_as_rows(const Tensor& tensor);
+
 /// How to read any tensor as rows: by its own recipe, or as channels-last values, copied if need
 /// be.
 Recipe as_rows(const Tensor& tensor);
@@ -49,7 +53,8 @@ std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
 /// A channels-last tensor that a kernel is about to write through a Sink.
 class RowOutput {
  public:
-  RowOutput(const Shape& shape, DType dtype);
+  /// If `may_narrow`, float32 images of some width are stored in bfloat16.
+  RowOutput(const Shape& shape, DType dtype, bool may_narrow);
 
   /// Gathers statistics for a batch norm that may follow.
   void gather_moments();

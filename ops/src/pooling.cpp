@@ -1,8 +1,10 @@
+#include <linnet/mixed_precision.h>
 #include <linnet/pooling.h>
 
 #include <algorithm>
 
 #include "core/src/check.h"
+#include "core/src/tape.h"
 #include "core/src/tensor_impl.h"
 #include "ops/src/fusion.h"
 #include "ops/src/kernels/pooling.h"
@@ -47,14 +49,16 @@ Tensor pool_op(std::string_view name, PoolKind kind, const Tensor& input, const 
   kernels::pool_forward(geometry, as_rows(input).source(), write_address(output),
                         write_address(winners));
 
-  return op.finish(output, {input, winners}, [geometry](const BackwardContext& context) {
-    const Tensor& x = context.saved(0);
-    RowOutput gradient(x.shape(), x.dtype());
-    gradient.fuse_backward(context, x);
-    kernels::pool_backward(geometry, as_rows(context.grad()).source(),
-                           read_address(context.saved(1)), gradient.sink());
-    return std::vector{gradient.finish()};
-  });
+  return op.finish(output, {input, winners},
+                   [geometry, mixed = mixed_precision_enabled()](const BackwardContext& context) {
+                     const Tensor& x = context.saved(0);
+                     RowOutput gradient(x.shape(), x.dtype(),
+                                        mixed && is_whole_gradient(context, 0));
+                     gradient.fuse_backward(context, x);
+                     kernels::pool_backward(geometry, as_rows(context.grad()).source(),
+                                            read_address(context.saved(1)), gradient.sink());
+                     return std::vector{gradient.finish()};
+                   });
 }
 
 Blend adaptive_window(std::int64_t at, std::int64_t inputs, std::int64_t outputs) {

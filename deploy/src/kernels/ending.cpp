@@ -46,7 +46,7 @@ class GridClamp {
 
 /// Stores the low byte of each of the first `count` lanes.
 HWY_INLINE void store_bytes(Vec<std::int32_t> values, std::int64_t count, std::uint8_t* to) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#if LINNET_HAS_AVX512
   const __m128i bytes = _mm512_maskz_cvtepi32_epi8(0xFFFF, values.raw);
   if (count >= kLanes<float>) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), bytes);
   _mm_mask_storeu_epi8(to, static_cast<__mmask16>((1U << count) - 1), bytes);

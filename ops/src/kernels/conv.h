@@ -71,6 +71,7 @@ struct ConvPass {
   int workers = 1;
   std::vector<Sweep> sweeps;
   std::optional<DepthwiseTiling> depthwise;
+  bool mixed_precision = false;
 };
 
 /// Distances between the elements of a weight, as a pass sees it.

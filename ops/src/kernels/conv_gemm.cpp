@@ -12,36 +12,43 @@
 
 #include "ops/src/kernels/gemm-inl.h"
 #include "ops/src/kernels/lowering-inl.h"
+#include "ops/src/kernels/operands-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
-/// One worker's share of one sweep.
-template <typename T>
+/// One worker's share of one sweep. It multiplies values of type `Operand`, and sums in T.
+template <typename T, typename Operand>
 class GemmSweep {
  public:
-  GemmSweep(const ConvPass& pass, const ConvCall& call, const PackedWeight<T>& packed, int worker)
+  using Lane = LaneOf<Operand>;
+
+  GemmSweep(const ConvPass& pass, const ConvCall& call, const PackedWeight<T>& packed,
+            const Lane* weight, int worker)
       : pass_(pass),
         layout_(packed.layout()),
         sweep_(layout_.sweep),
-        weight_(packed.weight()),
+        weight_(weight),
         gradient_(call.weight_gradient != nullptr && layout_.depth() > 0 ? packed.gradient(worker)
                                                                          : nullptr),
         rows_(share(pass.batch * sweep_.pixels(), worker, pass.workers)),
         scattered_(sweep_.y.target_step > 1 || sweep_.x.target_step > 1),
-        pitch_(tile_pitch<T>(pass.target_channels + (pass.groups > 1 ? kLanes<T> : 0))),
+        pitch_(tile_pitch<Operand>(pass.target_channels + (pass.groups > 1 ? kLanes<T> : 0))),
+        product_pitch_(tile_pitch<T>(pass.target_channels)),
         source_(call.source, prefetcher_),
         partner_(call.partner, prefetcher_),
         lowerer_(sweep_, source_, layout_.sources),
         partner_tile_(gradient_ != nullptr ? sweep_.tile_rows * pitch_ : 0),
-        product_tile_(call.sink != nullptr ? sweep_.tile_rows * pitch_ : 0) {
+        product_tile_(call.sink != nullptr ? sweep_.tile_rows * product_pitch_ : 0),
+        window_lanes_(gradient_ != nullptr ? sweep_.tile_rows : 0, layout_.depth()),
+        partner_lanes_(gradient_ != nullptr ? sweep_.tile_rows : 0, layout_.targets) {
     if (call.sink != nullptr) writer_.emplace(*call.sink, worker, prefetcher_);
     if (gradient_ == nullptr) return;
     if (rows_.size() == 0) packed.clear_gradient(worker);
     // The product reads the spare columns too, and must not meet denormals there.
     for (std::int64_t row = 0; row < sweep_.tile_rows; ++row) {
-      T* const line = partner_tile_.data() + row * pitch_;
-      std::fill(line + pass.target_channels, line + pitch_, T{0});
+      Operand* const line = partner_tile_.data() + row * pitch_;
+      std::fill(line + pass.target_channels, line + pitch_, Operand{0});
     }
   }
 
@@ -55,6 +62,8 @@ class GemmSweep {
   }
 
  private:
+  std::int64_t depth_in_lanes() const { return ceil_div(layout_.depth(), kPerLane<Operand>); }
+
   Range tile_from(std::int64_t row) const {
     std::int64_t end = std::min(rows_.end, row + sweep_.tile_rows);
     if (sweep_.lowering == Lowering::Overlapping) {
@@ -70,7 +79,7 @@ class GemmSweep {
     if (writer_ && !scattered_) writer_->prefetch(next);
     const std::int64_t vectors = pass_.groups * ceil_div(layout_.targets, kLanes<T>);
     const std::int64_t products = (gradient_ != nullptr ? 1 : 0) + (writer_ ? 1 : 0);
-    prefetcher_.spread_over(rows_now * products * vectors * layout_.depth());
+    prefetcher_.spread_over(rows_now * products * vectors * depth_in_lanes());
   }
 
   /// Calls `visit(rows of the target, first row in the tile)` for each evenly spaced run.
@@ -94,25 +103,30 @@ class GemmSweep {
         partner_.load(rows, {0, pass_.target_channels}, partner_tile_.data() + at * pitch_, pitch_);
       });
     }
-    const bool direct = writer_ && !scattered_;
+    const bool direct = writer_ && writer_->has_rows() && !scattered_;
     T* const product = direct ? writer_->row(tile.begin) : product_tile_.data();
-    const std::int64_t product_pitch = direct ? pass_.target_channels : pitch_;
+    const std::int64_t product_pitch = direct ? pass_.target_channels : product_pitch_;
     const std::int64_t width = layout_.panel_width;
 
     for (std::int64_t group = 0; group < pass_.groups; ++group) {
-      const Tile<T> windows = lowerer_.lower(tile, group);
+      const Tile<Operand> windows = lowerer_.lower(tile, group);
       const std::int64_t column = group * layout_.targets;
-      const std::int64_t packed = group * layout_.group_size();
       if (gradient_ != nullptr) {
-        gemm<T>({layout_.depth(), layout_.targets, tile.size()}, {windows.data, 1, windows.pitch},
-                {partner_tile_.data() + column, pitch_, width},
-                {gradient_ + packed, width, layout_.panel_size()}, tile.begin > rows_.begin,
-                prefetcher_);
+        const Tile<Lane> left = window_lanes_.down_columns(windows, tile.size());
+        const Tile<Lane> right =
+            partner_lanes_.down_columns({partner_tile_.data() + column, pitch_}, tile.size());
+        gemm<Lane>({layout_.depth(), layout_.targets, ceil_div(tile.size(), kPerLane<Operand>)},
+                   {left.data, 1, left.pitch}, {right.data, right.pitch, width},
+                   {gradient_ + group * layout_.group_size(), width, layout_.panel_size()},
+                   tile.begin > rows_.begin, prefetcher_);
       }
       if (writer_) {
-        gemm<T>({tile.size(), layout_.targets, layout_.depth()}, {windows.data, windows.pitch, 1},
-                {weight_ + packed, width, layout_.panel_size()},
-                {product + column, product_pitch, width}, false, prefetcher_);
+        const std::int64_t panel = depth_in_lanes() * width;
+        gemm<Lane>(
+            {tile.size(), layout_.targets, depth_in_lanes()},
+            {reinterpret_cast<const Lane*>(windows.data), windows.pitch / kPerLane<Operand>, 1},
+            {weight_ + group * ceil_div(layout_.targets, width) * panel, width, panel},
+            {product + column, product_pitch, width}, false, prefetcher_);
       }
     }
     if (!writer_) return;
@@ -124,29 +138,49 @@ class GemmSweep {
   const ConvPass& pass_;
   const PackedLayout& layout_;
   const Sweep& sweep_;
-  const T* weight_;
+  const Lane* weight_;
   T* gradient_;
   Range rows_;
-  bool scattered_;  // Whether the sweep is one of several phases that interleave in the target.
-  std::int64_t pitch_;
+  bool scattered_;      // Whether the sweep is one of several phases that interleave in the target.
+  std::int64_t pitch_;  // Of the partner.
+  std::int64_t product_pitch_;
   Prefetcher prefetcher_;
   Reader<T> source_;
   Reader<T> partner_;
   std::optional<Writer<T>> writer_;
-  Lowerer<T> lowerer_;
-  Scratch<T> partner_tile_;
+  Lowerer<Operand, T> lowerer_;
+  Scratch<Operand> partner_tile_;
   Scratch<T> product_tile_;
+  LaneTile<Operand> window_lanes_;
+  LaneTile<Operand> partner_lanes_;
 };
+
+template <typename T, typename Operand>
+void run_sweep(const ConvPass& pass, const ConvCall& call, const Sweep& sweep) {
+  const std::int64_t targets = pass.target_channels / pass.groups;
+  const PackedWeight<T> packed(
+      {sweep, pass.groups, pass.source_channels / pass.groups, targets, panel_width<T>(targets)},
+      call, pass.workers);
+  const LaneWeight<Operand> weight(packed, call.sink != nullptr);
+  run_workers(pass.workers, [&](int worker) {
+    GemmSweep<T, Operand>(pass, call, packed, weight.data(), worker).run();
+  });
+  packed.unpack_gradient();
+}
 
 template <typename T>
 void run_gemm_sweeps(const ConvPass& pass, const ConvCall& call) {
-  const std::int64_t targets = pass.target_channels / pass.groups;
   for (const Sweep& sweep : pass.sweeps) {
-    const PackedWeight<T> packed(
-        {sweep, pass.groups, pass.source_channels / pass.groups, targets, panel_width<T>(targets)},
-        call, pass.workers);
-    run_workers(pass.workers, [&](int worker) { GemmSweep<T>(pass, call, packed, worker).run(); });
-    packed.unpack_gradient();
+    if constexpr (LINNET_HAS_AVX512 && std::is_same_v<T, float>) {
+      // Rows that are multiplied where they lie have to be whole pairs.
+      const bool in_pairs =
+          sweep.lowering == Lowering::Patches || pass.source_channels / pass.groups % 2 == 0;
+      if (pass.mixed_precision && kCpuHasBFloat16 && in_pairs) {
+        run_sweep<T, BFloat16>(pass, call, sweep);
+        continue;
+      }
+    }
+    run_sweep<T, T>(pass, call, sweep);
   }
 }
 

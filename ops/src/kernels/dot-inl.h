@@ -16,9 +16,11 @@ namespace linnet::kernels::HWY_NAMESPACE {
 
 /// Four bytes: unsigned on the left of a product, and signed on the right.
 using ByteQuad = std::int32_t;
+/// Two of BFloat16.
+using BFloat16Pair = std::uint32_t;
 
 template <typename T>
-using SumOf = T;
+using SumOf = std::conditional_t<std::is_same_v<T, BFloat16Pair>, float, T>;
 
 // Each returns sum + left . right, lane by lane.
 
@@ -27,9 +29,17 @@ HWY_INLINE V dot(V left, V right, V sum) {
   return hn::MulAdd(left, right, sum);
 }
 
+#if LINNET_HAS_AVX512
+/// Only for a CPU with `kCpuHasBFloat16`.
+HWY_INLINE Vec<float> dot(Vec<BFloat16Pair> left, Vec<BFloat16Pair> right, Vec<float> sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+  return sum;
+}
+#endif
+
 /// Exact on every instruction set. AVX2's byte product is of no use, since it saturates at 16 bits.
 HWY_INLINE Vec<std::int32_t> dot(Vec<ByteQuad> left, Vec<ByteQuad> right, Vec<std::int32_t> sum) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#if LINNET_HAS_AVX512
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
 #elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
   const __m256i even = _mm256_madd_epi16(_mm256_and_si256(left.raw, _mm256_set1_epi16(0xFF)),

@@ -112,6 +112,10 @@ template void gemm(GemmSize, Strided<double>, Panels<const double>, Panels<doubl
                    Prefetcher&);
 template void gemm(GemmSize, Strided<ByteQuad>, Panels<const ByteQuad>, Panels<std::int32_t>, bool,
                    Prefetcher&);
+#if LINNET_HAS_AVX512
+template void gemm(GemmSize, Strided<BFloat16Pair>, Panels<const BFloat16Pair>, Panels<float>, bool,
+                   Prefetcher&);
+#endif
 
 }  // namespace linnet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -41,11 +41,12 @@ void for_each_segment(const Sweep& sweep, Range rows, const Visit& visit) {
   }
 }
 
-template <typename T>
+/// Its tiles hold T, and its reader computes in `Wide`.
+template <typename T, typename Wide = T>
 class Lowerer {
  public:
   /// `channels` is the width of one group.
-  Lowerer(const Sweep& sweep, const Reader<T>& source, std::int64_t channels)
+  Lowerer(const Sweep& sweep, const Reader<Wide>& source, std::int64_t channels)
       : sweep_(sweep),
         source_(source),
         channels_(channels),
@@ -56,6 +57,10 @@ class Lowerer {
     for (std::int64_t tap = 0; tap < sweep.x.taps; ++tap) {
       inside_.push_back(sweep.x.outputs_inside(tap));
     }
+    // A product of pairs reads one value past an odd row.
+    const std::int64_t depth = sweep.taps() * channels;
+    if (sizeof(T) < sizeof(Wide) && depth % 2 == 1)
+      clear(scratch_.data() + depth, sweep.tile_rows, 1);
   }
 
   Tile<T> lower(Range rows, std::int64_t group) const {
@@ -93,7 +98,8 @@ class Lowerer {
     const std::int64_t above = std::clamp<std::int64_t>(-first, 0, lines);
     const std::int64_t inside = std::clamp<std::int64_t>(y.input - first - above, 0, lines - above);
     const std::int64_t pitch = y.stride * channels_;
-    if (inside == lines && source_.is_plain()) return {source_.row(origin + first), pitch};
+    if (inside == lines && source_.template is_tile_of<T>())
+      return {source_.template row<T>(origin + first), pitch};
     T* const band = scratch_.data();
     std::fill_n(band, above * channels_, T{0});
     source_.load({origin + first + above, inside}, {0, channels_}, band + above * channels_,
@@ -155,7 +161,7 @@ class Lowerer {
   }
 
   const Sweep& sweep_;
-  const Reader<T>& source_;
+  const Reader<Wide>& source_;
   std::int64_t channels_;
   std::int64_t pitch_;
   Scratch<T> scratch_;

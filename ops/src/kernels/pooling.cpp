@@ -21,9 +21,10 @@ void pool_lines(Range lines, const PoolGeometry& geometry, const Source& input, 
   const auto& [y, x] = geometry.window;
   const std::int64_t channels = input.channels;
   const std::int64_t pitch = tile_pitch<T>(channels);
-  const Scratch<T> scratch(input.is_plain() ? 0 : std::min(y.taps, y.input) * x.input * pitch);
   Prefetcher idle;
   const Reader<T> reader(input, idle);
+  const Scratch<T> scratch(
+      reader.template is_tile_of<T>() ? 0 : std::min(y.taps, y.input) * x.input * pitch);
   for (std::int64_t line = lines.begin; line < lines.end; ++line) {
     const PoolCover down(y, line % y.output, geometry.kind);
     const Rows rows = {(line / y.output * y.input + down.inside.begin) * x.input,

@@ -38,6 +38,8 @@ class TileStream {
     reader_.load(rows, {0, reader_.channels()}, to, reader_.channels());
   }
 
+  std::int64_t tile_values() const { return tile_rows_ * pitch_; }
+
  private:
   Prefetcher idle_;  // The hardware follows a plain stream by itself.
   Reader<T> reader_;
@@ -60,25 +62,45 @@ HWY_INLINE void combine_tiles(std::int64_t rows, std::int64_t channels, Tile<T> 
   }
 }
 
+/// Writes rows that are formed in the sink itself, or in a tile on their way to a narrow one.
+template <typename T>
+class RowTarget {
+ public:
+  RowTarget(Sink& sink, int worker, std::int64_t tile_values)
+      : writer_(sink, worker, idle_),
+        channels_(sink.channels),
+        tile_(sink.narrow ? tile_values : 0) {}
+
+  void store(Rows rows, Tile<T> tile) { writer_.store(rows, tile); }
+
+  template <typename Form>
+  void write(Rows rows, const Form& form) {
+    T* const to = writer_.has_rows() ? writer_.row(rows.first) : tile_.data();
+    form(to);
+    store(rows, {to, channels_});
+  }
+
+ private:
+  Prefetcher idle_;
+  Writer<T> writer_;
+  std::int64_t channels_;
+  Scratch<T> tile_;
+};
+
 template <typename T>
 void transfer_share(Range share, const Source& source, const Source* addend, Sink& sink,
                     int worker) {
-  Prefetcher idle;
-  Writer<T> writer(sink, worker, idle);
   const TileStream<T> stream(source);
   const TileStream<T> addends(addend != nullptr ? *addend : source);
+  RowTarget<T> target(sink, worker, stream.tile_values());
   stream.for_each_tile(share, [&](Rows rows) HWY_ATTR {
-    if (addend == nullptr && sink.gather != Gather::Nothing) {
-      return writer.store(rows, stream.view(rows));
-    }
-    T* const to = writer.row(rows.first);
-    if (addend == nullptr) {
-      stream.load(rows, to);
-    } else {
+    if (addend == nullptr && sink.gather != Gather::Nothing)
+      return target.store(rows, stream.view(rows));
+    target.write(rows, [&](T* to) HWY_ATTR {
+      if (addend == nullptr) return stream.load(rows, to);
       combine_tiles(rows.count, sink.channels, stream.view(rows), addends.view(rows), to,
                     [](Vec<T> a, Vec<T> b) HWY_ATTR { return hn::Add(a, b); });
-    }
-    writer.store(rows, {to, sink.channels});
+    });
   });
 }
 
@@ -114,16 +136,19 @@ void sum_share(Range images, std::int64_t pixels, const Source& source, const So
 }
 
 template <typename T>
-void gate_share(Range share, std::int64_t pixels, const Source& source, const T* gates, T* output) {
+void gate_share(Range share, std::int64_t pixels, const Source& source, const T* gates,
+                Sink& sink) {
   const std::int64_t channels = source.channels;
   const TileStream<T> stream(source);
+  RowTarget<T> target(sink, 0, stream.tile_values());
   for (std::int64_t image = share.begin / pixels; image * pixels < share.end; ++image) {
     const Range part = {std::max(share.begin, image * pixels),
                         std::min(share.end, (image + 1) * pixels)};
     stream.for_each_tile(part, [&](Rows rows) HWY_ATTR {
-      combine_tiles(rows.count, channels, stream.view(rows), {gates + image * channels, 0},
-                    output + rows.first * channels,
-                    [](Vec<T> a, Vec<T> b) HWY_ATTR { return hn::Mul(a, b); });
+      target.write(rows, [&](T* to) HWY_ATTR {
+        combine_tiles(rows.count, channels, stream.view(rows), {gates + image * channels, 0}, to,
+                      [](Vec<T> a, Vec<T> b) HWY_ATTR { return hn::Mul(a, b); });
+      });
     });
   }
 }
@@ -157,11 +182,11 @@ void sum_images(ImageRows size, const Source& source, const Source* factor, doub
   });
 }
 
-void gate_images(ImageRows size, const Source& source, const void* gates, void* output) {
+void gate_images(ImageRows size, const Source& source, const void* gates, Sink& sink) {
   with_floating(source.dtype, [&]<typename T>() {
     const auto run = LINNET_DISPATCH(gate_share<T>);
     parallel_for(size.images * size.pixels, kElementGrain / source.channels, [&](Range rows) {
-      run(rows, size.pixels, source, static_cast<const T*>(gates), static_cast<T*>(output));
+      run(rows, size.pixels, source, static_cast<const T*>(gates), sink);
     });
   });
 }

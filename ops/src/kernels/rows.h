@@ -18,7 +18,7 @@ struct ImageRows {
 void sum_images(ImageRows size, const Source& source, const Source* factor, double scale,
                 void* sums);
 
-/// output = source * gates [images, channels]
-void gate_images(ImageRows size, const Source& source, const void* gates, void* output);
+/// sink = source * gates [images, channels]. The sink gathers nothing.
+void gate_images(ImageRows size, const Source& source, const void* gates, Sink& sink);
 
 }  // namespace linnet::kernels

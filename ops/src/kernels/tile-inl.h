@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "core/src/parallel.h"
+#include "ops/src/kernels/bfloat16-inl.h"
 #include "ops/src/kernels/prefetcher.h"
 #include "ops/src/kernels/tile.h"
-#include "ops/src/kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
@@ -30,25 +30,39 @@ struct Tile {
 /// which would crowd a strip into a few cache sets.
 template <typename T>
 std::int64_t tile_pitch(std::int64_t columns) {
-  const std::int64_t pitch = round_up(columns, kLanes<T>);
+  const std::int64_t pitch =
+      round_up(columns, sizeof(Vec<float>) / std::min(sizeof(T), sizeof(Vec<float>)));
   return pitch * sizeof(T) % 512 == 0 ? pitch + Prefetcher::kLine / sizeof(T) : pitch;
 }
 
+/// Computes in T. The tiles that it fills may be of T, or for float of BFloat16.
 template <typename T>
 class Reader {
  public:
   Reader(const Source& source, Prefetcher& prefetcher) : source_(source), prefetcher_(prefetcher) {}
 
   bool is_plain() const { return source_.is_plain(); }
+  /// Whether the stored rows serve as a tile of this type.
+  template <typename To>
+  bool is_tile_of() const {
+    return is_plain() && std::is_same_v<To, BFloat16> == (source_.narrow_values != nullptr);
+  }
   std::int64_t channels() const { return source_.channels; }
-  /// A row as it is stored.
-  const T* row(std::int64_t index) const {
-    return static_cast<const T*>(source_.values) + index * source_.channels;
+  template <typename To>
+  const To* row(std::int64_t index) const {
+    return static_cast<const To*>(source_.values) + index * source_.channels;
   }
 
-  void load(Rows rows, Range channels, T* to, std::int64_t pitch) const;
-  /// As `load`, but plain rows are left where they are.
-  Tile<T> view(Rows rows, Range channels, T* scratch, std::int64_t pitch) const;
+  template <typename To>
+  void load(Rows rows, Range channels, To* to, std::int64_t pitch) const;
+  /// As `load`, but rows that serve as they are stay where they are.
+  template <typename To>
+  Tile<To> view(Rows rows, Range channels, To* scratch, std::int64_t pitch) const {
+    if (is_tile_of<To>())
+      return {row<To>(rows.first) + channels.begin, rows.step * source_.channels};
+    load(rows, channels, scratch, pitch);
+    return {scratch, pitch};
+  }
   /// Loads one strip as whole vectors, row i to `to + cells[i] * kLanes`, or in order without
   /// cells.
   void load_strip(Rows rows, std::int64_t channel, T* to, const std::int32_t* cells) const;
@@ -64,6 +78,8 @@ class Writer {
  public:
   Writer(Sink& sink, int worker, Prefetcher& prefetcher);
 
+  /// Whether a kernel can form its results in the sink's own rows.
+  bool has_rows() const { return !sink_.narrow; }
   T* row(std::int64_t index) const {
     return static_cast<T*>(sink_.values) + index * sink_.channels;
   }
@@ -76,9 +92,8 @@ class Writer {
   void prefetch(Range rows) const;
 
  private:
-  template <typename Lanes, typename Put>
-  void finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, const Lanes& lanes,
-                    const Put& put);
+  template <bool kWhole, typename Put>
+  void finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, const Put& put);
 
   Sink& sink_;
   int worker_;

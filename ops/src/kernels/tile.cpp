@@ -32,34 +32,53 @@ struct Affine {
   Vec<T> mean, scale, shift, gain;
 };
 
-/// Forms one strip of a source and hands each vector to `put(i, vector)`.
+template <typename T, bool kWhole = false, typename Stored>
+HWY_INLINE auto lanes_for(const Stored* /*memory*/, std::int64_t count) {
+  return StoredLanes<T, Stored, kWhole>(count);
+}
+
+/// Forms `count` channels of a source, at most one vector, and hands each row to `put(i, vector)`.
 template <typename T, typename Put>
 HWY_INLINE void read_strip(const Source& source, Rows rows, std::int64_t channel,
-                           const FirstLanes<T>& lanes, Prefetcher& prefetcher, const Put& put) {
+                           std::int64_t count, Prefetcher& prefetcher, const Put& put) {
   const std::int64_t start = rows.first * source.channels + channel;
   const std::int64_t step = rows.step * source.channels;
-  const T* const values = static_cast<const T*>(source.values) + start;
   Prefetcher::Cursor ahead = prefetcher.take(rows.count, kStripCycles);
   const auto each_row = [&](const auto& form) HWY_ATTR {
-    for (std::int64_t i = 0; i < rows.count; ++i) {
-      ahead.next();
-      put(i, form(lanes.load(values + i * step), i * step));
-    }
+    with_stored<T>(source.values, source.narrow_values != nullptr,
+                   [&](const auto* values) HWY_ATTR {
+                     const auto lanes = lanes_for<T>(values, count);
+                     for (std::int64_t i = 0, at = start; i < rows.count; ++i, at += step) {
+                       ahead.next();
+                       put(i, form(lanes.load(values + at), at));
+                     }
+                   });
   };
   if (source.is_plain()) return each_row([](Vec<T> x, std::int64_t) HWY_ATTR { return x; });
 
-  const Affine<T> affine(source, channel, lanes);
+  const Affine<T> affine(source, channel, FirstLanes<T>(count));
   if (source.gradient != nullptr) {
-    const T* const gradient = static_cast<const T*>(source.gradient) + start;
-    return each_row([&](Vec<T> x, std::int64_t at) HWY_ATTR {
-      return hn::MulAdd(lanes.load(gradient + at), affine.gain, affine(x));
-    });
+    return with_stored<T>(source.gradient, source.narrow_gradient != nullptr,
+                          [&](const auto* gradient) HWY_ATTR {
+                            const auto lanes = lanes_for<T>(gradient, count);
+                            each_row([&](Vec<T> x, std::int64_t at) HWY_ATTR {
+                              return hn::MulAdd(lanes.load(gradient + at), affine.gain, affine(x));
+                            });
+                          });
   }
   const auto activated = [&](const auto& function) HWY_ATTR {
     each_row([&](Vec<T> x, std::int64_t) HWY_ATTR { return function.value(affine(x)); });
   };
   if (source.activation == Activation::Hardswish) return activated(Hardswish<T>());
   activated(Clamp<T>(source.activation));
+}
+
+template <typename T>
+void prefetch_rows(Prefetcher& prefetcher, const void* values, bool narrow, Range rows,
+                   std::int64_t channels) {
+  const std::int64_t row_bytes = channels * (narrow ? sizeof(BFloat16) : sizeof(T));
+  prefetcher.add(static_cast<const std::byte*>(values) + rows.begin * row_bytes,
+                 rows.size() * row_bytes);
 }
 
 /// The mean of a few spread-out rows. Sums of squares about it cannot cancel badly.
@@ -98,43 +117,36 @@ HWY_INLINE void sum_rows(std::int64_t rows, Prefetcher::Cursor ahead, T* first_s
 }  // namespace
 
 template <typename T>
-HWY_FLATTEN void Reader<T>::load(Rows rows, Range channels, T* to, std::int64_t pitch) const {
+template <typename To>
+HWY_FLATTEN void Reader<T>::load(Rows rows, Range channels, To* to, std::int64_t pitch) const {
   // A few rows at a time, so that memory is read nearly in order.
   const std::int64_t block = channels.size() > 4 * kLanes<T> ? 16 : rows.count;
   for (std::int64_t done = 0; done < rows.count; done += block) {
     const Rows part = {rows.first + done * rows.step, std::min(block, rows.count - done),
                        rows.step};
     for (std::int64_t channel = channels.begin; channel < channels.end; channel += kLanes<T>) {
-      const FirstLanes<T> lanes(channels.end - channel);
-      T* const strip = to + done * pitch + channel - channels.begin;
-      read_strip(source_, part, channel, lanes, prefetcher_,
-                 [&](std::int64_t i, Vec<T> x) HWY_ATTR { lanes.store(x, strip + i * pitch); });
+      const StoredLanes<T, To> lanes(channels.end - channel);
+      To* const strip = to + done * pitch + channel - channels.begin;
+      read_strip<T>(source_, part, channel, channels.end - channel, prefetcher_,
+                    [&](std::int64_t i, Vec<T> x) HWY_ATTR { lanes.store(x, strip + i * pitch); });
     }
   }
 }
 
 template <typename T>
-Tile<T> Reader<T>::view(Rows rows, Range channels, T* scratch, std::int64_t pitch) const {
-  if (is_plain()) return {row(rows.first) + channels.begin, rows.step * source_.channels};
-  load(rows, channels, scratch, pitch);
-  return {scratch, pitch};
-}
-
-template <typename T>
 HWY_FLATTEN void Reader<T>::load_strip(Rows rows, std::int64_t channel, T* to,
                                        const std::int32_t* cells) const {
-  const FirstLanes<T> lanes(source_.channels - channel);
-  read_strip(source_, rows, channel, lanes, prefetcher_, [&](std::int64_t i, Vec<T> x) HWY_ATTR {
-    store(x, to + (cells != nullptr ? cells[i] : i) * kLanes<T>);
-  });
+  read_strip<T>(source_, rows, channel, source_.channels - channel, prefetcher_,
+                [&](std::int64_t i, Vec<T> x)
+                    HWY_ATTR { store(x, to + (cells != nullptr ? cells[i] : i) * kLanes<T>); });
 }
 
 template <typename T>
 void Reader<T>::prefetch(Range rows) const {
-  const std::int64_t bytes = rows.size() * source_.channels * sizeof(T);
-  prefetcher_.add(row(rows.begin), bytes);
+  prefetch_rows<T>(prefetcher_, source_.values, source_.narrow_values != nullptr, rows, channels());
   if (source_.gradient == nullptr) return;
-  prefetcher_.add(static_cast<const T*>(source_.gradient) + rows.begin * source_.channels, bytes);
+  prefetch_rows<T>(prefetcher_, source_.gradient, source_.narrow_gradient != nullptr, rows,
+                   channels());
 }
 
 template <typename T>
@@ -148,7 +160,8 @@ Writer<T>::Writer(Sink& sink, int worker, Prefetcher& prefetcher)
 
 template <typename T>
 void Writer<T>::store(Rows rows, Tile<T> tile) {
-  if (sink_.gather == Gather::Nothing && sink_.bias == nullptr && tile.data == row(rows.first)) {
+  if (sink_.gather == Gather::Nothing && sink_.bias == nullptr && has_rows() &&
+      tile.data == row(rows.first)) {
     return;
   }
   for (std::int64_t channel = 0; channel < sink_.channels; channel += kLanes<T>) {
@@ -159,47 +172,58 @@ void Writer<T>::store(Rows rows, Tile<T> tile) {
 
 template <typename T>
 HWY_FLATTEN void Writer<T>::store_strip(Rows rows, std::int64_t channel, Tile<T> tile) {
-  T* const to = sink_.values != nullptr ? row(rows.first) + channel : nullptr;
+  const std::int64_t count = sink_.channels - channel;
   const bool changes = sink_.bias != nullptr || sink_.input.activation != Activation::None;
-  const bool stores = to != nullptr && (changes || to != tile.data);
-  // Whole vectors get loops without branches.
-  if (sink_.channels - channel < kLanes<T>) {
-    const FirstLanes<T> lanes(sink_.channels - channel);
-    finish_strip(rows, channel, tile, lanes, [&](Vec<T> value, std::int64_t at) HWY_ATTR {
-      if (stores) lanes.store(value, to + at);
-    });
-  } else if (!stores) {
-    finish_strip(rows, channel, tile, AllLanes<T>(), [](Vec<T>, std::int64_t) HWY_ATTR {});
-  } else {
-    finish_strip(rows, channel, tile, AllLanes<T>(), [=](Vec<T> value, std::int64_t at) HWY_ATTR {
-      HWY_NAMESPACE::store(value, to + at);
-    });
+  const bool stores =
+      sink_.values != nullptr && (changes || !has_rows() || row(rows.first) + channel != tile.data);
+  if (!stores && count >= kLanes<T>) {
+    return finish_strip<true>(rows, channel, tile,
+                              [](Vec<T> value, std::int64_t) HWY_ATTR { return value; });
   }
+  with_stored<T>(sink_.values, sink_.narrow, [&](auto* to) HWY_ATTR {
+    // Whole vectors get loops without branches.
+    if (count >= kLanes<T>) {
+      const auto lanes = lanes_for<T, true>(to, count);
+      return finish_strip<true>(rows, channel, tile, [=](Vec<T> value, std::int64_t at) HWY_ATTR {
+        return lanes.store(value, to + at);
+      });
+    }
+    const auto lanes = lanes_for<T>(to, count);
+    finish_strip<false>(rows, channel, tile, [=](Vec<T> value, std::int64_t at) HWY_ATTR {
+      return stores ? lanes.store(value, to + at) : value;
+    });
+  });
 }
 
+/// `put(value, index in the sink)` returns the value as it was stored, which is what gets gathered.
 template <typename T>
-template <typename Lanes, typename Put>
-void Writer<T>::finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, const Lanes& lanes,
-                             const Put& put) {
+template <bool kWhole, typename Put>
+void Writer<T>::finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, const Put& put) {
+  const std::int64_t count = sink_.channels - channel;
+  const std::int64_t start = rows.first * sink_.channels + channel;
   const std::int64_t step = rows.step * sink_.channels;
+  const StoredLanes<T, T, kWhole> lanes(count);
   Prefetcher::Cursor ahead = prefetcher_.take(rows.count, kStripCycles);
   if (sink_.gather == Gather::GradientSums) {
-    const Affine<T> affine(sink_.input, channel, lanes);
-    const T* const inputs =
-        static_cast<const T*>(sink_.input.values) + rows.first * sink_.channels + channel;
-    const auto back_through = [&](const auto& function) HWY_ATTR {
-      sum_rows(rows.count, ahead, &first_[channel], &second_[channel],
-               [&](std::int64_t i, Vec<T>& first, Vec<T>& second) HWY_ATTR {
-                 const Vec<T> input = lanes.load(inputs + i * step);
-                 const Vec<T> g =
-                     function.gradient(affine(input), lanes.load(tile.data + i * tile.pitch));
-                 put(g, i * step);
-                 first = hn::Add(first, g);
-                 second = hn::MulAdd(g, hn::Sub(input, affine.mean), second);
-               });
-    };
-    if (sink_.input.activation == Activation::Hardswish) return back_through(Hardswish<T>());
-    return back_through(Clamp<T>(sink_.input.activation));
+    const Source& input = sink_.input;
+    const Affine<T> affine(input, channel, lanes);
+    return with_stored<T>(
+        input.values, input.narrow_values != nullptr, [&](const auto* inputs) HWY_ATTR {
+          const auto input_lanes = lanes_for<T, kWhole>(inputs, count);
+          const auto back_through = [&](const auto& function) HWY_ATTR {
+            sum_rows(rows.count, ahead, &first_[channel], &second_[channel],
+                     [&](std::int64_t i, Vec<T>& first, Vec<T>& second) HWY_ATTR {
+                       const Vec<T> x = input_lanes.load(inputs + start + i * step);
+                       const Vec<T> g =
+                           put(function.gradient(affine(x), lanes.load(tile.data + i * tile.pitch)),
+                               start + i * step);
+                       first = hn::Add(first, g);
+                       second = hn::MulAdd(g, hn::Sub(x, affine.mean), second);
+                     });
+          };
+          if (input.activation == Activation::Hardswish) return back_through(Hardswish<T>());
+          back_through(Clamp<T>(input.activation));
+        });
   }
 
   // Adding minus zero changes nothing, not even the sign of a zero.
@@ -207,9 +231,7 @@ void Writer<T>::finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, cons
                           ? lanes.load(static_cast<const T*>(sink_.bias) + channel)
                           : splat<T>(-0.0);
   const auto finish_row = [&](std::int64_t i) HWY_ATTR {
-    const Vec<T> value = hn::Add(lanes.load(tile.data + i * tile.pitch), bias);
-    put(value, i * step);
-    return value;
+    return put(hn::Add(lanes.load(tile.data + i * tile.pitch), bias), start + i * step);
   };
   if (sink_.gather == Gather::Nothing) {
     for (std::int64_t i = 0; i < rows.count; ++i) {
@@ -255,11 +277,16 @@ void Writer<T>::commit(std::int64_t rows) {
 
 template <typename T>
 void Writer<T>::prefetch(Range rows) const {
-  prefetcher_.add(row(rows.begin), rows.size() * sink_.channels * sizeof(T));
+  prefetch_rows<T>(prefetcher_, sink_.values, sink_.narrow, rows, sink_.channels);
 }
 
 template class Reader<float>;
 template class Reader<double>;
+template void Reader<float>::load(Rows, Range, float*, std::int64_t) const;
+template void Reader<double>::load(Rows, Range, double*, std::int64_t) const;
+#if LINNET_HAS_AVX512
+template void Reader<float>::load(Rows, Range, BFloat16*, std::int64_t) const;
+#endif
 template class Writer<float>;
 template class Writer<double>;
 

@@ -3,7 +3,10 @@
 #include <linnet/dtype.h>
 
 #include <cstdint>
+#include <memory>
 #include <vector>
+
+#include "core/src/pool.h"
 
 // What kernels read and write. Channels-last data is a matrix with one row for each pixel.
 namespace linnet::kernels {
@@ -23,6 +26,9 @@ struct Source {
   const void* constants = nullptr;  // [kConstantCount, channels], or null for none.
   const void* gradient = nullptr;
   Activation activation = Activation::None;  // Not Hardsigmoid.
+  // Where one is set, it owns those rows, which are in bfloat16.
+  std::shared_ptr<const Buffer> narrow_values = {};
+  std::shared_ptr<const Buffer> narrow_gradient = {};
 
   bool is_plain() const { return constants == nullptr && activation == Activation::None; }
 };
@@ -49,6 +55,7 @@ struct Sink {
   /// For GradientSums: the rows are the gradient of this, and go back through its activation.
   Source input = {};
   std::vector<ChannelSums> partials = {};  // One for each worker.
+  bool narrow = false;                     // Whether float32 rows are stored in bfloat16.
 
   /// Call before the workers start.
   void expect_workers(int workers);

@@ -14,6 +14,8 @@
 // Elsewhere Highway emulates masks by touching the whole vector.
 #undef LINNET_HAS_MASKED_MEMORY
 #define LINNET_HAS_MASKED_MEMORY (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+#undef LINNET_HAS_AVX512
+#define LINNET_HAS_AVX512 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3)
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {

@@ -1,0 +1,17 @@
+#include <linnet/mixed_precision.h>
+
+#include <utility>
+
+namespace linnet {
+namespace {
+
+thread_local bool mixed_precision_mode = false;
+
+}  // namespace
+
+MixedPrecision::MixedPrecision(bool enabled)
+    : was_enabled_(std::exchange(mixed_precision_mode, enabled)) {}
+MixedPrecision::~MixedPrecision() { mixed_precision_mode = was_enabled_; }
+bool mixed_precision_enabled() { return mixed_precision_mode; }
+
+}  // namespace linnet
