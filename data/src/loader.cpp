@@ -127,6 +127,9 @@ Loader::Loader(Dataset dataset, LoaderOptions options)
   if (options_.batch_size < 1) {
     fail("Loader: batch_size must be positive, not {}", options_.batch_size);
   }
+  if (options_.shard.index < 0 || options_.shard.index >= options_.shard.count) {
+    fail("Loader: there is no shard {} among {}", options_.shard.index, options_.shard.count);
+  }
   if (!options_.seed) options_.seed = random_state().seed;
 }
 
@@ -173,24 +176,43 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
     return Generator(*options_.seed ^ stream, epoch, first + i);
   };
 
-  std::vector<Sample> samples(count);
-  for_each_image(count, [&](std::int64_t i, int) {
-    samples[i] = load_sample(dataset_, options_, order_[first + i], generator(kAugmentStream, i));
-  });
-  for (std::int64_t i = 0; i < count; ++i) {
-    Generator stand_ins = generator(kStandInStream, i);
-    while (!samples[i].image) {
-      note_unreadable(samples[i].index, samples[i].failure);
-      if (!options_.shuffle && !options_.balance) break;
-      samples[i] = load_sample(dataset_, options_, stand_ins.below(dataset_.size()),
-                               generator(kAugmentStream, i));
+  // The readable samples at these places in the batch.
+  const auto load_places = [&](Range places) {
+    std::vector<Sample> samples(places.size());
+    for_each_image(places.size(), [&](std::int64_t i, int) {
+      const std::int64_t place = places.begin + i;
+      samples[i] =
+          load_sample(dataset_, options_, order_[first + place], generator(kAugmentStream, place));
+    });
+    for (std::int64_t place = places.begin; place < places.end; ++place) {
+      Sample& sample = samples[place - places.begin];
+      Generator stand_ins = generator(kStandInStream, place);
+      while (!sample.image) {
+        note_unreadable(sample.index, sample.failure);
+        if (!options_.shuffle && !options_.balance) break;
+        sample = load_sample(dataset_, options_, stand_ins.below(dataset_.size()),
+                             generator(kAugmentStream, place));
+      }
     }
-  }
-  std::erase_if(samples, [](const Sample& sample) { return !sample.image; });
+    std::erase_if(samples, [](const Sample& sample) { return !sample.image; });
+    return samples;
+  };
 
+  const std::vector<Sample> samples =
+      load_places(share(count, options_.shard.index, options_.shard.count));
   indices_.clear();
   for (const Sample& sample : samples) indices_.push_back(sample.index);
-  return samples.empty() ? Batch() : stack_samples(dataset_, samples);
+  if (!samples.empty()) return stack_samples(dataset_, samples);
+
+  // Every shard has to yield as many batches, so an empty one borrows its shape from another.
+  for (std::int64_t place = 0; place < count && options_.shard.count > 1; ++place) {
+    const std::vector<Sample> other = load_places({place, place + 1});
+    if (other.empty()) continue;
+    Shape shape = stack_samples(dataset_, other).images.shape();
+    shape[0] = 0;
+    return {empty(shape, DType::Float32, Layout::ChannelsLast), empty({0}, DType::Int64)};
+  }
+  return {};
 }
 
 void Loader::note_unreadable(std::int64_t index, const std::string& cause) {

@@ -13,6 +13,12 @@
 
 namespace linnet::data {
 
+/// One of `count` consecutive parts, whose sizes differ by one at most.
+struct Shard {
+  int index = 0;
+  int count = 1;
+};
+
 struct LoaderOptions {
   std::int64_t batch_size = 128;
   bool shuffle = false;
@@ -22,6 +28,9 @@ struct LoaderOptions {
   /// Edits each image once it has its final size, before flips, shifts, jitter and normalisation.
   /// Called from several threads at once; all randomness should come from `generator`.
   std::function<void(Image& image, Generator& generator)> transform = {};
+  /// Load only this part of each batch, which may hold no images. Together the parts are the batch
+  /// of a loader without shards, augmentation included.
+  Shard shard = {};
 };
 
 struct Batch {
