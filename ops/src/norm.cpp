@@ -7,6 +7,7 @@
 #include "core/src/check.h"
 #include "core/src/profile_timer.h"
 #include "core/src/tape.h"
+#include "ops/src/batch_share.h"
 #include "ops/src/fusion.h"
 #include "ops/src/kernels/batch_norm.h"
 
@@ -19,7 +20,8 @@ using kernels::ChannelSums;
 /// What batch norm did to each channel: scale * (x - mean) + bias.
 struct Normalisation {
   bool from_batch = false;
-  double count = 0;  // Values in each channel.
+  GatherRanks gather_ranks;  // Set if the batch is spread over several processes.
+  double count = 0;          // Values in each channel.
   PerChannel mean;
   PerChannel inverse_deviation;
   PerChannel scale;
@@ -82,6 +84,29 @@ ChannelSums gradient_sums_of(const Recipe& gradient, const Recipe& output, bool 
                 : gather_rows(gradient, kernels::Gather::GradientSums, output.source());
 }
 
+double values_per_channel(const Tensor& input) {
+  return static_cast<double>(input.size(0) * planes_of(input).size);
+}
+
+/// The reduce step: turns the sums over `input` into those over the whole batch.
+ChannelSums over_all_ranks(ChannelSums sums, kernels::Gather kind, const Tensor& input,
+                           const GatherRanks& gather_ranks) {
+  sums.count = values_per_channel(input);
+  if (!gather_ranks) return sums;
+  return kernels::Sink{.channels = input.size(1), .gather = kind, .partials = gather_ranks(sums)}
+      .total();
+}
+
+/// The sum of g * normalised input.
+PerChannel weight_gradient_of(const Normalisation& norm, const ChannelSums& sums, DType dtype) {
+  PerChannel gradient(norm.mean.size());
+  for (std::size_t c = 0; c < gradient.size(); ++c) {
+    const double rounding = rounded_to(dtype, norm.mean[c]) - norm.mean[c];
+    gradient[c] = (sums.second[c] + rounding * sums.first[c]) * norm.inverse_deviation[c];
+  }
+  return gradient;
+}
+
 void update_running(const Tensor& running, const PerChannel& batch, double factor,
                     double momentum) {
   PerChannel values = running.to_vector<double>();
@@ -100,25 +125,22 @@ std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const Backwar
   const std::size_t channels = norm.mean.size();
   const PerChannel zero(channels);
 
-  PerChannel bias_gradient = zero;
-  PerChannel weight_gradient = zero;
+  ChannelSums sums = {.first = zero, .second = zero};
   if (norm.from_batch || context.needs_grad(1) || context.needs_grad(2)) {
-    const ChannelSums sums = gradient_sums_of(gradient, input, planes);
-    bias_gradient = sums.first;
-    for (std::size_t c = 0; c < channels; ++c) {
-      const double rounding = rounded_to(dtype, norm.mean[c]) - norm.mean[c];
-      weight_gradient[c] = (sums.second[c] + rounding * sums.first[c]) * norm.inverse_deviation[c];
-    }
+    sums = gradient_sums_of(gradient, input, planes);
   }
 
   Tensor input_gradient;
   if (context.needs_grad(0) && norm.from_batch) {
     // scale * (g - mean(g) - normalised * mean(g * normalised))
+    const ChannelSums batch =
+        over_all_ranks(sums, kernels::Gather::GradientSums, input.values, norm.gather_ranks);
+    const PerChannel weight_gradient = weight_gradient_of(norm, batch, dtype);
     PerChannel slope(channels);
     PerChannel offset(channels);
     for (std::size_t c = 0; c < channels; ++c) {
       slope[c] = -norm.scale[c] * norm.inverse_deviation[c] * weight_gradient[c] / norm.count;
-      offset[c] = -norm.scale[c] * bias_gradient[c] / norm.count;
+      offset[c] = -norm.scale[c] * batch.first[c] / norm.count;
     }
     input.constants = channel_constants(dtype, norm.mean, slope, offset, norm.scale);
     input.gradient = gradient.values;
@@ -128,8 +150,8 @@ std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const Backwar
     input_gradient = apply_constants(gradient, planes);
   }
   return {input_gradient,
-          from_vector(weight_gradient).to(dtype),
-          from_vector(bias_gradient).to(dtype),
+          from_vector(weight_gradient_of(norm, sums, dtype)).to(dtype),
+          from_vector(sums.first).to(dtype),
           {},
           {}};
 }
@@ -161,7 +183,7 @@ void check_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& b
     fail("batch_norm: momentum is {} and eps {}, but they must be from 0 to 1, and 0 or more",
          options.momentum, options.eps);
   }
-  if (options.training && input.size(0) * planes_of(input).size == 1) {
+  if (options.training && values_per_channel(input) == 1 && !batch_share().gather_ranks) {
     fail("batch_norm: training needs more than one value per channel, but input {} has 1",
          input.shape());
   }
@@ -182,10 +204,12 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
 
   Normalisation norm;
   norm.from_batch = options.training;
-  norm.count = static_cast<double>(input.size(0) * planes_of(input).size);
   PerChannel variance;
   if (options.training) {
-    ChannelSums moments = moments_of(recipe, planes);
+    norm.gather_ranks = batch_share().gather_ranks;
+    ChannelSums moments = over_all_ranks(moments_of(recipe, planes), kernels::Gather::Moments,
+                                         input, norm.gather_ranks);
+    norm.count = moments.count;
     norm.mean = std::move(moments.first);
     variance = std::move(moments.second);
     for (double& value : variance) value = std::max(value, 0.0) / std::max(norm.count, 1.0);
