@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <linnet/distributed.h>
 #include <linnet/models.h>
 #include <linnet/runtime.h>
 
@@ -85,7 +86,7 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
       ->type_name("DIR");
   add_number(command, "--epochs", options.epochs, "Default: 10");
   add_number(command, "--batch-size", options.batch_size,
-             "Default: 128 for many small images, or 32");
+             "Of all ranks together. Default: 128 for many small images, or 32");
   command
       .add_option_function<double>(
           "--lr",
@@ -115,6 +116,8 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
            })
       ->type_name("FILE");
   command.add_flag("--freeze-backbone", options.freeze_backbone, "Train only the classifier");
+  command.add_flag("--sync-batch-norm", options.sync_batch_norm,
+                   "Under mpirun, normalise over the whole batch, not each rank's shard");
   add_text(command, "--cache-mib", "Memory for decoded images. Default: 1024",
            [&](const std::string& text) {
              options.cache_bytes = parse_number<std::int64_t>("--cache-mib", text, 0, 1 << 30)
@@ -194,6 +197,8 @@ int run(int argc, char** argv) {
     return kWrongUsage;
   }
 
+  // Joining the other ranks divides the cores among them, which --threads then overrides.
+  if (train) speak_as_rank(distributed::rank());
   if (threads > 0) set_num_threads(threads);
   if (train) return run_train(train_arguments, json);
   if (eval) return run_eval(model, folder, json);
@@ -214,6 +219,8 @@ int main(int argc, char** argv) {
     const int status = run(argc, argv);
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
     print_error("cannot write to standard output");
+  } catch (const linnet::distributed::SecondaryError&) {
+    return kFailed;  // Another rank gives the cause.
   } catch (const std::bad_alloc&) {
     print_error("out of memory; try a smaller batch or image size");
   } catch (const std::exception& error) {

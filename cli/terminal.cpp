@@ -11,6 +11,8 @@
 namespace linnet::cli {
 namespace {
 
+int speaking_rank = 0;
+
 // A closed or full standard error is no reason to end a run.
 void write_to_stderr(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
@@ -43,13 +45,18 @@ std::string clock_time(double seconds) {
                       : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-void print_note(std::string_view line) { write_to_stderr(printable(line) + '\n'); }
+void speak_as_rank(int rank) { speaking_rank = rank; }
+
+void print_note(std::string_view line) {
+  if (speaking_rank == 0) write_to_stderr(printable(line) + '\n');
+}
 
 void print_error(std::string_view message) {
-  std::string_view prefix = "linnet: ";
+  std::string prefix =
+      speaking_rank == 0 ? "linnet: " : fmt::format("linnet: rank {}: ", speaking_rank);
   for (std::size_t at = 0; at < message.size(); prefix = "  ") {
     const std::size_t end = std::min(message.find('\n', at), message.size());
-    print_note(fmt::format("{}{}", prefix, message.substr(at, end - at)));
+    write_to_stderr(prefix + printable(message.substr(at, end - at)) + '\n');
     at = end + 1;
   }
 }
@@ -62,6 +69,7 @@ ProgressBar::ProgressBar() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void ProgressBar::show(std::string_view title, std::int64_t done, std::int64_t total,
                        std::string_view detail) {
+  if (speaking_rank != 0) return;
   const auto now = std::chrono::steady_clock::now();
   const bool due = now - last_shown_ >= std::chrono::milliseconds(on_terminal_ ? 100 : 30'000);
   if (!due && (drawn_ || !on_terminal_)) return;

@@ -17,6 +17,9 @@ std::string printable(std::string_view text);
 /// "1:05" or "2:01:05".
 std::string clock_time(double seconds);
 
+/// From now on, only rank 0 shows notes and progress, and the others put their rank before errors.
+void speak_as_rank(int rank);
+
 void print_note(std::string_view line);
 void print_error(std::string_view message);
 void print_skipped(std::span<const data::Skipped> skipped);

@@ -1,4 +1,6 @@
 #include <fmt/format.h>
+#include <linnet/distributed.h>
+#include <linnet/runtime.h>
 #include <linnet/trainer.h>
 
 #include <atomic>
@@ -20,6 +22,8 @@ void stop_on_signals() {
   std::signal(SIGINT, note_signal);
   std::signal(SIGTERM, note_signal);
   if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
+  // mpirun passes this one on as it is, but follows the others with a kill.
+  if (distributed::world_size() > 1) std::signal(SIGUSR1, note_signal);
   // Ctrl-C also ends the `tee` that reads the progress, which must not cost the checkpoint.
   std::signal(SIGPIPE, SIG_IGN);
 }
@@ -49,6 +53,11 @@ void print_plan(const Trainer& trainer) {
                          options.model, preprocessing.size.height, preprocessing.size.width,
                          to_string(preprocessing.resize), to_string(splits.augment),
                          options.batch_size, options.lr));
+  if (distributed::world_size() > 1) {
+    print_note(fmt::format("{} ranks, {} thread{} on rank 0, batch norm over {}",
+                           distributed::world_size(), num_threads(), num_threads() == 1 ? "" : "s",
+                           options.sync_batch_norm ? "the whole batch" : "each rank's shard"));
+  }
   print_note(
       fmt::format("{} {}", trainer.resumed() ? "Resuming" : "Writing to", options.out.string()));
   if (options.weights.empty() && !trainer.resumed() && splits.augment == data::Augment::Photo) {
@@ -100,7 +109,7 @@ int run_train(TrainArguments arguments, bool json) {
                     options.out.string()));
     return 1;
   }
-  print_training(trainer, result, json);
+  if (distributed::rank() == 0) print_training(trainer, result, json);
   return 0;
 }
 

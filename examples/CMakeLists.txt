@@ -6,6 +6,7 @@ function(linnet_add_example name)
 endfunction()
 
 linnet_add_example(classify_sequences)
+linnet_add_example(data_parallel)
 linnet_add_example(denoise)
 linnet_add_example(first_script)
 linnet_add_example(my_network)

@@ -3,3 +3,19 @@ find_package(nlohmann_json REQUIRED)
 linnet_add_library(train)
 target_link_libraries(linnet_train PUBLIC linnet::nn linnet::data
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+option(LINNET_WITH_MPI "Train on several processes with MPI, if it is installed" ON)
+set(LINNET_MPI_MODULE ompi-c CACHE STRING "The pkg-config module of MPI's C library")
+set(has_mpi OFF)
+if(LINNET_WITH_MPI)
+  find_package(PkgConfig REQUIRED)
+  # Whoever links the static library needs it too, so the installed package repeats this call.
+  pkg_check_modules(LINNET_MPI IMPORTED_TARGET GLOBAL ${LINNET_MPI_MODULE})
+  if(LINNET_MPI_FOUND)
+    set(has_mpi ON)
+    target_link_libraries(linnet_train PRIVATE PkgConfig::LINNET_MPI)
+    target_compile_definitions(linnet_train PRIVATE LINNET_WITH_MPI OMPI_SKIP_MPICXX
+                               MPICH_SKIP_MPICXX)
+  endif()
+endif()
+set(LINNET_HAS_MPI ${has_mpi} CACHE INTERNAL "Whether linnet::train links MPI")

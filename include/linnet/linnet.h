@@ -11,6 +11,7 @@
 #include <linnet/conv_layers.h>
 #include <linnet/custom_op.h>
 #include <linnet/dataset.h>
+#include <linnet/distributed.h>
 #include <linnet/dropout.h>
 #include <linnet/dtype.h>
 #include <linnet/error.h>

@@ -7,7 +7,10 @@
 #include <numeric>
 
 #include "core/src/check.h"
+#include "core/src/parallel.h"
+#include "train/src/distributed/shared_run.h"
 #include "train/src/inference.h"
+#include "train/src/scores.h"
 
 namespace linnet {
 namespace {
@@ -70,36 +73,69 @@ double Evaluation::recall(std::size_t label) const {
 
 Evaluation evaluate(nn::Module& network, const data::Dataset& dataset,
                     const EvaluateOptions& options) {
+  return training::tally({}, dataset, training::score(network, dataset, {}, options));
+}
+
+namespace training {
+
+Scores score(nn::Module& network, const data::Dataset& dataset, data::Shard shard,
+             const EvaluateOptions& options) {
   if (dataset.size() == 0) fail("evaluate: the dataset has no images");
+  network.eval();
+  const std::size_t classes = dataset.classes().size();
+  const std::int64_t batch_size = evaluation_batch_size(dataset.preprocessing().size);
+  data::Loader loader(dataset, {.batch_size = batch_size});
+  const Range batches = share(loader.size(), shard.index, shard.count);
+  if (batches.size() == 0) return {};
+  const Range own = {batches.begin * batch_size,
+                     batches.end == loader.size() ? dataset.size() : batches.end * batch_size};
+
+  Scores scores;
+  loader.seek(0, batches.begin);
+  for (const data::Batch& batch : loader) {
+    if (loader.indices().front() >= own.end) break;  // The shard ended in unreadable images.
+    const std::vector<double> rows = log_probabilities("evaluate", network, batch.images, classes);
+    const double* row = rows.data();
+    for (const std::int64_t index : loader.indices()) {
+      const std::int64_t predicted = std::max_element(row, row + classes) - row;
+      scores.images.push_back(
+          {index, predicted, std::exp(row[predicted]), -row[dataset.label(index)]});
+      row += classes;
+    }
+    const std::int64_t done = loader.indices().back() + 1 - own.begin;
+    if (options.on_progress) options.on_progress(done, own.size());
+    if (done == own.size()) break;
+  }
+  scores.skipped = loader.skipped();
+  return scores;
+}
+
+Evaluation tally(const distributed::Team& team, const data::Dataset& dataset, const Scores& mine) {
   const std::size_t classes = dataset.classes().size();
   Evaluation result{.classes = dataset.classes()};
   result.confusion.assign(classes, std::vector<std::int64_t>(classes));
-
-  network.eval();
-  data::Loader loader(dataset, {.batch_size = evaluation_batch_size(dataset.preprocessing().size)});
   double total_loss = 0;
-  for (const data::Batch& batch : loader) {
-    const std::vector<double> scores =
-        training::log_probabilities("evaluate", network, batch.images, classes);
-    const double* row = scores.data();
-    for (const std::int64_t index : loader.indices()) {
+  for (const std::vector<ImageScore>& shard : team.gather_lists("evaluating", mine.images)) {
+    for (const auto& [index, predicted, probability, loss] : shard) {
       const std::int64_t label = dataset.label(index);
-      const std::int64_t predicted = std::max_element(row, row + classes) - row;
       ++result.confusion[label][predicted];
-      total_loss -= row[label];
-      if (predicted != label)
-        result.mistakes.push_back({index, predicted, std::exp(row[predicted])});
-      row += classes;
+      total_loss += loss;
+      if (predicted != label) result.mistakes.push_back({index, predicted, probability});
     }
-    if (options.on_progress) options.on_progress(loader.indices().back() + 1, dataset.size());
   }
-
   result.loss = ratio(total_loss, result.images());
-  result.skipped = loader.skipped();
+  result.skipped = gather_skipped(team, mine.skipped);
+  // A loader makes this check too, but sees only its own shard.
+  if (2 * std::ssize(result.skipped) > dataset.size()) {
+    team.fail_all(fmt::format("evaluate: {} of the {} images cannot be read, such as {}: {}",
+                              result.skipped.size(), dataset.size(), result.skipped[0].name,
+                              result.skipped[0].cause));
+  }
   std::stable_sort(
       result.mistakes.begin(), result.mistakes.end(),
       [](const Mistake& a, const Mistake& b) { return a.probability > b.probability; });
   return result;
 }
 
+}  // namespace training
 }  // namespace linnet

@@ -1,7 +1,6 @@
 #include "train/src/network.h"
 
 #include <linnet/autograd.h>
-#include <linnet/averaging.h>
 #include <linnet/layers.h>
 #include <linnet/models.h>
 #include <linnet/reduction.h>
@@ -22,6 +21,36 @@ std::vector<Tensor> backbone_of(nn::Module& network) {
   }
   return parameters;
 }
+
+/// While it lives, the batch norms with running statistics train, and nothing else does.
+class TrainingNorms {
+ public:
+  explicit TrainingNorms(nn::Module& network) {
+    network.eval();
+    for (const auto& [name, layer] : network.named_modules()) {
+      auto* const norm = dynamic_cast<nn::BatchNorm*>(layer);
+      if (norm == nullptr || !norm->running_mean().defined()) continue;
+      own_momenta_.emplace_back(norm, norm->momentum());
+      norm->train();
+    }
+  }
+  ~TrainingNorms() {
+    for (const auto& [norm, momentum] : own_momenta_) {
+      norm->set_momentum(momentum);
+      norm->eval();
+    }
+  }
+  TrainingNorms(const TrainingNorms&) = delete;
+  TrainingNorms& operator=(const TrainingNorms&) = delete;
+
+  bool empty() const { return own_momenta_.empty(); }
+  void set_momentum(double momentum) const {
+    for (const auto& entry : own_momenta_) entry.first->set_momentum(momentum);
+  }
+
+ private:
+  std::vector<std::pair<nn::BatchNorm*, double>> own_momenta_;
+};
 
 }  // namespace
 
@@ -53,10 +82,20 @@ TrainingMode::~TrainingMode() {
   network_.eval();
 }
 
-void measure_batch_statistics(nn::Module& network, data::Loader& loader, std::int64_t batches) {
-  nn::BatchNormAverage statistics(network);
+// nn::BatchNormAverage would weigh each batch by this rank's shard, and refuse an empty one.
+void measure_batch_statistics(distributed::Replica& replica, data::Loader& loader,
+                              std::int64_t batches) {
+  nn::Module& network = replica.model();
+  const TrainingNorms norms(network);
+  if (norms.empty()) return;
+  const NoGrad no_grad;
+  std::int64_t seen = 0;
   for (const data::Batch& batch : loader) {
-    statistics.update(as_input_of(network, batch.images));
+    const BatchShare share = replica.begin_batch(batch.images.size(0), /*force_sync=*/true);
+    seen += share.total;
+    norms.set_momentum(static_cast<double>(share.total) / static_cast<double>(seen));
+    const ScopedBatchShare scope(share);
+    network(as_input_of(network, batch.images));
     if (--batches == 0) break;
   }
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "train/src/distributed/replica.h"
 #include "train/src/stored.h"
 
 // What a run does to its network, apart from the steps themselves.
@@ -30,8 +31,10 @@ class TrainingMode {
 
 /// Sets the running statistics of batch norm to their plain average over the loader's next
 /// batches. The moving average describes the weights of some ten steps ago and, early on, mostly
-/// its own starting value: enough to put a good network at chance.
-void measure_batch_statistics(nn::Module& network, data::Loader& loader, std::int64_t batches);
+/// its own starting value: enough to put a good network at chance. All ranks get those of the
+/// whole batches.
+void measure_batch_statistics(distributed::Replica& replica, data::Loader& loader,
+                              std::int64_t batches);
 
 /// Throws if a weight or statistic is NaN or infinite.
 void check_finite(const nn::TensorMap& state);

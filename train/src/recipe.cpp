@@ -6,48 +6,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <string_view>
 
 #include "core/src/check.h"
+#include "train/src/fingerprint.h"
 #include "train/src/pretrained.h"
 
 namespace linnet::training {
 namespace {
 
 constexpr std::int64_t kMaxEpochs = 1'000'000;
-
-// FNV-1a. Checkpoints store the result, so unlike std::hash it has to be the same everywhere.
-class Fingerprint {
- public:
-  void add(std::string_view bytes) {
-    for (const unsigned char byte : bytes) value_ = (value_ ^ byte) * 0x100000001b3;
-  }
-  std::string text() const { return fmt::format("{:016x}", value_); }
-
- private:
-  std::uint64_t value_ = 0xcbf29ce484222325;
-};
-
-std::string fingerprint(const nn::TensorMap& tensors) {
-  Fingerprint hash;
-  for (const auto& [name, tensor] : tensors) {
-    const std::vector<float> values = tensor.to_vector<float>();
-    hash.add(name);
-    hash.add({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
-  }
-  return hash.text();
-}
-
-// Only the last part of each name counts, so that the folder may move.
-std::string fingerprint(const data::Dataset& dataset) {
-  Fingerprint hash;
-  for (std::int64_t index = 0; index < dataset.size(); ++index) {
-    const std::filesystem::path name = dataset.name(index);
-    hash.add(fmt::format("{}/{}/", dataset.label(index), name.filename().string()));
-  }
-  return fmt::format("{} images, list {}", dataset.size(), hash.text());
-}
 
 // The median, over the kernels and matrices, of their root mean square.
 double typical_size(const nn::TensorMap& weights) {

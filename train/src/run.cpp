@@ -8,8 +8,10 @@
 #include <cmath>
 
 #include "core/src/check.h"
+#include "train/src/distributed/shared_run.h"
 #include "train/src/inference.h"
 #include "train/src/network.h"
+#include "train/src/scores.h"
 
 namespace linnet {
 namespace {
@@ -29,13 +31,13 @@ TrainResult Trainer::Run::run(Trainer& trainer, const std::stop_token& stop) {
   if (!std::exchange(consistent_, false)) {
     fail("Trainer: an earlier run failed; carry on with a new Trainer that resumes");
   }
-  if (!std::exchange(started_, true) && output_) {
+  if (!std::exchange(started_, true)) {
     // Saving at once finds an unwritable folder before any work, and ends an overwritten run.
     if (!resumed) save_checkpoint();
     if (epoch() == 0) {
-      output_->remove_results();
+      write_output([](const training::OutputFolder& output) { output.remove_results(); });
     } else if (progress_.batches == 0) {
-      evaluation_ = evaluate(network(), splits.validation);
+      evaluate_network(/*may_stop=*/false);
       save_results(true);
     }
   }
@@ -61,7 +63,7 @@ TrainResult Trainer::Run::run(Trainer& trainer, const std::stop_token& stop) {
 }
 
 bool Trainer::Run::train_epoch(Trainer& trainer) {
-  if (stop_requested) return false;
+  if (agree_to_stop()) return false;
   if (progress_.batches == loader_->size()) return true;
   loader_->seek(epoch(), progress_.batches);
   training::Stopwatch watch;
@@ -69,8 +71,8 @@ bool Trainer::Run::train_epoch(Trainer& trainer) {
     train_step(batch);
     progress_.seconds += watch.restart();
     if (options.on_step) options.on_step(step_report(), trainer);
-    if (stop_requested) return false;
-    if (since_checkpoint_.seconds() >= options.checkpoint_seconds) save_checkpoint();
+    if (agree_to_stop()) return false;
+    if (agree_to_checkpoint()) save_checkpoint();
   }
   return true;
 }
@@ -82,23 +84,23 @@ void Trainer::Run::train_step(const data::Batch& batch) {
   optimizer_->zero_grad();
   // The run keeps its own random state, so what the program draws between steps changes nothing.
   set_random_state(progress_.random);
+  const ScopedBatchShare share(replica_->begin_batch(batch.labels.size(0)));
   const Tensor loss = cross_entropy(
       training::logits_of("Trainer", network(), batch.images, splits.train.classes().size()),
       batch.labels, {.label_smoothing = recipe_.label_smoothing});
-  const auto value = loss.item<double>();
+  const double value = replica_->backward(loss);
   if (!std::isfinite(value)) {
-    fail(
+    team_.fail_all(fmt::format(
         "Trainer: the loss is {} at step {} of epoch {}, so training has diverged; try a learning "
         "rate below {}",
-        std::isnan(value) ? "NaN" : "infinite", progress_.batches + 1, epoch() + 1, recipe_.lr);
+        std::isnan(value) ? "NaN" : "infinite", progress_.batches + 1, epoch() + 1, recipe_.lr));
   }
-  loss.backward();
   optimizer_->step();
 
   progress_.random = random_state();
   ++progress_.batches;
-  progress_.images += batch.labels.size(0);
-  progress_.loss_sum += value * static_cast<double>(batch.labels.size(0));
+  progress_.images += batch_share().total;
+  progress_.loss_sum += value * static_cast<double>(batch_share().total);
 }
 
 StepReport Trainer::Run::step_report() const {
@@ -122,22 +124,19 @@ StepReport Trainer::Run::step_report() const {
 bool Trainer::Run::finish_epoch(Trainer& trainer) {
   const training::Stopwatch watch;
   const nn::TensorMap trained = snapshot(network().state());
-  training::check_finite(trained);
+  team_.together("checking the weights", [&] { training::check_finite(trained); });
   if (!recipe_.freeze_backbone) {
     loader_->seek(epoch());
-    training::measure_batch_statistics(network(), *loader_, epoch() + 1 == recipe_.epochs ? 32 : 6);
+    training::measure_batch_statistics(*replica_, *loader_, epoch() + 1 == recipe_.epochs ? 32 : 6);
   }
-  try {
-    evaluation_ = evaluate(network(), splits.validation, {.on_progress = [&](auto, auto) {
-                             if (stop_requested) throw StopRequested();
-                           }});
-  } catch (const StopRequested&) {
+  if (!evaluate_network(/*may_stop=*/true)) {
     network().load_state(trained);
     return false;
   }
   if (!std::isfinite(evaluation_.loss)) {
-    fail("Trainer: the held-out loss is infinite after epoch {}, so training has diverged",
-         epoch() + 1);
+    team_.fail_all(fmt::format(
+        "Trainer: the held-out loss is infinite after epoch {}, so training has diverged",
+        epoch() + 1));
   }
 
   const StepReport last = step_report();
@@ -165,29 +164,65 @@ bool Trainer::Run::finish_epoch(Trainer& trainer) {
   return true;
 }
 
+/// Returns false, and leaves the last evaluation as it is, if a stop cut it short on any rank.
+bool Trainer::Run::evaluate_network(bool may_stop) {
+  std::optional<training::Scores> scores;
+  team_.together("scoring", [&] {
+    try {
+      scores = training::score(network(), splits.validation, team_.shard(),
+                               {.on_progress = [&](auto, auto) {
+                                 if (may_stop && stop_requested) throw StopRequested();
+                               }});
+    } catch (const StopRequested&) {
+      scores.reset();
+    }
+  });
+  if (team_.any("checking for a stop", !scores)) return false;
+  evaluation_ = training::tally(team_, splits.validation, *scores);
+  return true;
+}
+
+bool Trainer::Run::agree_to_checkpoint() const {
+  return team_.any("checking the clock",
+                   output_ && since_checkpoint_.seconds() >= options.checkpoint_seconds);
+}
+
+/// Runs `write` where the folder is, if there is one. A failure reaches every rank.
+void Trainer::Run::write_output(
+    const std::function<void(const training::OutputFolder&)>& write) const {
+  team_.together("writing the output", [&] {
+    if (output_) write(*output_);
+  });
+}
+
 void Trainer::Run::save_checkpoint() {
-  if (!output_) return;
-  const training::ModelFile model{classifier->info(), network().state()};
-  training::check_finite(model.state);
-  training::write_checkpoint(output_->path(training::kCheckpointFile),
-                             {model, optimizer_->state(), best_, recipe_, progress_});
+  write_output([&](const training::OutputFolder& output) {
+    const training::ModelFile model{classifier->info(), network().state()};
+    training::check_finite(model.state);
+    training::write_checkpoint(output.path(training::kCheckpointFile),
+                               {model, optimizer_->state(), best_, recipe_, progress_});
+  });
   since_checkpoint_.restart();
 }
 
 void Trainer::Run::save_results(bool with_best) {
-  if (!output_) return;
-  classifier->save(output_->path(training::kModelFile));
-  if (with_best) {
-    training::write_model(output_->path(training::kBestFile), {classifier->info(), best_});
-  }
-  output_->write(training::kMetricsFile, training::metrics_lines(progress_.epochs));
-  output_->write(training::kReportFile,
-                 report_->html(progress_.epochs, progress_.best_epoch, evaluation_, skipped()));
+  const std::vector<data::Skipped> all_skipped = skipped();
+  write_output([&](const training::OutputFolder& output) {
+    classifier->save(output.path(training::kModelFile));
+    if (with_best) {
+      training::write_model(output.path(training::kBestFile), {classifier->info(), best_});
+    }
+    output.write(training::kMetricsFile, training::metrics_lines(progress_.epochs));
+    output.write(training::kReportFile,
+                 report_->html(progress_.epochs, progress_.best_epoch, evaluation_, all_skipped));
+  });
 }
 
 std::vector<data::Skipped> Trainer::Run::skipped() const {
+  const std::vector<data::Skipped> in_training =
+      training::gather_skipped(team_, loader_->skipped());
   std::vector<data::Skipped> all = splits.skipped;
-  all.insert(all.end(), loader_->skipped().begin(), loader_->skipped().end());
+  all.insert(all.end(), in_training.begin(), in_training.end());
   all.insert(all.end(), evaluation_.skipped.begin(), evaluation_.skipped.end());
   return all;
 }

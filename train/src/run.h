@@ -8,6 +8,7 @@
 #include <chrono>
 #include <utility>
 
+#include "train/src/distributed/replica.h"
 #include "train/src/output_folder.h"
 #include "train/src/report.h"
 #include "train/src/stored.h"
@@ -34,6 +35,9 @@ class Stopwatch {
 
 // The checkpoint is the one record of a run. It is written first and the other files follow from
 // it, so a resume can make up for a kill at any point.
+//
+// Every rank takes the same path through a run, so whatever depends on a clock, a stop request or
+// the output folder is agreed first.
 class Trainer::Run {
  public:
   Run(const TrainOptions& given, const training::OpenData& open_data);
@@ -46,7 +50,9 @@ class Trainer::Run {
   std::atomic<bool> stop_requested = false;
 
  private:
-  std::optional<training::Checkpoint> claim_output();
+  std::filesystem::path claim_output();
+  void prepare(const training::OpenData& open_data,
+               const std::optional<training::Checkpoint>& checkpoint);
   void settle_recipe(const ModelInfo& info, const std::optional<training::ModelFile>& weights,
                      const std::optional<training::Checkpoint>& checkpoint);
   void build_network(const ModelInfo& info, const std::optional<training::ModelFile>& weights);
@@ -56,6 +62,10 @@ class Trainer::Run {
   void train_step(const data::Batch& batch);
   StepReport step_report() const;
   bool finish_epoch(Trainer& trainer);
+  bool evaluate_network(bool may_stop);
+  bool agree_to_stop() const { return team_.any("checking for a stop", stop_requested); }
+  bool agree_to_checkpoint() const;
+  void write_output(const std::function<void(const training::OutputFolder&)>& write) const;
   void save_checkpoint();
   void save_results(bool with_best);
   std::vector<data::Skipped> skipped() const;
@@ -65,7 +75,9 @@ class Trainer::Run {
   std::int64_t step() const { return epoch() * loader_->size() + progress_.batches; }
   std::int64_t steps() const { return recipe_.epochs * loader_->size(); }
 
-  std::optional<training::OutputFolder> output_;
+  distributed::Team team_;
+  std::optional<distributed::Replica> replica_;
+  std::optional<training::OutputFolder> output_;  // Only on rank 0.
   training::Recipe recipe_;
   std::optional<data::Loader> loader_;
   std::optional<nn::AdamW> optimizer_;

@@ -3,6 +3,7 @@
 #include <linnet/models.h>
 
 #include "core/src/check.h"
+#include "train/src/distributed/shared_run.h"
 #include "train/src/network.h"
 #include "train/src/pretrained.h"
 #include "train/src/recipe.h"
@@ -10,9 +11,23 @@
 
 namespace linnet {
 
-Trainer::Run::Run(const TrainOptions& given, const training::OpenData& open_data) : options(given) {
-  training::check_options(options);
-  const std::optional<training::Checkpoint> checkpoint = claim_output();
+Trainer::Run::Run(const TrainOptions& given, const training::OpenData& open_data)
+    : options(given),
+      team_(given.data_parallel ? distributed::Team::world() : distributed::Team()) {
+  std::filesystem::path checkpoint_file;
+  team_.together("claiming the output folder", [&] {
+    training::check_options(options);
+    if (team_.rank() == 0) checkpoint_file = claim_output();
+  });
+  const auto checkpoint = training::read_shared_checkpoint(team_, checkpoint_file);
+  team_.together("preparing the run", [&] { prepare(open_data, checkpoint); });
+  training::check_same_run(team_, classifier->info(), recipe_);
+  replica_.emplace(team_, network(),
+                   distributed::DataParallelOptions{.sync_batch_norm = options.sync_batch_norm});
+}
+
+void Trainer::Run::prepare(const training::OpenData& open_data,
+                           const std::optional<training::Checkpoint>& checkpoint) {
   if (checkpoint) options = training::inherit(options, *checkpoint);
 
   std::optional<training::ModelFile> weights;
@@ -46,18 +61,20 @@ Trainer::Run::Run(const TrainOptions& given, const training::OpenData& open_data
                                                     .augment = recipe_.augment,
                                                     .balance = recipe_.balance,
                                                     .seed = recipe_.seed,
-                                                    .transform = options.transform});
+                                                    .transform = options.transform,
+                                                    .shard = team_.shard()});
   optimizer_.emplace(training::parameter_groups(network(), recipe_),
                      nn::AdamWOptions{.lr = recipe_.lr, .weight_decay = recipe_.weight_decay});
   report_.emplace(info, splits);
   if (checkpoint) restore(*checkpoint);
 }
 
-std::optional<training::Checkpoint> Trainer::Run::claim_output() {
+/// Returns the checkpoint to resume from, or an empty path.
+std::filesystem::path Trainer::Run::claim_output() {
   if (options.out.empty()) return {};
   output_.emplace(options.out);
   if (options.resume && output_->has(training::kCheckpointFile)) {
-    return training::read_checkpoint(output_->path(training::kCheckpointFile));
+    return output_->path(training::kCheckpointFile);
   }
   if (!options.overwrite) output_->check_unused();
   return {};

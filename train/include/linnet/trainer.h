@@ -87,6 +87,10 @@ struct TrainOptions {
   std::function<void(std::int64_t done, std::int64_t total)> on_open = {};
   TrainCallback<StepReport> on_step = {};
   TrainCallback<EpochReport> on_epoch = {};
+
+  /// Under mpirun, whether the ranks share one run. If not, each has its own and MPI is not used.
+  bool data_parallel = true;
+  bool sync_batch_norm = false;  ///< Normalise over the whole batch, not each rank's shard.
 };
 
 struct TrainResult {
@@ -105,6 +109,9 @@ struct TrainResult {
 ///     const Prediction prediction = trainer.classifier().predict(image);
 ///
 /// It sets Linnet's random state, and holds a lock on the output folder while it lives.
+///
+/// Under mpirun every rank makes the same Trainer and calls `run`. Callbacks run on all of them, a
+/// stop on one stops all, and only rank 0 touches the output folder.
 class Trainer {
  public:
   /// Any folder that `data::open` takes.

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "train/src/distributed/team.h"
+#include "train/src/stored.h"
+
+// What the ranks of a Trainer's run tell each other, apart from the steps themselves.
+namespace linnet::training {
+
+/// Reads a checkpoint that only rank 0 can see, and gives it to all. An empty path gives none.
+std::optional<Checkpoint> read_shared_checkpoint(const distributed::Team& team,
+                                                 const std::filesystem::path& path_on_rank_0);
+
+/// Throws unless all ranks have settled on the same run.
+void check_same_run(const distributed::Team& team, const ModelInfo& info, const Recipe& recipe);
+
+/// The images that any rank skipped, each once.
+std::vector<data::Skipped> gather_skipped(const distributed::Team& team,
+                                          const std::vector<data::Skipped>& mine);
+
+}  // namespace linnet::training
