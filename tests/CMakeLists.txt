@@ -45,6 +45,15 @@ target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE
                            LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
 
+if(LINNET_HAS_MPI)
+  find_program(LINNET_MPIRUN NAMES mpirun.openmpi mpirun REQUIRED)
+  linnet_add_tests(distributed linnet::linnet nlohmann_json::nlohmann_json PkgConfig::LINNET_MPI)
+  add_dependencies(distributed_tests linnet_cli data_parallel)
+  target_compile_definitions(distributed_tests PRIVATE OMPI_SKIP_MPICXX
+    LINNET_MPIRUN="${LINNET_MPIRUN}" LINNET_COMMAND="$<TARGET_FILE:linnet_cli>"
+    LINNET_TESTS="$<TARGET_FILE:distributed_tests>" LINNET_EXAMPLE="$<TARGET_FILE:data_parallel>")
+endif()
+
 # A sanitized library is not one to install.
 if(LINNET_INSTALL AND NOT LINNET_SANITIZE)
   linnet_add_tests(package linnet::linnet)
