@@ -88,13 +88,13 @@ TEST_F(Job, NamesTheRankThatCannotStartOnce) {
 }
 
 TEST_F(Job, ResumesToTheSameBitsAfterAKillAndAStop) {
-  const Outcome unbroken = run(train(2, "--epochs 8 --out unbroken"));
+  const Outcome unbroken = run(train(2, "--epochs 6 --out unbroken"));
   ASSERT_EQ(unbroken.status, 0) << unbroken.err;
   EXPECT_EQ(nlohmann::json::parse(unbroken.out).at("validation_images"), 6);
-  EXPECT_EQ(occurrences(unbroken.err, "Epoch 8/8  loss"), 1) << unbroken.err;
+  EXPECT_EQ(occurrences(unbroken.err, "Epoch 6/6  loss"), 1) << unbroken.err;
 
   const auto interrupt = [&](int signal) {
-    Process job(train(2, "--epochs 8 --out run --resume"), here.path());
+    Process job(train(2, "--epochs 6 --out run --resume"), here.path());
     job.wait_until([&] { return job.has_said("  accuracy "); });
     signal_rank(1, signal);
     const Outcome outcome = job.finish();

@@ -42,7 +42,7 @@ Tensor shard_of(const Tensor& batch, int index = rank()) {
 }
 
 std::shared_ptr<TinyNet> exact_net() {
-  const std::shared_ptr<TinyNet> network = tiny_net();
+  std::shared_ptr<TinyNet> network = tiny_net();
   network->to(DType::Float64);
   return network;
 }

@@ -27,8 +27,7 @@ GradientSum::GradientSum(Transport& transport, const std::vector<Tensor>& parame
   const auto is_full = [&](const Bucket& bucket) {
     return bucket.elements * static_cast<std::int64_t>(size_of(bucket.dtype)) >= bucket_bytes;
   };
-  for (auto next = parameters.rbegin(); next != parameters.rend(); ++next) {
-    const Tensor& parameter = *next;
+  for (const Tensor& parameter : std::vector(parameters.rbegin(), parameters.rend())) {
     if (buckets_.empty() || is_full(buckets_.back()) ||
         buckets_.back().dtype != parameter.dtype()) {
       buckets_.push_back({parameter.dtype()});
