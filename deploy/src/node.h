@@ -31,6 +31,7 @@ struct Ending {
   Activation activation = Activation::None;
   std::optional<Grid> grid = {};  ///< With one it is stored as bytes, and otherwise as floats.
 
+  std::int64_t value_bytes() const { return grid ? 1 : sizeof(float); }
   /// The step of the first rounding.
   float unit() const { return inner_grid.value_or(grid.value_or(Grid())).scale; }
 };

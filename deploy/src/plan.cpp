@@ -1,6 +1,5 @@
 #include "deploy/src/plan.h"
 
-#include <linnet/indexing.h>
 #include <linnet/view.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include "core/src/strides.h"
 #include "deploy/src/eager.h"
 #include "deploy/src/kernels/steps.h"
+#include "deploy/src/layer_steps.h"
 #include "deploy/src/plain_steps.h"
 
 namespace linnet::deploy {
@@ -56,25 +56,16 @@ bool repeats(const Shape& positions, std::int64_t period) {
   return true;
 }
 
-/// [C, O / groups, kH, kW] -> [O, C / groups, kH, kW], with the taps in reverse.
-Tensor untransposed(const Tensor& weight, std::int64_t groups) {
-  const std::int64_t taps = weight.size(2) * weight.size(3);
-  Shape backwards(taps);
-  for (std::int64_t i = 0; i < taps; ++i) backwards[i] = taps - 1 - i;
-  const Tensor grouped = reshape(weight, {groups, -1, weight.size(1), taps});
-  return reshape(index_select(transpose(grouped, 1, 2), 3, from_vector(backwards)),
-                 {groups * weight.size(1), -1, weight.size(2), weight.size(3)});
-}
-
 class Planner {
  public:
-  Planner(const Nodes& nodes, Layout layout)
-      : nodes_(nodes), readers_(use_counts(nodes)), slots_(nodes.size()) {
+  Planner(const Nodes& nodes, Layout layout, int threads)
+      : nodes_(nodes), threads_(threads), readers_(use_counts(nodes)), slots_(nodes.size()) {
     ++readers_.back();
     for (index_ = 0; index_ < nodes.size(); ++index_) {
       if (node().is_constant()) continue;
+      const std::vector<int>& inputs = node().inputs;  // A chain moves the index on.
       index_ == 0 ? add(input_step(node(), layout, new_output())) : plan_node();
-      for (const int input : node().inputs) {
+      for (const int input : inputs) {
         if (!nodes[input].is_constant()) arena_.add_readers(slots_[input].offset, -1);
       }
     }
@@ -110,7 +101,7 @@ class Planner {
                                                      "cat",     "pad",     "gather"};
     const std::string& op = node().op;
     const Ending& ending = node().ending;
-    if (node().is_weighted() || op == "conv_transpose") return plan_layer();
+    if (node().is_weighted() || op == "conv_transpose") return plan_layers();
     if (op.ends_with("pool")) return plan_pool();
     if (moves.contains(op)) return plan_move();
     if (op == "identity") return add(convert_step(count(), slot(0), ending, new_output()));
@@ -128,53 +119,12 @@ class Planner {
     add(line_step(node(), shape(0), slot(0), new_output()));
   }
 
-  void plan_layer() {
-    const Shape& in = shape(0);
-    const Shape& out = node().shape;
-    const bool is_linear = node().op == "linear";
-    const std::int64_t groups = is_linear ? 1 : node().number("groups");
-    Tensor weight = constant(1).to(DType::Float32);
-    Window window;
-    Size2d spread = 1;
-    if (node().op == "conv") {
-      window = window_of(node(), in, {weight.size(2), weight.size(3)});
-    } else if (!is_linear) {
-      // It is a plain convolution over an input that has zeros between its pixels.
-      weight = untransposed(weight, groups);
-      spread = node().pair("stride");
-      const auto axis = [&](int i) {
-        WindowAxis along = {in[2 + i], out[2 + i], weight.size(2 + i), 1,
-                            node().list("dilation")[i]};
-        along.pad = along.span() - 1 - node().list("padding")[2 * i];
-        return along;
-      };
-      window = {axis(0), axis(1)};
-    }
-    Convolution layer = {slot(0),
-                         new_output(),
-                         node().ending,
-                         in[0],
-                         groups,
-                         window,
-                         spread,
-                         in[1],
-                         out[1],
-                         (is_linear ? weight : permute(weight, {0, 2, 3, 1})).to_vector<float>(),
-                         constant(2).to_vector<float>()};
-    if (node().has_int8_weight()) {
-      for (float& value : layer.weight) value -= kWeightZero;
-      layer.integer_bias = integer_bias(nodes_, node());
-      layer.scales = constant(3).to_vector<float>();
-    }
-    constexpr std::int64_t kMostDepthwiseReach = 32;  // Beyond it, a tile is mostly unused cells.
-    const bool depthwise = groups > 1 && groups == in[1] && groups == out[1] && spread == 1 &&
-                           std::max({window.y.span(), window.x.span(), window.y.stride,
-                                     window.x.stride}) <= kMostDepthwiseReach;
-    Step step = depthwise ? depthwise_step(layer) : product_step(layer);
-    const std::int64_t multiply_adds = count() / out[1] * weight.numel();
-    step.flops = 2 * static_cast<double>(multiply_adds);
-    step.values = weight.numel() / 4;
-    add(std::move(step));
+  void plan_layers() {
+    const Slot input = slot(0);
+    const std::vector<int> chain = chain_from(nodes_, static_cast<int>(index_), readers_, threads_);
+    const Shape& first = shape(0);
+    index_ = chain.back();
+    add(layers_step(nodes_, chain, input, new_output()), first);
   }
 
   void plan_pool() {
@@ -252,8 +202,9 @@ class Planner {
                              node().ending.grid};
   }
 
-  void add(Step step) {
-    const Shape& input = node().inputs.empty() ? node().shape : shape(0);
+  void add(Step step) { add(std::move(step), node().inputs.empty() ? node().shape : shape(0)); }
+
+  void add(Step step, const Shape& input) {
     step.values = std::max({step.values, count(), element_count(input)});
     step.op = node().op;
     step.arguments = fmt::format("{} -> {}", input, node().shape);
@@ -262,6 +213,7 @@ class Planner {
   }
 
   const Nodes& nodes_;
+  int threads_;
   std::vector<int> readers_;
   std::vector<Slot> slots_;
   ArenaLayout arena_;
@@ -270,9 +222,9 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const Nodes& nodes, Layout layout) {
+Plan make_plan(const Nodes& nodes, Layout layout, int threads) {
   const NoGrad no_grad;
-  return std::move(Planner(nodes, layout).plan);
+  return std::move(Planner(nodes, layout, threads).plan);
 }
 
 }  // namespace linnet::deploy

@@ -15,6 +15,6 @@ struct Plan {
 };
 
 /// `layout` is that of the caller's memory.
-Plan make_plan(const Nodes& nodes, Layout layout);
+Plan make_plan(const Nodes& nodes, Layout layout, int threads);
 
 }  // namespace linnet::deploy

@@ -85,7 +85,7 @@ class Session::Runner {
       : graph(captured),
         layout(options.layout),
         threads_(options.threads > 0 ? options.threads : num_threads()),
-        plan_(make_plan(nodes_of(graph), layout)) {
+        plan_(make_plan(nodes_of(graph), layout, threads_)) {
     pool_.idle.emplace_back(plan_, threads_);
   }
 

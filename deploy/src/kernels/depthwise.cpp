@@ -21,15 +21,14 @@ template <typename T>
 class Depthwise {
  public:
   explicit Depthwise(const deploy::Convolution& layer)
-      : input_(layer.input),
-        output_(layer.output),
+      : zero_(static_cast<Value>(layer.input_grid.value_or(Grid()).zero_point)),
+        value_bytes_(layer.ending.value_bytes()),
         ending_(layer),
         y_(layer.window.y),
         x_(layer.window.x),
-        images_(layer.images),
         channels_(layer.out_channels),
         strips_(ceil_div(channels_, kLanes<T>)),
-        tile_(std::min(y_.output, y_.stride == 1 ? 2 * kBlock : kBlock),
+        tile_(std::min(y_.output, y_.stride == 1 && y_.output > 2 * kBlock ? 2 * kBlock : kBlock),
               x_.stride == 1 && x_.output > kBlock ? 2 * kBlock : kBlock),
         cells_((tile_.height - 1) * y_.stride + y_.span(),
                (tile_.width - 1) * x_.stride + x_.span()),
@@ -55,29 +54,28 @@ class Depthwise {
     return (cells_.height * cells_.width + tile_.height * tile_.width) * kLanes<T> * sizeof(T);
   }
 
-  void run(const Task& task) const {
-    T* const sums = reinterpret_cast<T*>(task.scratch);
+  void run(const Band& band) const {
+    T* const sums = reinterpret_cast<T*>(band.scratch);
     T* const cells = sums + tile_.height * tile_.width * kLanes<T>;
     const std::int64_t across = ceil_div(x_.output, tile_.width);
-    const std::int64_t down = ceil_div(y_.output, tile_.height);
-    const Range units = task.share_of(images_ * down * across * strips_);
+    const std::int64_t tiles = ceil_div(band.lines.size(), tile_.height) * across;
+    const Range units = share(tiles * strips_, band.part, band.parts);
     for (std::int64_t unit = units.begin; unit < units.end; ++unit) {
       const std::int64_t tile = unit / strips_;
       const std::int64_t channel = unit % strips_ * kLanes<T>;
-      const std::int64_t image = tile / across / down;
-      const std::int64_t top = tile / across % down * tile_.height;
+      const std::int64_t top = band.lines.begin + tile / across * tile_.height;
       const std::int64_t left = tile % across * tile_.width;
-      const std::int64_t lines = std::min(tile_.height, y_.output - top);
+      const std::int64_t lines = std::min(tile_.height, band.lines.end - top);
       const std::int64_t columns = std::min(tile_.width, x_.output - left);
-      load_cells(input_.from<Value>(task) + image * y_.input * x_.input * channels_ + channel,
-                 y_.position(top, 0), (lines - 1) * y_.stride + y_.span(), x_.position(left, 0),
-                 cells);
+      load_cells(band, channel,
+                 {y_.position(top, 0), y_.position(top + lines - 1, y_.taps - 1) + 1},
+                 x_.position(left, 0), cells);
       apply_taps(cells, weights_of(unit % strips_), lines, columns, sums);
       const std::int64_t first =
-          ((image * y_.output + top) * x_.output + left) * channels_ + channel;
-      ending_.store(channel, {sums, kLanes<T>, output_.to(task) + first * output_.value_bytes(),
-                              channels_, columns, channels_ - channel, lines,
-                              tile_.width * kLanes<T>, x_.output * channels_});
+          ((top - band.output_line) * x_.output + left) * channels_ + channel;
+      ending_.store(channel,
+                    {sums, kLanes<T>, band.output + first * value_bytes_, channels_, columns,
+                     channels_ - channel, lines, tile_.width * kLanes<T>, x_.output * channels_});
     }
   }
 
@@ -90,14 +88,15 @@ class Depthwise {
     return weight_.data() + strip * std::ssize(taps_) * kLanes<T>;
   }
 
-  void load_cells(const Value* image, std::int64_t top, std::int64_t lines, std::int64_t left,
+  void load_cells(const Band& band, std::int64_t channel, Range lines, std::int64_t left,
                   T* cells) const {
-    const Vec<T> padding = splat(static_cast<T>(input_.grid.value_or(Grid()).zero_point));
+    const Value* const input = reinterpret_cast<const Value*>(band.input) + channel;
+    const Vec<T> padding = splat<T>(zero_);
     const std::int64_t width = cells_.width;
     const std::int64_t channels = channels_;
     const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, width);
     const std::int64_t end = std::clamp<std::int64_t>(x_.input - left, begin, width);
-    for (std::int64_t line = top; line < top + lines; ++line) {
+    for (std::int64_t line = lines.begin; line < lines.end; ++line) {
       Vec<T> cell = padding;
       const auto put = [&](Vec<T> value) HWY_ATTR {
         if constexpr (kPacks) {
@@ -110,7 +109,7 @@ class Depthwise {
       std::int64_t column = 0;
       if (line >= 0 && line < y_.input && begin < end) {
         for (; column < begin; ++column) put(padding);
-        const Value* from = image + (line * x_.input + left + begin) * channels;
+        const Value* from = input + ((line - band.input_line) * x_.input + left + begin) * channels;
         for (; column < end; ++column, from += channels) put(widen(from));
       }
       for (; column < width; ++column) put(padding);
@@ -142,12 +141,11 @@ class Depthwise {
     }
   }
 
-  Slot input_;
-  Slot output_;
+  Value zero_;
+  std::int64_t value_bytes_;  // Of the output.
   ChannelEnding<T> ending_;
   WindowAxis y_;
   WindowAxis x_;
-  std::int64_t images_;
   std::int64_t channels_;
   std::int64_t strips_;
   Size2d tile_;  // In outputs.
@@ -157,9 +155,9 @@ class Depthwise {
 };
 
 template <typename T>
-Step plan_depthwise(const deploy::Convolution& layer) {
+BandKernel plan_depthwise(const deploy::Convolution& layer) {
   const auto depthwise = std::make_shared<const Depthwise<T>>(layer);
-  return {.run = [depthwise](const Task& task) { depthwise->run(task); },
+  return {.run = [depthwise](const Band& band) { depthwise->run(band); },
           .scratch_bytes = depthwise->scratch_bytes(),
           .algorithm = "depthwise"};
 }
@@ -170,9 +168,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace linnet {
 
-deploy::Step deploy::depthwise_step(const Convolution& convolution) {
+deploy::BandKernel deploy::depthwise_kernel(const Convolution& convolution) {
   using namespace kernels;
-  if (!convolution.input.grid) return LINNET_DISPATCH(plan_depthwise<float>)(convolution);
+  if (!convolution.input_grid) return LINNET_DISPATCH(plan_depthwise<float>)(convolution);
   return LINNET_DISPATCH_FOR(isa_for_bytes(), plan_depthwise<std::int32_t>)(convolution);
 }
 

@@ -14,6 +14,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
+using deploy::Band;
+using deploy::BandKernel;
 using deploy::Ending;
 using deploy::Grid;
 using deploy::Slot;
@@ -61,7 +63,7 @@ void end_run(const Ending& ending, const Sum* sums, std::int64_t count, Sum bias
   end_strip<Sum>(ending, {sums, kLanes<Sum>, to, kLanes<Sum>, whole / kLanes<Sum>, kLanes<Sum>},
                  splat(bias), splat(scale));
   if (whole == count) return;
-  end_strip<Sum>(ending, {sums + whole, 0, to + whole * (ending.grid ? 1 : 4), 0, 1, count - whole},
+  end_strip<Sum>(ending, {sums + whole, 0, to + whole * ending.value_bytes(), 0, 1, count - whole},
                  splat(bias), splat(scale));
 }
 
@@ -77,7 +79,7 @@ class ChannelEnding {
         bias_[c] = layer.bias[c];
       } else {
         // The products take the bytes as they are, so their zero point comes off here.
-        const Grid input = layer.input.grid.value();
+        const Grid input = layer.input_grid.value();
         const auto weights = layer.weight.begin() + c * terms;
         const auto total =
             static_cast<std::int64_t>(std::accumulate(weights, weights + terms, 0.0));

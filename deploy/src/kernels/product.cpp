@@ -21,15 +21,14 @@ template <typename T>
 class Product {
  public:
   explicit Product(const deploy::Convolution& layer)
-      : input_(layer.input),
-        output_(layer.output),
+      : zero_(static_cast<Value>(layer.input_grid.value_or(Grid()).zero_point)),
+        value_bytes_(layer.ending.value_bytes()),
         ending_(layer),
         window_(layer.window),
         spread_(layer.spread),
         groups_(layer.groups),
         sources_(layer.in_channels / groups_),
         targets_(layer.out_channels / groups_),
-        rows_(layer.images * window_.y.output * window_.x.output),
         depth_(ceil_div(window_.y.taps * window_.x.taps * sources_, kPerLane)),
         width_(panel_width<T>(targets_)),
         panels_(ceil_div(targets_, width_)),
@@ -57,14 +56,18 @@ class Product {
     return tile_rows_ * (width_ + (is_pointwise() ? 0 : depth_)) * sizeof(T);
   }
 
-  void run(const Task& task) const {
-    // Each thread reads either all the input or all the weight, so it should be the smaller.
-    const bool by_panels = targets_ > 2 * rows_ && panels_ >= 2 * task.parts;
-    const Range panels = by_panels ? task.share_of(panels_) : Range{0, panels_};
-    const Range rows = by_panels ? Range{0, rows_} : task.share_of(rows_);
-    for (std::int64_t row = rows.begin; row < rows.end; row += tile_rows_) {
+  void run(const Band& band) const {
+    const std::int64_t count = band.lines.size() * window_.x.output;
+    // Keeping to its rows keeps a thread's values in its own cache, but few do not repay the
+    // weight.
+    const bool by_panels = count < 32 * band.parts && panels_ >= 2 * band.parts;
+    const Range panels = by_panels ? share(panels_, band.part, band.parts) : Range{0, panels_};
+    const Range rows = by_panels ? Range{0, count} : share(count, band.part, band.parts);
+    const std::int64_t first = band.lines.begin * window_.x.output;
+    const std::int64_t end = first + rows.end;
+    for (std::int64_t row = first + rows.begin; row < end; row += tile_rows_) {
       for (std::int64_t group = 0; group < groups_; ++group) {
-        run_tile(task, {row, std::min(row + tile_rows_, rows.end)}, group, panels);
+        run_tile(band, {row, std::min(row + tile_rows_, end)}, group, panels);
       }
     }
   }
@@ -77,25 +80,26 @@ class Product {
     return weight_.data() + (group * panels_ + index) * depth_ * width_;
   }
 
-  void run_tile(const Task& task, Range rows, std::int64_t group, Range panels) const {
-    T* const sums = reinterpret_cast<T*>(task.scratch);
-    const Value* const input = input_.from<Value>(task) + group * sources_;
+  void run_tile(const Band& band, Range rows, std::int64_t group, Range panels) const {
+    T* const sums = reinterpret_cast<T*>(band.scratch);
+    const Value* const input = reinterpret_cast<const Value*>(band.input) + group * sources_;
     Strided<T> left = {sums + tile_rows_ * width_, depth_, 1};
     if (is_pointwise()) {
-      left = {reinterpret_cast<const T*>(input) + rows.begin * groups_ * depth_, groups_ * depth_,
-              1};
+      const std::int64_t row = rows.begin - band.input_line * window_.x.input;
+      left = {reinterpret_cast<const T*>(input) + row * groups_ * depth_, groups_ * depth_, 1};
     } else {
-      copy_patches(input, rows, reinterpret_cast<Value*>(sums + tile_rows_ * width_));
+      copy_patches(input, band.input_line, rows,
+                   reinterpret_cast<Value*>(sums + tile_rows_ * width_));
     }
 
     const std::int64_t channels = groups_ * targets_;
-    const std::int64_t value_bytes = output_.value_bytes();
-    std::byte* const output = output_.to(task) + rows.begin * channels * value_bytes;
+    std::byte* const output =
+        band.output + (rows.begin - band.output_line * window_.x.output) * channels * value_bytes_;
     // While a large weight streams by, its next panel is fetched; otherwise, the output.
     const bool streams = depth_ > rows.size();
     Prefetcher prefetcher;
     if (!streams) {
-      prefetcher.add(output, rows.size() * channels * value_bytes);
+      prefetcher.add(output, rows.size() * channels * value_bytes_);
       prefetcher.spread_over(rows.size() * depth_ * targets_ / kLanes<T> / 2);
     }
     for (std::int64_t index = panels.begin; index < panels.end; ++index) {
@@ -110,7 +114,7 @@ class Product {
               {sums, width_, 0}, false, prefetcher);
       for (std::int64_t column = 0; column < columns; column += kLanes<T>) {
         const std::int64_t channel = group * targets_ + index * width_ + column;
-        ending_.store(channel, {sums + column, width_, output + channel * value_bytes, channels,
+        ending_.store(channel, {sums + column, width_, output + channel * value_bytes_, channels,
                                 rows.size(), columns - column});
       }
     }
@@ -129,18 +133,18 @@ class Product {
     return position < size ? position : -1;
   }
 
-  void copy_patches(const Value* input, Range rows, Value* patches) const {
+  void copy_patches(const Value* input, std::int64_t input_line, Range rows, Value* patches) const {
     const WindowAxis y = window_.y;
     const WindowAxis x = window_.x;
     const Size2d spread = spread_;
     const std::int64_t sources = sources_;
     const std::int64_t channels = groups_ * sources;
     const std::int64_t pitch = depth_ * kPerLane;
-    const auto zero = static_cast<Value>(input_.grid.value_or(Grid()).zero_point);
+    const Value zero = zero_;
     const bool joins = groups_ == 1 && x.dilation == 1 && spread.width == 1;
     std::int64_t column = rows.begin % x.output;
     std::int64_t line = rows.begin / x.output % y.output;
-    input += rows.begin / x.output / y.output * y.input * x.input * channels;
+    std::int64_t top = rows.begin / x.output / y.output * y.input - input_line;  // Of the image.
 
     for (std::int64_t row = 0; row < rows.size(); ++row) {
       const std::int64_t first = x.position(column, 0);
@@ -149,7 +153,7 @@ class Product {
       for (std::int64_t tap_y = 0; tap_y < y.taps; ++tap_y, to += x.taps * sources) {
         const std::int64_t down = pixel_at(y.position(line, tap_y), spread.height, y.input);
         if (inside && down >= 0) {
-          copy_over(input + (down * x.input + first) * channels, x.taps * sources, to);
+          copy_over(input + ((top + down) * x.input + first) * channels, x.taps * sources, to);
           continue;
         }
         for (std::int64_t tap_x = 0; tap_x < x.taps; ++tap_x) {
@@ -157,7 +161,8 @@ class Product {
           if (down < 0 || across < 0) {
             std::fill_n(to + tap_x * sources, sources, zero);
           } else {
-            copy_over(input + (down * x.input + across) * channels, sources, to + tap_x * sources);
+            copy_over(input + ((top + down) * x.input + across) * channels, sources,
+                      to + tap_x * sources);
           }
         }
       }
@@ -165,19 +170,18 @@ class Product {
       column = 0;
       if (++line < y.output) continue;
       line = 0;
-      input += y.input * x.input * channels;
+      top += y.input;
     }
   }
 
-  Slot input_;
-  Slot output_;
+  Value zero_;
+  std::int64_t value_bytes_;  // Of the output.
   ChannelEnding<T> ending_;
   Window window_;
   Size2d spread_;
   std::int64_t groups_;
   std::int64_t sources_;  // Channels in each group.
   std::int64_t targets_;
-  std::int64_t rows_;
   std::int64_t depth_;  // In lanes.
   std::int64_t width_;
   std::int64_t panels_;
@@ -186,9 +190,9 @@ class Product {
 };
 
 template <typename T>
-Step plan_product(const deploy::Convolution& layer) {
+BandKernel plan_product(const deploy::Convolution& layer) {
   const auto product = std::make_shared<const Product<T>>(layer);
-  return {.run = [product](const Task& task) { product->run(task); },
+  return {.run = [product](const Band& band) { product->run(band); },
           .scratch_bytes = product->scratch_bytes(),
           .algorithm = product->is_pointwise() ? "pointwise" : "im2col"};
 }
@@ -199,9 +203,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace linnet {
 
-deploy::Step deploy::product_step(const Convolution& convolution) {
+deploy::BandKernel deploy::product_kernel(const Convolution& convolution) {
   using namespace kernels;
-  if (!convolution.input.grid) return LINNET_DISPATCH(plan_product<float>)(convolution);
+  if (!convolution.input_grid) return LINNET_DISPATCH(plan_product<float>)(convolution);
   return LINNET_DISPATCH_FOR(isa_for_bytes(), plan_product<std::int32_t>)(convolution);
 }
 
