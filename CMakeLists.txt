@@ -39,7 +39,6 @@ add_subdirectory(nn)
 add_subdirectory(data)
 add_subdirectory(deploy)
 add_subdirectory(train)
-target_link_libraries(linnet_train PUBLIC linnet::deploy)
 
 if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS)
   add_subdirectory(cli)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <fstream>
 #include <iostream>
 #include <optional>
@@ -44,29 +45,72 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-}  // namespace
+using Step = std::function<void()>;
 
-int run_bench(const BenchArguments& arguments, bool json) {
-  if (arguments.no_fusion) set_fusion(false);
-  manual_seed(0);
-  const auto model = nn::create_model(arguments.model, {.classes = kBenchClasses});
+Tensor random_images(const BenchArguments& arguments, std::int64_t batch) {
+  return randn({batch, 3, arguments.image_size.height, arguments.image_size.width});
+}
+
+Step eager_step(const BenchArguments& arguments) {
+  const std::shared_ptr model = nn::create_model(arguments.model, {.classes = kBenchClasses});
   model->train(!arguments.inference);
-  nn::SGD optimizer(model->parameters(), {.lr = 0.01, .momentum = 0.9});
-  const Size2d size = arguments.image_size;
   const Tensor images =
-      randn({arguments.batch_size, 3, size.height, size.width}).contiguous(Layout::ChannelsLast);
-  const Tensor labels = randint(0, kBenchClasses, {arguments.batch_size});
-
-  const auto time_step = [&] {
-    const auto start = std::chrono::steady_clock::now();
-    if (arguments.inference) {
+      random_images(arguments, arguments.batch_size).contiguous(Layout::ChannelsLast);
+  if (arguments.inference) {
+    return [=] {
       const NoGrad no_grad;
       (*model)(images).data<float>();
-    } else {
-      optimizer.zero_grad();
-      cross_entropy((*model)(images), labels).backward();
-      optimizer.step();
-    }
+    };
+  }
+  const auto optimizer =
+      std::make_shared<nn::SGD>(model->parameters(), nn::SGDOptions{.lr = 0.01, .momentum = 0.9});
+  const Tensor labels = randint(0, kBenchClasses, {arguments.batch_size});
+  return [=] {
+    optimizer->zero_grad();
+    cross_entropy((*model)(images), labels).backward();
+    optimizer->step();
+  };
+}
+
+/// A file settles the model, the size and the precision, so `arguments` takes them from it.
+deploy::Graph graph_to_time(BenchArguments& arguments) {
+  if (!arguments.weights.empty()) {
+    const Classifier classifier = Classifier::load(arguments.weights).captured();
+    arguments.model = classifier.info().architecture;
+    arguments.image_size = classifier.info().preprocessing.size;
+    arguments.precision = classifier.graph().is_quantized() ? "int8" : "fp32";
+    return classifier.graph();
+  }
+  const Tensor samples = random_images(arguments, 2);
+  deploy::Graph graph =
+      deploy::capture(*nn::create_model(arguments.model, {.classes = kBenchClasses}), samples);
+  if (arguments.precision != "int8") return graph;
+  return deploy::quantize(graph, samples,
+                          {.calibration = deploy::Calibration::MinMax, .tolerance = HUGE_VAL})
+      .graph;
+}
+
+Step session_step(BenchArguments& arguments) {
+  const deploy::Session session(graph_to_time(arguments));
+  Shape shape = session.graph().input_shape();
+  shape[0] = arguments.batch_size;
+  return [session, images = randn(shape).to_vector<float>(),
+          logits = std::vector<float>(shape[0] * session.graph().output_shape()[1])]() mutable {
+    session.run(images, logits);
+  };
+}
+
+}  // namespace
+
+int run_bench(BenchArguments arguments, bool json) {
+  if (arguments.no_fusion) set_fusion(false);
+  manual_seed(0);
+  const Step run_step =
+      arguments.inference && !arguments.eager ? session_step(arguments) : eager_step(arguments);
+  const MixedPrecision precision(arguments.precision == "bf16");
+  const auto time_step = [&] {
+    const auto start = std::chrono::steady_clock::now();
+    run_step();
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
         .count();
   };

@@ -5,15 +5,12 @@
 #include "terminal.h"
 
 namespace linnet::cli {
-namespace {
 
 Classifier load_classifier(const ModelArguments& arguments) {
   LoadOptions options{.model = arguments.model};
   if (!arguments.labels.empty()) options.classes = read_labels(arguments.labels);
   return Classifier::load(arguments.weights, options);
 }
-
-}  // namespace
 
 int run_eval(const ModelArguments& model, const std::string& folder, bool json) {
   ProgressBar bar;
@@ -27,11 +24,10 @@ int run_eval(const ModelArguments& model, const std::string& folder, bool json) 
   return 0;
 }
 
-int run_predict(const ModelArguments& model, const std::vector<std::string>& inputs, int top,
-                bool json) {
+int run_predict(const ModelArguments& model, const PredictArguments& arguments, bool json) {
   const Classifier classifier = load_classifier(model);
   int status = 0;
-  for (const std::string& input : inputs) {
+  for (const std::string& input : arguments.inputs) {
     bool any_readable = false;
     for (const std::filesystem::path& path : data::find_images(input)) {
       data::Image image;
@@ -41,7 +37,7 @@ int run_predict(const ModelArguments& model, const std::vector<std::string>& inp
         print_note(std::string("Skipped: ") + error.what());
         continue;
       }
-      print_prediction(path.string(), classifier, classifier.predict(image), top, json);
+      print_prediction(path.string(), classifier, classifier.predict(image), arguments.top, json);
       any_readable = true;
     }
     if (!any_readable) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <linnet/shipping.h>
 #include <linnet/trainer.h>
 
 #include <cstdint>
@@ -14,11 +15,28 @@ struct TrainArguments {
   TrainOptions options;
 };
 
-/// The model that `eval` and `predict` run.
+/// The model that `eval`, `predict`, `quantize` and `export` take.
 struct ModelArguments {
   std::string weights;
   std::string model;
   std::string labels;
+};
+
+struct PredictArguments {
+  std::vector<std::string> inputs;
+  int top = 1;
+};
+
+struct QuantizeArguments {
+  std::string data;
+  std::string out;
+  std::int64_t images = 256;
+  deploy::QuantizeOptions options;
+};
+
+struct ExportArguments {
+  std::string out;
+  deploy::OnnxOptions options;
 };
 
 struct BenchArguments {
@@ -26,15 +44,21 @@ struct BenchArguments {
   Size2d image_size = 224;
   std::int64_t batch_size = 32;
   int steps = 10;
+  std::string precision = "fp32";
+  std::string weights;
   bool inference = false;
+  bool eager = false;
   bool profile = false;
   bool no_fusion = false;
 };
 
+Classifier load_classifier(const ModelArguments& arguments);
+
 int run_train(TrainArguments arguments, bool json);
 int run_eval(const ModelArguments& model, const std::string& folder, bool json);
-int run_predict(const ModelArguments& model, const std::vector<std::string>& inputs, int top,
-                bool json);
-int run_bench(const BenchArguments& arguments, bool json);
+int run_predict(const ModelArguments& model, const PredictArguments& arguments, bool json);
+int run_quantize(const ModelArguments& model, QuantizeArguments arguments, bool json);
+int run_export(const ModelArguments& model, const ExportArguments& arguments, bool json);
+int run_bench(BenchArguments arguments, bool json);
 
 }  // namespace linnet::cli

@@ -127,6 +127,66 @@ void print_prediction(const std::string& path, const Classifier& classifier,
   fmt::print("{}\n", line);
 }
 
+void print_quantization(const QuantizeReport& report, const std::string& out, FileSizes sizes,
+                        bool json) {
+  const deploy::Quantized& details = report.details;
+  const auto accuracy = [](const std::optional<Evaluation>& scores) {
+    return scores ? scores->accuracy() : NAN;
+  };
+  if (json) {
+    Json object = {{"out", out},
+                   {"accuracy_before", accuracy(report.before)},
+                   {"accuracy_after", accuracy(report.after)},
+                   {"images", report.before ? report.before->images() : 0},
+                   {"bytes_before", sizes.before},
+                   {"bytes_after", sizes.after},
+                   {"layers", details.layers},
+                   {"float_layers", details.float_layers},
+                   {"calibration", to_string(details.calibration)},
+                   {"calibration_images", report.calibration_images},
+                   {"agreement", report.agreement},
+                   {"divergence", details.divergence}};
+    add_skipped(object, report.skipped);
+    print_json(object);
+    return;
+  }
+  const auto megabytes = [](std::uintmax_t bytes) { return static_cast<double>(bytes) / 1e6; };
+  if (report.before) {
+    fmt::print("Accuracy   {} before, {} after, on {} held-out images\n",
+               percent(accuracy(report.before)), percent(accuracy(report.after)),
+               report.before->images());
+  }
+  fmt::print("Size       {:.2f} MB before, {:.2f} MB after\n", megabytes(sizes.before),
+             megabytes(sizes.after));
+  fmt::print("Agreement  {} of {} calibration images keep their class ({})\n",
+             percent(report.agreement), report.calibration_images, to_string(details.calibration));
+  fmt::print("In float   {} of {} layers\n", details.float_layers.size(), details.layers);
+  for (const std::string& layer : details.float_layers)
+    fmt::print("           {}\n", printable(layer));
+  fmt::print("Model      {}\n", printable(out));
+}
+
+void print_export(const ExportArguments& arguments, const deploy::Graph& graph, bool json) {
+  const bool embedded = arguments.options.embed_preprocessing;
+  const char* const input = embedded ? "image" : "input";
+  const char* const output = embedded ? "probabilities" : "logits";
+  const char* const precision = graph.is_quantized() ? "int8" : "fp32";
+  const Shape& in = graph.input_shape();
+  Json shape = embedded ? Shape{0, in[2], in[3], in[1]} : in;
+  shape[0] = arguments.options.batch_size > 0 ? Json(arguments.options.batch_size) : Json("batch");
+  if (json) {
+    print_json({{"out", arguments.out},
+                {"opset", deploy::kOnnxOpset},
+                {"precision", precision},
+                {"input", input},
+                {"input_shape", shape},
+                {"output", output}});
+    return;
+  }
+  fmt::print("{}: {}, opset {}, from {} {} {} to {}\n", printable(arguments.out), precision,
+             deploy::kOnnxOpset, embedded ? "uint8" : "float32", input, shape.dump(), output);
+}
+
 void print_bench(const BenchArguments& arguments, const BenchResult& result, bool json) {
   const Size2d size = arguments.image_size;
   const double images_per_s = static_cast<double>(arguments.batch_size) * 1000 / result.step_ms;
@@ -136,6 +196,7 @@ void print_bench(const BenchArguments& arguments, const BenchResult& result, boo
                 {"batch_size", arguments.batch_size},
                 {"threads", num_threads()},
                 {"inference", arguments.inference},
+                {"precision", arguments.precision},
                 {"fusion", fusion_enabled()},
                 {"isa", to_string(active_isa())},
                 {"step_ms", result.step_ms},
@@ -144,8 +205,8 @@ void print_bench(const BenchArguments& arguments, const BenchResult& result, boo
                 {"step_rss_mib", result.step_rss_mib}});
     return;
   }
-  fmt::print("{}, {}x{}, batch {}, {} threads, {}\n", arguments.model, size.height, size.width,
-             arguments.batch_size, num_threads(), to_string(active_isa()));
+  fmt::print("{}, {}x{}, batch {}, {}, {} threads, {}\n", arguments.model, size.height, size.width,
+             arguments.batch_size, arguments.precision, num_threads(), to_string(active_isa()));
   fmt::print(
       "{:.2f} ms a step, {:.0f} images/s; {:.0f} MiB at the peak, {:.0f} of them for the step\n",
       result.step_ms, images_per_s, result.peak_rss_mib, result.step_rss_mib);

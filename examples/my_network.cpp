@@ -25,7 +25,8 @@ int main(int argc, char** argv) try {
   };
   Trainer trainer(dataset, {.network = network, .epochs = 3, .on_epoch = report});
   trainer.run();
-  trainer.classifier().save("my_network.safetensors");
+  // `linnet predict`, `eval`, `quantize` and `export` take this file.
+  trainer.classifier().captured().save("my_network.safetensors");
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -7,7 +7,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
 build_packages=(g++ make cmake pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
                 libstb-dev zlib1g-dev libexif-dev libjpeg-dev libwebp-dev libheif-dev
-                libopenmpi-dev openmpi-bin)
+                libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin)
 test_packages=(libgtest-dev libgmock-dev libeigen3-dev)
 
 has_apt() { command -v apt-get >/dev/null; }
@@ -33,9 +33,10 @@ name_packages() {
 Without apt, install Linnet's dependencies yourself:
   Fedora  sudo dnf install gcc-c++ make cmake pkgconf highway-devel fmt-devel json-devel \
               cli11-devel stb-devel zlib-devel libexif-devel libjpeg-turbo-devel libwebp-devel \
-              libheif-devel gtest-devel gmock-devel eigen3-devel openmpi-devel
+              libheif-devel gtest-devel gmock-devel eigen3-devel onnx-devel protobuf-devel \
+              openmpi-devel
   macOS   brew install cmake pkgconf libomp highway fmt nlohmann-json cli11 libexif jpeg-turbo \
-              webp libheif googletest eigen open-mpi
+              webp libheif googletest eigen onnx protobuf open-mpi
           git clone https://github.com/nothings/stb ~/stb
           export CMAKE_INCLUDE_PATH=~/stb OpenMP_ROOT=$(brew --prefix libomp)
 END

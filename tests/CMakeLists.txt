@@ -34,10 +34,18 @@ target_compile_definitions(train_tests PRIVATE
                            LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
 
 find_package(nlohmann_json REQUIRED)
+linnet_add_tests(deploy linnet::linnet nlohmann_json::nlohmann_json)
+add_executable(export_cases EXCLUDE_FROM_ALL deploy/tools/export_cases.cpp)
+linnet_configure(export_cases)
+target_compile_options(export_cases PRIVATE -O0)
+target_include_directories(export_cases PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(export_cases PRIVATE linnet::linnet)
+
 linnet_add_tests(cli linnet::linnet nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests linnet_cli)
 set_tests_properties(cli PROPERTIES COST 100)  # The longest starts first.
-target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>")
+target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>"
+                           LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
 
 linnet_add_tests(examples linnet::linnet)
 add_dependencies(examples_tests classify_sequences denoise first_script my_network retrain_host)

@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 linnet_add_library(train)
-target_link_libraries(linnet_train PUBLIC linnet::nn linnet::data
+target_link_libraries(linnet_train PUBLIC linnet::deploy
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 option(LINNET_WITH_MPI "Train on several processes with MPI, if it is installed" ON)

@@ -38,13 +38,15 @@ TEST_F(Cli, WrongUsageExitsWith2) {
        {"", "fly", "train", "train --data d --epochs 0", "train --data d --epochs 1.5",
         "train --data d --seed -1", "train --data d --lr nan", "train --data d --image-size 8x",
         "train --data d --model vgg", "train --data d --resize fit", "bench --threads 0",
-        "predict --weights w", "eval --data d"}) {
+        "predict --weights w", "eval --data d", "train --data d --precision int8",
+        "bench --precision int8 --eager", "quantize --weights w --data d",
+        "quantize --weights w --data d --out o --tolerance nan",
+        "export --weights w --out o --batch-size 0"}) {
     const Outcome outcome = run(words);
     EXPECT_EQ(outcome.status, 2) << words;
     EXPECT_EQ(outcome.out, "") << words;
     EXPECT_NE(outcome.err, "") << words;
   }
-  EXPECT_THAT(run("bench --precision bf16").err, HasSubstr("only fp32"));
   EXPECT_THAT(text("train --help"), HasSubstr("--freeze-backbone"));
 }
 
@@ -67,8 +69,12 @@ TEST_F(Cli, BenchTimesAStep) {
   EXPECT_EQ(result.at("threads"), 1);
   EXPECT_EQ(result.at("fusion"), false);
   EXPECT_THAT(text(flags + " --profile"), HasSubstr("cross_entropy"));
+  EXPECT_THAT(text(flags + " --profile --inference --eager"),
+              ::testing::AllOf(HasSubstr("batch_norm"), Not(HasSubstr("cross_entropy"))));
   EXPECT_THAT(text(flags + " --profile --inference"),
-              ::testing::AllOf(HasSubstr("conv2d"), Not(HasSubstr("cross_entropy"))));
+              ::testing::AllOf(HasSubstr("depthwise"), Not(HasSubstr("batch_norm"))));
+  EXPECT_EQ(json(flags + " --precision bf16").at("precision"), "bf16");
+  EXPECT_EQ(json(flags + " --precision int8").at("inference"), true);
 }
 
 TEST_F(Cli, TrainsScoresAndPredictsOnAFolderWithAwkwardNames) {
@@ -117,6 +123,43 @@ TEST_F(Cli, TrainsScoresAndPredictsOnAFolderWithAwkwardNames) {
   EXPECT_EQ(partly.status, 1);
   EXPECT_THAT(partly.out, ::testing::MatchesRegex("one.png(\t(day|night)\t[0-9.]+%){2}\n"));
   EXPECT_THAT(partly.err, HasSubstr("absent.png"));
+}
+
+TEST_F(Cli, ShipsANetworkOfOnesOwnWithoutItsSource) {
+  put_shades(here / "data", {"dark", "light"}, 20);
+  Trainer trainer(here / "data", tiny_run());
+  trainer.run();
+  trainer.classifier().save(here / "weights");
+  EXPECT_THAT(run("eval --data data --weights weights").err, HasSubstr("captured()"));
+  trainer.classifier().captured().save(here / "graph");
+
+  const Json report =
+      json("quantize --weights graph --data data --out new/int8 --float-layer head");
+  EXPECT_EQ(report.at("accuracy_before"), 1);
+  EXPECT_EQ(report.at("accuracy_after"), 1);
+  EXPECT_EQ(report.at("images"), 8);
+  EXPECT_EQ(report.at("calibration_images"), 32);
+  EXPECT_EQ(report.at("float_layers"), Json{"head"});
+  EXPECT_EQ(report.at("bytes_after"), fs::file_size(here / "new/int8"));
+  put_png(here / "unlabelled/one.png", shade(1, 50));
+  for (const std::string file : {"graph", "new/int8"}) {
+    EXPECT_EQ(json("eval --data data --weights " + file).at("accuracy"), 1);
+    EXPECT_EQ(json("predict unlabelled --weights " + file).at("label"), "light");
+    const Outcome exported =
+        run("export --out model.onnx --batch-size 1 --embed-preprocessing --weights " + file);
+    EXPECT_THAT(exported.out + exported.err,
+                HasSubstr(LINNET_HAS_ONNX ? "uint8 image [1,8,8,1]" : "without ONNX"));
+  }
+  EXPECT_EQ(json("bench --weights new/int8").at("precision"), "int8");
+  EXPECT_EQ(json("quantize --weights graph --data unlabelled --out int8").at("accuracy_after"),
+            nullptr);
+
+  EXPECT_THAT(run("quantize --weights graph --data data --out ./graph").err,
+              HasSubstr("would be lost"));
+  EXPECT_THAT(run("quantize --weights int8 --data data --out again").err,
+              HasSubstr("already in int8"));
+  EXPECT_THAT(run("quantize --weights graph --data absent --out again").err, HasSubstr("absent"));
+  EXPECT_THAT(run("train --weights int8 --data data").err, HasSubstr("no weights to train"));
 }
 
 // A textured grey strip. A defect is a small bright spot in the top right corner.

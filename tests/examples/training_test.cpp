@@ -30,7 +30,8 @@ TEST(MyNetwork, PrintsItsSummaryAndLearns) {
   const std::string output = output_of({example("my_network"), "data"}, here.path());
   EXPECT_THAT(output, ContainsRegex("\n4 +Linear +\\[1, 2\\] +130 +128\n"));
   EXPECT_THAT(output, HasSubstr("epoch 3  accuracy 1\n"));
-  EXPECT_TRUE(nn::load_tensors(here / "my_network.safetensors").contains("2.1.running_var"));
+  EXPECT_EQ(Classifier::load(here / "my_network.safetensors").evaluate(here / "data").accuracy(),
+            1);
 
   const Outcome missing = Process({example("my_network"), "nowhere"}, here.path()).finish();
   EXPECT_EQ(missing.status, 1);

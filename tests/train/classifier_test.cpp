@@ -192,6 +192,18 @@ TEST(StoredFiles, AModelOfVersion1Opens) {
               ElementsAre(DoubleNear(0.492702, 1e-5), DoubleNear(0.507298, 1e-5)));
 }
 
+// Both were made from model-v1.safetensors. ONNX Runtime gave the int8 probability.
+TEST(StoredFiles, GraphsOfVersion1Open) {
+  data::Image grey(8, 1);
+  for (std::uint8_t& value : grey.values()) value = 90;
+  for (const auto& [name, dark] :
+       {std::pair{"graph-v1.safetensors", 0.492702}, {"int8-v1.safetensors", 0.489841}}) {
+    const Prediction prediction = Classifier::load(stored(name)).predict(grey);
+    EXPECT_EQ(prediction.label, "light");
+    EXPECT_NEAR(prediction.probabilities.at(0), dark, 1e-5);
+  }
+}
+
 TEST(StoredFiles, ACheckpointOfVersion1Resumes) {
   const Scratch scratch;
   fs::copy_file(stored("checkpoint-v1.safetensors"), scratch / "checkpoint.safetensors");

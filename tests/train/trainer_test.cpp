@@ -181,5 +181,22 @@ TEST(Report, KeepsNamesAsTextAndLoadsNothing) {
   }
 }
 
+TEST(Trainer, MixedPrecisionLearnsWithFloat32Weights) {
+  const auto train = [](bool mixed) {
+    TrainOptions options = tiny_run();
+    options.network = std::make_shared<nn::Sequential>(
+        nn::Conv2d(1, 8, 3), nn::BatchNorm(8), nn::ReLU(), nn::GlobalAvgPool(), nn::Linear(8, 2));
+    options.mixed_precision = mixed;
+    return Trainer(shades(40), options).run();
+  };
+  const TrainResult exact = train(false);
+  const TrainResult mixed = train(true);
+  EXPECT_EQ(mixed.evaluation.accuracy(), 1);
+  EXPECT_NE(mixed.epochs[0].train_loss, exact.epochs[0].train_loss);
+  EXPECT_NEAR(mixed.epochs[0].train_loss, exact.epochs[0].train_loss, 0.01);
+  EXPECT_EQ(mixed.best_state.at("0.weight").dtype(), DType::Float32);
+  EXPECT_FALSE(mixed_precision_enabled());
+}
+
 }  // namespace
 }  // namespace linnet::fixtures

@@ -3,6 +3,7 @@
 
 #include <linnet/autograd.h>
 #include <linnet/loss.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/schedule.h>
 
 #include <cmath>
@@ -84,6 +85,7 @@ void Trainer::Run::train_step(const data::Batch& batch) {
   optimizer_->zero_grad();
   // The run keeps its own random state, so what the program draws between steps changes nothing.
   set_random_state(progress_.random);
+  const MixedPrecision precision(options.mixed_precision || mixed_precision_enabled());
   const ScopedBatchShare share(replica_->begin_batch(batch.labels.size(0)));
   const Tensor loss = cross_entropy(
       training::logits_of("Trainer", network(), batch.images, splits.train.classes().size()),

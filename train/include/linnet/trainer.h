@@ -91,6 +91,7 @@ struct TrainOptions {
   /// Under mpirun, whether the ranks share one run. If not, each has its own and MPI is not used.
   bool data_parallel = true;
   bool sync_batch_norm = false;  ///< Normalise over the whole batch, not each rank's shard.
+  bool mixed_precision = false;  ///< Take the steps, but not the scoring, under `MixedPrecision`.
 };
 
 struct TrainResult {
