@@ -142,6 +142,7 @@ void print_quantization(const QuantizeReport& report, const std::string& out, Fi
                    {"bytes_after", sizes.after},
                    {"layers", details.layers},
                    {"float_layers", details.float_layers},
+                   {"float_joins", details.float_joins},
                    {"calibration", to_string(details.calibration)},
                    {"calibration_images", report.calibration_images},
                    {"agreement", report.agreement},
@@ -163,6 +164,8 @@ void print_quantization(const QuantizeReport& report, const std::string& out, Fi
   fmt::print("In float   {} of {} layers\n", details.float_layers.size(), details.layers);
   for (const std::string& layer : details.float_layers)
     fmt::print("           {}\n", printable(layer));
+  if (details.float_joins > 0)
+    fmt::print("           and {} sums, gates and pools\n", details.float_joins);
   fmt::print("Model      {}\n", printable(out));
 }
 

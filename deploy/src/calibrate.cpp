@@ -66,37 +66,45 @@ void run_samples(const Nodes& nodes, const Tensor& samples, std::string_view sta
 
 }  // namespace
 
-Observations observe(const Nodes& nodes, const Tensor& samples, const QuantizeOptions& options) {
-  Observations seen = {
-      std::vector<ValueRange>(nodes.size()), {}, std::vector<Tensor>(nodes.size())};
-  for (const Node& node : nodes) {
-    if (node.is_weighted())
-      seen.channel_means[node.inputs[0]] = zeros({nodes[node.inputs[0]].shape[1]});
+std::vector<Observation> observe(const Nodes& nodes, const Tensor& samples,
+                                 const QuantizeOptions& options) {
+  std::vector<Observation> all(nodes.size());
+  for (int layer = 0; layer < std::ssize(nodes); ++layer) {
+    if (!nodes[layer].is_weighted()) continue;
+    for (const int node : {layer, nodes[layer].inputs[0]}) {
+      all[node].means = all[node].lows = all[node].highs = zeros({nodes[node].shape[1]});
+    }
   }
   run_samples(nodes, samples, "Measuring ranges", options, [&](int node, const Tensor& result) {
-    const auto low = min(result).item<float>();
-    const auto high = max(result).item<float>();
-    if (std::isnan(low) || (seen.channel_means[node].defined() && !std::isfinite(high - low))) {
+    Observation& seen = all[node];
+    Tensor lows = result;
+    Tensor highs = result;
+    if (seen.means.defined()) {
+      const std::vector axes = result.dim() == 4 ? std::vector{0, 2, 3} : std::vector{0};
+      seen.means = seen.means +
+                   mean(result, axes) * result.size(0) / (samples.size(0) * nodes[node].shape[0]);
+      lows = seen.lows = minimum(seen.lows, min(result, axes));
+      highs = seen.highs = maximum(seen.highs, max(result, axes));
+    }
+    const auto low = min(lows).item<float>();
+    const auto high = max(highs).item<float>();
+    if (std::isnan(low) || (seen.means.defined() && !std::isfinite(high - low))) {
       fail("quantize: {} {} gives NaN or infinite values", nodes[node].op, nodes[node].layer);
     }
-    ValueRange& range = seen.extremes[node];
-    range = {std::min(range.low, std::max(low, -1e30F)),
-             std::max(range.high, std::min(high, 1e30F))};
-    if (const Tensor& means = seen.channel_means[node]; means.defined()) {
-      const auto share = static_cast<double>(result.size(0)) /
-                         static_cast<double>(samples.size(0) * nodes[node].shape[0]);
-      means.add_(mean(result, result.dim() == 4 ? std::vector{0, 2, 3} : std::vector{0}), share);
-    }
+    seen.extremes = {std::min(seen.extremes.low, std::max(low, -1e30F)),
+                     std::max(seen.extremes.high, std::min(high, 1e30F))};
   });
-  if (options.calibration == Calibration::MinMax) return seen;
+  if (options.calibration == Calibration::MinMax) return all;
 
-  std::vector<Histogram> histograms(seen.extremes.begin(), seen.extremes.end());
+  std::vector<Histogram> histograms;
+  histograms.reserve(all.size());
+  for (const Observation& seen : all) histograms.emplace_back(seen.extremes);
   run_samples(nodes, samples, "Filling histograms", options,
               [&](int node, const Tensor& result) { histograms[node].add(result); });
-  for (const Histogram& histogram : histograms) {
-    seen.percentiles.push_back(histogram.trimmed(1 - options.percentile / 100));
+  for (std::size_t node = 0; node < all.size(); ++node) {
+    all[node].percentiles = histograms[node].trimmed(1 - options.percentile / 100);
   }
-  return seen;
+  return all;
 }
 
 }  // namespace linnet::deploy

@@ -12,13 +12,22 @@ struct ValueRange {
   float high = 0;
 };
 
-/// What the results of a float graph's nodes were like on some samples. Indexed by node.
-struct Observations {
-  std::vector<ValueRange> extremes;
-  std::vector<ValueRange> percentiles;  // Empty for `Calibration::MinMax`.
-  std::vector<Tensor> channel_means;    // Of the inputs of layers.
+/// What the result of a float graph's node was like on some samples.
+struct Observation {
+  ValueRange extremes;
+  ValueRange percentiles;  // Unless the calibration is `MinMax`.
+  // For each channel, of the inputs and results of layers.
+  Tensor means;
+  Tensor lows;
+  Tensor highs;
+
+  ValueRange range(Calibration calibration) const {
+    return calibration == Calibration::MinMax ? extremes : percentiles;
+  }
 };
 
-Observations observe(const Nodes& nodes, const Tensor& samples, const QuantizeOptions& options);
+/// One for each node.
+std::vector<Observation> observe(const Nodes& nodes, const Tensor& samples,
+                                 const QuantizeOptions& options);
 
 }  // namespace linnet::deploy

@@ -30,6 +30,8 @@ struct Ending {
   std::optional<Grid> inner_grid = {};
   Activation activation = Activation::None;
   std::optional<Grid> grid = {};  ///< With one it is stored as bytes, and otherwise as floats.
+  /// [2, C], or none: the factor of each channel before and after an int8 layer's hardswish.
+  Tensor stretch = {};
 
   std::int64_t value_bytes() const { return grid ? 1 : sizeof(float); }
   /// The step of the first rounding.
@@ -44,9 +46,9 @@ struct Node {
   std::string op;
   std::vector<int> inputs = {};  ///< Earlier nodes.
   std::map<std::string, Shape> settings = {};
-  Ending ending = {};
-  std::string layer = {};  ///< The module that ran it.
-  Shape shape = {};        ///< For a batch of one. A larger batch multiplies the first size.
+  Ending ending = Ending();  // With `= {}`, GCC 12 warns that it may be used uninitialised.
+  std::string layer = {};    ///< The module that ran it.
+  Shape shape = {};          ///< For a batch of one. A larger batch multiplies the first size.
   DType dtype = DType::Float32;
   Tensor constant = {};
 

@@ -30,6 +30,11 @@ double divergence_of(const Tensor& given, const Tensor& expected) {
   return mean(pow(given - truth, 2)).item<double>() / std::max(variance, 1e-30);
 }
 
+/// A sum, gate or pool that could run on bytes.
+bool is_join(const Nodes& nodes, const Node& node) {
+  return !node.is_weighted() && node.op != "reshape" && can_read_bytes(nodes, node);
+}
+
 class Search {
  public:
   Search(const Graph& graph, const Tensor& samples, const QuantizeOptions& options)
@@ -38,56 +43,74 @@ class Search {
         samples_(samples),
         expected_(Session(graph)(samples)) {
     for (int i = 0; i < std::ssize(nodes_); ++i) {
-      if (nodes_[i].is_weighted() && can_read_bytes(nodes_, nodes_[i])) layers_.insert(i);
+      if (can_read_bytes(nodes_, nodes_[i])) chosen_.insert(i);
     }
     for (const std::string& name : options.float_layers) {
       const auto named = [&](const Node& node) { return node.is_weighted() && node.layer == name; };
       if (std::none_of(nodes_.begin(), nodes_.end(), named)) {
         fail("quantize: there is no convolution or linear layer named \"{}\"", name);
       }
-      std::erase_if(layers_, [&](int layer) { return named(nodes_[layer]); });
+      std::erase_if(chosen_, [&](int layer) { return named(nodes_[layer]); });
     }
     seen_ = observe(nodes_, samples, options);
   }
 
   Quantized run() {
-    const bool by_percentile = options_.calibration != Calibration::MinMax;
-    Quantized best = attempt(by_percentile ? Calibration::Percentile : Calibration::MinMax);
-    if (options_.calibration == Calibration::Auto) {
-      Quantized other = attempt(Calibration::MinMax);
-      if (other.divergence < best.divergence) best = std::move(other);
+    Quantized best = best_attempt();
+    for (const auto remedy : {&Search::drop_sensitive_layers, &Search::drop_joins}) {
+      if (!(best.divergence > options_.tolerance)) break;
+      (this->*remedy)();
+      Quantized next = best_attempt();
+      if (next.divergence < best.divergence) best = std::move(next);
     }
-    if (!(best.divergence > options_.tolerance)) return best;
-
-    // Each layer's harm is taken to add to the others'. One that does little is not worth a float.
-    const std::vector<std::pair<double, int>> ranking = rank_layers(best.calibration);
-    double harm_left = 0;
-    for (const auto& [harm, layer] : ranking) harm_left += harm;
-    const double least_harm = harm_left / static_cast<double>(ranking.size()) / 8;
-    const double allowed_harm = harm_left * options_.tolerance / best.divergence;
-    double room = options_.max_float_share * weights_in(layers_);
-    for (const auto& [harm, layer] : ranking) {
-      if (harm_left <= allowed_harm || harm < least_harm) break;
-      if (weights_in({layer}) > room) continue;
-      room -= weights_in({layer});
-      harm_left -= harm;
-      layers_.erase(layer);
-    }
-    Quantized mixed = attempt(best.calibration);
-    return mixed.divergence < best.divergence ? mixed : best;
+    return best;
   }
 
  private:
-  Graph with_int8(const std::set<int>& layers, Calibration calibration) const {
-    return to_int8(nodes_, layers,
-                   calibration == Calibration::MinMax ? seen_.extremes : seen_.percentiles,
-                   seen_.channel_means);
+  Calibration first_calibration() const {
+    return options_.calibration == Calibration::Auto ? Calibration::Percentile
+                                                     : options_.calibration;
+  }
+
+  Quantized best_attempt() const {
+    Quantized first = attempt(first_calibration());
+    if (options_.calibration != Calibration::Auto) return first;
+    Quantized second = attempt(Calibration::MinMax);
+    return second.divergence < first.divergence ? second : first;
+  }
+
+  /// A gate, above all, may shut off huge values that take up the whole grid of its input.
+  void drop_joins() {
+    std::erase_if(chosen_, [&](int node) { return is_join(nodes_, nodes_[node]); });
+  }
+
+  /// Each layer's harm is taken to add to the others'. One that does little is not worth a float.
+  void drop_sensitive_layers() {
+    std::vector<int> layers;
+    std::copy_if(chosen_.begin(), chosen_.end(), std::back_inserter(layers),
+                 [&](int node) { return nodes_[node].is_weighted(); });
+    const std::vector<std::pair<double, int>> ranking = rank_layers(layers);
+    double harm_left = 0;
+    double room = 0;
+    for (const auto& [harm, layer] : ranking) {
+      harm_left += harm;
+      room += options_.max_float_share * weights_in(layer);
+    }
+    const double least_harm = options_.tolerance / static_cast<double>(ranking.size());
+    for (const auto& [harm, layer] : ranking) {
+      if (harm_left <= options_.tolerance / 2 || harm < least_harm) break;
+      if (weights_in(layer) > room) continue;
+      room -= weights_in(layer);
+      harm_left -= harm;
+      chosen_.erase(layer);
+    }
   }
 
   Quantized attempt(Calibration calibration) const {
-    Quantized result = {with_int8(layers_, calibration), calibration};
+    Quantized result = {to_int8(nodes_, chosen_, seen_, calibration), calibration};
     result.divergence = divergence_of(Session(result.graph)(samples_), expected_);
     for (const Node& node : nodes_of(result.graph)) {
+      if (!node.ending.grid && is_join(nodes_of(result.graph), node)) ++result.float_joins;
       if (!node.is_weighted() && node.op != "conv_transpose") continue;
       ++result.layers;
       if (!node.has_int8_weight()) result.float_layers.push_back(node.layer);
@@ -96,34 +119,34 @@ class Search {
   }
 
   /// The divergence with each layer alone in int8, largest first.
-  std::vector<std::pair<double, int>> rank_layers(Calibration calibration) const {
+  std::vector<std::pair<double, int>> rank_layers(const std::vector<int>& layers) const {
     const std::int64_t count =
         std::max<std::int64_t>(kRankingValues / element_count(nodes_[0].shape), 8);
     const Tensor samples = slice(samples_, 0, 0, count);
     const Tensor expected = slice(expected_, 0, 0, count * nodes_.back().shape[0]);
     std::vector<std::pair<double, int>> ranking;
-    for (const int layer : layers_) {
+    for (const int layer : layers) {
       ranking.emplace_back(
-          divergence_of(Session(with_int8({layer}, calibration))(samples), expected), layer);
+          divergence_of(Session(to_int8(nodes_, {layer}, seen_, first_calibration()))(samples),
+                        expected),
+          layer);
       if (options_.on_progress)
-        options_.on_progress("Ranking layers", std::ssize(ranking), std::ssize(layers_));
+        options_.on_progress("Ranking layers", std::ssize(ranking), std::ssize(layers));
     }
     std::sort(ranking.rbegin(), ranking.rend());
     return ranking;
   }
 
-  double weights_in(const std::set<int>& layers) const {
-    std::int64_t count = 0;
-    for (const int layer : layers) count += nodes_[nodes_[layer].inputs[1]].constant.numel();
-    return static_cast<double>(count);
+  double weights_in(int layer) const {
+    return static_cast<double>(nodes_[nodes_[layer].inputs[1]].constant.numel());
   }
 
   const Nodes& nodes_;
   const QuantizeOptions& options_;
   Tensor samples_;
   Tensor expected_;
-  std::set<int> layers_;  // Those in int8.
-  Observations seen_;
+  std::set<int> chosen_;  // The nodes for int8.
+  std::vector<Observation> seen_;
 };
 
 }  // namespace

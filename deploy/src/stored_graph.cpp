@@ -19,9 +19,10 @@ Json describe(const Node& node) {
   if (!node.settings.empty()) json["settings"] = node.settings;
   if (!node.layer.empty()) json["layer"] = node.layer;
   if (node.dtype == DType::Int64) json["dtype"] = "int64";
-  const auto& [inner, activation, grid] = node.ending;
+  const auto& [inner, activation, grid, stretch] = node.ending;
   if (inner) json["inner_grid"] = {inner->scale, inner->zero_point};
   if (activation != Activation::None) json["activation"] = to_string(activation);
+  if (stretch.defined()) json["stretch"] = true;
   if (grid) json["grid"] = {grid->scale, grid->zero_point};
   return json;
 }
@@ -35,13 +36,14 @@ Node parse_node(const Json& json) {
   if (to_string(activation_named(activation)) != activation) {
     fail("there is no activation \"{}\"", activation);
   }
-  return {.op = json.at("op"),
-          .inputs = json.value("inputs", std::vector<int>()),
-          .settings = json.value("settings", std::map<std::string, Shape>()),
-          .ending = {grid("inner_grid"), activation_named(activation), grid("grid")},
-          .layer = json.value("layer", ""),
-          .shape = json.at("shape"),
-          .dtype = json.value("dtype", "") == "int64" ? DType::Int64 : DType::Float32};
+  Node node = {.op = json.at("op"),
+               .inputs = json.value("inputs", std::vector<int>()),
+               .settings = json.value("settings", std::map<std::string, Shape>()),
+               .layer = json.value("layer", ""),
+               .shape = json.at("shape"),
+               .dtype = json.value("dtype", "") == "int64" ? DType::Int64 : DType::Float32};
+  node.ending = {grid("inner_grid"), activation_named(activation), grid("grid")};
+  return node;
 }
 
 Nodes parse_nodes(const std::string& text, const nn::TensorMap& tensors) {
@@ -54,17 +56,22 @@ Nodes parse_nodes(const std::string& text, const nn::TensorMap& tensors) {
     fail("its graph has format version {}, but this release of Linnet reads versions 1 to {}",
          version, kGraphVersion);
   }
+  const auto tensor = [&](const std::string& name) {
+    if (!tensors.contains(name)) fail("it lacks the tensor \"{}\"", name);
+    return tensors.at(name);
+  };
   Nodes nodes;
   for (const Json& entry : record.at("nodes")) {
-    if (!entry.is_string()) {
-      nodes.push_back(parse_node(entry));
+    if (entry.is_string()) {
+      const Tensor values = tensor(entry);
+      nodes.push_back(
+          {.op = "constant", .shape = values.shape(), .dtype = values.dtype(), .constant = values});
       continue;
     }
-    const auto found = tensors.find(entry);
-    if (found == tensors.end()) fail("it lacks the tensor {}", entry.dump());
-    const Tensor& values = found->second;
-    nodes.push_back(
-        {.op = "constant", .shape = values.shape(), .dtype = values.dtype(), .constant = values});
+    Node node = parse_node(entry);
+    if (entry.value("stretch", false))
+      node.ending.stretch = tensor(fmt::format("{}.stretch", nodes.size()));
+    nodes.push_back(std::move(node));
   }
   return nodes;
 }
@@ -77,6 +84,7 @@ void write_graph(const std::filesystem::path& path, const Graph& graph, nn::Meta
   for (const Node& node : nodes_of(graph)) {
     const std::string name = std::to_string(entries.size());
     if (node.is_constant()) tensors[name] = node.constant;
+    if (node.ending.stretch.defined()) tensors[name + ".stretch"] = node.ending.stretch;
     entries.push_back(node.is_constant() ? Json(name) : describe(node));
   }
   const Json record = {{"version", kGraphVersion}, {"nodes", entries}};

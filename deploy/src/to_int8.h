@@ -6,8 +6,9 @@
 
 namespace linnet::deploy {
 
-/// The graph with `layers` in int8, and with them the pools, sums and gates that lie between.
-Graph to_int8(const Nodes& nodes, const std::set<int>& layers,
-              const std::vector<ValueRange>& ranges, const std::vector<Tensor>& channel_means);
+/// The graph with the `chosen` layers in int8. Any other chosen node is in int8 if it lies between
+/// two of those.
+Graph to_int8(const Nodes& nodes, const std::set<int>& chosen, const std::vector<Observation>& seen,
+              Calibration calibration);
 
 }  // namespace linnet::deploy

@@ -54,13 +54,16 @@ void check_operands(const Nodes& nodes, const Node& node) {
 }
 
 void check_grids(const Nodes& nodes, const Node& node) {
-  const auto& [inner, activation, grid] = node.ending;
+  const auto& [inner, activation, grid, stretch] = node.ending;
   for (const std::optional<Grid>& each : {inner, grid}) {
     require(!each || (std::isnormal(each->scale) && each->scale > 0 && each->zero_point >= 0 &&
                       each->zero_point <= 255),
             "a grid is out of range");
   }
   require(inner.has_value() == (grid && is_curved(activation)), "its inner grid is out of place");
+  require(!stretch.defined() ||
+              (inner && node.has_int8_weight() && stretch.shape() == Shape{2, node.shape[1]}),
+          "its stretch is out of place");
 
   const auto is_bytes = [&](int input) { return nodes[input].ending.grid.has_value(); };
   if (node.op == "identity") return;

@@ -71,6 +71,19 @@ TEST_F(QuantizeTest, DepthwiseChannelsOfUnlikeScaleEachKeepTheirPrecision) {
   EXPECT_TRUE(matches(Session(all_int8(layer, x))(x) / layer(x), ones({8, 2, 3, 3}), 0.01));
 }
 
+TEST_F(QuantizeTest, ActivationChannelsOfUnlikeScaleEachKeepTheirPrecision) {
+  const Tensor x = rand({8, 1, 5, 5});
+  for (const auto activation : {relu, hardswish}) {
+    Lambda block([&](const Tensor& input) {
+      const Tensor wide = activation(conv2d(input, floats({200, 2}, {2, 1, 1, 1})));
+      return conv2d(wide, floats({0.005, 0.5}, {2, 1, 1, 1}), {}, {.groups = 2});
+    });
+    EXPECT_TRUE(matches(Session(all_int8(block, x))(x), block(x), 0.015));
+    const deploy::Graph graph = deploy::capture(block, x);
+    EXPECT_TRUE(deploy::quantize(graph, x).float_layers.empty());
+  }
+}
+
 TEST_F(QuantizeTest, ADeadChannelKeepsItsBias) {
   Lambda layer([](const Tensor& x) {
     return linear(x, floats({1e-30, 0}, {2, 1}), floats({3, 0}));

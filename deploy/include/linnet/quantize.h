@@ -23,8 +23,8 @@ std::string_view to_string(Calibration calibration);
 struct QuantizeOptions {
   Calibration calibration = Calibration::Auto;
   double percentile = 99.999;
-  /// The most sensitive layers stay in float until `Quantized::divergence` is within this, or they
-  /// hold `max_float_share` of the weights.
+  /// While `Quantized::divergence` is above this, the most sensitive layers stay in float, up to
+  /// `max_float_share` of the weights, and then the ops between the layers do.
   double tolerance = 0.005;
   double max_float_share = 0.025;
   std::vector<std::string> float_layers = {};  ///< Names of layers that stay in float regardless.
@@ -38,6 +38,7 @@ struct Quantized {
   Calibration calibration = Calibration::MinMax;
   std::int64_t layers = 0;  ///< Convolutions and linear layers, in either precision.
   std::vector<std::string> float_layers = {};
+  std::int64_t float_joins = 0;  ///< The sums, gates and pools between layers that stay in float.
   /// Of the outputs from the float graph's, on the samples: for logits [N, classes] the mean KL
   /// divergence of their softmax, and otherwise the squared error as a share of the variance.
   double divergence = 0;

@@ -49,6 +49,9 @@ struct Strip {
   std::int64_t lines = 1;
   std::int64_t sum_line_step = 0;
   std::int64_t to_line_step = 0;
+  // The ending's stretch, at these channels.
+  const float* before = nullptr;
+  const float* after = nullptr;
 };
 
 /// Stores (sums + bias) * scale, which is in the ending's unit.
@@ -73,6 +76,10 @@ class ChannelEnding {
  public:
   explicit ChannelEnding(const deploy::Convolution& layer)
       : ending_(layer.ending), bias_(layer.out_channels + kLanes<Sum>), scales_(bias_.size(), 1) {
+    if (ending_.stretch.defined()) {
+      stretch_ = ending_.stretch.to_vector<float>();
+      stretch_.resize(stretch_.size() + kLanes<float>);
+    }
     const std::int64_t terms = std::ssize(layer.weight) / layer.out_channels;
     for (std::int64_t c = 0; c < layer.out_channels; ++c) {
       if constexpr (std::is_same_v<Sum, float>) {
@@ -89,7 +96,11 @@ class ChannelEnding {
     }
   }
 
-  void store(std::int64_t channel, const Strip<Sum>& strip) const {
+  void store(std::int64_t channel, Strip<Sum> strip) const {
+    if (!stretch_.empty()) {
+      strip.before = &stretch_[channel];
+      strip.after = strip.before + (bias_.size() - kLanes<Sum>);
+    }
     end_strip(ending_, strip, load(&bias_[channel]), load(&scales_[channel]));
   }
 
@@ -97,6 +108,7 @@ class ChannelEnding {
   Ending ending_;
   std::vector<Sum> bias_;
   std::vector<float> scales_;
+  std::vector<float> stretch_;
 };
 
 /// Puts a weight in its lane: a float, or one of the four bytes of a ByteQuad.

@@ -93,20 +93,29 @@ HWY_FLATTEN void end_strip(const Ending& ending, const Strip<Sum>& strip, Vec<Su
       store_bytes(hn::Add(steps, zero), channels, to);
     });
   };
-  const auto curved = [&](const auto& function) HWY_ATTR {
-    if (!ending.grid) return as_float(function);
-    const GridClamp inner(*ending.inner_grid);
-    const Vec<float> step = splat(ending.inner_grid->scale);
-    const Vec<float> per_step = splat(1 / ending.grid->scale);
-    as_bytes(Activation::None, [&](Vec<float> x) HWY_ATTR {
-      const Vec<float> rounded = hn::Sub(inner.plus_rounder(x), splat(kRounder));
-      return hn::Mul(function.value(hn::Mul(rounded, step)), per_step);
-    });
-  };
-  if (ending.activation == Activation::Hardswish) return curved(Hardswish<float>());
-  if (ending.activation == Activation::Hardsigmoid) return curved(Hardsigmoid<float>());
-  if (!ending.grid) return as_float(Clamp<float>(ending.activation));
-  as_bytes(ending.activation, [](Vec<float> x) HWY_ATTR { return x; });
+  const Activation activation = ending.activation;
+  if (!ending.grid) {
+    if (activation == Activation::Hardswish) return as_float(Hardswish<float>());
+    if (activation == Activation::Hardsigmoid) return as_float(Hardsigmoid<float>());
+    return as_float(Clamp<float>(activation));
+  }
+  if (!ending.inner_grid) return as_bytes(activation, [](Vec<float> x) HWY_ATTR { return x; });
+
+  // Step for step as ONNX Runtime computes it, so that both give the same bytes.
+  const GridClamp inner(*ending.inner_grid);
+  const Vec<float> one = splat(1.F);
+  const Vec<float> inner_step = splat(ending.inner_grid->scale);
+  const Vec<float> step = splat(ending.grid->scale);
+  const Vec<float> before = strip.before != nullptr ? load(strip.before) : one;
+  const Vec<float> after = strip.after != nullptr ? load(strip.after) : one;
+  as_bytes(Activation::None, [&](Vec<float> steps) HWY_ATTR {
+    const Vec<float> x =
+        hn::Mul(hn::Mul(hn::Sub(inner.plus_rounder(steps), splat(kRounder)), inner_step), before);
+    const Vec<float> gate =
+        clamp(hn::Add(hn::Mul(x, splat(1.F / 6)), splat(0.5F)), splat(0.F), one);
+    return hn::Div(hn::Mul(activation == Activation::Hardswish ? hn::Mul(x, gate) : gate, after),
+                   step);
+  });
 }
 
 template void end_strip(const Ending&, const Strip<float>&, Vec<float>, Vec<float>);

@@ -1,7 +1,10 @@
 // Each node as ONNX operators.
+#include <linnet/view.h>
+
 #include <algorithm>
 #include <numbers>
 
+#include "deploy/src/eager.h"
 #include "deploy/src/onnx/writer.h"
 
 namespace linnet::deploy {
@@ -16,7 +19,7 @@ class NodeExport {
       : out_(writer), nodes_(nodes), names_(names), node_(node) {}
 
   std::string run() {
-    const auto& [inner, activation, grid] = node_.ending;
+    const auto& [inner, activation, grid, stretch] = node_.ending;
     std::string x = rounded(operation(), inner);
     // A ReLU that the grid implies is left out, which lets runtimes fuse the layer.
     const bool starts_at_zero = grid && grid->zero_point == 0;
@@ -24,10 +27,11 @@ class NodeExport {
     if (activation == Activation::Relu6 && !(starts_at_zero && 6 / grid->scale > 254.6F)) {
       x = out_.op("Clip", {x, out_.scalar(0), out_.scalar(6)});
     }
+    x = stretched(x, 0);
     if (activation == Activation::Hardswish) x = out_.op("HardSwish", {x});
     if (activation == Activation::Hardsigmoid)
       x = out_.op("HardSigmoid", {x}, {{"alpha", 1.F / 6}});
-    return rounded(x, grid);
+    return rounded(stretched(x, 1), grid);
   }
 
  private:
@@ -172,6 +176,13 @@ class NodeExport {
                                                         std::numbers::inv_sqrtpi_v<float>))});
     }
     return times(times(x, out_.op("Add", {curve, out_.scalar(1)})), out_.scalar(0.5F));
+  }
+
+  std::string stretched(const std::string& x, int side) {
+    if (!node_.ending.stretch.defined()) return x;
+    const Tensor factors =
+        per_output(select(node_.ending.stretch, 0, side), static_cast<int>(node_.shape.size()) - 1);
+    return out_.op("Mul", {x, out_.constant(factors.to_vector<float>(), factors.shape())});
   }
 
   std::string rounded(const std::string& x, const std::optional<Grid>& grid) {
