@@ -197,7 +197,10 @@ class DepthwiseWorker {
                        has_gradient_ ? packed.gradient(worker_) + channel * taps : nullptr, false},
             taps, prefetcher_);
       }
-      if (writer_) writer_->store_strip(targets, channel, {product, kLanes<T>});
+      if (writer_)
+        writer_->store_channels(targets,
+                                {channel, std::min(channel + kLanes<T>, pass_.target_channels)},
+                                {product, kLanes<T>});
     }
     if (writer_) writer_->commit(targets.count);
   }

@@ -33,8 +33,9 @@ class GemmSweep {
                                                                          : nullptr),
         rows_(share(pass.batch * sweep_.pixels(), worker, pass.workers)),
         scattered_(sweep_.y.target_step > 1 || sweep_.x.target_step > 1),
+        by_panels_(!scattered_ && pass.groups == 1),
         pitch_(tile_pitch<Operand>(pass.target_channels + (pass.groups > 1 ? kLanes<T> : 0))),
-        product_pitch_(tile_pitch<T>(pass.target_channels)),
+        product_pitch_(tile_pitch<T>(by_panels_ ? layout_.panel_width : pass.target_channels)),
         source_(call.source, prefetcher_),
         partner_(call.partner, prefetcher_),
         lowerer_(sweep_, source_, layout_.sources),
@@ -103,36 +104,46 @@ class GemmSweep {
         partner_.load(rows, {0, pass_.target_channels}, partner_tile_.data() + at * pitch_, pitch_);
       });
     }
-    const bool direct = writer_ && writer_->has_rows() && !scattered_;
-    T* const product = direct ? writer_->row(tile.begin) : product_tile_.data();
-    const std::int64_t product_pitch = direct ? pass_.target_channels : product_pitch_;
-    const std::int64_t width = layout_.panel_width;
-
     for (std::int64_t group = 0; group < pass_.groups; ++group) {
       const Tile<Operand> windows = lowerer_.lower(tile, group);
-      const std::int64_t column = group * layout_.targets;
-      if (gradient_ != nullptr) {
-        const Tile<Lane> left = window_lanes_.down_columns(windows, tile.size());
-        const Tile<Lane> right =
-            partner_lanes_.down_columns({partner_tile_.data() + column, pitch_}, tile.size());
-        gemm<Lane>({layout_.depth(), layout_.targets, ceil_div(tile.size(), kPerLane<Operand>)},
-                   {left.data, 1, left.pitch}, {right.data, right.pitch, width},
-                   {gradient_ + group * layout_.group_size(), width, layout_.panel_size()},
-                   tile.begin > rows_.begin, prefetcher_);
-      }
-      if (writer_) {
-        const std::int64_t panel = depth_in_lanes() * width;
-        gemm<Lane>(
-            {tile.size(), layout_.targets, depth_in_lanes()},
-            {reinterpret_cast<const Lane*>(windows.data), windows.pitch / kPerLane<Operand>, 1},
-            {weight_ + group * ceil_div(layout_.targets, width) * panel, width, panel},
-            {product + column, product_pitch, width}, false, prefetcher_);
-      }
+      if (gradient_ != nullptr) add_weight_gradient(tile, group, windows);
+      if (writer_) multiply(tile, group, windows);
     }
     if (!writer_) return;
+    if (by_panels_) return writer_->commit(tile.size());
     for_each_target_run(tile, [&](Rows rows, std::int64_t at) {
-      writer_->store(rows, {product + at * product_pitch, product_pitch});
+      writer_->store(rows, {product_tile_.data() + at * product_pitch_, product_pitch_});
     });
+  }
+
+  void add_weight_gradient(Range tile, std::int64_t group, Tile<Operand> windows) {
+    const std::int64_t width = layout_.panel_width;
+    const Tile<Lane> left = window_lanes_.down_columns(windows, tile.size());
+    const Tile<Lane> right = partner_lanes_.down_columns(
+        {partner_tile_.data() + group * layout_.targets, pitch_}, tile.size());
+    gemm<Lane>({layout_.depth(), layout_.targets, ceil_div(tile.size(), kPerLane<Operand>)},
+               {left.data, 1, left.pitch}, {right.data, right.pitch, width},
+               {gradient_ + group * layout_.group_size(), width, layout_.panel_size()},
+               tile.begin > rows_.begin, prefetcher_);
+  }
+
+  void multiply(Range tile, std::int64_t group, Tile<Operand> windows) {
+    const std::int64_t width = layout_.panel_width;
+    const std::int64_t depth = depth_in_lanes();
+    const Strided<Lane> left = {reinterpret_cast<const Lane*>(windows.data),
+                                windows.pitch / kPerLane<Operand>, 1};
+    const Lane* panel = weight_ + group * round_up(layout_.targets, width) * depth;
+    for (std::int64_t first = 0; first < layout_.targets; first += width, panel += depth * width) {
+      const Range columns = {first, std::min(first + width, layout_.targets)};
+      const bool direct = by_panels_ && writer_->has_rows();
+      const std::int64_t pitch = direct ? pass_.target_channels : product_pitch_;
+      T* const product =
+          direct ? writer_->row(tile.begin) + first
+                 : product_tile_.data() + (by_panels_ ? 0 : group * layout_.targets + first);
+      gemm<Lane>({tile.size(), columns.size(), depth}, left, {panel, width, 0}, {product, pitch, 0},
+                 false, prefetcher_);
+      if (by_panels_) writer_->store_channels({tile.begin, tile.size()}, columns, {product, pitch});
+    }
   }
 
   const ConvPass& pass_;
@@ -141,7 +152,9 @@ class GemmSweep {
   const Lane* weight_;
   T* gradient_;
   Range rows_;
-  bool scattered_;      // Whether the sweep is one of several phases that interleave in the target.
+  bool scattered_;  // Whether the sweep is one of several phases that interleave in the target.
+  bool by_panels_;  // Whether each panel of the product is stored at once, while it is in the L1
+                    // cache.
   std::int64_t pitch_;  // Of the partner.
   std::int64_t product_pitch_;
   Prefetcher prefetcher_;

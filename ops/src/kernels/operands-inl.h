@@ -51,7 +51,7 @@ void pair_rows(Tile<From> tile, std::int64_t rows, std::int64_t columns, BFloat1
         if constexpr (std::is_same_v<From, BFloat16>)
           return hn::BitCast(pairs, lanes.load(from));
         else
-          return hn::BitCast(pairs, StoredLanes<float, BFloat16>::as_stored(lanes.load(from)));
+          return hn::BitCast(pairs, from_halves(to_halves(lanes.load(from), true)));
       };
       const auto low = hn::ShiftRight<16>(upper_half(first + column));
       store(row + 1 < rows ? hn::Or(low, upper_half(first + tile.pitch + column)) : low,

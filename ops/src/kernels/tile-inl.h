@@ -20,6 +20,35 @@ namespace linnet::kernels::HWY_NAMESPACE {
 /// For the Prefetcher: about how long one vector takes to load or store.
 inline constexpr std::int64_t kStripCycles = 4;
 
+/// scale * (x - mean) + shift, for one strip of a source.
+template <typename T>
+struct Affine {
+  HWY_INLINE Affine(const Source& source, std::int64_t channel, std::int64_t count)
+      : mean(splat<T>(0)), scale(splat<T>(1)), shift(mean), gain(mean) {
+    if (source.constants == nullptr) return;
+    const FirstLanes<T> lanes(count);
+    const T* const constants = static_cast<const T*>(source.constants) + channel;
+    mean = lanes.load(constants + kMean * source.channels);
+    scale = lanes.load(constants + kScale * source.channels);
+    shift = lanes.load(constants + kShift * source.channels);
+    gain = lanes.load(constants + kGain * source.channels);
+  }
+
+  HWY_INLINE Vec<T> operator()(Vec<T> x) const {
+    return hn::MulAdd(hn::Sub(x, mean), scale, shift);
+  }
+
+  Vec<T> mean, scale, shift, gain;
+};
+
+template <typename T>
+void prefetch_rows(Prefetcher& prefetcher, const void* values, bool narrow, Range rows,
+                   std::int64_t channels) {
+  const std::int64_t row_bytes = channels * (narrow ? sizeof(BFloat16) : sizeof(T));
+  prefetcher.add(static_cast<const std::byte*>(values) + rows.begin * row_bytes,
+                 rows.size() * row_bytes);
+}
+
 template <typename T>
 struct Tile {
   const T* data;
@@ -73,6 +102,16 @@ class Reader {
   Prefetcher& prefetcher_;
 };
 
+/// What a tile's strips gathered, about a pivot near each channel's mean.
+template <typename T>
+struct TileSums {
+  explicit TileSums(std::size_t channels) : pivots(channels), first(channels), second(channels) {}
+
+  std::vector<T> pivots;
+  std::vector<T> first;
+  std::vector<T> second;
+};
+
 template <typename T>
 class Writer {
  public:
@@ -86,22 +125,16 @@ class Writer {
 
   /// Finishes whole rows. The tile may be those very rows of the sink.
   void store(Rows rows, Tile<T> tile);
-  /// Finishes one strip, whose first value is `tile.data`. Call `commit` after a tile's last strip.
-  void store_strip(Rows rows, std::int64_t channel, Tile<T> tile);
+  /// Finishes some channels, whose first value is `tile.data`. Call `commit` after a tile's last.
+  void store_channels(Rows rows, Range channels, Tile<T> tile);
   void commit(std::int64_t rows);
   void prefetch(Range rows) const;
 
  private:
-  template <bool kWhole, typename Put>
-  void finish_strip(Rows rows, std::int64_t channel, Tile<T> tile, const Put& put);
-
   Sink& sink_;
   int worker_;
   Prefetcher& prefetcher_;
-  // What the current tile's strips gathered, about a pivot near each channel's mean.
-  std::vector<T> pivots_;
-  std::vector<T> first_;
-  std::vector<T> second_;
+  TileSums<T> sums_;
 };
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

@@ -70,7 +70,7 @@ class FirstLanes {
         mask_(hn::FirstN(Tag<T>(), static_cast<std::size_t>(count_))) {}
 
   HWY_INLINE Vec<T> load(const T* from) const {
-    if (HWY_LIKELY(count_ == kLanes<T>)) return hn::LoadU(Tag<T>(), from);
+    if (skips_mask()) return hn::LoadU(Tag<T>(), from);
 #if !LINNET_HAS_MASKED_MEMORY
     T lanes[kLanes<T>] = {};
     std::copy_n(from, count_, lanes);
@@ -81,7 +81,7 @@ class FirstLanes {
   }
 
   HWY_INLINE void store(Vec<T> value, T* to) const {
-    if (HWY_LIKELY(count_ == kLanes<T>)) return hn::StoreU(value, Tag<T>(), to);
+    if (skips_mask()) return hn::StoreU(value, Tag<T>(), to);
 #if !LINNET_HAS_MASKED_MEMORY
     T lanes[kLanes<T>];
     hn::StoreU(value, Tag<T>(), lanes);
@@ -92,6 +92,11 @@ class FirstLanes {
   }
 
  private:
+  // AVX-512's masks cost less than a branch.
+  HWY_INLINE bool skips_mask() const {
+    return !LINNET_HAS_AVX512 && HWY_LIKELY(count_ == kLanes<T>);
+  }
+
   std::int64_t count_;
   hn::Mask<Tag<T>> mask_;
 };
