@@ -7,6 +7,7 @@ option(LINNET_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LINNET_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_COMMAND "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_INSTALL "Install Linnet with the project" ${PROJECT_IS_TOP_LEVEL})
+option(LINNET_UNITY_BUILD "Compile each folder as one file: quicker from clean, slower after an edit" ON)
 option(LINNET_WERROR "Treat warnings as errors" OFF)
 option(LINNET_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 

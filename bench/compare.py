@@ -53,10 +53,13 @@ def compare(model: str, args: argparse.Namespace) -> Comparison:
     flags = [f"--model={model}", f"--image-size={size}", f"--batch-size={batch}",
              f"--steps={args.steps}", f"--threads={args.threads}"]
     eager = [sys.executable, str(Path(__file__).parent / "torch_bench.py"), *flags]
+    modes = [eager] if args.eager_only else [eager, [*eager, "--compile"]]
+    if args.precision == "bf16":
+        modes += [[*mode, "--bf16"] for mode in modes]
     ours, theirs = [], []
     for _ in range(args.rounds):
-        ours.append(best_of([[args.linnet, "bench", "--json", *flags]]))
-        theirs.append(best_of([eager] if args.eager_only else [eager, [*eager, "--compile"]]))
+        ours.append(best_of([[args.linnet, "bench", "--json", f"--precision={args.precision}", *flags]]))
+        theirs.append(best_of(modes))
     return Comparison(model, median_cost(ours), median_cost(theirs),
                       [torch.ms / linnet.ms for linnet, torch in zip(ours, theirs, strict=True)])
 
@@ -104,6 +107,8 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=list(SIZE_AND_BATCH))
     for flag, default in [("rounds", 3), ("steps", 10), ("threads", 2)]:
         parser.add_argument(f"--{flag}", type=int, default=default)
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32",
+                        help="with bf16, PyTorch gets the faster of autocast and float32")
     parser.add_argument("--eager-only", action="store_true", help="skip torch.compile, which is slow to start")
     parser.add_argument("--svg", type=Path, help="also write a bar chart here")
     args = parser.parse_intermixed_args()

@@ -61,6 +61,7 @@ def main() -> None:
     for flag, default in [("image-size", 32), ("batch-size", 128), ("steps", 10), ("threads", 2)]:
         parser.add_argument(f"--{flag}", type=int, default=default)
     parser.add_argument("--compile", action="store_true", help="time torch.compile, not eager mode")
+    parser.add_argument("--bf16", action="store_true", help="run the forward under autocast")
     args = parser.parse_args()
 
     torch.set_num_threads(args.threads)
@@ -84,7 +85,9 @@ def main() -> None:
     for _ in range(WARM_UP_STEPS + args.steps):
         began = time.perf_counter()
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(images), labels).backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=args.bf16):
+            loss = nn.functional.cross_entropy(model(images), labels)
+        loss.backward()
         optimizer.step()
         seconds.append(time.perf_counter() - began)
     json.dump({

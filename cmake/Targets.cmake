@@ -2,6 +2,10 @@
 function(linnet_configure target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  # Most of a file's time goes to the headers, which one translation unit parses once.
+  if(LINNET_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -fno-math-errno
                          $<$<BOOL:${LINNET_WERROR}>:-Werror>)
   if(LINNET_SANITIZE)
