@@ -40,6 +40,13 @@ Memory memory_use() {
 #endif
 }
 
+/// So that the memory of capturing and quantising does not count as the step's.
+void restart_peak() {
+#ifdef __linux__
+  std::ofstream("/proc/self/clear_refs") << 5;
+#endif
+}
+
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
@@ -116,7 +123,8 @@ int run_bench(BenchArguments arguments, bool json) {
   };
 
   release_cached_memory();
-  const double idle_mib = memory_use().resident_mib;
+  const Memory idle = memory_use();
+  restart_peak();
   for (int step = 0; step < kUntimedSteps; ++step) time_step();
 
   std::optional<Profiler> profiler;
@@ -126,7 +134,9 @@ int run_bench(BenchArguments arguments, bool json) {
   const double peak_mib = memory_use().peak_mib;
 
   if (profiler) (json ? std::cerr : std::cout) << *profiler << std::endl;
-  print_bench(arguments, {median(times), peak_mib, peak_mib - idle_mib}, json);
+  print_bench(arguments,
+              {median(times), std::max(peak_mib, idle.peak_mib), peak_mib - idle.resident_mib},
+              json);
   return 0;
 }
 

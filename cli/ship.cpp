@@ -14,6 +14,8 @@ void check_destination(const ModelArguments& model, const std::filesystem::path&
   if (std::filesystem::equivalent(model.weights, out, missing)) {
     throw Error("--out is the file of --weights, which would be lost");
   }
+  if (std::filesystem::is_directory(out, missing))
+    throw Error("--out is a folder, but must name a file");
   if (out.has_parent_path()) std::filesystem::create_directories(out.parent_path());
 }
 

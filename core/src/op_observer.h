@@ -12,6 +12,11 @@ class OpObserver {
   OpObserver(const OpObserver&) = delete;
   OpObserver& operator=(const OpObserver&) = delete;
 
+  /// Call before handing out a pointer to a tensor's values.
+  static void note_read(const Tensor& tensor) {
+    if (active_ != nullptr && active_->running_ == nullptr) active_->read(tensor);
+  }
+
  protected:
   OpObserver() : outer_(std::exchange(active_, this)) {}
   ~OpObserver() { active_ = outer_; }
@@ -23,6 +28,8 @@ class OpObserver {
                      const std::vector<Attribute>& attributes) = 0;
   /// Not called for an op that throws.
   virtual void finish(const Tensor& output) = 0;
+  /// The values of a tensor are being read outside any op.
+  virtual void read(const Tensor& tensor) = 0;
 
   static inline thread_local OpObserver* active_ = nullptr;
   OpObserver* outer_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/src/check.h"
+#include "core/src/op_observer.h"
 #include "core/src/strides.h"
 #include "core/src/tensor_impl.h"
 
@@ -56,11 +57,13 @@ Tensor Tensor::detach() const { return strided_view(*this, shape(), strides()); 
 
 const void* Tensor::raw_data(DType expected) const {
   const std::int64_t offset = byte_offset(*this, expected);
+  OpObserver::note_read(*this);
   return impl_->storage->read() + offset;
 }
 
 void* Tensor::raw_mutable_data(DType expected) const {
   const std::int64_t offset = byte_offset(*this, expected);
+  OpObserver::note_read(*this);
   return impl_->storage->expose() + offset;
 }
 

@@ -4,6 +4,7 @@
 #include <linnet/mixed_precision.h>
 #include <linnet/random.h>
 #include <linnet/reduction.h>
+#include <linnet/view.h>
 
 #include <algorithm>
 
@@ -41,14 +42,26 @@ bool same_values(const Tensor& a, const Tensor& b) {
                     [](float x, float y) { return x == y || (x != x && y != y); });
 }
 
+/// Whether both are one sample, repeated for their batches, such as `zeros({x.size(0), 8})`.
+bool repeat_one_sample(const Tensor& fewer, const Tensor& more) {
+  if (!fewer.defined() || !more.defined() || fewer.dim() == 0 || fewer.size(0) != kFewer)
+    return false;
+  const Tensor first = slice(fewer, 0, 0, 1);
+  return same_values(fewer, cat(std::vector(kFewer, first))) &&
+         same_values(more, cat(std::vector(kMore, first)));
+}
+
 /// Checks that `call` does the same to each sample, and gives it the shape for one.
 void reduce_to_one_sample(Call& call, const Call& other) {
   if (call.op != other.op || call.operands.size() != other.operands.size()) {
     refuse(call, "runs for some inputs and not for others");
   }
   for (std::size_t i = 0; i < call.operands.size(); ++i) {
-    if (call.operands[i].call != other.operands[i].call ||
-        !same_values(call.operands[i].constant, other.operands[i].constant)) {
+    Operand& operand = call.operands[i];
+    const Operand& later = other.operands[i];
+    if (repeat_one_sample(operand.constant, later.constant)) {
+      operand = {.constant = slice(operand.constant, 0, 0, 1), .for_each_sample = true};
+    } else if (operand.call != later.call || !same_values(operand.constant, later.constant)) {
       refuse(call,
              "takes a tensor that changes between calls, but does not come from the input by "
              "Linnet's ops");

@@ -17,6 +17,14 @@ using Unary = Tensor (*)(const Tensor&);
 using Binary = Tensor (*)(const Tensor&, const Tensor&);
 using Reduction = Tensor (*)(const Tensor&, const std::vector<int>&, bool);
 
+/// sample [1, ...] -> [N, ...]
+Tensor repeat_for_batch(const Tensor& batch, const Tensor& sample) {
+  Shape shape = sample.shape();
+  if (shape.empty() || shape[0] != 1) fail("batched: the constant {} is not one sample", shape);
+  shape[0] = batch.size(0);
+  return expand(sample, shape);
+}
+
 const std::map<std::string_view, Unary>& unary_ops() {
   static const std::map<std::string_view, Unary> ops = {
       {"identity", [](const Tensor& x) { return x; }},
@@ -43,6 +51,7 @@ const std::map<std::string_view, Binary>& binary_ops() {
           {"maximum", maximum},
           {"minimum", minimum},
           {"matmul", matmul},
+          {"batched", repeat_for_batch},
           {"leaky_relu",
            [](const Tensor& x, const Tensor& k) { return leaky_relu(x, k.item<double>()); }},
           {"embedding", [](const Tensor& x, const Tensor& table) { return embedding(x, table); }}};
@@ -117,6 +126,7 @@ Tensor run_op(const Node& node, const std::vector<Tensor>& in) {
   if (op != "permute" && !reductions.contains(op)) fail("there is no op \"{}\"", op);
   std::vector<int> axes(op == "permute" ? 1 : 0);
   for (const std::int64_t each : node.list("axes")) axes.push_back(checked_axis(node, each));
+  if (axes.empty()) fail("{}: it has no axes", op);
   return op == "permute" ? permute(x, axes) : reductions.at(op)(x, axes, true);
 }
 

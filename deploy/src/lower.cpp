@@ -7,7 +7,6 @@
 #include <linnet/view.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "core/src/check.h"
@@ -280,7 +279,9 @@ class CallLowering {
 
   int operand(std::size_t index) {
     const Operand& given = given_operand(index);
-    return given.call >= 0 ? results_[given.call] : constant(given.constant);
+    if (given.call >= 0) return results_[given.call];
+    const int values = constant(given.constant);
+    return given.for_each_sample ? add("batched", {0, values}) : values;
   }
 
   /// An operand that broadcasts, whose batch axis has to meet the result's.
@@ -293,7 +294,7 @@ class CallLowering {
   }
 
   const Tensor& fixed(std::size_t index) const {
-    if (given_operand(index).call >= 0)
+    if (given_operand(index).call >= 0 || given_operand(index).for_each_sample)
       refuse(call_, "has weights or indices that follow the input");
     return given_operand(index).constant;
   }

@@ -81,7 +81,7 @@ std::vector<int> use_counts(const Nodes& nodes) {
 }
 
 Window window_of(const Node& node, const Shape& input, Size2d kernel) {
-  const bool pools = node.settings.contains("ceil_mode");
+  const bool pools = node.op.ends_with("pool");
   return make_window(node.op, {input[2], input[3]}, kernel, node.pair("stride"), node.padding(),
                      pools ? 1 : node.pair("dilation"), pools && node.number("ceil_mode") != 0);
 }

@@ -98,7 +98,7 @@ class Planner {
         {"gelu_tanh", Formula::TanhGelu},
         {"leaky_relu", Formula::LeakyRelu}};
     static const std::set<std::string_view> moves = {"reshape", "permute", "expand", "slice",
-                                                     "cat",     "pad",     "gather"};
+                                                     "cat",     "pad",     "gather", "batched"};
     const std::string& op = node().op;
     const Ending& ending = node().ending;
     if (node().is_weighted() || op == "conv_transpose") return plan_layers();

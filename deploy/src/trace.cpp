@@ -61,7 +61,9 @@ class Tracer final : OpObserver, nn::CallInterceptor {
     const auto found = results_.find(key_of(tensor));
     if (found == results_.end()) return {.constant = tensor.detach()};
     if (found->second.version != impl_of(tensor).storage->version()) {
-      refuse(pending_, "reads a tensor that was written in place");
+      refuse(
+          pending_,
+          "comes after a write in place; use an op that returns a new tensor, such as y = y + x");
     }
     return {.call = found->second.call};
   }
@@ -85,6 +87,13 @@ class Tracer final : OpObserver, nn::CallInterceptor {
     const auto is_traced = [](const Operand& operand) { return operand.call >= 0; };
     if (std::any_of(pending_.operands.begin(), pending_.operands.end(), is_traced))
       remember(output);
+  }
+
+  void read(const Tensor& tensor) override {
+    if (!results_.contains(key_of(tensor))) return;
+    fail(
+        "capture: values that follow the input are read outside any op, as by item, data, printing "
+        "or an in-place op, and a graph cannot record what comes of that");
   }
 
   Tensor call(nn::Module& layer, const Tensor& input) override {

@@ -13,6 +13,7 @@ namespace linnet::deploy {
 struct Operand {
   int call = -1;
   Tensor constant = {};
+  bool for_each_sample = false;  ///< Whether the constant [1, ...] is repeated over the batch.
 };
 
 struct Call {

@@ -36,13 +36,14 @@ void check_size(const Node& node) {
 
 void check_operands(const Nodes& nodes, const Node& node) {
   static const std::set<std::string_view> with_constants = {
-      "conv", "linear", "conv_transpose", "embedding", "gather", "pad", "leaky_relu"};
+      "conv", "linear", "conv_transpose", "embedding", "gather", "pad", "leaky_relu", "batched"};
   bool follows_input = false;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Node& input = nodes[node.inputs[i]];
     follows_input = follows_input || !input.is_constant();
     require(!with_constants.contains(node.op) || input.is_constant() == (i > 0),
             "its first input alone must follow the graph's");
+    if (node.op == "batched" && node.inputs[i] == 0) continue;  // Only its batch size counts.
     const bool indexes = (node.op == "gather" && i == 1) || (node.op == "embedding" && i == 0);
     const bool bytes = node.has_int8_weight() && i == 1;
     require(input.dtype == (indexes ? DType::Int64

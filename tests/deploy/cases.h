@@ -183,6 +183,20 @@ inline std::vector<Case> op_cases() {
        [](T x) {
          return adaptive_avg_pool2d(x, {3, 4}) + adaptive_avg_pool2d(x, 1);
        }},
+      {"pools_after_pads", image,
+       [](T x) {
+         return max_pool2d(pad(x - 3, {1, 1, 1, 1}), 3) +
+                avg_pool2d(pad(x, {1, 1, 1, 1}), 3, {.count_include_pad = false});
+       }},
+      {"output_padding", image,
+       [w = randn({4, 2, 3, 3})](T x) {
+         return conv_transpose2d(x, w, {}, {.padding = 1, .output_padding = 1, .dilation = 2});
+       }},
+      {"batch_sized_constants",
+       {4, 6},
+       [=](T x) {
+         return cat({expand(row, {x.size(0), 1, 6}), x + zeros(x.shape())}, 1);
+       }},
       {"attention", image,
        [](T x) { return matmul(softmax(matmul(x, transpose(x, 2, 3)), -1), x); }}};
   for (Case& each : layer_cases()) cases.push_back(std::move(each));

@@ -87,13 +87,17 @@ TEST_F(GraphTest, WhatCannotBeCapturedIsNamed) {
   EXPECT_REFUSED(capture_of([](T x) { return cat({x, x}); }), "capture", "cat", "mixes");
   EXPECT_REFUSED(capture_of([](T x) { return transpose(x, 0, 1); }), "capture", "permute");
   EXPECT_REFUSED(capture_of([](T x) { return x + randn({4}); }), "capture", "add", "changes");
-  EXPECT_REFUSED(capture_of([](T x) { return x / sum(x).item<double>(); }), "capture", "div");
+  EXPECT_REFUSED(capture_of([](T x) { return x / sum(x).item<double>(); }), "capture", "item",
+                 "layer 1");
   EXPECT_REFUSED(capture_of([](T x) { return x / x.size(0); }), "capture", "div");
   EXPECT_REFUSED(capture_of([](T x) { return relu(exp(x).mul_(2)); }), "capture", "relu",
                  "in place");
-  EXPECT_REFUSED(capture_of([](T x) { return empty_like(x).copy_(x); }), "capture", "the output");
+  EXPECT_REFUSED(capture_of([](T x) { return empty_like(x).copy_(x); }), "capture", "in-place");
   EXPECT_REFUSED(capture_of([](T x) { return batch_norm(x, {}, {}, {}, {}, {.training = true}); }),
                  "capture", "batch_norm", "mixes");
+  EXPECT_REFUSED(capture_of([](T x) { return max(x).item<float>() > 99 ? x / 255 : x; }), "capture",
+                 "item");
+  EXPECT_REFUSED(capture_of([](T) { return ones({2}); }), "capture", "the output");
   // One that the output does not need does no harm.
   EXPECT_NO_THROW(capture_of([](T x) { return argmax(x, 1), relu(x); }));
 }
@@ -118,6 +122,27 @@ TEST_F(GraphTest, ADamagedFileIsRefusedOrRuns) {
   };
   EXPECT_THAT([&] { load_with("/version", 2); }, fixtures::throws_with("bad", "format version 2"));
   EXPECT_THAT([&] { load_with("/nodes/0/shape/2", 1 << 30); }, fixtures::throws_with("2^28"));
+
+  const auto write = [&](const char* nodes) {
+    nn::save_tensors(
+        scratch / "bad", {{"w", ones({1, 1, 2, 2})}, {"b", ones({1})}},
+        {{"linnet.graph",
+          fmt::format(
+              R"({{"version": 1, "nodes": [{{"op": "input", "shape": [1, 1, 3, 3]}}, {}]}})",
+              nodes)}});
+    return scratch / "bad";
+  };
+  EXPECT_THAT(
+      [&] {
+        deploy::load_graph(write(
+            R"({"op": "sum", "inputs": [0], "settings": {"axes": []}, "shape": [1, 1, 1, 1]})"));
+      },
+      fixtures::throws_with("no axes"));
+  const Session with_stray_setting(
+      deploy::load_graph(write(R"("w", "b", {"op": "conv", "inputs": [0, 1, 2],
+      "shape": [1, 1, 1, 1], "settings": {"stride": [1, 1], "padding": [0, 0, 0, 0],
+      "dilation": [2, 2], "groups": [1], "ceil_mode": [0]}})")));
+  EXPECT_EQ(with_stray_setting(reshape(arange(9, DType::Float32), {1, 1, 3, 3})).item<float>(), 17);
 
   const nlohmann::json values = {-1, 0, 1, 2, 5, 300, "add", "identity", "constant", "1", "relu"};
   Generator generator(0);

@@ -50,6 +50,10 @@ Classifier Classifier::load(const std::filesystem::path& path, const LoadOptions
     fail("Classifier::load: give either the model {} or a network, not both", options.model);
   }
   if (auto file = options.network ? std::nullopt : training::read_graph(path)) {
+    if (!options.model.empty() && options.model != file->info.architecture) {
+      fail("Classifier::load: the model is given as {}, but {} is a graph of another",
+           options.model, path.string());
+    }
     if (!options.classes.empty()) file->info.classes = options.classes;
     check_names(path, file->graph.output_shape().back(), file->info);
     return {file->graph, file->info};

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "core/src/check.h"
 #include "deploy/src/eager.h"
 #include "deploy/src/onnx/writer.h"
 
@@ -80,6 +81,13 @@ class NodeExport {
       return rest;
     };
     const Shape sizes(node_.shape.begin() + 1, node_.shape.end());
+    if (node_.op == "batched") {
+      const std::string batch = out_.op("Gather", {out_.op("Shape", {x}), out_.list({0})});
+      const std::string shape =
+          sizes.empty() ? batch
+                        : out_.op("Concat", {batch, out_.list(sizes)}, {{"axis", std::int64_t{0}}});
+      return out_.op("Expand", {input(1), shape});
+    }
     if (node_.op == "reshape") return out_.op("Reshape", {x, out_.list(after(-1, sizes))});
     if (node_.op == "expand") return out_.op("Expand", {x, out_.list(after(1, sizes))});
     if (node_.op == "permute")
@@ -94,7 +102,13 @@ class NodeExport {
     Shape pads(2 * rank);
     for (std::size_t i = 0; i < amounts.size(); ++i)
       pads[i % 2 * rank + rank - 1 - i / 2] = amounts[i];
-    return out_.op("Pad", {x, out_.list(pads), input(1)});
+    // ONNX Runtime merges a pad of plain zeros into a pool's own padding, which means otherwise.
+    const auto value = source(1).constant.item<float>();
+    const auto pools_it = [&](const Node& other) {
+      return other.op.ends_with("pool") && &nodes_[other.inputs[0]] == &node_;
+    };
+    const bool hidden = value == 0 && std::any_of(nodes_.begin(), nodes_.end(), pools_it);
+    return out_.op("Pad", {x, out_.list(pads), out_.scalar(hidden ? -0.F : value)});
   }
 
   std::string layer(const std::string& x) {
@@ -110,7 +124,20 @@ class NodeExport {
         {"dilations", node_.list("dilation")},
         {"group", node_.number("groups")}};
     if (node_.op == "conv") return out_.op("Conv", inputs, attributes);
-    attributes["output_padding"] = node_.list("output_padding");
+    // ONNX Runtime mishandles an output padding of a stride or more, so it comes off the pads.
+    auto& pads = std::get<Shape>(attributes["pads"]);
+    Shape extra = node_.list("output_padding");
+    for (const int axis : {0, 1}) {
+      const std::int64_t both = std::min(extra[axis], pads[2 + axis]);
+      pads[2 + axis] -= both;
+      if ((extra[axis] -= both) >= node_.list("stride")[axis]) {
+        fail(
+            "export_onnx: the output_padding of layer \"{}\" exceeds its padding by a stride or "
+            "more",
+            node_.layer);
+      }
+    }
+    attributes["output_padding"] = extra;
     return out_.op("ConvTranspose", inputs, attributes);
   }
 
