@@ -22,7 +22,8 @@ function(linnet_add_library name)
   add_library(linnet_${name} STATIC ${sources})
   add_library(linnet::${name} ALIAS linnet_${name})
   linnet_configure(linnet_${name})
-  set_target_properties(linnet_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(linnet_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON
+                        OPTIMIZE_DEPENDENCIES ON)
   target_compile_features(linnet_${name} PUBLIC cxx_std_20)
   target_include_directories(linnet_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
