@@ -43,7 +43,10 @@ target_link_libraries(export_cases PRIVATE linnet::linnet)
 
 linnet_add_tests(cli linnet::linnet nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests linnet_cli)
-set_tests_properties(cli PROPERTIES COST 100)  # The longest starts first.
+# The longest test has an entry of its own, and starts first.
+add_test(NAME cli_defects COMMAND cli_tests --gtest_brief=1 --gtest_filter=*RareDefect*)
+set_tests_properties(cli_defects PROPERTIES COST 100)
+set_tests_properties(cli PROPERTIES COST 90 ENVIRONMENT GTEST_FILTER=-*RareDefect*)
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>"
                            LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
 

@@ -25,7 +25,7 @@ constexpr std::int64_t kMore = 3;
 Tensor probe(const Tensor& example, std::int64_t batch) {
   Shape samples(batch);
   for (std::int64_t i = 0; i < batch; ++i) samples[i] = (batch + i) % example.size(0);
-  const Tensor picked = index_select(example, 0, from_vector(samples));
+  Tensor picked = index_select(example, 0, from_vector(samples));
   if (!is_floating(example.dtype())) return picked;
   Generator generator(batch);
   std::vector<float> noise(picked.numel());

@@ -63,9 +63,9 @@ class Session::Runner {
 
     // A thread that has a sample to itself never waits, and keeps that sample in its own cache.
     const std::int64_t alone = batch % threads_ > threads_ / 2 ? batch : batch - batch % threads_;
-    std::atomic<std::int64_t> next = 0;
+    std::atomic<std::int64_t> next = threads_;
     on_threads(alone > 0 ? threads_ : 1, [&](int thread) {
-      for (std::int64_t sample = next++; sample < alone; sample = next++) {
+      for (std::int64_t sample = thread; sample < alone; sample = next++) {
         for (const Step& step : plan_.steps) {
           const auto timer = time_step(step);
           step.run(task(sample, thread, thread));

@@ -126,7 +126,7 @@ class Depthwise {
     for (std::int64_t line = 0; line < lines; ++line) {
       for (std::int64_t column = 0; column < columns; column += kBlock) {
         Vec<T> block[kBlock];
-        LINNET_UNROLL for (int i = 0; i < kBlock; ++i) block[i] = splat<T>(0);
+        LINNET_UNROLL for (Vec<T>& sum : block) sum = splat<T>(0);
         const T* const origin = cells + line * line_step + column * step;
         for (std::int64_t tap = 0; tap < tap_count; ++tap) {
           const Vec<T> weight = load(weights + tap * kLanes<T>);

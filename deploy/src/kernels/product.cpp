@@ -74,7 +74,7 @@ class Product {
 
  private:
   using Value = Stored<T>;
-  static constexpr std::int64_t kPerLane = sizeof(T) / sizeof(Value);
+  static constexpr std::int64_t kPerLane = std::is_same_v<T, ByteQuad> ? 4 : 1;
 
   T* panel(std::int64_t group, std::int64_t index) const {
     return weight_.data() + (group * panels_ + index) * depth_ * width_;

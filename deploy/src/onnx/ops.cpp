@@ -57,7 +57,7 @@ class NodeExport {
       return out_.op(plain.at(op), inputs,
                      has_axis ? Attributes{{"axis", node_.number("axis")}} : Attributes());
     }
-    const std::string x = input(0);
+    std::string x = input(0);
     if (op == "identity") return x;
     if (node_.is_weighted() || op == "conv_transpose") return layer(x);
     if (op == "max_pool" || op == "avg_pool") return pool(x);
