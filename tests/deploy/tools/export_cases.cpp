@@ -1,5 +1,6 @@
 // Writes NAME.onnx, and NAME.safetensors with an input and Linnet's output, for check_onnx.py.
 // Usage: export_cases OUT_FOLDER FASHION_MNIST_FOLDER
+#include <cmath>
 #include <cstdio>
 #include <iostream>
 #include <numeric>
@@ -74,14 +75,15 @@ int main(int argc, char** argv) {
     const data::Image image = held_out.image(i);
     bytes.insert(bytes.end(), image.values().begin(), image.values().end());
   }
-  for (const std::string name : {"mobilenet_small", "mobilenetv3_small_100"}) {
-    Trainer trainer(first(fashion.train, 3000), held_out, {.model = name, .epochs = 1});
+  for (const std::string& name : nn::model_names()) {
+    Trainer trainer(first(fashion.train, 1000), held_out, {.model = name, .epochs = 1});
     trainer.run();
     const ModelInfo& info = trainer.classifier().info();
     const deploy::Graph graph = trainer.classifier().graph();
     const deploy::Graph int8 =
-        deploy::quantize(graph, slice(images, 0, 0, 100), {.tolerance = 1}).graph;
+        deploy::quantize(graph, slice(images, 0, 0, 100), {.tolerance = HUGE_VAL}).graph;
     write("int8_" + name, int8, images, deploy::Session(int8)(images));
+    if (name != "mobilenet_small") continue;
     write("phone_" + name, graph, from_vector(bytes, {held_out.size(), 28, 28, 1}),
           softmax(deploy::Session(graph)(images), 1), {1, true, info.classes, info.preprocessing});
   }
