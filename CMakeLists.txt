@@ -6,6 +6,7 @@ option(LINNET_BUILD_TESTS "Build the tests" OFF)
 option(LINNET_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LINNET_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_COMMAND "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})
+option(LINNET_BUILD_PYTHON "Build the Python package" OFF)
 option(LINNET_INSTALL "Install Linnet with the project" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_UNITY_BUILD "Compile each folder as one file: quicker from clean, slower after an edit" ON)
 option(LINNET_WERROR "Treat warnings as errors" OFF)
@@ -20,29 +21,25 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/Targets.cmake)
-
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-# A parent project may bring its own.
-if(NOT TARGET fmt::fmt)
-  find_package(fmt REQUIRED)
-endif()
-if(NOT TARGET hwy::hwy)
-  find_package(hwy REQUIRED)
-endif()
+include(cmake/Dependencies.cmake)
 
 add_library(linnet INTERFACE)
 add_library(linnet::linnet ALIAS linnet)
 target_include_directories(linnet INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
-add_subdirectory(core)
-add_subdirectory(ops)
-add_subdirectory(nn)
-add_subdirectory(data)
-add_subdirectory(deploy)
-add_subdirectory(train)
+foreach(folder core kernels ops nn models pixels data graph inference runtime train tasks)
+  add_subdirectory(${folder})
+endforeach()
+linnet_add_bundle(nn linnet::models)
+linnet_add_bundle(deploy linnet::onnx linnet::models linnet::data)
+linnet_add_bundle(train linnet::tasks)
 
 if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS)
   add_subdirectory(cli)
+endif()
+
+if(LINNET_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(LINNET_INSTALL)
@@ -63,6 +60,11 @@ endif()
 if(LINNET_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  # Ubuntu 22.04's Highway has no CMake package.
+  add_test(NAME old_highway COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B old_highway
+           -G ${CMAKE_GENERATOR} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+           -DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON)
+  set_tests_properties(old_highway PROPERTIES PASS_REGULAR_EXPRESSION "needs hwy 1.0.3.*git clone")
 endif()
 
 if(LINNET_BUILD_BENCHMARKS)

@@ -15,8 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-SIZE_AND_BATCH = {"mobilenet_small": (32, 128)} | dict.fromkeys(
-    ["mobilenetv1_100", "mobilenetv2_100", "mobilenetv3_small_100", "resnet18"], (224, 32))
+MODELS = ["mobilenet_small", "mobilenetv1_100", "mobilenetv2_100", "mobilenetv3_small_100",
+          "mobilenetv4_conv_small", "efficientnet_b0", "resnet18", "resnet50", "convnext_atto"]
+SIZE_AND_BATCH = {"mobilenet_small": (32, 128), "resnet50": (224, 16)}
+TASK_SIZES = {"segment": 256, "detect": 320}
 TORCH_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 
 
@@ -50,7 +52,10 @@ def median_cost(costs: list[Cost]) -> Cost:
 
 def compare(model: str, args: argparse.Namespace) -> Comparison:
     size, batch = SIZE_AND_BATCH.get(model, (224, 32))
-    flags = [f"--model={model}", f"--image-size={size}", f"--batch-size={batch}",
+    task = []
+    if args.task != "classify":
+        size, batch, task = TASK_SIZES[args.task], 8, [f"--task={args.task}", "--classes=3"]
+    flags = [*task, f"--model={model}", f"--image-size={size}", f"--batch-size={batch}",
              f"--steps={args.steps}", f"--threads={args.threads}"]
     eager = [sys.executable, str(Path(__file__).parent / "torch_bench.py"), *flags]
     modes = [eager] if args.eager_only else [eager, [*eager, "--compile"]]
@@ -104,11 +109,12 @@ def chart(results: list[Comparison], baseline: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("linnet", help="the linnet command, such as build/bin/linnet")
-    parser.add_argument("models", nargs="*", default=list(SIZE_AND_BATCH))
+    parser.add_argument("models", nargs="*", default=MODELS)
     for flag, default in [("rounds", 3), ("steps", 10), ("threads", 2)]:
         parser.add_argument(f"--{flag}", type=int, default=default)
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32",
                         help="with bf16, PyTorch gets the faster of autocast and float32")
+    parser.add_argument("--task", choices=["classify", *TASK_SIZES], default="classify")
     parser.add_argument("--eager-only", action="store_true", help="skip torch.compile, which is slow to start")
     parser.add_argument("--svg", type=Path, help="also write a bar chart here")
     args = parser.parse_intermixed_args()

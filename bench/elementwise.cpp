@@ -1,6 +1,8 @@
 // Linnet's side of elementwise.py, which holds the same cases under the same names. Reads a name
 // and a number of seconds from each line of input, and prints the case's median time in seconds.
+// With --list, it prints the names.
 #include <linnet/activation.h>
+#include <linnet/loss.h>
 #include <linnet/random.h>
 #include <linnet/reduction.h>
 #include <linnet/view.h>
@@ -83,6 +85,19 @@ void add_reductions(Cases& cases, const std::string& suffix, const Tensor& x,
   cases["log_softmax " + suffix] = [=] { return log_softmax(x, *axis); };
 }
 
+/// With their backward, on a million logits.
+void add_pixel_losses(Cases& cases, std::int64_t classes) {
+  const Tensor logits = randn({4, classes, 500, 500 / classes}).set_requires_grad();
+  const Tensor masks = randint(0, classes, {4, 500, 500 / classes});
+  for (const bool dice : {false, true}) {
+    cases[(dice ? "dice of " : "cross_entropy of ") + std::to_string(classes)] = [=] {
+      logits.set_grad({});
+      (dice ? dice_loss(logits, masks) : cross_entropy(logits, masks)).backward();
+      return logits.grad();
+    };
+  }
+}
+
 double median_seconds(const std::function<Tensor()>& run, double budget) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> times;
@@ -98,15 +113,21 @@ double median_seconds(const std::function<Tensor()>& run, double budget) {
 }  // namespace
 }  // namespace linnet
 
-int main() {
+int main(int argc, char** argv) {
   using namespace linnet;
   const Tensor x = randn({1000, 1000});
   Cases cases;
   add_elementwise(cases, x);
+  add_pixel_losses(cases, 2);
+  add_pixel_losses(cases, 20);
   add_reductions(cases, "all", x, std::nullopt);
   add_reductions(cases, "first axis", x, 0);
   add_reductions(cases, "last axis", x, -1);
   add_reductions(cases, "last axis of 10", reshape(x, {-1, 10}), -1);
+  if (argc == 2 && argv[1] == std::string_view("--list")) {
+    for (const auto& [name, run] : cases) std::cout << std::quoted(name) << '\n';
+    return 0;
+  }
   std::string name;
   for (double budget = 0; std::cin >> std::quoted(name) >> budget;) {
     std::cout << median_seconds(cases.at(name), budget) << '\n' << std::flush;

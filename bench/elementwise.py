@@ -8,14 +8,16 @@ from __future__ import annotations
 import argparse
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from statistics import median
 
+import torch_tuning  # noqa: F401
+
+# isort: split
 import torch
 from torch.nn import functional
-from torch_bench import TUNING
+from torch_losses import dice_loss
 
 Cases = dict[str, Callable[[], torch.Tensor]]
 
@@ -86,6 +88,16 @@ def reduction_cases(suffix: str, x: torch.Tensor, axis: int | None) -> Cases:
     return {f"{name} {suffix}": run for name, run in cases.items()}
 
 
+def pixel_loss_cases(classes: int) -> Cases:
+    logits = torch.randn(4, classes, 500, 500 // classes, requires_grad=True)
+    masks = torch.randint(classes, [4, 500, 500 // classes])
+    return {
+        f"cross_entropy of {classes}":
+            lambda: torch.autograd.grad(functional.cross_entropy(logits, masks), logits)[0],
+        f"dice of {classes}": lambda: torch.autograd.grad(dice_loss(logits, masks), logits)[0],
+    }
+
+
 def torch_seconds(run: Callable[[], torch.Tensor], budget: float) -> float:
     times: list[float] = []
     deadline = time.perf_counter() + budget
@@ -102,8 +114,6 @@ def linnet_seconds(linnet: subprocess.Popen[str], name: str, budget: float) -> f
 
 
 def main() -> None:
-    if not TUNING.items() <= os.environ.items():
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | TUNING)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="such as build/bin/linnet_elementwise")
     parser.add_argument("prefixes", nargs="*", default=[""], help="time only the ops that start so")
@@ -119,7 +129,8 @@ def main() -> None:
     x = torch.randn(1000, 1000)
     cases = (elementwise_cases(x) | reduction_cases("all", x, None)
              | reduction_cases("first axis", x, 0) | reduction_cases("last axis", x, -1)
-             | reduction_cases("last axis of 10", x.reshape(-1, 10), -1))
+             | reduction_cases("last axis of 10", x.reshape(-1, 10), -1)
+             | pixel_loss_cases(2) | pixel_loss_cases(20))
     cases = {name: run for name, run in cases.items() if name.startswith(tuple(args.prefixes))}
 
     for run in cases.values():  # PyTorch's first calls take page faults while its heap grows.

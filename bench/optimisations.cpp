@@ -14,9 +14,9 @@
 
 #include <array>
 
+#include "kernels/norm/batch_norm.h"
+#include "kernels/tile/rows.h"
 #include "ops/src/conv_plan.h"
-#include "ops/src/kernels/batch_norm.h"
-#include "ops/src/kernels/rows.h"
 
 namespace linnet {
 namespace {
@@ -136,24 +136,24 @@ void add_batch_norm(Pass pass) {
              const Tensor output = empty({kRows, kChannels});
              const bool forward = pass == Pass::Forward;
 
-             const kernels::Source summed = {.channels = kChannels,
-                                             .values = (forward ? input : grad).data<float>()};
-             const kernels::Source normalised = {.channels = kChannels,
-                                                 .values = input.data<float>(),
-                                                 .constants = constants.data<float>()};
-             kernels::Source result = normalised;
+             const kernels::Prologue summed = {.channels = kChannels,
+                                               .values = (forward ? input : grad).data<float>()};
+             const kernels::Prologue normalised = {.channels = kChannels,
+                                                   .values = input.data<float>(),
+                                                   .constants = constants.data<float>()};
+             kernels::Prologue result = normalised;
              if (!forward) result.gradient = grad.data<float>();
              auto* destination = output.mutable_data<float>();
              while (state.KeepRunning()) {
                if (optimised) {
-                 kernels::Sink sums = {
+                 kernels::Epilogue sums = {
                      .channels = kChannels,
                      .gather = forward ? kernels::Gather::Moments : kernels::Gather::GradientSums,
-                     .input = forward ? kernels::Source{} : normalised};
-                 kernels::transfer_rows(kRows, summed, nullptr, sums);
+                     .input = forward ? kernels::Prologue{} : normalised};
+                 kernels::transfer_rows(kRows, summed, sums);
                  benchmark::DoNotOptimize(sums.total());
-                 kernels::Sink sink = {.values = destination, .channels = kChannels};
-                 kernels::transfer_rows(kRows, result, nullptr, sink);
+                 kernels::Epilogue epilogue = {.values = destination, .channels = kChannels};
+                 kernels::transfer_rows(kRows, result, epilogue);
                } else {
                  benchmark::DoNotOptimize(
                      forward ? kernels::plane_moments(kPlanes, summed)

@@ -8,13 +8,13 @@
 #include <iostream>
 #include <optional>
 
+#include <numeric>
 #include "commands.h"
 #include "results.h"
 
 namespace linnet::cli {
 namespace {
 
-constexpr std::int64_t kBenchClasses = 10;
 constexpr int kUntimedSteps = 2;
 
 struct Memory {
@@ -58,8 +58,39 @@ Tensor random_images(const BenchArguments& arguments, std::int64_t batch) {
   return randn({batch, 3, arguments.image_size.height, arguments.image_size.width});
 }
 
+ModelInfo bench_info(const BenchArguments& arguments) {
+  return {.architecture = arguments.model,
+          .classes = std::vector<std::string>(arguments.classes),
+          .preprocessing = {.size = arguments.image_size, .channels = 3},
+          .task = arguments.task};
+}
+
+/// With sides from a 20th to a fifth of the image's.
+Tensor random_boxes(const BenchArguments& arguments) {
+  const auto shape = [&](std::int64_t columns) {
+    return Shape{arguments.batch_size, arguments.objects, columns};
+  };
+  const Tensor sides = from_vector(Shape{arguments.image_size.width, arguments.image_size.height});
+  const Tensor corner = 0.8 * rand(shape(2)) * sides;
+  return cat({corner, corner + (0.05 + 0.15 * rand(shape(2))) * sides,
+              randint(0, arguments.classes, shape(1)), ones(shape(1))},
+             2);
+}
+
+Tensor random_targets(const BenchArguments& arguments, data::TargetKind kind) {
+  const std::int64_t batch = arguments.batch_size;
+  if (kind == data::TargetKind::Label) return randint(0, arguments.classes, {batch});
+  if (kind == data::TargetKind::Boxes) return random_boxes(arguments);
+  if (kind != data::TargetKind::Mask)
+    return randint(0, 2, {batch, arguments.classes}).to(DType::Float32);
+  return randint(0, arguments.classes,
+                 {batch, arguments.image_size.height, arguments.image_size.width});
+}
+
 Step eager_step(const BenchArguments& arguments) {
-  const std::shared_ptr model = nn::create_model(arguments.model, {.classes = kBenchClasses});
+  const std::shared_ptr task = find_task(arguments.task);
+  const ModelInfo info = bench_info(arguments);
+  const std::shared_ptr model = task->network(info);
   model->train(!arguments.inference);
   const Tensor images =
       random_images(arguments, arguments.batch_size).contiguous(Layout::ChannelsLast);
@@ -71,10 +102,10 @@ Step eager_step(const BenchArguments& arguments) {
   }
   const auto optimizer =
       std::make_shared<nn::SGD>(model->parameters(), nn::SGDOptions{.lr = 0.01, .momentum = 0.9});
-  const Tensor labels = randint(0, kBenchClasses, {arguments.batch_size});
+  const Tensor targets = random_targets(arguments, task->target_kind());
   return [=] {
     optimizer->zero_grad();
-    cross_entropy((*model)(images), labels).backward();
+    task->loss((*model)(images), targets, {*model, info}).backward();
     optimizer->step();
   };
 }
@@ -82,15 +113,16 @@ Step eager_step(const BenchArguments& arguments) {
 /// A file settles the model, the size and the precision, so `arguments` takes them from it.
 deploy::Graph graph_to_time(BenchArguments& arguments) {
   if (!arguments.weights.empty()) {
-    const Classifier classifier = Classifier::load(arguments.weights).captured();
-    arguments.model = classifier.info().architecture;
-    arguments.image_size = classifier.info().preprocessing.size;
-    arguments.precision = classifier.graph().is_quantized() ? "int8" : "fp32";
-    return classifier.graph();
+    const Predictor predictor = load_predictor({.weights = arguments.weights}).captured();
+    arguments.task = predictor.info().task;
+    arguments.model = predictor.info().architecture;
+    arguments.image_size = predictor.info().preprocessing.size;
+    arguments.precision = predictor.graph().is_quantized() ? "int8" : "fp32";
+    return predictor.graph();
   }
   const Tensor samples = random_images(arguments, 2);
   deploy::Graph graph =
-      deploy::capture(*nn::create_model(arguments.model, {.classes = kBenchClasses}), samples);
+      deploy::capture(*find_task(arguments.task)->network(bench_info(arguments)), samples);
   if (arguments.precision != "int8") return graph;
   return deploy::quantize(graph, samples,
                           {.calibration = deploy::Calibration::MinMax, .tolerance = HUGE_VAL})
@@ -101,10 +133,10 @@ Step session_step(BenchArguments& arguments) {
   const deploy::Session session(graph_to_time(arguments));
   Shape shape = session.graph().input_shape();
   shape[0] = arguments.batch_size;
+  const Shape& one = session.graph().output_shape();
+  const std::int64_t outputs = std::accumulate(one.begin(), one.end(), shape[0], std::multiplies());
   return [session, images = randn(shape).to_vector<float>(),
-          logits = std::vector<float>(shape[0] * session.graph().output_shape()[1])]() mutable {
-    session.run(images, logits);
-  };
+          logits = std::vector<float>(outputs)]() mutable { session.run(images, logits); };
 }
 
 }  // namespace

@@ -15,16 +15,31 @@ struct TrainArguments {
   TrainOptions options;
 };
 
-/// The model that `eval`, `predict`, `quantize` and `export` take.
+/// The model that `eval`, `predict`, `embed`, `quantize` and `export` take.
 struct ModelArguments {
-  std::string weights;
-  std::string model;
-  std::string labels;
+  std::string weights = {};
+  std::string model = {};
+  std::string labels = {};
+};
+
+struct EvalArguments {
+  std::string data;
+  data::Part part = data::Part::Validation;
+  bool mistakes = false;
+  data::TargetFormat targets;
 };
 
 struct PredictArguments {
   std::vector<std::string> inputs;
   int top = 1;
+  std::string out;
+  std::string format;
+  PredictOptions options;
+};
+
+struct EmbedArguments {
+  std::vector<std::string> inputs;
+  std::string out;
 };
 
 struct QuantizeArguments {
@@ -32,15 +47,21 @@ struct QuantizeArguments {
   std::string out;
   std::int64_t images = 256;
   deploy::QuantizeOptions options;
+  data::TargetFormat targets;
 };
 
 struct ExportArguments {
   std::string out;
   deploy::OnnxOptions options;
+  bool nms = false;
+  PredictOptions prediction;
 };
 
 struct BenchArguments {
   std::string model = "mobilenet_small";
+  std::string task = "classify";
+  std::int64_t classes = 10;
+  std::int64_t objects = 20;
   Size2d image_size = 224;
   std::int64_t batch_size = 32;
   int steps = 10;
@@ -52,13 +73,15 @@ struct BenchArguments {
   bool no_fusion = false;
 };
 
-Classifier load_classifier(const ModelArguments& arguments);
+Predictor load_predictor(const ModelArguments& arguments);
 
 int run_train(TrainArguments arguments, bool json);
-int run_eval(const ModelArguments& model, const std::string& folder, bool json);
+int run_check(TrainArguments arguments, bool json);
+int run_eval(const ModelArguments& model, const EvalArguments& arguments, bool json);
 int run_predict(const ModelArguments& model, const PredictArguments& arguments, bool json);
+int run_embed(const ModelArguments& model, const EmbedArguments& arguments, bool json);
 int run_quantize(const ModelArguments& model, QuantizeArguments arguments, bool json);
-int run_export(const ModelArguments& model, const ExportArguments& arguments, bool json);
+int run_export(const ModelArguments& model, ExportArguments arguments, bool json);
 int run_bench(BenchArguments arguments, bool json);
 
 }  // namespace linnet::cli

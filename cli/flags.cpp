@@ -53,18 +53,19 @@ void add_model(CLI::App& command, std::string& model, const std::string& help) {
       ->type_name("");
 }
 
-void add_out(CLI::App& command, std::string& path, const std::string& help) {
-  add_text(command, "--out", help,
-           [&path](const std::string& text) {
-             if (text.empty()) throw CLI::ValidationError("--out", "is empty");
-             path = text;
-           })
+CLI::Option* add_out(CLI::App& command, std::string& path, const std::string& help) {
+  return add_text(command, "--out", help,
+                  [&path](const std::string& text) {
+                    if (text.empty()) throw CLI::ValidationError("--out", "is empty");
+                    path = text;
+                  })
       ->required()
       ->type_name("FILE");
 }
 
-void add_quantity(CLI::App& command, const std::string& flag, double& value,
-                  const std::string& help, double low, double high) {
+template <typename Value>
+void add_quantity(CLI::App& command, const std::string& flag, Value& value, const std::string& help,
+                  double low, double high) {
   command
       .add_option_function<double>(
           flag,
@@ -77,31 +78,122 @@ void add_quantity(CLI::App& command, const std::string& flag, double& value,
       ->type_name("X");
 }
 
-}  // namespace
-
-void add_common_flags(CLI::App& command, CommonArguments& arguments) {
-  add_number(command, "--threads", arguments.threads, "Default: one for each core", 1, 1024);
-  command.add_flag("--json", arguments.json, "Print the result as JSON");
+CLI::Option* add_data(CLI::App& command, std::string& folder) {
+  return command
+      .add_option("--data", folder,
+                  "A folder of classes, of images/ and masks/, of train/ and val/ or of IDX files; "
+                  "a CSV table; or boxes as YOLO, COCO or Pascal VOC")
+      ->type_name("PATH");
 }
 
-void add_data(CLI::App& command, std::string& folder) {
+void add_target_flags(CLI::App& command, data::TargetFormat& format) {
   command
-      .add_option("--data", folder,
-                  "A folder of IDX files, of one subfolder per class, or of train/ and val/")
+      .add_option("--image-column", format.image_column,
+                  "Of a table. Default: the one that names images")
+      ->type_name("NAME");
+  command
+      .add_option("--target", format.columns,
+                  "A column to learn; may be repeated. Default: all others")
+      ->take_all()
+      ->type_name("NAME");
+  command
+      .add_option("--group", format.group_column,
+                  "A column, such as a patient, to keep on one side of the split")
+      ->type_name("NAME");
+  add_text(command, "--ignore-index",
+           "The value in masks that does not count, or -1. Default: 255 beside two or more indices",
+           [&](const std::string& text) {
+             format.ignore_index = parse_number<std::int64_t>("--ignore-index", text, -1, 65535);
+           })
+      ->type_name("N");
+}
+
+template <typename Store>
+void add_task(CLI::App& command, const std::string& help, Store store) {
+  add_text(command, "--task", help, std::move(store))
+      ->check(CLI::IsMember(task_names()))
+      ->type_name("");
+}
+
+// The settings whose default a flag may spell out, and their fields in TrainOptions.
+constexpr std::pair<const char*, const char*> kPinnable[] = {
+    {"--seed", "seed"},
+    {"--weight-decay", "weight_decay"},
+    {"--label-smoothing", "label_smoothing"},
+    {"--val-fraction", "validation_fraction"},
+    {"--patience", "patience"},
+    {"--balance", "balance"},
+    {"--freeze-backbone", "freeze_backbone"},
+    {"--sync-batch-norm", "sync_batch_norm"},
+    {"--cache-mib", "cache_bytes"},
+    {"--precision", "mixed_precision"}};
+
+/// Gives the keys of a TOML or INI file, alone or under [train], to the command that is running.
+class CommandConfig : public CLI::ConfigTOML {
+ public:
+  explicit CommandConfig(const CLI::App& app) : app_(app) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
+    if (file.peek() == 0xEF) file.ignore(3);  // A byte order mark.
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(file);
+    std::erase_if(items, [](const auto& item) { return item.name == "++" || item.name == "--"; });
+    for (CLI::ConfigItem& item : items) {
+      if (item.inputs.size() > 1 && item.name != "target") {
+        throw CLI::ValidationError(item.name,
+                                   "takes one value; put quotes around spaces and commas");
+      }
+      std::replace(item.name.begin(), item.name.end(), '_', '-');
+      const bool is_ours =
+          item.parents.empty() || item.parents == std::vector<std::string>{"train"};
+      if (is_ours && !app_.get_subcommands().empty()) {
+        item.parents = {app_.get_subcommands()[0]->get_name()};
+      }
+    }
+    return items;
+  }
+
+ private:
+  const CLI::App& app_;
+};
+
+void add_images(CLI::App& command, std::vector<std::string>& inputs) {
+  command.add_option("images", inputs, "Files or folders")
       ->required()
-      ->type_name("DIR");
+      ->take_all()
+      ->type_name("PATH");
+}
+
+}  // namespace
+
+void add_config_flag(CLI::App& app) {
+  app.set_config("--config", "", "For train and check: a TOML or INI file of flags")
+      ->type_name("FILE");
+  app.config_formatter(std::make_shared<CommandConfig>(app));
+  app.allow_config_extras(CLI::config_extras_mode::error);
+}
+
+void add_common_flags(CLI::App& command, CommonArguments& arguments) {
+  add_number(command, "--threads", arguments.threads, "Default: one for each physical core", 1,
+             1024);
+  command.add_flag("--json", arguments.json, "Print the result as JSON");
 }
 
 void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   TrainOptions& options = arguments.options;
   add_data(command, arguments.data);
+  add_task(command, "Default: follows the data",
+           [&](const std::string& name) { options.task = find_task(name); });
+  add_target_flags(command, options.targets);
   add_model(command, options.model, "Default: that of the weights, or mobilenet_small");
   add_text(command, "--out", "Default: a new folder under runs/, or with --resume the latest",
            [&](const std::string& text) { options.out = text; })
       ->type_name("DIR");
-  add_number(command, "--epochs", options.epochs, "Default: 10");
-  add_number(command, "--batch-size", options.batch_size,
-             "Of all ranks together. Default: 128 for many small images, or 32");
+  add_number(command, "--epochs", options.epochs,
+             "Default: 10, or more for masks, boxes and few rows");
+  add_number(
+      command, "--batch-size", options.batch_size,
+      "Of all ranks together. Default: 128 for many small images, 32, or 8 for masks, boxes and "
+      "small tables");
   command
       .add_option_function<double>(
           "--lr",
@@ -112,11 +204,21 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
           },
           "The peak learning rate. Default: follows the batch size and --weights")
       ->type_name("RATE");
+  add_quantity(command, "--weight-decay", options.weight_decay,
+               fmt::format("Default: {}", options.weight_decay), 0, 1e3);
+  add_quantity(command, "--label-smoothing", options.label_smoothing,
+               fmt::format("For classifiers. Default: {}", options.label_smoothing), 0, 1);
+  add_quantity(command, "--val-fraction", options.validation_fraction,
+               "Of each class, to hold out if the data is not split. Default: 0.2", 1e-6, 0.99);
+  add_number(command, "--patience", options.patience,
+             "End after so many epochs without a better score. Default: 0, never", 0);
+  command.add_flag("--folders-are-classes", options.folders_are_classes,
+                   "Even where they look like the parts of a split");
   add_image_size(command, options.preprocessing.size, "Default: follows the weights or the data");
   add_text(
       command, "--resize", "How an image reaches that size",
       [&](const std::string& text) { options.preprocessing.resize = data::parse_resize(text); })
-      ->check(CLI::IsMember({"crop", "squash", "pad"}))
+      ->check(CLI::IsMember({"crop", "squash", "pad", "tile"}))
       ->type_name("");
   add_text(command, "--augment", "Default: follows the data",
            [&](const std::string& text) { options.augment = data::parse_augment(text); })
@@ -124,13 +226,15 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
       ->type_name("");
   command.add_flag("--balance", options.balance, "Draw each class equally often");
   add_number(command, "--seed", options.seed, "Default: 0", 0, UINT64_MAX);
-  add_text(command, "--weights", "Fine-tune these, from Linnet or timm",
+  add_text(command, "--weights",
+           "Fine-tune these: a file, or a hub name such as timm/resnet18.a1_in1k",
            [&](const std::string& text) {
              if (text.empty()) throw CLI::ValidationError("--weights", "is empty");
              options.weights = text;
            })
       ->type_name("FILE");
-  command.add_flag("--freeze-backbone", options.freeze_backbone, "Train only the classifier");
+  command.add_flag("--freeze-backbone", options.freeze_backbone,
+                   "Train only the classifier or decoder");
   command.add_flag("--sync-batch-norm", options.sync_batch_norm,
                    "Under mpirun, normalise over the whole batch, not each rank's shard");
   add_text(command, "--cache-mib", "Memory for decoded images. Default: 1024",
@@ -139,16 +243,54 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
                                    << 20;
            })
       ->type_name("N");
-  add_text(command, "--precision", "Of the activations. Default: fp32",
-           [&](const std::string& text) { options.mixed_precision = text == "bf16"; })
-      ->check(CLI::IsMember({"fp32", "bf16"}))
+  command
+      .add_option("--optimizer", options.optimizer,
+                  "Default: muon for mobilenet_tiny from scratch, or adamw")
+      ->check(CLI::IsMember({"adamw", "muon"}))
+      ->type_name("");
+  command
+      .add_flag_function(
+          "--whiten,!--no-whiten", [&](std::int64_t count) { options.whiten = count > 0; },
+          "Fix the first layer to whiten the images. Default: for mobilenet_tiny from scratch")
+      ->take_last();
+  options.auto_precision = true;
+  add_text(command, "--precision", "Of the activations. Default: auto, bf16 where it is faster",
+           [&](const std::string& text) {
+             options.mixed_precision = text == "bf16";
+             options.auto_precision = text == "auto";
+           })
+      ->check(CLI::IsMember({"auto", "fp32", "bf16"}))
       ->type_name("");
   command.add_flag("--resume", options.resume, "Carry on from the checkpoint, if there is one");
   command.add_flag("--overwrite", options.overwrite, "Replace another run's files in --out");
+  command.fallthrough()->footer("--config FILE reads these flags from a TOML or INI file.");
+  command.callback([&] {
+    if (command.count("--data") == 0 && !(options.resume && command.get_name() == "train")) {
+      throw CLI::RequiredError("--data");
+    }
+    for (const auto& [flag, field] : kPinnable) {
+      if (command.count(flag) > 0) options.pinned.emplace_back(field);
+    }
+  });
+}
+
+void add_eval_flags(CLI::App& command, EvalArguments& arguments) {
+  add_data(command, arguments.data)->required();
+  add_target_flags(command, arguments.targets);
+  add_text(command, "--split", "Which part to score. Default: val",
+           [&](const std::string& text) {
+             if (text == "train") arguments.part = data::Part::Train;
+             if (text == "test") arguments.part = data::Part::Test;
+           })
+      ->check(CLI::IsMember({"train", "val", "test"}))
+      ->type_name("");
+  command.add_flag("--mistakes", arguments.mistakes, "List the wrong images, the worst first");
 }
 
 void add_model_flags(CLI::App& command, ModelArguments& arguments) {
-  command.add_option("--weights", arguments.weights, "A safetensors file, from Linnet or timm")
+  command
+      .add_option("--weights", arguments.weights,
+                  "A safetensors file from Linnet or timm, or a hub name")
       ->required()
       ->type_name("FILE");
   add_model(command, arguments.model, "For weights that have no config.json beside them");
@@ -158,19 +300,38 @@ void add_model_flags(CLI::App& command, ModelArguments& arguments) {
 
 void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
   add_number(command, "--top", arguments.top, "How many classes to show. Default: 1");
-  command.add_option("images", arguments.inputs, "Files or folders")
-      ->required()
-      ->take_all()
-      ->type_name("PATH");
+  add_out(command, arguments.out,
+          "For masks, overlays and label files. Default: predictions, and no drawn boxes")
+      ->required(false)
+      ->type_name("DIR");
+  add_quantity(
+      command, "--threshold", arguments.options.threshold,
+      "The probability from which a tag, a box, or the second of a mask's two classes, counts", 0,
+      1);
+  command
+      .add_flag_function(
+          "--tiles,!--no-tiles", [&](std::int64_t count) { arguments.options.tiles = count > 0; },
+          "Segment in tiles. Default: for images far larger than those of training")
+      ->take_last();
+  command.add_option("--format", arguments.format, "Also write the boxes as label files")
+      ->check(CLI::IsMember({"yolo", "coco"}))
+      ->type_name("");
+  add_images(command, arguments.inputs);
+}
+
+void add_embed_flags(CLI::App& command, EmbedArguments& arguments) {
+  add_out(command, arguments.out, "The features, a .npy file with a row for each image");
+  add_images(command, arguments.inputs);
 }
 
 void add_quantize_flags(CLI::App& command, QuantizeArguments& arguments) {
   deploy::QuantizeOptions& options = arguments.options;
   command
       .add_option("--data", arguments.data,
-                  "The folder that trained the model, or any of typical images")
+                  "The data that trained the model, or any folder of typical images")
       ->required()
-      ->type_name("DIR");
+      ->type_name("PATH");
+  add_target_flags(command, arguments.targets);
   add_out(command, arguments.out, "The int8 model, a safetensors file");
   add_number(command, "--images", arguments.images, "To calibrate on. Default: 256");
   add_text(command, "--calibration",
@@ -201,10 +362,19 @@ void add_export_flags(CLI::App& command, ExportArguments& arguments) {
   add_number(command, "--batch-size", arguments.options.batch_size, "Default: any");
   command.add_flag("--embed-preprocessing", arguments.options.embed_preprocessing,
                    "Take uint8 [N, H, W, C], and give probabilities");
+  command.add_flag("--dynamic-size", arguments.options.dynamic_size,
+                   "Take images of any height and width");
+  command.add_flag("--nms", arguments.nms, "Give a detector's final boxes, decoded and suppressed");
+  add_quantity(command, "--threshold", arguments.prediction.threshold,
+               "The least score of those. Default: the model's", 0, 1);
+  command.get_option("--threshold")->needs("--nms");
 }
 
 void add_bench_flags(CLI::App& command, BenchArguments& arguments) {
   add_model(command, arguments.model, "Default: mobilenet_small");
+  add_task(command, "Default: classify", [&](const std::string& name) { arguments.task = name; });
+  add_number(command, "--classes", arguments.classes, "Or tags, or targets. Default: 10");
+  add_number(command, "--objects", arguments.objects, "In each image, to detect. Default: 20");
   add_image_size(command, arguments.image_size, "Default: 224");
   add_number(command, "--batch-size", arguments.batch_size, "Default: 32");
   add_number(command, "--steps", arguments.steps, "To time, after two untimed ones. Default: 10");
@@ -217,7 +387,7 @@ void add_bench_flags(CLI::App& command, BenchArguments& arguments) {
   command.add_flag("--no-fusion", arguments.no_fusion,
                    "Run batch norm and activations on their own");
   command.add_option("--weights", arguments.weights, "Time inference with this model file")
-      ->excludes("--model", "--image-size", "--precision")
+      ->excludes("--model", "--image-size", "--precision", "--task", "--classes")
       ->type_name("FILE");
   command.callback([&arguments] {
     arguments.eager = arguments.eager || arguments.no_fusion || arguments.precision == "bf16";

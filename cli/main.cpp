@@ -8,6 +8,7 @@
 
 #include "commands.h"
 #include "flags.h"
+#include "hub.h"
 #include "terminal.h"
 
 namespace linnet::cli {
@@ -17,26 +18,36 @@ constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
 int run(int argc, char** argv) {
-  CLI::App app("Trains and runs image classifiers on the CPU.", "linnet");
+  CLI::App app("Trains and runs image models on the CPU: classes, tags, numbers, masks and boxes.",
+               "linnet");
   app.set_version_flag("--version", "linnet " LINNET_VERSION);
   app.require_subcommand(0, 1);
   // As with most commands, a flag that is given again replaces the earlier value.
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 
   TrainArguments train_arguments;
-  CLI::App& train = *app.add_subcommand("train", "Train or fine-tune a model on a folder");
+  CLI::App& train = *app.add_subcommand("train", "Train or fine-tune a model on a folder or table");
   add_train_flags(train, train_arguments);
+  CLI::App& check = *app.add_subcommand("check", "Look for what would mislead a training run");
+  add_train_flags(check, train_arguments);
+  add_config_flag(app);
 
   ModelArguments model;
-  std::string folder;
-  CLI::App& eval = *app.add_subcommand("eval", "Score a model on a folder's held-out images");
+  EvalArguments eval_arguments;
+  CLI::App& eval = *app.add_subcommand("eval", "Score a model on held-out images");
   add_model_flags(eval, model);
-  add_data(eval, folder);
+  add_eval_flags(eval, eval_arguments);
 
   PredictArguments predict_arguments;
-  CLI::App& predict = *app.add_subcommand("predict", "Classify images");
+  CLI::App& predict = *app.add_subcommand("predict", "Run a model on images");
   add_model_flags(predict, model);
   add_predict_flags(predict, predict_arguments);
+
+  EmbedArguments embed_arguments;
+  CLI::App& embed = *app.add_subcommand("embed", "Write the pooled features of images");
+  add_model_flags(embed, model);
+  embed.remove_option(embed.get_option("--labels"));
+  add_embed_flags(embed, embed_arguments);
 
   QuantizeArguments quantize_arguments;
   CLI::App& quantize = *app.add_subcommand("quantize", "Make an int8 model");
@@ -44,7 +55,7 @@ int run(int argc, char** argv) {
   add_quantize_flags(quantize, quantize_arguments);
 
   ExportArguments export_arguments;
-  CLI::App& onnx = *app.add_subcommand("export", "Write a model as ONNX");
+  CLI::App& onnx = *app.add_subcommand("export", "Write a model, or any graph, as ONNX");
   add_model_flags(onnx, model);
   add_export_flags(onnx, export_arguments);
 
@@ -68,10 +79,16 @@ int run(int argc, char** argv) {
   // Joining the other ranks divides the cores among them, which --threads then overrides.
   if (train) speak_as_rank(distributed::rank());
   if (common.threads > 0) set_num_threads(common.threads);
+  train_arguments.options.threads = common.threads;
+  model.weights = locate_weights(model.weights);
+  bench_arguments.weights = locate_weights(bench_arguments.weights);
+  train_arguments.options.weights = locate_weights(train_arguments.options.weights);
   const bool json = common.json;
   if (train) return run_train(train_arguments, json);
-  if (eval) return run_eval(model, folder, json);
+  if (check) return run_check(train_arguments, json);
+  if (eval) return run_eval(model, eval_arguments, json);
   if (predict) return run_predict(model, predict_arguments, json);
+  if (embed) return run_embed(model, embed_arguments, json);
   if (quantize) return run_quantize(model, quantize_arguments, json);
   if (onnx) return run_export(model, export_arguments, json);
   if (bench) return run_bench(bench_arguments, json);

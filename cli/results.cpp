@@ -6,138 +6,131 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <numeric>
+#include <span>
 
 #include "terminal.h"
 
 namespace linnet::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+constexpr std::size_t kMostClassNames = 100;
+constexpr std::size_t kMostPathsListed = 20;
 
-constexpr std::size_t kMostConfusionColumns = 20;
-
-void print_json(const Json& json) {
-  fmt::print("{}\n", json.dump(-1, ' ', true, Json::error_handler_t::replace));
+Json data_fields(const Trainer& trainer) {
+  const data::Splits& splits = trainer.data();
+  return {{"task", trainer.options().task->name()},
+          {"classes", splits.train.classes()},
+          {"train_images", splits.train.size()},
+          {"validation_images", splits.validation.size()}};
 }
 
-void add_skipped(Json& json, const std::vector<data::Skipped>& skipped) {
-  json["skipped"] = skipped.size();
-  Json& files = json["skipped_files"] = Json::array();
-  for (const auto& [name, cause] : skipped) files.push_back({{"path", name}, {"cause", cause}});
-}
-
-std::string percent(double share) {
-  return std::isnan(share) ? "-" : fmt::format("{:.2f}%", 100 * share);
-}
-
-void print_accuracy(const Evaluation& evaluation) {
-  fmt::print("Accuracy {} on {} held-out images (balanced: {})\n", percent(evaluation.accuracy()),
-             evaluation.images(), percent(evaluation.balanced_accuracy()));
+/// " in val/", if the held-out images have a folder of their own.
+std::string held_out_folder(const data::Splits& splits) {
+  const std::filesystem::path held_out = splits.validation.name(0);
+  const std::filesystem::path trained = splits.train.name(0);
+  if (!splits.split.empty() || !held_out.has_parent_path() || !splits.targets.columns.empty())
+    return "";
+  const auto differing =
+      std::mismatch(held_out.begin(), held_out.end(), trained.begin(), trained.end()).first;
+  return differing == held_out.end() || *differing == held_out.filename()
+             ? ""
+             : fmt::format(" in {}/", differing->string());
 }
 
 }  // namespace
 
-void print_training(const Trainer& trainer, const TrainResult& result, bool json) {
+std::vector<std::string> describe_data(const Trainer& trainer) {
+  const data::Splits& splits = trainer.data();
+  const std::span classes = splits.train.classes();
+  const data::Preprocessing& input = trainer.options().preprocessing;
+  const auto [black, white] = input.range;
+  const bool has_values = splits.train.target_kind() == data::TargetKind::Values;
+  const std::vector<std::string>& columns = splits.targets.columns;
+  return {fmt::format("Task {}{}", trainer.options().task->name(),
+                      columns.size() == 1 ? fmt::format(", from the column {}", columns[0]) : ""),
+          fmt::format("{} {}: {}{}", classes.size(), has_values ? "targets" : "classes",
+                      fmt::join(classes.first(std::min(classes.size(), kMostClassNames)), ", "),
+                      classes.size() > kMostClassNames ? ", ..." : ""),
+          fmt::format("{} training images, {} held out{}, {} skipped", splits.train.size(),
+                      splits.validation.size(), held_out_folder(splits), splits.skipped.size()),
+          fmt::format("Input {}x{} {} ({}{}){}, augment {}", input.size.height, input.size.width,
+                      input.channels == 1 ? "grey" : "colour", to_string(input.resize),
+                      input.resize == data::Resize::Tile
+                          ? fmt::format(", at {:.2g} of the scale", input.tile_scale)
+                          : "",
+                      white == 0 ? "" : fmt::format(", levels {} to {}", black, white),
+                      to_string(splits.augment))};
+}
+
+void print_check(const Trainer& trainer, const std::vector<data::Finding>& findings,
+                 const std::vector<std::string>& samples, bool json) {
+  if (json) {
+    Json object = data_fields(trainer);
+    Json& list = object["findings"] = Json::array();
+    for (const auto& [kind, message, paths] : findings) {
+      list.push_back({{"kind", kind}, {"message", message}, {"paths", paths}});
+    }
+    if (!samples.empty()) object["samples"] = samples;
+    add_skipped(object, trainer.data().skipped);
+    print_json(object);
+    return;
+  }
+  for (const std::string& line : describe_data(trainer)) fmt::print("{}\n", printable(line));
+  if (!samples.empty()) {
+    fmt::print("{} samples drawn in {}\n", samples.size(),
+               printable(std::filesystem::path(samples[0]).parent_path().string()));
+  }
+  fmt::print("Findings: {}\n", findings.size());
+  for (const auto& [kind, message, paths] : findings) {
+    fmt::print("  {}\n", kind);
+    for (const std::string& path :
+         std::span(paths).first(std::min(paths.size(), kMostPathsListed))) {
+      fmt::print("    {}\n", printable(path));
+    }
+    if (paths.size() > kMostPathsListed) fmt::print("    ... --json lists all {}\n", paths.size());
+  }
+}
+
+void print_training(const Trainer& trainer, const TrainResult& result, double seconds, bool json) {
   const std::filesystem::path& out = trainer.options().out;
   const EpochReport& last = result.epochs.back();
   if (!json) {
-    print_accuracy(result.evaluation);
-    fmt::print("Model   {}\n", printable((out / "model.safetensors").string()));
-    fmt::print("Best    {} (epoch {})\n", printable((out / "best.safetensors").string()),
-               result.best_epoch);
+    fmt::print("Best    {} (epoch {})\n        {}\n",
+               printable((out / "best.safetensors").string()), result.best_epoch,
+               describe_scores(result.best_scores));
+    fmt::print("Model   {} (epoch {})\n        {}\n",
+               printable((out / "model.safetensors").string()), last.epoch,
+               describe_scores(result.scores));
     fmt::print("Report  {}\n", printable((out / "report.html").string()));
     return;
   }
-  Json object = {{"accuracy", last.accuracy},
-                 {"balanced_accuracy", last.balanced_accuracy},
-                 {"images_per_s", last.images_per_s},
+  Json object = {{"images_per_s", last.images_per_s},
+                 {"seconds", seconds},
                  {"epochs", last.epoch},
                  {"best_epoch", result.best_epoch},
                  {"model", trainer.options().model},
-                 {"out", out.string()},
-                 {"classes", trainer.data().train.classes()},
-                 {"train_images", trainer.data().train.size()},
-                 {"validation_images", trainer.data().validation.size()}};
+                 {"out", out.string()}};
+  add_metrics(object, result.scores.metrics);
+  add_metrics(object, result.best_scores.metrics, "best_");
+  add_class_scores(object, result.scores, trainer.data().train.target_kind());
+  object.update(data_fields(trainer));
   add_skipped(object, result.skipped);
   print_json(object);
 }
 
-void print_evaluation(const Evaluation& evaluation, bool json) {
-  const std::vector<std::string>& classes = evaluation.classes;
-  if (json) {
-    Json object = {{"accuracy", evaluation.accuracy()},
-                   {"balanced_accuracy", evaluation.balanced_accuracy()},
-                   {"loss", evaluation.loss},
-                   {"images", evaluation.images()},
-                   {"classes", classes},
-                   {"confusion", evaluation.confusion}};
-    for (std::size_t label = 0; label < classes.size(); ++label) {
-      object["per_class"].push_back({{"class", classes[label]},
-                                     {"images", evaluation.images(label)},
-                                     {"precision", evaluation.precision(label)},
-                                     {"recall", evaluation.recall(label)}});
-    }
-    add_skipped(object, evaluation.skipped);
-    print_json(object);
-    return;
-  }
-
-  print_accuracy(evaluation);
-  std::size_t width = 5;
-  for (const std::string& name : classes) width = std::max(width, printable(name).size());
-  const bool with_confusion = classes.size() <= kMostConfusionColumns;
-  fmt::print("\n{:<{}}  images  precision   recall{}\n", "class", width,
-             with_confusion ? "  predicted as each class" : "");
-  for (std::size_t label = 0; label < classes.size(); ++label) {
-    fmt::print("{:<{}}  {:>6}  {:>9}  {:>7}", printable(classes[label]), width,
-               evaluation.images(label), percent(evaluation.precision(label)),
-               percent(evaluation.recall(label)));
-    if (with_confusion) fmt::print(" {:>5}", fmt::join(evaluation.confusion[label], " "));
-    fmt::print("\n");
-  }
-}
-
-void print_prediction(const std::string& path, const Classifier& classifier,
-                      const Prediction& prediction, int top, bool json) {
-  const std::vector<double>& probabilities = prediction.probabilities;
-  std::vector<std::int64_t> ranking(probabilities.size());
-  std::iota(ranking.begin(), ranking.end(), 0);
-  std::stable_sort(ranking.begin(), ranking.end(), [&](std::int64_t a, std::int64_t b) {
-    return probabilities[a] > probabilities[b];
-  });
-  ranking.resize(std::min<std::size_t>(ranking.size(), top));
-
-  if (json) {
-    Json object = {{"path", path}, {"label", prediction.label}, {"probabilities", probabilities}};
-    for (const std::int64_t index : ranking) {
-      object["top"].push_back({{"index", index},
-                               {"label", classifier.label(index)},
-                               {"probability", probabilities[index]}});
-    }
-    print_json(object);
-    return;
-  }
-  std::string line = printable(path);
-  for (const std::int64_t index : ranking) {
-    line +=
-        fmt::format("\t{}\t{}", printable(classifier.label(index)), percent(probabilities[index]));
-  }
-  fmt::print("{}\n", line);
-}
-
-void print_quantization(const QuantizeReport& report, const std::string& out, FileSizes sizes,
+void print_quantization(const QuantizedPredictor& report, const std::string& out, FileSizes sizes,
                         bool json) {
   const deploy::Quantized& details = report.details;
-  const auto accuracy = [](const std::optional<Evaluation>& scores) {
-    return scores ? scores->accuracy() : NAN;
+  const data::TargetKind kind = report.predictor.task()->target_kind();
+  const bool has_classes = kind == data::TargetKind::Label || kind == data::TargetKind::Mask;
+  const auto worst = [&](const std::optional<TaskScores>& scores) {
+    return scores->per_class[*report.worst_class];
   };
   if (json) {
     Json object = {{"out", out},
-                   {"accuracy_before", accuracy(report.before)},
-                   {"accuracy_after", accuracy(report.after)},
-                   {"images", report.before ? report.before->images() : 0},
+                   {"task", report.predictor.info().task},
+                   {"worst_class", nullptr},
+                   {"images", report.before ? report.before->images.size() : 0},
                    {"bytes_before", sizes.before},
                    {"bytes_after", sizes.after},
                    {"layers", details.layers},
@@ -145,22 +138,42 @@ void print_quantization(const QuantizeReport& report, const std::string& out, Fi
                    {"float_joins", details.float_joins},
                    {"calibration", to_string(details.calibration)},
                    {"calibration_images", report.calibration_images},
-                   {"agreement", report.agreement},
+                   {"agreement", has_classes ? report.agreement : NAN},
                    {"divergence", details.divergence}};
+    const std::vector<TaskMetric> unscored =
+        kind == data::TargetKind::Label
+            ? std::vector<TaskMetric>{{"accuracy", NAN}, {"balanced_accuracy", NAN}}
+            : std::vector<TaskMetric>();
+    add_metrics(object, report.before ? report.before->metrics : unscored, "", "_before");
+    add_metrics(object, report.after ? report.after->metrics : unscored, "", "_after");
+    if (report.worst_class) {
+      Json& row = object["worst_class"] = {{"class", worst(report.before).name},
+                                           {"images", worst(report.before).images}};
+      add_metrics(row, {worst(report.before).metrics[0]}, "", "_before");
+      add_metrics(row, {worst(report.after).metrics[0]}, "", "_after");
+    }
     add_skipped(object, report.skipped);
     print_json(object);
     return;
   }
   const auto megabytes = [](std::uintmax_t bytes) { return static_cast<double>(bytes) / 1e6; };
   if (report.before) {
-    fmt::print("Accuracy   {} before, {} after, on {} held-out images\n",
-               percent(accuracy(report.before)), percent(accuracy(report.after)),
-               report.before->images());
+    fmt::print("Before     {}\nAfter      {}\n", describe_scores(*report.before),
+               describe_scores(*report.after));
+  }
+  if (report.worst_class) {
+    const ClassScores before = worst(report.before);
+    fmt::print("Worst      {}: {} {} before, {} after, on {} images\n", printable(before.name),
+               before.metrics[0].name, before.metrics[0].text(),
+               worst(report.after).metrics[0].text(), before.images);
   }
   fmt::print("Size       {:.2f} MB before, {:.2f} MB after\n", megabytes(sizes.before),
              megabytes(sizes.after));
-  fmt::print("Agreement  {} of {} calibration images keep their class ({})\n",
-             percent(report.agreement), report.calibration_images, to_string(details.calibration));
+  if (has_classes) {
+    fmt::print("Agreement  {} of {}{} calibration images keep their class ({})\n",
+               percent(report.agreement), kind == data::TargetKind::Mask ? "the pixels of " : "",
+               report.calibration_images, to_string(details.calibration));
+  }
   fmt::print("In float   {} of {} layers\n", details.float_layers.size(), details.layers);
   for (const std::string& layer : details.float_layers)
     fmt::print("           {}\n", printable(layer));
@@ -169,25 +182,52 @@ void print_quantization(const QuantizeReport& report, const std::string& out, Fi
   fmt::print("Model      {}\n", printable(out));
 }
 
-void print_export(const ExportArguments& arguments, const deploy::Graph& graph, bool json) {
-  const bool embedded = arguments.options.embed_preprocessing;
-  const char* const input = embedded ? "image" : "input";
-  const char* const output = embedded ? "probabilities" : "logits";
+void print_embeddings(const Embeddings& embeddings, const std::string& out, bool json) {
+  const std::vector<std::string> paths(embeddings.paths.begin(), embeddings.paths.end());
+  if (json) {
+    Json object = {{"out", out}, {"dimensions", embeddings.features.size(1)}, {"paths", paths}};
+    add_skipped(object, embeddings.skipped);
+    return print_json(object);
+  }
+  print_note(fmt::format("{}: {} features for each of these {} images", printable(out),
+                         embeddings.features.size(1), paths.size()));
+  for (const std::string& path : paths) fmt::print("{}\n", printable(path));
+}
+
+void print_export(const ExportArguments& arguments, const deploy::Graph& graph,
+                  const std::vector<std::string>& results, bool json) {
+  const deploy::OnnxOptions& options = arguments.options;
+  const bool embedded = options.embed_preprocessing;
+  const auto names = [](std::vector<std::string> all, const char* stem, std::size_t count) {
+    if (count > 1) all.resize(count);
+    for (std::size_t i = 0; count > 1 && i < count; ++i) all[i] = fmt::format("{}_{}", stem, i);
+    return all;
+  };
+
+  const std::vector inputs =
+      names({embedded ? "image" : "input"}, "input", graph.input_shapes().size());
+  const std::vector outputs = names(results, "output", graph.output_shapes().size());
   const char* const precision = graph.is_quantized() ? "int8" : "fp32";
-  const Shape& in = graph.input_shape();
-  Json shape = embedded ? Shape{0, in[2], in[3], in[1]} : in;
-  shape[0] = arguments.options.batch_size > 0 ? Json(arguments.options.batch_size) : Json("batch");
+  Json shape = graph.input_shape();
+  if (options.dynamic_size && shape.size() == 4) shape = {0, shape[1], "height", "width"};
+  if (embedded) shape = {0, shape[2], shape[3], shape[1]};
+  shape[0] = options.batch_size > 0 ? Json(options.batch_size) : Json("batch");
   if (json) {
     print_json({{"out", arguments.out},
                 {"opset", deploy::kOnnxOpset},
                 {"precision", precision},
-                {"input", input},
+                {"input", inputs[0]},
                 {"input_shape", shape},
-                {"output", output}});
+                {"output", outputs[0]},
+                {"inputs", inputs},
+                {"outputs", outputs}});
     return;
   }
-  fmt::print("{}: {}, opset {}, from {} {} {} to {}\n", printable(arguments.out), precision,
-             deploy::kOnnxOpset, embedded ? "uint8" : "float32", input, shape.dump(), output);
+  fmt::print("{}: {}, opset {}, from {} {} {}{} to {}\n", printable(arguments.out), precision,
+             deploy::kOnnxOpset, to_string(embedded ? DType::UInt8 : graph.input_dtype()),
+             inputs[0], shape.dump(),
+             inputs.size() > 1 ? fmt::format(" and {} more", inputs.size() - 1) : "",
+             fmt::join(outputs, ", "));
 }
 
 void print_bench(const BenchArguments& arguments, const BenchResult& result, bool json) {
@@ -195,6 +235,7 @@ void print_bench(const BenchArguments& arguments, const BenchResult& result, boo
   const double images_per_s = static_cast<double>(arguments.batch_size) * 1000 / result.step_ms;
   if (json) {
     print_json({{"model", arguments.model},
+                {"task", arguments.task},
                 {"image_size", {size.height, size.width}},
                 {"batch_size", arguments.batch_size},
                 {"threads", num_threads()},

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <linnet/embedder.h>
 #include <linnet/trainer.h>
 
 #include <string>
 
 #include "commands.h"
+#include "json.h"
 
 // What each command prints on standard output, as text or as JSON.
 namespace linnet::cli {
@@ -20,13 +22,33 @@ struct FileSizes {
   std::uintmax_t after = 0;
 };
 
-void print_training(const Trainer& trainer, const TrainResult& result, bool json);
-void print_evaluation(const Evaluation& evaluation, bool json);
-void print_prediction(const std::string& path, const Classifier& classifier,
-                      const Prediction& prediction, int top, bool json);
-void print_quantization(const QuantizeReport& report, const std::string& out, FileSizes sizes,
+struct PredictionFiles {
+  std::string mask = {};
+  std::string overlay = {};
+};
+
+/// Such as "Accuracy 90.00% on 10 held-out images (balanced: 85.00%)".
+std::string describe_scores(const TaskScores& scores, std::string_view images = "held-out");
+/// Adds `per_class`, or for regression `per_target`.
+void add_class_scores(Json& json, const TaskScores& scores, data::TargetKind kind);
+
+/// The classes, the counts, and what the model will see.
+std::vector<std::string> describe_data(const Trainer& trainer);
+
+void print_check(const Trainer& trainer, const std::vector<data::Finding>& findings,
+                 const std::vector<std::string>& samples, bool json);
+void print_training(const Trainer& trainer, const TrainResult& result, double seconds, bool json);
+void print_scores(const Predictor& predictor, const TaskScores& scores,
+                  const EvalArguments& arguments, bool json);
+void print_prediction(const std::string& path, const Predictor& predictor,
+                      const TaskPrediction& prediction, const PredictionFiles& files, int top,
+                      bool json);
+void print_quantization(const QuantizedPredictor& report, const std::string& out, FileSizes sizes,
                         bool json);
-void print_export(const ExportArguments& arguments, const deploy::Graph& graph, bool json);
+void print_embeddings(const Embeddings& embeddings, const std::string& out, bool json);
+/// `results` name what becomes of a single output.
+void print_export(const ExportArguments& arguments, const deploy::Graph& graph,
+                  const std::vector<std::string>& results, bool json);
 void print_bench(const BenchArguments& arguments, const BenchResult& result, bool json);
 
 }  // namespace linnet::cli

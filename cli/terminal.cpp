@@ -12,6 +12,7 @@ namespace linnet::cli {
 namespace {
 
 int speaking_rank = 0;
+std::vector<std::string> warnings;
 
 // A closed or full standard error is no reason to end a run.
 void write_to_stderr(const std::string& text) { std::fputs(text.c_str(), stderr); }
@@ -23,7 +24,8 @@ std::int64_t terminal_width() {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view name) {
+  const std::string text = data::to_utf8(name);
   std::string shown;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const unsigned char byte = text[at];
@@ -60,6 +62,15 @@ void print_error(std::string_view message) {
     at = end + 1;
   }
 }
+
+void print_warnings(std::span<const data::Finding> findings) {
+  for (const data::Finding& finding : findings) {
+    warnings.push_back(finding.message);
+    print_note("warning: " + finding.message);
+  }
+}
+
+const std::vector<std::string>& printed_warnings() { return warnings; }
 
 void print_skipped(std::span<const data::Skipped> skipped) {
   for (const auto& [name, cause] : skipped) print_note(fmt::format("Skipped {}: {}", name, cause));

@@ -7,12 +7,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Progress and warnings, on standard error.
 namespace linnet::cli {
 
 /// Spells out control characters, so that a name cannot move the cursor or start a line.
-std::string printable(std::string_view text);
+std::string printable(std::string_view name);
 
 /// "1:05" or "2:01:05".
 std::string clock_time(double seconds);
@@ -22,6 +23,9 @@ void speak_as_rank(int rank);
 
 void print_note(std::string_view line);
 void print_error(std::string_view message);
+void print_warnings(std::span<const data::Finding> findings);
+/// The messages of all warnings so far, for the JSON to repeat.
+const std::vector<std::string>& printed_warnings();
 void print_skipped(std::span<const data::Skipped> skipped);
 
 /// On a terminal, one line that is redrawn in place. Elsewhere, a plain line every half minute.

@@ -7,6 +7,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include <algorithm>
+#include <set>
 #include "commands.h"
 #include "results.h"
 #include "terminal.h"
@@ -22,8 +24,9 @@ void stop_on_signals() {
   std::signal(SIGINT, note_signal);
   std::signal(SIGTERM, note_signal);
   if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
-  // mpirun passes this one on as it is, but follows the others with a kill.
-  if (distributed::world_size() > 1) std::signal(SIGUSR1, note_signal);
+  // Slurm warns with these. mpirun passes them on as they are, but follows the others with a kill.
+  std::signal(SIGUSR1, note_signal);
+  std::signal(SIGUSR2, note_signal);
   // Ctrl-C also ends the `tee` that reads the progress, which must not cost the checkpoint.
   std::signal(SIGPIPE, SIG_IGN);
 }
@@ -44,15 +47,13 @@ std::filesystem::path default_folder(bool resume) {
 void print_plan(const Trainer& trainer) {
   const TrainOptions& options = trainer.options();
   const data::Splits& splits = trainer.data();
-  const data::Preprocessing& preprocessing = options.preprocessing;
   print_skipped(splits.skipped);
-  print_note(fmt::format("{} classes, {} training images, {} held out, {} skipped",
-                         splits.train.classes().size(), splits.train.size(),
-                         splits.validation.size(), splits.skipped.size()));
-  print_note(fmt::format("{} at {}x{} ({}), augment {}, batch {}, learning rate {:.3g}",
-                         options.model, preprocessing.size.height, preprocessing.size.width,
-                         to_string(preprocessing.resize), to_string(splits.augment),
-                         options.batch_size, options.lr));
+  print_warnings(splits.findings);
+  for (const std::string& line : describe_data(trainer)) print_note(line);
+  print_note(fmt::format("{}, batch {}, learning rate {:.3g}, {}, {}{}", options.model,
+                         options.batch_size, options.lr, options.optimizer,
+                         options.mixed_precision ? "bf16" : "fp32",
+                         options.whiten == true ? ", whitening" : ""));
   if (distributed::world_size() > 1) {
     print_note(fmt::format("{} ranks, {} thread{} on rank 0, batch norm over {}",
                            distributed::world_size(), num_threads(), num_threads() == 1 ? "" : "s",
@@ -61,19 +62,87 @@ void print_plan(const Trainer& trainer) {
   print_note(
       fmt::format("{} {}", trainer.resumed() ? "Resuming" : "Writing to", options.out.string()));
   if (options.weights.empty() && !trainer.resumed() && splits.augment == data::Augment::Photo) {
-    print_note("Photos train far better from pretrained weights. The README says more; in short:");
-    print_note(
-        "  curl -L --create-dirs --output-dir mobilenet -O "
-        "'https://huggingface.co/timm/mobilenetv2_100.ra_in1k/resolve/main/"
-        "{config.json,model.safetensors}'");
-    print_note("  and add --weights mobilenet/model.safetensors");
+    print_note("Photos train far better with --weights timm/mobilenetv2_100.ra_in1k");
   }
+}
+
+// A test set that cannot be scored is no reason not to train.
+std::vector<data::Finding> test_findings(const TrainArguments& arguments,
+                                         const data::Splits& splits) {
+  try {
+    return data::open_validation(arguments.data, {.cache_bytes = 0,
+                                                  .on_progress = arguments.options.on_open,
+                                                  .part = data::Part::Test,
+                                                  .targets = splits.targets})
+        .findings;
+  } catch (const Error& error) {
+    return {{"unreadable", error.what()}};
+  }
+}
+
+/// Images with their boxes as they were read: first some that findings name, then a spread.
+std::vector<std::string> draw_samples(const data::Splits& splits,
+                                      const std::filesystem::path& folder) {
+  constexpr std::int64_t kEach = 8;
+  std::set<std::string> named;
+  for (const data::Finding& finding : splits.findings) {
+    if (finding.kind != "copies") named.insert(finding.paths.begin(), finding.paths.end());
+  }
+  std::vector<std::string> files;
+  const auto draw = [&](const data::Dataset& set, std::int64_t i) {
+    files.push_back(folder / (std::filesystem::path(set.name(i)).stem().string() + ".overlay.jpg"));
+    data::write_image(files.back(), data::draw_boxes(set.image(i), set.boxes(i), set.classes()));
+  };
+  std::filesystem::create_directories(folder);
+  for (const data::Dataset* set : {&splits.train, &splits.validation}) {
+    for (std::int64_t i = 0; i < set->size() && std::ssize(files) < kEach; ++i) {
+      if (named.contains(set->name(i))) draw(*set, i);
+    }
+  }
+  for (std::int64_t i = 0; i < splits.train.size(); i += 1 + (splits.train.size() - 1) / kEach) {
+    if (!named.contains(splits.train.name(i))) draw(splits.train, i);
+  }
+  return files;
 }
 
 }  // namespace
 
-int run_train(TrainArguments arguments, bool json) {
+int run_check(TrainArguments arguments, bool json) {
+  ProgressBar bar;
   TrainOptions& options = arguments.options;
+  const std::filesystem::path out = std::exchange(options.out, {});
+  options.resume = options.freeze_backbone = options.data_parallel = false;
+  options.on_open = [&](std::int64_t done, std::int64_t total) {
+    bar.show_count("Reading images", done, total);
+  };
+  const Trainer trainer(arguments.data, options);
+  std::vector<data::Finding> findings = trainer.data().findings;
+  if (trainer.data().has_test_set) {
+    for (const auto& [kind, message, paths] : test_findings(arguments, trainer.data())) {
+      if (std::ranges::count(trainer.data().findings, message, &data::Finding::message) > 0)
+        continue;
+      findings.push_back({kind, "in the test set, " + message, paths});
+    }
+  }
+  std::vector<std::string> samples;
+  try {
+    if (trainer.data().train.target_kind() == data::TargetKind::Boxes) {
+      samples = draw_samples(trainer.data(), (out.empty() ? "runs" : out) / "samples");
+    }
+  } catch (const std::exception& error) {
+    findings.push_back({"samples", std::string("no samples were drawn: ") + error.what()});
+  }
+  bar.clear();
+  print_skipped(trainer.data().skipped);
+  print_warnings(findings);
+  print_check(trainer, findings, samples, json);
+  return 0;
+}
+
+int run_train(TrainArguments arguments, bool json) {
+  const auto start = std::chrono::steady_clock::now();
+  TrainOptions& options = arguments.options;
+  options.dense_confusion = false;
   if (options.out.empty()) options.out = default_folder(options.resume);
 
   ProgressBar bar;
@@ -90,9 +159,11 @@ int run_train(TrainArguments arguments, bool json) {
   };
   options.on_epoch = [&](const EpochReport& report) {
     bar.clear();
-    print_note(fmt::format("Epoch {}/{}  loss {:.3f}  accuracy {:.2f}%  {:.0f} images/s  {}",
-                           report.epoch, epochs, report.train_loss, 100 * report.accuracy,
-                           report.images_per_s, clock_time(report.seconds)));
+    const auto accuracy = std::ranges::find(report.metrics, "accuracy", &TaskMetric::name);
+    const TaskMetric& shown = accuracy != report.metrics.end() ? *accuracy : report.metrics[0];
+    print_note(fmt::format("Epoch {}/{}  loss {:.3f}  {} {}  {:.0f} images/s  {}", report.epoch,
+                           epochs, report.train_loss, shown.name, shown.text(), report.images_per_s,
+                           clock_time(report.seconds)));
   };
 
   Trainer trainer(arguments.data, options);
@@ -103,13 +174,19 @@ int run_train(TrainArguments arguments, bool json) {
   const TrainResult result = trainer.run(stop.get_token());
   bar.clear();
   print_skipped(std::span(result.skipped).subspan(trainer.data().skipped.size()));
+  print_warnings(std::span(result.findings).subspan(trainer.data().findings.size()));
   if (!result.finished) {
     print_note(
         fmt::format("Stopped, and saved to {}. To carry on, repeat the command with --resume.",
                     options.out.string()));
     return 1;
   }
-  if (distributed::rank() == 0) print_training(trainer, result, json);
+  if (std::ssize(result.epochs) < epochs) {
+    print_note(fmt::format("Ended early: the score has not risen for {} epochs",
+                           trainer.options().patience));
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (distributed::rank() == 0) print_training(trainer, result, elapsed.count(), json);
   return 0;
 }
 

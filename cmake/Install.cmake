@@ -7,7 +7,9 @@ install(TARGETS linnet ${libraries} EXPORT linnet INCLUDES DESTINATION ${CMAKE_I
 install(DIRECTORY include/ TYPE INCLUDE)
 foreach(library ${libraries})
   get_target_property(folder ${library} SOURCE_DIR)
-  install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
+  if(EXISTS ${folder}/include)
+    install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
+  endif()
 endforeach()
 
 if(TARGET linnet_cli)

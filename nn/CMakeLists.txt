@@ -1,5 +1,5 @@
 find_package(nlohmann_json REQUIRED)
 
-linnet_add_library(nn)
-target_link_libraries(linnet_nn PUBLIC linnet::ops
+linnet_add_library(layers)
+target_link_libraries(linnet_layers PUBLIC linnet::ops
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -7,8 +7,10 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
 build_packages=(g++ make cmake pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
                 libstb-dev zlib1g-dev libexif-dev libjpeg-dev libwebp-dev libheif-dev
-                libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin)
-test_packages=(libgtest-dev libgmock-dev libeigen3-dev)
+                libutf8proc-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin
+                libcurl4-openssl-dev libeigen3-dev libtiff-dev libcsv-dev libpugixml-dev
+                libyaml-cpp-dev)
+test_packages=(libgtest-dev libgmock-dev)
 
 has_apt() { command -v apt-get >/dev/null; }
 
@@ -34,9 +36,11 @@ Without apt, install Linnet's dependencies yourself:
   Fedora  sudo dnf install gcc-c++ make cmake pkgconf highway-devel fmt-devel json-devel \
               cli11-devel stb-devel zlib-devel libexif-devel libjpeg-turbo-devel libwebp-devel \
               libheif-devel gtest-devel gmock-devel eigen3-devel onnx-devel protobuf-devel \
-              openmpi-devel
+              openmpi-devel utf8proc-devel libcurl-devel libtiff-devel libcsv-devel \
+              pugixml-devel yaml-cpp-devel
   macOS   brew install cmake pkgconf libomp highway fmt nlohmann-json cli11 libexif jpeg-turbo \
-              webp libheif googletest eigen onnx protobuf open-mpi
+              webp libheif googletest eigen onnx protobuf open-mpi utf8proc libtiff libcsv \
+              pugixml yaml-cpp
           git clone https://github.com/nothings/stb ~/stb
           export CMAKE_INCLUDE_PATH=~/stb OpenMP_ROOT=$(brew --prefix libomp)
 END

@@ -12,6 +12,8 @@ function(linnet_add_tests folder)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endfunction()
 
+add_test(NAME layout COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/layout.cmake)
+
 find_package(Eigen3 REQUIRED NO_MODULE)
 linnet_add_tests(eigen linnet::ops Eigen3::Eigen)
 linnet_add_tests(core linnet::core)
@@ -19,27 +21,38 @@ linnet_add_tests(ops linnet::ops)
 
 linnet_add_tests(nn linnet::nn)
 target_compile_definitions(nn_tests PRIVATE
-                           LINNET_TEST_STEPS="${CMAKE_CURRENT_SOURCE_DIR}/nn/steps.safetensors")
-add_executable(exchange_step EXCLUDE_FROM_ALL nn/tools/exchange_step.cpp)
-linnet_configure(exchange_step)
-target_link_libraries(exchange_step PRIVATE linnet::nn)
+                           LINNET_TEST_STEPS="${CMAKE_CURRENT_SOURCE_DIR}/nn/steps.safetensors"
+                           LINNET_TEST_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 
 find_package(ZLIB REQUIRED)
 linnet_add_tests(data linnet::data ZLIB::ZLIB)
 target_compile_definitions(data_tests PRIVATE
-                           LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/data/images")
+                           LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/data/images"
+                           LINNET_HAS_CSV=$<BOOL:${LINNET_HAS_CSV}>
+                           LINNET_HAS_BOX_FORMATS=$<AND:$<BOOL:${LINNET_XML_FOUND}>,$<BOOL:${LINNET_YAML_FOUND}>>
+                           LINNET_HAS_UNICODE=$<BOOL:${LINNET_UNICODE_FOUND}>)
 
 linnet_add_tests(train linnet::linnet)
 target_compile_definitions(train_tests PRIVATE
                            LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
 
 find_package(nlohmann_json REQUIRED)
-linnet_add_tests(deploy linnet::linnet nlohmann_json::nlohmann_json)
-add_executable(export_cases EXCLUDE_FROM_ALL deploy/tools/export_cases.cpp)
+linnet_add_tests(graph linnet::linnet nlohmann_json::nlohmann_json)
+target_compile_definitions(graph_tests PRIVATE LINNET_TEST_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden"
+                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored"
+                           LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
+add_executable(export_cases EXCLUDE_FROM_ALL graph/tools/export_cases.cpp)
 linnet_configure(export_cases)
 target_compile_options(export_cases PRIVATE -O0)
 target_include_directories(export_cases PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(export_cases PRIVATE linnet::linnet)
+target_link_libraries(export_cases PRIVATE linnet::linnet fmt::fmt GTest::gmock)
+target_compile_definitions(export_cases PRIVATE
+                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
+
+# libFuzzer comes with Clang.
+if(LINNET_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+endif()
 
 linnet_add_tests(cli linnet::linnet nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests linnet_cli)
@@ -48,13 +61,19 @@ add_test(NAME cli_defects COMMAND cli_tests --gtest_brief=1 --gtest_filter=*Rare
 set_tests_properties(cli_defects PROPERTIES COST 100)
 set_tests_properties(cli PROPERTIES COST 90 ENVIRONMENT GTEST_FILTER=-*RareDefect*)
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>"
-                           LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
+                           LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>
+                           LINNET_HAS_CSV=$<BOOL:${LINNET_HAS_CSV}>
+                           LINNET_HAS_CURL=$<BOOL:${LINNET_HAS_CURL}>)
 
 linnet_add_tests(examples linnet::linnet)
-add_dependencies(examples_tests classify_sequences denoise first_script my_network retrain_host)
+add_dependencies(examples_tests classify_sequences denoise find_defects first_script my_network retrain_host)
 target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>"
                            LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
+if(TARGET predict_mat)
+  add_test(NAME predict_mat COMMAND predict_mat ${CMAKE_CURRENT_SOURCE_DIR}/train/stored/graph-v1.safetensors)
+  set_tests_properties(predict_mat PROPERTIES PASS_REGULAR_EXPRESSION "^light 0.507")
+endif()
 
 if(LINNET_HAS_MPI)
   find_program(LINNET_MPIRUN NAMES mpirun.openmpi mpirun REQUIRED)

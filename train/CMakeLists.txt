@@ -1,8 +1,14 @@
 find_package(nlohmann_json REQUIRED)
 
-linnet_add_library(train)
-target_link_libraries(linnet_train PUBLIC linnet::deploy
+linnet_add_library(loop)
+target_link_libraries(linnet_loop PUBLIC linnet::inference linnet::data
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+if(Eigen3_FOUND)
+  target_link_libraries(linnet_loop PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
+  target_compile_definitions(linnet_loop PRIVATE LINNET_WITH_EIGEN)
+endif()
 
 option(LINNET_WITH_MPI "Train on several processes with MPI, if it is installed" ON)
 set(LINNET_MPI_MODULE ompi-c CACHE STRING "The pkg-config module of MPI's C library")
@@ -13,8 +19,8 @@ if(LINNET_WITH_MPI)
   pkg_check_modules(LINNET_MPI IMPORTED_TARGET GLOBAL ${LINNET_MPI_MODULE})
   if(LINNET_MPI_FOUND)
     set(has_mpi ON)
-    target_link_libraries(linnet_train PRIVATE PkgConfig::LINNET_MPI)
-    target_compile_definitions(linnet_train PRIVATE LINNET_WITH_MPI OMPI_SKIP_MPICXX
+    target_link_libraries(linnet_loop PRIVATE PkgConfig::LINNET_MPI)
+    target_compile_definitions(linnet_loop PRIVATE LINNET_WITH_MPI OMPI_SKIP_MPICXX
                                MPICH_SKIP_MPICXX)
   endif()
 endif()

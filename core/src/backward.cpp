@@ -5,16 +5,17 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/src/check.h"
-#include "core/src/profile_timer.h"
-#include "core/src/strides.h"
-#include "core/src/tape.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/nan_check.h"
+#include "core/internal/profile_timer.h"
+#include "core/internal/strides.h"
+#include "core/internal/tape.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet {
 namespace {
 
-void check_replayable(const Node& node) {
+void check_replayable(const TapeNode& node) {
   if (!node.backward) {
     fail(
         "backward: the tensors saved by {} were freed by an earlier backward; give that one "
@@ -42,7 +43,7 @@ void accumulate(Tensor& total, Tensor part) {
   total.add_(part);
 }
 
-void deliver_to_leaf(Node& leaf, Tensor gradient) {
+void deliver_to_leaf(TapeNode& leaf, Tensor gradient) {
   if (!gradient.defined()) return;
   {
     const std::lock_guard lock(leaf.grad_mutex);
@@ -56,29 +57,35 @@ void deliver_to_leaf(Node& leaf, Tensor gradient) {
     }
     gradient = leaf.grad;
   }
-  if (leaf.on_grad_ready) leaf.on_grad_ready(gradient);
+  // A copy, since a hook may add or remove hooks.
+  for (const GradientHook& hook : std::vector(leaf.hooks)) (*hook)(gradient);
+}
+
+void retain(TapeNode& node, const Tensor& gradient) {
+  const std::lock_guard lock(node.grad_mutex);
+  node.grad = node.grad.defined() ? node.grad.add_(gradient) : gradient.clone();
 }
 
 /// One run of backward.
 class Replay {
  public:
   /// Finds the ops behind `root`, counts their consumers and checks that all of them can run.
-  explicit Replay(Node& root) : ops_{&root} {
+  explicit Replay(TapeNode& root) : ops_{&root} {
     for (std::size_t next = 0; next < ops_.size(); ++next) {
       check_replayable(*ops_[next]);
-      for (const std::shared_ptr<Node>& input : ops_[next]->inputs) {
+      for (const std::shared_ptr<TapeNode>& input : ops_[next]->inputs) {
         if (input && ++slots_[input.get()].consumers == 1 && !input->is_leaf()) {
           ops_.push_back(input.get());
         }
       }
     }
     std::sort(ops_.begin(), ops_.end(),
-              [](const Node* a, const Node* b) { return a->sequence > b->sequence; });
+              [](const TapeNode* a, const TapeNode* b) { return a->sequence > b->sequence; });
   }
 
   void run(Tensor gradient, bool retain_graph) {
     slots_[ops_.front()].grad = std::move(gradient);
-    for (Node* const node : ops_) {
+    for (TapeNode* const node : ops_) {
       const auto timer = detail::ProfileTimer::start(node->name, true, node->arguments);
       std::vector<Tensor> gradients = gradients_of(*node);
       if (timer) timer->count_bytes(gradients);
@@ -93,15 +100,17 @@ class Replay {
   }
 
  private:
-  std::vector<Tensor> gradients_of(const Node& node) {
+  std::vector<Tensor> gradients_of(TapeNode& node) {
     detail::BackwardStep step{node, slots_[&node], {}};
     if (!step.slot.grad.defined()) return std::vector<Tensor>(node.inputs.size());
-    for (const std::shared_ptr<Node>& input : node.inputs) {
+    for (const std::shared_ptr<TapeNode>& input : node.inputs) {
       step.inputs.push_back(input ? &slots_[input.get()] : nullptr);
     }
     check_replayable(node);  // Again, since a hook may have written in the meantime.
     detail::ProfileTimer::count_inputs_of(step);
+    if (node.retains_grad) retain(node, step.slot.grad);
     std::vector<Tensor> gradients = node.backward(detail::OpAccess::context(step));
+    const Tensor given = detects_nan_ ? step.slot.grad : Tensor();
     step.slot.grad = {};
 
     if (gradients.size() != node.inputs.size()) {
@@ -109,7 +118,7 @@ class Replay {
            node.inputs.size());
     }
     for (std::size_t i = 0; i < gradients.size(); ++i) {
-      const Node* const input = node.inputs[i].get();
+      const TapeNode* const input = node.inputs[i].get();
       if (input == nullptr || !gradients[i].defined()) {
         gradients[i] = {};
       } else if (gradients[i].shape() != input->shape || gradients[i].dtype() != input->dtype) {
@@ -117,10 +126,15 @@ class Replay {
              gradients[i].dtype(), gradients[i].shape(), i, input->dtype, input->shape);
       }
     }
+    if (detects_nan_) {
+      std::vector<Tensor> inputs = {given};
+      for (const SavedTensor& saved : node.saved) inputs.push_back(saved.value);
+      check_no_nan(node.name, "backward", inputs, gradients);
+    }
     return gradients;
   }
 
-  void pass_on(Tensor gradient, Node& input) {
+  void pass_on(Tensor gradient, TapeNode& input) {
     GradientSlot& slot = slots_[&input];
     if (gradient.defined()) accumulate(slot.grad, std::move(gradient));
     if (++slot.finished_consumers == slot.consumers && input.is_leaf()) {
@@ -128,8 +142,10 @@ class Replay {
     }
   }
 
-  std::vector<Node*> ops_;
-  std::unordered_map<const Node*, GradientSlot> slots_;
+  std::vector<TapeNode*> ops_;
+  std::unordered_map<const TapeNode*, GradientSlot> slots_;
+  bool detects_nan_ = detects_nan();
+  DetectNan inner_ops_{false};
 };
 
 }  // namespace
@@ -148,17 +164,23 @@ bool BackwardContext::needs_grad(std::size_t input) const {
   return input < step_.inputs.size() && step_.inputs[input] != nullptr;
 }
 
+Tensor& earlier_gradient(const BackwardContext& context, std::size_t input) {
+  return detail::OpAccess::step(context).inputs[input]->grad;
+}
+
 bool is_whole_gradient(const BackwardContext& context, std::size_t input) {
+  if (!context.needs_grad(input)) return false;
   const detail::BackwardStep& step = detail::OpAccess::step(context);
-  return context.needs_grad(input) && step.inputs[input]->consumers == 1 &&
-         !step.node.inputs[input]->is_leaf();
+  const GradientSlot& slot = *step.inputs[input];
+  return slot.finished_consumers + 1 == slot.consumers && !slot.grad.defined() &&
+         !step.node.inputs[input]->is_leaf() && !step.node.inputs[input]->retains_grad;
 }
 
 bool claim_backward_fusion(const BackwardContext& context, std::size_t input) {
   if (!context.needs_grad(input)) return false;
   const detail::BackwardStep& step = detail::OpAccess::step(context);
   GradientSlot& slot = *step.inputs[input];
-  slot.fused = step.node.inputs[input]->offers_fusion && slot.consumers == 1;
+  slot.fused = step.node.inputs[input]->offers_fusion && is_whole_gradient(context, input);
   return slot.fused;
 }
 
@@ -180,7 +202,7 @@ void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) co
   check_optional("backward", "the gradient", gradient, shape(), dtype());
 
   const NoGrad no_grad;
-  const std::shared_ptr<Node> root = impl_->node;
+  const std::shared_ptr<TapeNode> root = impl_->node;
   Tensor seed = gradient.defined() ? gradient.detach() : ones_like(*this);
   if (root->is_leaf()) return deliver_to_leaf(*root, std::move(seed));
   Replay(*root).run(std::move(seed), options.retain_graph);

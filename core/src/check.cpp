@@ -1,4 +1,4 @@
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet {
 

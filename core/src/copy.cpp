@@ -4,13 +4,17 @@
 
 #include <cmath>
 #include <limits>
+#include <tuple>
 #include <type_traits>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "core/src/strided_loop.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/launch.h"
+#include "core/internal/op_observer.h"
+#include "core/internal/strided_loop.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
+#include "core/internal/transpose.h"
 
 namespace linnet {
 namespace {
@@ -51,28 +55,53 @@ void update_rows(const RunBlock& block, std::int64_t first, To* to, const From* 
   }
 }
 
+struct Assign {
+  template <typename To, typename From>
+  To operator()(const To& /*old*/, From value) const {
+    return convert<To>(value);
+  }
+};
+
+/// Copies four runs of floats whose sources lie side by side, as 4x4 squares in registers.
+void transpose_rows(const RunBlock& block, std::int64_t first, float* to, const float* from) {
+  const std::int64_t out_row = block.row_stride[0];
+  const std::int64_t in_step = block.run.stride[1];
+  const std::int64_t count = block.run.count;
+  float* const out = to + block.run.offset[0] + first * out_row;
+  const float* const in = from + block.run.offset[1] + first;
+  for (std::int64_t next = 0; next < count; next += 4) {
+    const std::int64_t i = std::min(next, count - 4);  // The last square may overlap another.
+    transpose_square(in + i * in_step, in_step, out + i, out_row);
+  }
+}
+
 /// destination = update(destination, source), where the source broadcasts.
 template <typename To, typename From, typename Update>
 void update_elements(const Tensor& destination, const Tensor& source, Update update) {
-  To* const to = write_pointer<To>(destination);
-  const From* const from = source.data<From>();
   const Shape& shape = destination.shape();
-  const auto update_block = [=](const RunBlock& block) {
-    std::int64_t row = 0;
-    // In a transpose, neighbouring runs read the same cache lines.
-    if (block.run.stride[1] > 1 && block.row_stride[1] == 1) {
-      for (; row + 4 <= block.rows; row += 4) update_rows<4>(block, row, to, from, update);
-    }
-    for (; row < block.rows; ++row) update_rows<1>(block, row, to, from, update);
-  };
-  for_each_block(shape, {destination.strides(), *broadcast_strides(source, shape)}, update_block);
+  StridedLoop loop(shape, {destination.strides(), *broadcast_strides(source, shape)});
+  launch({source}, destination, [loop = std::move(loop), update](const KernelCall& call) {
+    loop.for_each_block([&, to = call.out<To>(), from = call.in<From>(0)](const RunBlock& block) {
+      std::int64_t row = 0;
+      // In a transpose, neighbouring runs read the same cache lines.
+      if (block.run.stride[1] > 1 && block.row_stride[1] == 1) {
+        if constexpr (std::is_same_v<std::tuple<To, From, Update>,
+                                     std::tuple<float, float, Assign>>) {
+          const bool has_squares = block.run.stride[0] == 1 && block.run.count >= 4;
+          for (; has_squares && row + 4 <= block.rows; row += 4)
+            transpose_rows(block, row, to, from);
+        }
+        for (; row + 4 <= block.rows; row += 4) update_rows<4>(block, row, to, from, update);
+      }
+      for (; row < block.rows; ++row) update_rows<1>(block, row, to, from, update);
+    });
+  });
 }
 
 void copy_elements(const Tensor& destination, const Tensor& source) {
   with_element(destination.dtype(), [&]<typename To>() {
     with_element(source.dtype(), [&]<typename From>() {
-      update_elements<To, From>(destination, source,
-                                [](const To&, From value) { return convert<To>(value); });
+      update_elements<To, From>(destination, source, Assign());
     });
   });
 }
@@ -104,7 +133,7 @@ Tensor scalar_tensor(double value) { return from_vector<double>({value}, {}); }
 
 /// A recorded copy into `output`, whose gradient is a conversion back.
 Tensor copy_op(std::string_view name, const Tensor& input, const Tensor& output) {
-  Op op(name, {input});
+  Op op(name, kCopyOp, {input});
   copy_elements(output, input);
   return op.finish(output, {}, [dtype = input.dtype()](const BackwardContext& context) {
     return std::vector{context.grad().to(dtype)};
@@ -112,6 +141,8 @@ Tensor copy_op(std::string_view name, const Tensor& input, const Tensor& output)
 }
 
 }  // namespace
+
+const OpDef kCopyOp = {.name = "copy"};
 
 Tensor Tensor::contiguous(Layout layout) const {
   if (is_contiguous(layout)) return *this;

@@ -1,6 +1,6 @@
 #include <linnet/custom_op.h>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/src/dispatch.h"
+#include "core/internal/dispatch.h"
 
 namespace linnet {
 

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
-#include "core/src/check.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet {
 namespace {
@@ -50,6 +50,24 @@ Tensor arange(std::int64_t count, DType dtype) {
   return values.to(dtype);
 }
 
+Tensor linspace(double start, double end, std::int64_t steps, DType dtype) {
+  const Tensor values = empty({steps}, DType::Float64);
+  auto* const data = write_pointer<double>(values);
+  const double step = (end - start) / static_cast<double>(std::max<std::int64_t>(steps - 1, 1));
+  // Each half counts from its own end, so that both ends are exact.
+  for (std::int64_t i = 0; i < steps; ++i) {
+    data[i] = i < (steps + 1) / 2 ? start + step * static_cast<double>(i)
+                                  : end - step * static_cast<double>(steps - 1 - i);
+  }
+  return values.to(dtype);
+}
+
+Tensor eye(std::int64_t size, DType dtype) {
+  Tensor matrix = zeros({size, size}, dtype);
+  strided_view(matrix, {size}, {size + 1}).fill_(1);
+  return matrix;
+}
+
 Tensor empty_like(const Tensor& other) {
   return empty_strided(other.shape(), dense_strides_like(other.shape(), other.strides()),
                        other.dtype());
@@ -59,17 +77,22 @@ Tensor zeros_like(const Tensor& other) { return empty_like(other).fill_(0); }
 Tensor ones_like(const Tensor& other) { return empty_like(other).fill_(1); }
 
 Tensor from_memory(void* data, const Shape& shape, DType dtype, const Shape& strides) {
+  return from_shared_memory({std::shared_ptr<void>(), data}, shape, dtype, strides);
+}
+
+Tensor from_shared_memory(std::shared_ptr<void> data, const Shape& shape, DType dtype,
+                          const Shape& strides) {
   check_shape(shape);
   if (!strides.empty() &&
       (strides.size() != shape.size() || *std::min_element(strides.begin(), strides.end()) < 0)) {
     fail("from_memory: strides {} must give each axis of {} a step of 0 or more", strides, shape);
   }
   if ((data == nullptr && element_count(shape) > 0) ||
-      reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) != 0) {
-    fail("from_memory: the pointer {} is null or not aligned for {}", data, dtype);
+      reinterpret_cast<std::uintptr_t>(data.get()) % size_of(dtype) != 0) {
+    fail("from_memory: the pointer {} is null or not aligned for {}", data.get(), dtype);
   }
   return detail::TensorAccess::wrap(
-      {std::make_shared<Storage>(static_cast<std::byte*>(data)), dtype, shape,
+      {std::make_shared<Storage>(std::move(data)), dtype, shape,
        strides.empty() ? strides_for(shape, Layout::RowMajor) : strides, 0, false, nullptr});
 }
 

@@ -1,6 +1,9 @@
 #include <linnet/mixed_precision.h>
 
+#include <linnet/runtime.h>
 #include <utility>
+
+#include "core/internal/bfloat16.h"
 
 namespace linnet {
 namespace {
@@ -13,5 +16,7 @@ MixedPrecision::MixedPrecision(bool enabled)
     : was_enabled_(std::exchange(mixed_precision_mode, enabled)) {}
 MixedPrecision::~MixedPrecision() { mixed_precision_mode = was_enabled_; }
 bool mixed_precision_enabled() { return mixed_precision_mode; }
+
+bool mixed_precision_is_faster() { return kCpuHasBFloat16 && active_isa() >= Isa::Avx512; }
 
 }  // namespace linnet

@@ -1,7 +1,8 @@
-#include "core/src/pool.h"
+#include "core/internal/pool.h"
 
 #include <linnet/runtime.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <iterator>
@@ -10,7 +11,9 @@
 #include <mutex>
 #include <new>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "core/internal/machine.h"
+#include "core/src/fork.h"
 
 namespace linnet {
 namespace {
@@ -33,6 +36,18 @@ constexpr std::size_t align_up(std::size_t value, std::size_t alignment) {
   return (value + alignment - 1) / alignment * alignment;
 }
 
+/// Where address space is limited, what a mapping leaves unused must be a small part of it.
+std::size_t segment_bytes_for(std::size_t block) {
+  return align_up(std::max(block, std::min(kSegmentBytes, address_space_limit() / 32)), kHugePage);
+}
+
+[[noreturn]] void fail_to_map(std::size_t bytes) {
+  const std::size_t limit = address_space_limit();
+  if (limit == RLIM_INFINITY) fail("out of memory: cannot reserve {} MiB", bytes >> 20);
+  fail("out of memory: cannot reserve {} MiB more, where ulimit -v or -d allows {} MiB in all",
+       bytes >> 20, limit >> 20);
+}
+
 /// One mapping, handed out first-fit. Freed neighbours merge, so any size can reuse the memory of
 /// any other, and the resident size stays close to the most that was ever in use.
 class Segment {
@@ -40,7 +55,7 @@ class Segment {
   explicit Segment(std::size_t bytes) : bytes_(bytes) {
     mapping_ = mmap(nullptr, bytes_ + kHugePage, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping_ == MAP_FAILED) fail("out of memory: cannot reserve {} MiB", bytes_ >> 20);
+    if (mapping_ == MAP_FAILED) fail_to_map(bytes_);
     const auto address = reinterpret_cast<std::uintptr_t>(mapping_);
     base_ = static_cast<std::byte*>(mapping_) + (align_up(address, kHugePage) - address);
 #ifdef MADV_HUGEPAGE
@@ -98,27 +113,34 @@ class Segment {
   Blocks free_;
 };
 
+std::mutex pool_mutex;
+const LockedDuringFork<pool_mutex> pool_fork_lock;
+
 class Pool {
  public:
-  // Never destroyed, since tensors with static lifetime may outlive it.
-  static Pool& instance() {
+  /// The pool, locked to the end of the caller's statement. It is made under the lock, so no fork
+  /// finds it half made, and never destroyed, since tensors with static lifetime may outlive it.
+  static Pool& locked(const std::lock_guard<std::mutex>& = std::lock_guard(pool_mutex)) {
     static Pool& pool = *new Pool;
     return pool;
   }
 
   std::byte* take(std::size_t bytes) {
-    const std::lock_guard lock(mutex_);
     for (Segment& segment : segments_) {
       if (std::byte* block = segment.take(padded(bytes))) return block;
     }
     // Idle segments have just proved too small.
-    segments_.remove_if([](const Segment& segment) { return segment.idle_bytes() > 0; });
-    return segments_.emplace_back(std::max(kSegmentBytes, align_up(padded(bytes), kHugePage)))
-        .take(padded(bytes));
+    unmap_idle_segments();
+    try {
+      segments_.emplace_back(segment_bytes_for(padded(bytes)));
+    } catch (const Error&) {
+      // Near a limit, or with overcommit turned off, the block alone may still fit.
+      segments_.emplace_back(align_up(padded(bytes), kHugePage));
+    }
+    return segments_.back().take(padded(bytes));
   }
 
   void give_back(const std::byte* block, std::size_t bytes) {
-    const std::lock_guard lock(mutex_);
     std::size_t idle = 0;
     segments_.remove_if([&](Segment& segment) {
       if (segment.holds(block)) segment.give_back(block, padded(bytes));
@@ -128,14 +150,17 @@ class Pool {
   }
 
   void release() {
-    const std::lock_guard lock(mutex_);
+    unmap_idle_segments();
     for (Segment& segment : segments_) segment.release_free_pages();
   }
 
  private:
   static std::size_t padded(std::size_t bytes) { return align_up(bytes, kAlignment) + kStagger; }
 
-  std::mutex mutex_;
+  void unmap_idle_segments() {
+    segments_.remove_if([](const Segment& segment) { return segment.idle_bytes() > 0; });
+  }
+
   std::list<Segment> segments_;
 };
 
@@ -143,18 +168,26 @@ class Pool {
 
 Buffer::Buffer(std::size_t bytes) : bytes_(bytes) {
   data_ = bytes >= kLeastPooledBytes
-              ? Pool::instance().take(bytes)
+              ? Pool::locked().take(bytes)
               : static_cast<std::byte*>(::operator new (bytes, std::align_val_t{kAlignment}));
 }
 
 Buffer::~Buffer() {
   if (bytes_ >= kLeastPooledBytes) {
-    Pool::instance().give_back(data_, bytes_);
+    Pool::locked().give_back(data_, bytes_);
   } else {
     ::operator delete (data_, std::align_val_t{kAlignment});
   }
 }
 
-void release_cached_memory() { Pool::instance().release(); }
+std::byte* ScopedScratch::take(std::size_t bytes) {
+  ScratchStack* const stack = current_;
+  if (stack == nullptr) return nullptr;
+  const std::size_t start = std::exchange(stack->used, stack->used + align_up(bytes, kAlignment));
+  stack->most_used = std::max(stack->most_used, stack->used);
+  return stack->data != nullptr && stack->used <= stack->size ? stack->data + start : nullptr;
+}
+
+void release_cached_memory() { Pool::locked().release(); }
 
 }  // namespace linnet

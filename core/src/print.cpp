@@ -3,8 +3,8 @@
 #include <ostream>
 #include <string>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
 
 namespace linnet {
 namespace {
@@ -49,6 +49,10 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
                  [&]<typename T>() { print_axis(stream, tensor, 0, tensor.data<T>()); });
   }
   return stream << fmt::format(" {} {}", tensor.dtype(), tensor.shape());
+}
+
+std::ostream& detail::print_shape(std::ostream& stream, const Shape& shape) {
+  return stream << fmt::format("{}", shape);
 }
 
 }  // namespace linnet

@@ -5,9 +5,9 @@
 #include <tuple>
 #include <utility>
 
-#include "core/src/check.h"
-#include "core/src/profile_timer.h"
-#include "core/src/tape.h"
+#include "core/internal/check.h"
+#include "core/internal/profile_timer.h"
+#include "core/internal/tape.h"
 
 namespace linnet {
 namespace {

@@ -5,10 +5,11 @@
 #include <mutex>
 #include <numbers>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "core/src/parallel.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/parallel.h"
+#include "core/internal/tensor_impl.h"
+#include "core/src/fork.h"
 
 namespace linnet {
 namespace {
@@ -27,6 +28,7 @@ std::uint64_t extend_key(std::uint64_t key, std::uint64_t part) {
 }
 
 std::mutex random_mutex;
+const LockedDuringFork<random_mutex> random_fork_lock;
 RandomState global_random_state;
 
 /// Each block of elements has its own stream, so the thread count cannot change the values.
@@ -119,6 +121,15 @@ Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dt
   }
   const auto draw = [&](Generator& generator) { return low + generator.below(range); };
   return draw_tensor<std::int64_t>(shape, draw).to(dtype);
+}
+
+Tensor randperm(std::int64_t count) {
+  Tensor order = arange(count);
+  auto* const values = write_pointer<std::int64_t>(order);
+  const RandomState state = next_random_state();
+  Generator generator(state.seed, state.step);
+  for (std::int64_t i = count - 1; i > 0; --i) std::swap(values[i], values[generator.below(i + 1)]);
+  return order;
 }
 
 }  // namespace linnet

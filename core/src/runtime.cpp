@@ -1,22 +1,13 @@
-#include <hwy/targets.h>
 #include <linnet/runtime.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet {
 namespace {
-
-constexpr int kMaxThreads = 1024;
-
-std::atomic<int>& thread_setting() {
-  static std::atomic<int> threads = omp_get_max_threads();
-  return threads;
-}
 
 std::atomic<Isa>& isa_setting() {
   static std::atomic<Isa> isa = supported_isas().back();
@@ -24,6 +15,22 @@ std::atomic<Isa>& isa_setting() {
 }
 
 std::atomic<bool> fusion_setting = true;
+
+/// By the features that Highway compiles its AVX2 and AVX3 targets for.
+Isa best_isa_of_cpu() {
+#ifdef __x86_64__
+  __builtin_cpu_init();  // A static object's constructor may be the first to ask.
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) {
+    return Isa::Baseline;
+  }
+  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  return has_avx512 ? Isa::Avx512 : Isa::Avx2;
+#else
+  return Isa::Baseline;
+#endif
+}
 
 Isa isa_cap() {
   const char* name = std::getenv("LINNET_ISA");
@@ -36,25 +43,15 @@ Isa isa_cap() {
 
 }  // namespace
 
-int num_threads() { return thread_setting(); }
-
-void set_num_threads(int count) {
-  if (count < 1 || count > kMaxThreads) {
-    fail("set_num_threads: the count is {}, but must be from 1 to {}", count, kMaxThreads);
-  }
-  thread_setting() = count;
-}
-
 std::string_view to_string(Isa isa) {
   return isa == Isa::Avx512 ? "avx512" : isa == Isa::Avx2 ? "avx2" : "baseline";
 }
 
 std::vector<Isa> supported_isas() {
-  const std::int64_t targets = hwy::SupportedTargets();
-  const Isa cap = isa_cap();
+  const Isa best = std::min(isa_cap(), best_isa_of_cpu());
   std::vector<Isa> isas = {Isa::Baseline};
-  if ((targets & HWY_AVX2) != 0 && cap >= Isa::Avx2) isas.push_back(Isa::Avx2);
-  if ((targets & HWY_AVX3) != 0 && cap >= Isa::Avx512) isas.push_back(Isa::Avx512);
+  if (best >= Isa::Avx2) isas.push_back(Isa::Avx2);
+  if (best >= Isa::Avx512) isas.push_back(Isa::Avx512);
   return isas;
 }
 

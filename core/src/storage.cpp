@@ -1,35 +1,44 @@
-#include "core/src/storage.h"
+#include "core/internal/storage.h"
 
 #include <utility>
 
+#include "core/internal/launch.h"
+#include "core/src/pass_counter.h"
+
 namespace linnet {
-namespace {
-
-std::atomic<std::int64_t> materialised_storages = 0;
-
-}  // namespace
 
 Storage::Storage(std::size_t bytes) : bytes_(bytes), buffer_(bytes), data_(buffer_.data()) {}
 
-Storage::Storage(std::byte* external) : data_(external), exposed_(true) {}
+Storage::Storage(std::shared_ptr<void> external)
+    : data_(static_cast<std::byte*>(external.get())),
+      external_(std::move(external)),
+      exposed_(true) {}
 
 Storage::Storage(std::size_t bytes, std::shared_ptr<const Pending> pending)
     : bytes_(bytes), pending_(std::move(pending)) {}
 
-const std::byte* Storage::read() {
+void Storage::materialise() {
   const std::lock_guard lock(mutex_);
-  if (pending_) {
-    buffer_ = Buffer(bytes_);
-    data_ = buffer_.data();
-    pending_->write(data_);
-    pending_.reset();
-    ++materialised_storages;
-  }
+  if (!pending_) return;
+  buffer_ = Buffer(bytes_);
+  data_ = buffer_.data();
+  pending_->write(data_);
+  pending_.reset();
+  PassCounter::note(&Passes::writes, bytes_);
+  PassCounter::note(&Passes::materialised, bytes_);
+}
+
+const std::byte* Storage::read() {
+  if (LaunchRecorder* const recorder = LaunchRecorder::active()) recorder->note_access(*this);
+  materialise();
+  PassCounter::note(&Passes::reads, bytes_);
   return data_;
 }
 
 std::byte* Storage::write() {
-  read();
+  if (LaunchRecorder* const recorder = LaunchRecorder::active()) recorder->note_access(*this);
+  materialise();
+  PassCounter::note(&Passes::writes, bytes_);
   std::vector<std::weak_ptr<Storage>> dependents;
   {
     const std::lock_guard lock(mutex_);
@@ -38,7 +47,7 @@ std::byte* Storage::write() {
   }
   // Without the lock, since they read this storage.
   for (const std::weak_ptr<Storage>& dependent : dependents) {
-    if (const std::shared_ptr<Storage> alive = dependent.lock()) alive->read();
+    if (const std::shared_ptr<Storage> alive = dependent.lock()) alive->materialise();
   }
   ++version_;
   return data_;
@@ -69,7 +78,5 @@ void Storage::set_summary(std::shared_ptr<const Summary> summary) {
   const std::lock_guard lock(mutex_);
   if (!exposed_) summary_ = std::move(summary);
 }
-
-std::int64_t materialised_count() { return materialised_storages; }
 
 }  // namespace linnet

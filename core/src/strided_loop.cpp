@@ -1,8 +1,8 @@
-#include "core/src/strided_loop.h"
+#include "core/internal/strided_loop.h"
 
 #include <algorithm>
 
-#include "core/src/strides.h"
+#include "core/internal/strides.h"
 
 namespace linnet {
 namespace {
@@ -36,13 +36,16 @@ std::vector<Run> merged_axes(const Shape& shape, const std::vector<Shape>& strid
 
 }  // namespace
 
-void for_each_block(const Shape& shape, const std::vector<Shape>& strides,
-                    const std::function<void(const RunBlock&)>& body, std::int64_t grain) {
-  const std::vector<Run> axes = merged_axes(shape, strides);
-  parallel_for(element_count(shape), grain, [&](Range range) {
+StridedLoop::StridedLoop(const Shape& shape, const std::vector<Shape>& strides)
+    : count_(element_count(shape)), axes_(merged_axes(shape, strides)) {}
+
+void StridedLoop::for_each_block(FunctionRef<void(const RunBlock&)> body,
+                                 std::int64_t grain) const {
+  const std::vector<Run>& axes = axes_;
+  parallel_for(count_, grain, [&](Range range) {
     RunBlock block = {.run = axes[0], .row_stride = axes[1].stride};
     Run& run = block.run;
-    Shape index(axes.size(), 0);
+    std::array<std::int64_t, 64> index{};  // Each axis at least doubles the count.
     // Moves on by `steps` elements, carrying into the outer axes.
     const auto advance = [&](std::int64_t steps) {
       for (std::size_t axis = 0; axis < axes.size() && steps > 0; ++axis) {
@@ -67,8 +70,7 @@ void for_each_block(const Shape& shape, const std::vector<Shape>& strides,
   });
 }
 
-void for_each_run(const Shape& shape, const std::vector<Shape>& strides,
-                  const std::function<void(const Run&)>& body, std::int64_t grain) {
+void StridedLoop::for_each_run(FunctionRef<void(const Run&)> body, std::int64_t grain) const {
   const auto each_row = [&](const RunBlock& block) {
     Run run = block.run;
     for (std::int64_t row = 0; row < block.rows; ++row) {
@@ -76,7 +78,7 @@ void for_each_run(const Shape& shape, const std::vector<Shape>& strides,
       for (std::size_t i = 0; i < kMaxLoopOperands; ++i) run.offset[i] += block.row_stride[i];
     }
   };
-  for_each_block(shape, strides, each_row, grain);
+  for_each_block(each_row, grain);
 }
 
 }  // namespace linnet

@@ -1,4 +1,4 @@
-#include "core/src/strides.h"
+#include "core/internal/strides.h"
 
 #include <algorithm>
 #include <functional>

@@ -1,15 +1,16 @@
 // Recording: ops, leaves and their nodes.
-#include "core/src/tape.h"
+#include "core/internal/tape.h"
 
 #include <algorithm>
 #include <atomic>
 #include <utility>
 
-#include "core/src/check.h"
-#include "core/src/op_observer.h"
-#include "core/src/profile_timer.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/nan_check.h"
+#include "core/internal/op_observer.h"
+#include "core/internal/profile_timer.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet {
 namespace {
@@ -18,15 +19,15 @@ thread_local bool grad_mode = true;
 std::atomic<std::uint64_t> next_sequence = 0;
 
 /// The node that holds a leaf's gradient, made on first use.
-Node& leaf_node(std::string_view op, const Tensor& tensor) {
+TapeNode& leaf_node(std::string_view op, const Tensor& tensor) {
   check_floating(op, "the tensor", tensor);
   if (!tensor.is_leaf()) {
     fail("{}: the tensor is the result of {}, not a leaf; detach it first", op,
          impl_of(tensor).node->name);
   }
-  std::shared_ptr<Node>& node = impl_of(tensor).node;
+  std::shared_ptr<TapeNode>& node = impl_of(tensor).node;
   if (!node) {
-    node = std::make_shared<Node>(tensor, "a leaf");
+    node = std::make_shared<TapeNode>(tensor, "a leaf");
     node->strides = dense_strides_like(tensor.shape(), tensor.strides());
   }
   return *node;
@@ -38,17 +39,17 @@ NoGrad::NoGrad() : was_enabled_(std::exchange(grad_mode, false)) {}
 NoGrad::~NoGrad() { grad_mode = was_enabled_; }
 bool grad_enabled() { return grad_mode; }
 
-Node::Node(const Tensor& output, std::string op_name)
+TapeNode::TapeNode(const Tensor& output, std::string op_name)
     : name(std::move(op_name)),
       sequence(next_sequence++),
       shape(output.shape()),
       dtype(output.dtype()) {}
 
-Node::~Node() {
+TapeNode::~TapeNode() {
   // Frees a long chain in a loop, where nested destructors would overflow the stack.
-  std::vector<std::shared_ptr<Node>> unreached = std::move(inputs);
+  std::vector<std::shared_ptr<TapeNode>> unreached = std::move(inputs);
   while (!unreached.empty()) {
-    const std::shared_ptr<Node> node = std::move(unreached.back());
+    const std::shared_ptr<TapeNode> node = std::move(unreached.back());
     unreached.pop_back();
     if (node.use_count() != 1) continue;
     std::move(node->inputs.begin(), node->inputs.end(), std::back_inserter(unreached));
@@ -57,20 +58,34 @@ Node::~Node() {
 }
 
 Op::Op(std::string_view name, std::vector<Tensor> inputs, const std::vector<Attribute>& attributes)
+    : Op(nullptr, name, std::move(inputs), attributes) {}
+
+Op::Op(const OpDef& def, std::vector<Tensor> inputs, const std::vector<Attribute>& attributes)
+    : Op(&def, def.name, std::move(inputs), attributes) {}
+
+Op::Op(std::string_view name, const OpDef& def, std::vector<Tensor> inputs,
+       const std::vector<Attribute>& attributes)
+    : Op(&def, name, std::move(inputs), attributes) {}
+
+Op::Op(const OpDef* def, std::string_view name, std::vector<Tensor> inputs,
+       const std::vector<Attribute>& attributes)
     : name_(name),
       inputs_(std::move(inputs)),
       recording_(grad_enabled()),
-      timer_(detail::ProfileTimer::start(name, false)) {
+      timer_(detail::ProfileTimer::start(name, false)),
+      observed_(OpObserver::is_watching()),
+      detects_nan_(detects_nan()) {
   if (timer_) timer_->describe(inputs_, attributes);
-  if (OpObserver* const observer = OpObserver::active_; observer && !observer->running_) {
-    observer->begin(name, inputs_, attributes);
-    observer->running_ = this;
-  }
+  if (!observed_) return;
+  OpObserver::active_->begin(name, def, inputs_, attributes);
+  if (def != nullptr) OpObserver::active_->defined_ = this;
 }
 
 Op::~Op() {
   OpObserver* const observer = OpObserver::active_;
-  if (observer && observer->running_ == this) observer->running_ = nullptr;
+  if (!observed_ || observer == nullptr) return;
+  if (observer->defined_ == this) observer->defined_ = nullptr;
+  observer->end();
 }
 
 bool Op::needs_grad(std::size_t input) const {
@@ -82,11 +97,11 @@ Tensor Op::finish(const Tensor& output, const std::vector<Tensor>& saved,
                   BackwardFunction backward) {
   check_defined(name_, "the output", output);
   if (timer_) timer_->count_bytes({output});
-  OpObserver* const observer = OpObserver::active_;
-  if (observer && observer->running_ == this) observer->finish(output);
+  if (detects_nan_) check_no_nan(name_, "forward", inputs_, {output});
+  if (observed_ && OpObserver::active_ != nullptr) OpObserver::active_->finish(output);
   // A new handle, since the output may be one of the inputs.
   Tensor result = output.detach();
-  std::vector<std::shared_ptr<Node>> sources(inputs_.size());
+  std::vector<std::shared_ptr<TapeNode>> sources(inputs_.size());
   bool on_tape = false;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (!needs_grad(i)) continue;
@@ -96,7 +111,7 @@ Tensor Op::finish(const Tensor& output, const std::vector<Tensor>& saved,
   if (!on_tape || !is_floating(output.dtype())) return result;
   if (!backward) fail("{}: an input needs a gradient, but the op has no backward function", name_);
 
-  auto node = std::make_shared<Node>(result, name_);
+  auto node = std::make_shared<TapeNode>(result, name_);
   node->inputs = std::move(sources);
   node->backward = std::move(backward);
   if (timer_) node->arguments = timer_->arguments();
@@ -111,13 +126,13 @@ Tensor Op::finish(const Tensor& output, const std::vector<Tensor>& saved,
 }
 
 void offer_backward_fusion(const Tensor& output) {
-  if (const std::shared_ptr<Node>& node = impl_of(output).node) node->offers_fusion = true;
+  if (const std::shared_ptr<TapeNode>& node = impl_of(output).node) node->offers_fusion = true;
 }
 
 bool Tensor::requires_grad() const { return impl_of(*this).requires_grad; }
 
 bool Tensor::is_leaf() const {
-  const std::shared_ptr<Node>& node = impl_of(*this).node;
+  const std::shared_ptr<TapeNode>& node = impl_of(*this).node;
   return !node || node->is_leaf();
 }
 
@@ -128,8 +143,13 @@ Tensor Tensor::set_requires_grad(bool required) const {
   return *this;
 }
 
+void Tensor::retain_grad() const {
+  if (!requires_grad()) fail("retain_grad: the tensor does not require a gradient");
+  impl_->node->retains_grad = true;
+}
+
 Tensor Tensor::grad() const {
-  const std::shared_ptr<Node>& node = impl_of(*this).node;
+  const std::shared_ptr<TapeNode>& node = impl_of(*this).node;
   if (!node) return {};
   const std::lock_guard lock(node->grad_mutex);
   return node->grad;
@@ -137,7 +157,7 @@ Tensor Tensor::grad() const {
 
 void Tensor::set_grad(const Tensor& gradient) const {
   if (!gradient.defined() && !grad().defined()) return;
-  Node& node = leaf_node("set_grad", *this);
+  TapeNode& node = gradient.defined() ? leaf_node("set_grad", *this) : *impl_->node;
   check_optional("set_grad", "the gradient", gradient, shape(), dtype());
   Tensor laid_out = gradient.defined() ? gradient.detach() : gradient;
   if (gradient.defined() && !same_strides(shape(), gradient.strides(), node.strides)) {
@@ -148,17 +168,19 @@ void Tensor::set_grad(const Tensor& gradient) const {
 }
 
 void Tensor::on_grad_ready(std::function<void(const Tensor& gradient)> hook) const {
-  leaf_node("on_grad_ready", *this).on_grad_ready = std::move(hook);
+  std::vector<GradientHook>& hooks = leaf_node("on_grad_ready", *this).hooks;
+  if (!hook) return hooks.clear();
+  hooks.push_back(std::make_shared<GradientHook::element_type>(std::move(hook)));
 }
 
 void Tensor::set_data(const Tensor& data) const {
   check_defined("set_data", "the data", data);
   if (requires_grad()) check_floating("set_data", "the data", data);
-  const auto hook = impl_->node ? leaf_node("set_data", *this).on_grad_ready : nullptr;
+  const auto hooks = impl_->node ? leaf_node("set_data", *this).hooks : std::vector<GradientHook>();
   const bool required = requires_grad();
   *impl_ = impl_of(data.detach());
   set_requires_grad(required);
-  if (hook && is_floating(dtype())) on_grad_ready(hook);
+  if (!hooks.empty() && is_floating(dtype())) leaf_node("set_data", *this).hooks = hooks;
 }
 
 }  // namespace linnet

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "core/src/check.h"
-#include "core/src/op_observer.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/op_observer.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet {
 namespace {
@@ -14,7 +14,7 @@ std::int64_t byte_offset(const Tensor& tensor, DType expected) {
   if (tensor.dtype() != expected) {
     fail("data: the tensor is {}, but a pointer to {} was asked for", tensor.dtype(), expected);
   }
-  return impl_of(tensor).offset * static_cast<std::int64_t>(size_of(expected));
+  return impl_of(tensor).byte_offset();
 }
 
 }  // namespace

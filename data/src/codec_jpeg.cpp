@@ -2,9 +2,9 @@
 #include <cstdio>
 #include <string_view>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 #include "data/src/codecs.h"
-#include "data/src/pixels.h"
+#include "pixels/internal/pixels.h"
 
 #ifdef LINNET_WITH_JPEG
 #include <jpeglib.h>
@@ -16,7 +16,7 @@ namespace linnet::data {
 namespace {
 
 struct JpegOutline {
-  int orientation = 0;
+  Metadata metadata;
   std::size_t scan = 0;  ///< Where the first scan starts.
 };
 
@@ -36,8 +36,14 @@ JpegOutline outline_jpeg(Bytes bytes) {
     }
     const std::size_t length = bytes[at + 2] << 8 | bytes[at + 3];
     if (at + 2 + length > bytes.size()) break;
-    if (marker == 0xE1 && length > 8 && bytes[at + 4] == 'E' && outline.orientation == 0) {
-      outline.orientation = exif_orientation(bytes.subspan(at + 4, length - 2));
+    if (marker == 0xE1 && length > 2) {
+      const std::string_view block = as_text(bytes.subspan(at + 4, length - 2));
+      Metadata& metadata = outline.metadata;
+      // The first EXIF block that has an orientation counts.
+      if (block.starts_with("Exif") && Metadata{metadata.exif}.orientation() == 0) {
+        metadata.exif = block;
+      }
+      if (block.starts_with("http://ns.adobe.com/xap/1.0/")) metadata.xmp = block;
     }
     at += 2 + length;
   }
@@ -129,15 +135,15 @@ class JpegReader {
 
 }  // namespace
 
-Image decode_jpeg(Bytes bytes) {
+Decoded decode_jpeg(Bytes bytes, Purpose /*purpose*/) {
   const JpegOutline outline = outline_jpeg(bytes);
 #ifdef LINNET_WITH_JPEG
-  return turn_upright(JpegReader().read(bytes), outline.orientation);
+  return {JpegReader().read(bytes), outline.metadata.orientation()};
 #else
   // stb accepts some files that are cut off.
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text = as_text(bytes);
   if (text.find("\xFF\xD9", outline.scan) == text.npos) fail("JPEG: the file is cut off");
-  return turn_upright(decode_with_stb(bytes), outline.orientation);
+  return {decode_with_stb(bytes, Purpose::Picture).pixels, outline.metadata.orientation()};
 #endif
 }
 

@@ -2,9 +2,9 @@
 #include <cstdlib>
 #include <memory>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 #include "data/src/codecs.h"
-#include "data/src/pixels.h"
+#include "pixels/internal/pixels.h"
 
 // Static, so that a host program can have its own copy of stb.
 #define STB_IMAGE_IMPLEMENTATION
@@ -58,7 +58,7 @@ void append_bytes(void* file, void* data, int size) {
 
 }  // namespace
 
-Image decode_with_stb(Bytes bytes) {
+Decoded decode_with_stb(Bytes bytes, Purpose purpose) {
   const int length = static_cast<int>(bytes.size());
   int width = 0;
   int height = 0;
@@ -86,8 +86,7 @@ Image decode_with_stb(Bytes bytes) {
     const char* reason = stbi_failure_reason();
     fail("damaged or unsupported: {}", reason != nullptr ? reason : "no reason given");
   }
-  return Frame{
-      .pixels = pixels.get(), .height = height, .width = width, .channels = wanted, .bits = bits};
+  return {flatten({pixels.get(), height, width, wanted, bits}, purpose)};
 }
 
 std::vector<std::uint8_t> encode_png(const Image& image) {

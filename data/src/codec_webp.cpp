@@ -4,14 +4,14 @@
 
 #include <memory>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 #include "data/src/codecs.h"
-#include "data/src/pixels.h"
+#include "pixels/internal/pixels.h"
 
 namespace linnet::data {
 
 // The animation decoder reads still images too, as one frame of RGBA.
-Image decode_webp(Bytes bytes) {
+Decoded decode_webp(Bytes bytes, Purpose purpose) {
   int width = 0;
   int height = 0;
   if (WebPGetInfo(bytes.data(), bytes.size(), &width, &height) == 0) {
@@ -30,17 +30,20 @@ Image decode_webp(Bytes bytes) {
     fail("WebP: the file is damaged or cut off");
   }
 
-  int orientation = 0;
-  WebPChunkIterator exif;
-  if (WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &exif) != 0) {
-    orientation = exif_orientation({exif.chunk.bytes, exif.chunk.size});
-    WebPDemuxReleaseChunkIterator(&exif);
-  }
+  const auto chunk = [&](const char* name) {
+    WebPChunkIterator found;
+    if (WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), name, 1, &found) == 0) {
+      return std::string();
+    }
+    std::string content(as_text({found.chunk.bytes, found.chunk.size}));
+    WebPDemuxReleaseChunkIterator(&found);
+    return content;
+  };
   const Frame frame{.pixels = pixels,
                     .height = canvas.canvas_height,
                     .width = canvas.canvas_width,
                     .channels = 4};
-  return turn_upright(frame, orientation);
+  return {flatten(frame, purpose), Metadata{chunk("EXIF"), chunk("XMP ")}.orientation()};
 }
 
 }  // namespace linnet::data

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 // An Error from these gives only the cause, and the caller adds the file's name.
@@ -21,16 +23,43 @@ std::vector<std::uint8_t> read_image_bytes(const std::filesystem::path& path);
 /// By signature, and upright.
 Image decode_any(Bytes bytes);
 
-/// The orientation in an EXIF block, with or without its "Exif" prefix; 0 if there is none.
-int exif_orientation(Bytes exif);
+/// The blocks of a file that can tell how to turn it. Either may be empty.
+struct Metadata {
+  std::string exif = {};  ///< With or without its "Exif" prefix.
+  std::string xmp = {};
 
-/// The pixels as stored.
-Image decode_with_stb(Bytes bytes);
+  /// EXIF's, or else XMP's, as in Pillow; 0 if neither has one.
+  int orientation() const;
+};
 
-// These give them upright.
-Image decode_jpeg(Bytes bytes);
-Image decode_png(Bytes bytes);
-Image decode_webp(Bytes bytes);
-Image decode_heif(Bytes bytes);
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// A file's pixels as it stores them.
+struct Decoded {
+  Image pixels = {};
+  int orientation = 0;                      ///< EXIF's; 0 if the file states none.
+  std::vector<std::uint32_t> palette = {};  ///< 0xRRGGBB. If there is one, the pixels index it.
+};
+
+/// A mask keeps its numbers: no palette is looked up, no level is scaled, and what is transparent
+/// is 0.
+enum class Purpose { Picture, Mask };
+
+/// By signature.
+Decoded decode_stored(Bytes bytes, Purpose purpose);
+
+Decoded decode_with_stb(Bytes bytes, Purpose purpose);
+Decoded decode_bmp(Bytes bytes, Purpose purpose);
+Decoded decode_jpeg(Bytes bytes, Purpose purpose);
+Decoded decode_png(Bytes bytes, Purpose purpose);
+Decoded decode_pnm(Bytes bytes, Purpose purpose);
+Decoded decode_tiff(Bytes bytes, Purpose purpose);
+Decoded decode_webp(Bytes bytes, Purpose purpose);
+Decoded decode_heif(Bytes bytes, Purpose purpose);
+
+/// Without its alpha: a picture lies over white, and a mask over 0.
+Image flatten(const Frame& frame, Purpose purpose);
 
 }  // namespace linnet::data

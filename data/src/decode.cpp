@@ -1,25 +1,22 @@
-#include <libexif/exif-data.h>
 #include <linnet/image.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <memory>
 #include <system_error>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 #include "data/src/codecs.h"
+#include "pixels/internal/pixels.h"
 
 namespace linnet::data {
 namespace {
-
-using namespace std::string_view_literals;
 
 struct Format {
   std::string_view name;
   std::size_t offset;
   std::string_view signature;
-  Image (*decode)(Bytes);  ///< Null if this build lacks `library`.
+  Decoded (*decode)(Bytes, Purpose);  ///< Null if this build lacks `library`.
   std::string_view library = {};
 };
 
@@ -33,26 +30,40 @@ constexpr auto kHeifDecoder = decode_heif;
 #else
 constexpr auto kHeifDecoder = nullptr;
 #endif
+#ifdef LINNET_WITH_TIFF
+constexpr auto kTiffDecoder = decode_tiff;
+#else
+constexpr auto kTiffDecoder = nullptr;
+#endif
 
 // Videos have an "ftyp" box too, so the start of the brand is part of those signatures.
 constexpr Format kFormats[] = {
     {"jpeg", 0, "\xFF\xD8\xFF", decode_jpeg},
     {"png", 0, "\x89PNG\r\n\x1A\n", decode_png},
-    {"bmp", 0, "BM", decode_with_stb},
+    {"bmp", 0, "BM", decode_bmp},
     {"gif", 0, "GIF8", decode_with_stb},
     {"webp", 8, "WEBP", kWebpDecoder, "libwebp"},
     {"heic", 4, "ftyphe", kHeifDecoder, "libheif"},
     {"heic", 4, "ftypmif1", kHeifDecoder, "libheif"},
     {"heic", 4, "ftypmsf1", kHeifDecoder, "libheif"},
+    {"avif", 4, "ftypavi", kHeifDecoder, "libheif"},
+    {"tiff", 0, "II*", kTiffDecoder, "libtiff"},
+    {"tiff", 0, "II+", kTiffDecoder, "libtiff"},
+    {"tiff", 0, {"MM\0*", 4}, kTiffDecoder, "libtiff"},
+    {"tiff", 0, {"MM\0+", 4}, kTiffDecoder, "libtiff"},
+    {"pnm", 0, "P2", decode_pnm},
+    {"pnm", 0, "P3", decode_pnm},
+    {"pnm", 0, "P5", decode_pnm},
+    {"pnm", 0, "P6", decode_pnm},
 };
 constexpr std::int64_t kSignatureBytes = 12;
 
 const Format* find_format(Bytes bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text = as_text(bytes);
   for (const Format& format : kFormats) {
-    if (text.substr(std::min(format.offset, text.size())).starts_with(format.signature)) {
-      return &format;
-    }
+    if (!text.substr(std::min(format.offset, text.size())).starts_with(format.signature)) continue;
+    // Plain text may well start with two such letters.
+    if (format.decode != decode_pnm || text.find_first_of(" \t\r\n#") == 2) return &format;
   }
   return nullptr;
 }
@@ -60,7 +71,8 @@ const Format* find_format(Bytes bytes) {
 const Format& require_format(Bytes bytes) {
   if (bytes.empty()) fail("the file is empty");
   const Format* format = find_format(bytes);
-  if (format == nullptr) fail("not a JPEG, PNG, BMP, GIF, WebP or HEIC image");
+  if (format == nullptr)
+    fail("not a JPEG, PNG, BMP, GIF, WebP, HEIC, AVIF, TIFF, PGM or PPM image");
   return *format;
 }
 
@@ -99,31 +111,42 @@ std::vector<std::uint8_t> read_image_bytes(const std::filesystem::path& path) {
   return read_start(path, size);
 }
 
-Image decode_any(Bytes bytes) {
+Decoded decode_stored(Bytes bytes, Purpose purpose) {
   const Format& format = require_format(bytes);
   if (format.decode == nullptr) {
     fail("{} needs {}, which was not found when Linnet was built", format.name, format.library);
   }
-  return format.decode(bytes);
+  return format.decode(bytes, purpose);
 }
 
-int exif_orientation(Bytes exif) {
-  constexpr std::string_view prefix = "Exif\0\0"sv;
-  std::string block(exif.begin(), exif.end());
-  if (!block.starts_with(prefix)) block.insert(0, prefix);
-  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()),
-      exif_data_unref);
-  if (!data) return 0;
-  // The first directory describes the image; the second describes its thumbnail.
-  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->data == nullptr) return 0;
-  const ExifByteOrder order = exif_data_get_byte_order(data.get());
-  if (entry->format == EXIF_FORMAT_SHORT && entry->size >= 2) {
-    return exif_get_short(entry->data, order);
-  }
-  const bool is_long = entry->format == EXIF_FORMAT_LONG && entry->size >= 4;
-  return is_long ? static_cast<int>(exif_get_long(entry->data, order)) : 0;
+Image decode_any(Bytes bytes) {
+  Decoded decoded = decode_stored(bytes, Purpose::Picture);
+  return turn_upright(std::move(decoded.pixels), decoded.orientation);
+}
+
+Image flatten(const Frame& frame, Purpose purpose) {
+  if (purpose == Purpose::Picture || frame.channels % 2 == 1) return frame;
+  Image mask({frame.height, frame.width}, frame.channels - 1, frame.bits);
+  with_value_type(mask, [&]<typename T>(T) {
+    const std::int64_t row =
+        frame.row_stride == 0 ? frame.width * frame.channels : frame.row_stride / (frame.bits / 8);
+    // A shape that is black on nothing is in the alpha alone.
+    for (const bool takes_alpha : {false, true}) {
+      T* out = mask.values<T>().data();
+      bool has_clear = false;
+      for (std::int64_t y = 0; y < frame.height; ++y) {
+        const T* in = static_cast<const T*>(frame.pixels) + y * row;
+        for (std::int64_t x = 0; x < frame.width; ++x, in += frame.channels) {
+          const T alpha = in[mask.channels()];
+          has_clear = has_clear || alpha == 0;
+          for (int c = 0; c < mask.channels(); ++c)
+            *out++ = takes_alpha || alpha == 0 ? alpha : in[c];
+        }
+      }
+      if (!has_clear || std::ranges::max(mask.values<T>()) > 0) break;
+    }
+  });
+  return mask;
 }
 
 Image read_image(const std::filesystem::path& path) {

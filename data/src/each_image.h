@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/src/parallel.h"
+#include "core/internal/parallel.h"
 
 namespace linnet::data {
 

@@ -9,7 +9,7 @@
 #include <span>
 #include <system_error>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet::data {
 namespace {

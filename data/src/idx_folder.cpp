@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <memory>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "data/internal/names.h"
 #include "data/src/catalogue.h"
 #include "data/src/idx.h"
-#include "data/src/pixels.h"
-#include "data/src/split.h"
+#include "data/src/walk.h"
+#include "pixels/internal/pixels.h"
 
 namespace linnet::data {
 namespace {
@@ -103,6 +104,7 @@ std::optional<Catalogue> catalogue_idx(const std::filesystem::path& folder) {
   if (all->pairs.size() == 2) {
     catalogue.sides.resize(all->pairs[0].size(), Side::Train);
     catalogue.sides.resize(source.labels.size(), Side::Validation);
+    catalogue.has_test = true;
   }
 
   source.read = [all](std::int64_t index) -> Image {
@@ -112,10 +114,10 @@ std::optional<Catalogue> catalogue_idx(const std::filesystem::path& folder) {
                  .width = pair.images.shape[2],
                  .channels = static_cast<int>(pair.images.shape[3])};
   };
-  catalogue.key = [](std::int64_t index) { return std::to_string(index); };
-  catalogue.digest = [all](std::int64_t index) {
+  catalogue.origin.key = [](std::int64_t index) { return std::to_string(index); };
+  catalogue.origin.bytes = [all](std::int64_t index) {
     const auto [pair, place] = all->locate(index);
-    return digest_of(pair.bytes(place));
+    return std::vector(pair.bytes(place).begin(), pair.bytes(place).end());
   };
   return catalogue;
 }

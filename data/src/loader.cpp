@@ -1,13 +1,16 @@
 #include <linnet/loader.h>
 
+#include <algorithm>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "data/internal/store.h"
+#include "data/src/boxes/scene.h"
 #include "data/src/each_image.h"
-#include "data/src/input.h"
-#include "data/src/pixels.h"
-#include "data/src/store.h"
+#include "pixels/internal/input.h"
+#include "pixels/internal/pixels.h"
 
 namespace linnet::data {
 namespace {
@@ -15,6 +18,7 @@ namespace {
 // Mixed into the seed, so that these draws are independent of each other and of dropout's.
 constexpr std::uint64_t kOrderStream = 0x6F72646572000000;
 constexpr std::uint64_t kAugmentStream = 0x6175676D656E7400;
+constexpr std::uint64_t kFlipStream = 0x666C697000000000;
 constexpr std::uint64_t kStandInStream = 0x7374616E64696E00;
 
 void shuffle_indices(std::vector<std::int64_t>& indices, Generator& generator) {
@@ -53,46 +57,118 @@ std::vector<std::int64_t> epoch_order(const Dataset& dataset, const LoaderOption
 struct Sample {
   std::int64_t index = 0;
   std::shared_ptr<const Image> image = {};  ///< Null if unreadable.
+  std::shared_ptr<const Image> mask = {};   ///< Already cropped.
   std::optional<Crop> crop = {};            ///< Left for last, so that its result stays in cache.
   Variation variation = {};
   std::string failure = {};
+  std::vector<BoundingBox> boxes = {};  ///< In the pixels of `image`.
 
   Size2d size() const {
     return crop ? Size2d(crop->rows.count, crop->columns.count) : image->size();
   }
 };
 
-Sample load_sample(const Dataset& dataset, const LoaderOptions& options, std::int64_t index,
-                   Generator generator) {
-  const Geometry geometry(dataset.preprocessing(), options.augment);
+Sample load_sample(const Dataset& dataset, const LoaderOptions& options, std::int64_t epoch,
+                   std::int64_t index, Generator generator) {
+  const Geometry geometry(dataset.preprocessing(), options.augment, options.shuffle,
+                          dataset.target_kind());
   Sample sample{.index = index};
   try {
-    sample.image = detail::DatasetAccess::prepared(dataset, index, geometry);
+    if (dataset.target_kind() == TargetKind::Mask) {
+      sample.mask = detail::DatasetAccess::prepared(dataset, index, geometry.of_mask());
+    }
+    if (dataset.target_kind() == TargetKind::Boxes) {
+      const bool may_mosaic = options.augment == Augment::Photo && epoch < options.mosaic_epochs;
+      Scene scene = compose_scene(dataset, index, geometry, may_mosaic, generator);
+      sample.image = std::move(scene.image);
+      sample.boxes = std::move(scene.boxes);
+    } else {
+      sample.image = detail::DatasetAccess::prepared(dataset, index, geometry);
+    }
   } catch (const Error& error) {
     sample.failure = error.what();
     return sample;
   }
-  if (geometry.random_crops) sample.crop = draw_crop(sample.image->size(), geometry, generator);
+  if (geometry.random_crops && !geometry.scenes)
+    sample.crop = draw_crop(sample.image->size(), geometry, generator);
+  if (sample.mask && sample.crop) {
+    sample.mask = std::make_shared<const Image>(sample.crop->apply_to_mask(*sample.mask));
+  }
   if (options.transform) {
     Image own = sample.crop ? sample.crop->apply(*sample.image) : *sample.image;
+    const Size2d size = own.size();
     options.transform(own, generator);
+    if (dataset.target_kind() == TargetKind::Boxes && own.size() != size) {
+      fail("Loader: the transform changed the size of {}, which its boxes cannot follow",
+           dataset.name(index));
+    }
     check_not_empty("Loader: after the transform", own);
     if (geometry.grey) own = to_grey(std::move(own));
     sample.image = std::make_shared<const Image>(std::move(own));
     sample.crop.reset();
   }
-  const bool may_cut = geometry.resize == Resize::Crop;
+  if (sample.mask && sample.mask->size() != sample.size()) {
+    fail("Loader: {} is {}, but its mask is {}", dataset.name(index), describe(sample.size()),
+         describe(sample.mask->size()));
+  }
+  const bool may_cut =
+      options.shifts && geometry.resize == Resize::Crop && !is_spatial(dataset.target_kind());
   sample.variation = draw_variation(options.augment, sample.size(), may_cut, generator);
+  if (options.alternate_flips && options.augment != Augment::None) {
+    sample.variation.flip =
+        (Generator(*options.seed ^ kFlipStream, index).below(2) + epoch) % 2 == 1;
+  }
   return sample;
 }
 
-Batch stack_samples(const Dataset& dataset, const std::vector<Sample>& samples) {
+Tensor stack_masks(const std::vector<Sample>& samples) {
+  const Size2d size = samples[0].size();
+  Tensor masks = empty({std::ssize(samples), size.height, size.width}, DType::Int64);
+  auto* out = masks.mutable_data<std::int64_t>();
+  for (const Sample& sample : samples) {
+    for (std::int64_t y = 0; y < size.height; ++y) {
+      const auto row = sample.mask->values().subspan(y * size.width, size.width);
+      out = sample.variation.flip ? std::reverse_copy(row.begin(), row.end(), out)
+                                  : std::copy(row.begin(), row.end(), out);
+    }
+  }
+  return masks;
+}
+
+Tensor stack_boxes(const std::vector<Sample>& samples, std::int64_t rows) {
+  Tensor boxes = zeros({std::ssize(samples), rows, 6});
+  for (std::int64_t i = 0; i < std::ssize(samples); ++i) {
+    const bool flip = samples[i].variation.flip;
+    const auto width = static_cast<double>(samples[i].size().width);
+    float* out = boxes.mutable_data<float>() + i * rows * 6;
+    for (const BoundingBox& box : samples[i].boxes) {
+      for (const double value :
+           {flip ? width - box.right : box.left, box.top, flip ? width - box.left : box.right,
+            box.bottom, static_cast<double>(box.label), box.kind == BoxKind::Object ? 1.0 : -1.0}) {
+        *out++ = static_cast<float>(value);
+      }
+    }
+  }
+  return boxes;
+}
+
+Tensor stack_targets(const Dataset& dataset, const std::vector<Sample>& samples, Augment augment) {
+  if (dataset.target_kind() == TargetKind::Mask) return stack_masks(samples);
+  if (dataset.target_kind() == TargetKind::Boxes) {
+    const std::int64_t most = detail::DatasetAccess::store(dataset).most_boxes();
+    return stack_boxes(samples, most * (augment == Augment::Photo ? kMosaicImages : 1));
+  }
+  std::vector<std::int64_t> indices(samples.size());
+  std::ranges::transform(samples, indices.begin(), &Sample::index);
+  return dataset.targets(indices);
+}
+
+Batch stack_samples(const Dataset& dataset, const std::vector<Sample>& samples, Augment augment) {
   const auto shape_of = [&](const Sample& sample) {
     return std::array<std::int64_t, 3>{input_channels(*sample.image, dataset.preprocessing()),
                                        sample.size().height, sample.size().width};
   };
   const std::array<std::int64_t, 3> shape = shape_of(samples[0]);
-  std::vector<std::int64_t> labels;
   for (const Sample& sample : samples) {
     if (shape_of(sample) != shape) {
       fail(
@@ -100,7 +176,6 @@ Batch stack_samples(const Dataset& dataset, const std::vector<Sample>& samples) 
           "and channels",
           dataset.name(sample.index), shape_of(sample), dataset.name(samples[0].index), shape);
     }
-    labels.push_back(dataset.label(sample.index));
   }
 
   const Normalisation normalisation("Loader", dataset.preprocessing(), static_cast<int>(shape[0]));
@@ -117,7 +192,7 @@ Batch stack_samples(const Dataset& dataset, const std::vector<Sample>& samples) 
                   out + i * stride);
     }
   });
-  return {images, from_vector(labels)};
+  return {images, stack_targets(dataset, samples, augment)};
 }
 
 }  // namespace
@@ -129,6 +204,14 @@ Loader::Loader(Dataset dataset, LoaderOptions options)
   }
   if (options_.shard.index < 0 || options_.shard.index >= options_.shard.count) {
     fail("Loader: there is no shard {} among {}", options_.shard.index, options_.shard.count);
+  }
+  if (options_.balance && dataset_.target_kind() != TargetKind::Label) {
+    fail("Loader: --balance needs one class for each image, not tags, numbers, masks or boxes");
+  }
+  if (const Preprocessing& input = dataset_.preprocessing();
+      dataset_.target_kind() == TargetKind::Boxes && input.size != Size2d() &&
+      input.resize != Resize::Pad && input.resize != Resize::Squash) {
+    fail("Loader: boxes need the whole image; use --resize pad or squash");
   }
   if (!options_.seed) options_.seed = random_state().seed;
 }
@@ -164,14 +247,29 @@ Loader::Iterator& Loader::Iterator::operator++() {
   return *this;
 }
 
-/// Gives no tensors if none of the batch's images can be read.
-Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
+std::pair<std::int64_t, std::int64_t> Loader::locate(std::int64_t epoch, std::int64_t batch) {
+  if (epoch < 0 || batch < 0 || batch >= size()) {
+    fail("Loader: there is no batch {} in epoch {}; each has {}", batch, epoch, size());
+  }
   if (ordered_epoch_ != epoch) {
     order_ = epoch_order(dataset_, options_, epoch);
     ordered_epoch_ = epoch;
   }
   const std::int64_t first = batch * options_.batch_size;
-  const std::int64_t count = batch + 1 == size() ? dataset_.size() - first : options_.batch_size;
+  return {first, batch + 1 == size() ? dataset_.size() - first : options_.batch_size};
+}
+
+std::vector<std::int64_t> Loader::planned_indices(std::int64_t epoch, std::int64_t batch) {
+  const auto [first, count] = locate(epoch, batch);
+  const Range mine = share(count, options_.shard.index, options_.shard.count);
+  return {order_.begin() + first + mine.begin, order_.begin() + first + mine.end};
+}
+
+/// Gives no tensors if none of the batch's images can be read.
+Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  std::tie(first, count) = locate(epoch, batch);
   const auto generator = [&](std::uint64_t stream, std::int64_t i) {
     return Generator(*options_.seed ^ stream, epoch, first + i);
   };
@@ -181,8 +279,8 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
     std::vector<Sample> samples(places.size());
     for_each_image(places.size(), [&](std::int64_t i, int) {
       const std::int64_t place = places.begin + i;
-      samples[i] =
-          load_sample(dataset_, options_, order_[first + place], generator(kAugmentStream, place));
+      samples[i] = load_sample(dataset_, options_, epoch, order_[first + place],
+                               generator(kAugmentStream, place));
     });
     for (std::int64_t place = places.begin; place < places.end; ++place) {
       Sample& sample = samples[place - places.begin];
@@ -190,7 +288,7 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
       while (!sample.image) {
         note_unreadable(sample.index, sample.failure);
         if (!options_.shuffle && !options_.balance) break;
-        sample = load_sample(dataset_, options_, stand_ins.below(dataset_.size()),
+        sample = load_sample(dataset_, options_, epoch, stand_ins.below(dataset_.size()),
                              generator(kAugmentStream, place));
       }
     }
@@ -202,15 +300,19 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
       load_places(share(count, options_.shard.index, options_.shard.count));
   indices_.clear();
   for (const Sample& sample : samples) indices_.push_back(sample.index);
-  if (!samples.empty()) return stack_samples(dataset_, samples);
+  if (!samples.empty()) return stack_samples(dataset_, samples, options_.augment);
 
   // Every shard has to yield as many batches, so an empty one borrows its shape from another.
   for (std::int64_t place = 0; place < count && options_.shard.count > 1; ++place) {
     const std::vector<Sample> other = load_places({place, place + 1});
     if (other.empty()) continue;
-    Shape shape = stack_samples(dataset_, other).images.shape();
-    shape[0] = 0;
-    return {empty(shape, DType::Float32, Layout::ChannelsLast), empty({0}, DType::Int64)};
+    const auto [images, labels] = stack_samples(dataset_, other, options_.augment);
+    const auto none_of = [](const Tensor& batch, Layout layout) {
+      Shape shape = batch.shape();
+      shape[0] = 0;
+      return empty(shape, batch.dtype(), layout);
+    };
+    return {none_of(images, Layout::ChannelsLast), none_of(labels, Layout::RowMajor)};
   }
   return {};
 }

@@ -1,140 +1,152 @@
 #include "data/src/split.h"
 
-#include <linnet/random.h>
-#include <zlib.h>
-
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <set>
 
-#include "core/src/check.h"
-#include "data/src/each_image.h"
+#include "core/internal/check.h"
+#include "data/internal/names.h"
 
 namespace linnet::data {
 namespace {
 
-// A record is this prefix and then, for each image, a space, 't' or 'v', and two digests in hex.
-constexpr std::string_view kRecordPrefix = "split-1";
-constexpr std::size_t kContentDigits = 16;
-constexpr std::size_t kKeyDigits = 8;
-constexpr std::size_t kEntryLength = 2 + kContentDigits + kKeyDigits;
+/// The copies of one image within one class.
+struct Unit {
+  std::uint64_t rank = UINT64_MAX;
+  std::int64_t images = 0;
+};
 
-/// Digests of an image's content and key.
-using Identity = std::pair<std::uint64_t, std::uint64_t>;
-
-std::uint64_t key_digest(const std::string& key) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(key.data()), key.size());
-}
-
-std::vector<Identity> identify(const Catalogue& catalogue, std::int64_t count) {
-  std::vector<Identity> identities(count);
-  for_each_image(count, [&](std::int64_t i, int) {
-    identities[i].second = key_digest(catalogue.key(i));
-    try {
-      identities[i].first = catalogue.digest(i);
-    } catch (const Error&) {
-      identities[i].first = 0;  // No readable file has this digest.
-    }
-  });
-  return identities;
-}
-
-std::map<Identity, Side> parse_record(std::string_view record) {
-  const auto require = [&](bool holds) {
-    if (!holds) fail("the recorded split is damaged; it starts '{}'", record.substr(0, 40));
-  };
-  const auto number = [&](std::string_view digits) {
-    std::uint64_t value = 0;
-    const char* end = digits.data() + digits.size();
-    require(std::from_chars(digits.data(), end, value, 16).ptr == end);
-    return value;
-  };
-  require(record.starts_with(kRecordPrefix));
-  std::map<Identity, Side> sides;
-  for (std::size_t at = kRecordPrefix.size(); at < record.size(); at += kEntryLength) {
-    const std::string_view entry = record.substr(at, kEntryLength);
-    require(entry.size() == kEntryLength && (entry.starts_with(" t") || entry.starts_with(" v")));
-    sides[{number(entry.substr(2, kContentDigits)), number(entry.substr(2 + kContentDigits))}] =
-        entry[1] == 't' ? Side::Train : Side::Validation;
-  }
-  return sides;
-}
-
-std::vector<Side> look_up(const std::vector<Identity>& identities,
-                          const std::map<Identity, Side>& recorded) {
-  std::vector<Side> sides;
-  for (const Identity& identity : identities) {
-    const auto found = recorded.find(identity);
-    sides.push_back(found == recorded.end() ? Side::Unused : found->second);
-  }
-  return sides;
-}
+using Identity = std::pair<std::uint64_t, std::uint32_t>;
 
 }  // namespace
 
-std::uint64_t digest_of(std::span<const std::uint8_t> bytes) {
-  return std::uint64_t{bytes.size()} << 32 | crc32_z(0, bytes.data(), bytes.size());
+void hold_out(Roster& roster, double fraction,
+              const std::function<std::uint64_t(std::int64_t)>& rank) {
+  // If each class chose from groups that span several, together they would hold out too many.
+  bool by_class = true;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const Item& item = roster.items[i];
+    by_class =
+        by_class && (item.label == roster.items[item.group].label || roster.all.group(i).empty());
+  }
+  std::vector<std::map<std::int64_t, Unit>> classes(roster.all.classes().size());
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const Item& item = roster.items[i];
+    if (item.side == Side::Unused) continue;
+    Unit& unit = classes[by_class ? item.label : 0][item.group];
+    unit = {std::min(unit.rank, rank(i)), unit.images + 1};
+  }
+  const auto trained = roster.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
+  auto held = roster.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
+  const std::vector<bool> held_before = held;
+
+  for (const std::map<std::int64_t, Unit>& units : classes) {
+    std::int64_t count = 0;
+    std::int64_t taken = 0;
+    std::vector<std::pair<std::uint64_t, std::int64_t>> free;  // Rank and group.
+    for (const auto& [group, unit] : units) {
+      count += unit.images;
+      taken += held_before[group] ? unit.images : 0;
+      if (!held_before[group] && !trained[group]) free.emplace_back(unit.rank, group);
+    }
+    if (count < 2 || fraction == 0) continue;
+    const std::int64_t share =
+        std::clamp<std::int64_t>(std::llround(fraction * static_cast<double>(count)), 1, count - 1);
+    std::sort(free.begin(), free.end());
+    for (const auto& entry : free) {
+      const std::int64_t images = units.at(entry.second).images;
+      if (2 * images > count) continue;
+      if (taken + images == count || (taken > 0 && 2 * taken + images > 2 * share)) break;
+      held[entry.second] = true;
+      taken += images;
+    }
+  }
+  for (Item& item : roster.items) {
+    if (item.side != Side::Unused) item.side = held[item.group] ? Side::Validation : Side::Train;
+  }
 }
 
-void hold_out(const Dataset& dataset, const std::function<std::string(std::int64_t)>& key,
-              const OpenOptions& options, std::vector<Side>& sides) {
-  // For each class: a random rank and the index of each image.
-  std::vector<std::vector<std::pair<std::uint64_t, std::int64_t>>> classes(
-      dataset.classes().size());
-  for (std::int64_t i = 0; i < dataset.size(); ++i) {
-    if (sides[i] == Side::Unused) continue;
-    classes[dataset.label(i)].emplace_back(Generator(options.seed, key_digest(key(i))).bits(), i);
-  }
-  for (auto& members : classes) {
-    std::sort(members.begin(), members.end());
-    const std::int64_t count = std::ssize(members);
-    const std::int64_t share =
-        std::llround(options.validation_fraction * static_cast<double>(count));
-    const bool can_spare = count > 1 && options.validation_fraction > 0;
-    const std::int64_t held = can_spare ? std::clamp<std::int64_t>(share, 1, count - 1) : 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      sides[members[i].second] = i < held ? Side::Validation : Side::Train;
+void replay(Roster& roster, const SplitRecord& record) {
+  std::map<Identity, Side> sides;
+  for (const auto& [content, key, side] : record.entries()) sides[{content, key}] = side;
+  if (sides.empty()) record.recall(roster);
+  for (Item& item : roster.items) {
+    if (item.side == Side::Unused) continue;
+    if (sides.empty()) {
+      item.side = item.seen == Seen::Never     ? Side::Unused
+                  : item.seen == Seen::HeldOut ? Side::Validation
+                                               : Side::Train;
+    } else {
+      const auto found = sides.find({record.content_of(item), item.key});
+      item.side = found == sides.end() ? Side::Unused : found->second;
     }
   }
 }
 
-std::string record_split(const Catalogue& catalogue, const std::vector<Side>& sides) {
-  const std::vector<Identity> identities = identify(catalogue, std::ssize(sides));
-  std::string record(kRecordPrefix);
-  for (std::size_t i = 0; i < sides.size(); ++i) {
-    if (sides[i] == Side::Unused) continue;
-    record += fmt::format(" {}{:0{}x}{:0{}x}", sides[i] == Side::Train ? 't' : 'v',
-                          identities[i].first, kContentDigits, identities[i].second, kKeyDigits);
+std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& record,
+                                     bool own_sides) {
+  if (record.entries().empty()) return {};
+  std::multiset<std::pair<Identity, Side>> missing;
+  for (const auto& [content, key, side] : record.entries()) missing.insert({{content, key}, side});
+  std::vector<std::int64_t> strangers;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const Item& item = roster.items[i];
+    const auto found = missing.find({{record.content_of(item), item.key}, item.side});
+    if (found == missing.end()) {
+      strangers.push_back(i);
+    } else {
+      missing.erase(found);
+    }
   }
-  return record;
+
+  std::set<std::uint64_t> lost_contents;
+  std::set<std::uint32_t> lost_keys;
+  for (const auto& [identity, side] : missing) {
+    lost_contents.insert(identity.first);
+    lost_keys.insert(identity.second);
+  }
+  std::vector<std::string> paths;
+  for (const std::int64_t i : strangers) {
+    const Item& item = roster.items[i];
+    if ((own_sides && item.side != Side::Unused) ||
+        lost_contents.contains(record.content_of(item)) || lost_keys.contains(item.key)) {
+      paths.push_back(roster.all.name(i));
+    }
+  }
+  if (missing.empty() && paths.empty()) return {};
+  std::string message = fmt::format("the data has changed: {} of the {} recorded images are gone",
+                                    missing.size(), record.entries().size());
+  if (!paths.empty()) {
+    message = fmt::format("the data has changed: {} images are new, edited or moved: {}",
+                          paths.size(), list_of(paths, 3));
+  }
+  return Finding{"changed", message, paths};
 }
 
-std::vector<Side> replay_split(const Catalogue& catalogue, std::string_view record) {
-  return look_up(identify(catalogue, std::ssize(catalogue.source.labels)), parse_record(record));
-}
-
-std::vector<Side> sides_to_score(const Catalogue& catalogue, std::string_view record) {
-  const std::map<Identity, Side> recorded = parse_record(record);
-  std::set<std::uint64_t> trained;
-  for (const auto& [identity, side] : recorded) {
-    if (side == Side::Train) trained.insert(identity.first);
+std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record) {
+  std::map<Seen, std::int64_t> counts;
+  for (const Item& item : roster.items) counts[item.seen] += item.side == Side::Unused ? 0 : 1;
+  // In the folder of the training run, the score stays that of the same images.
+  const bool is_same_folder = 2 * counts[Seen::HeldOut] > record.held_out_images();
+  for (Item& item : roster.items) {
+    const bool scored = item.seen == Seen::HeldOut || (item.seen == Seen::Never && !is_same_folder);
+    if (item.side != Side::Unused) item.side = scored ? Side::Validation : Side::Train;
   }
-  const std::vector<Identity> identities = identify(catalogue, std::ssize(catalogue.source.labels));
-  const auto was_trained_on = [&](const Identity& image) { return trained.contains(image.first); };
-
-  // The folder of the training run: its held-out images.
-  std::vector<Side> sides = look_up(identities, recorded);
-  if (std::any_of(identities.begin(), identities.end(), was_trained_on) &&
-      std::find(sides.begin(), sides.end(), Side::Validation) != sides.end()) {
-    return sides;
+  const std::int64_t left_out = counts[Seen::Trained] + counts[Seen::Perhaps];
+  if (left_out == 0) return {};
+  if (record.finds_all_held_out(roster)) {
+    if (counts[Seen::Never] == 0) return {};
+    return Finding{"changed", fmt::format("{} images that the training run did not use are not "
+                                          "scored; put them in a folder of their own for that",
+                                          counts[Seen::Never])};
   }
-  // Another folder, or that one with its files renamed: all that the model has not seen.
-  for (std::size_t i = 0; i < sides.size(); ++i) {
-    sides[i] = was_trained_on(identities[i]) ? Side::Train : Side::Validation;
-  }
-  return sides;
+  return Finding{
+      "changed",
+      fmt::format(
+          "the unseen images here are not just the {} that training held out. {} are "
+          "scored, and {} are left out since the model may have trained on them or on a copy",
+          record.held_out_images(), roster.on(Side::Validation).size(), left_out)};
 }
 
 }  // namespace linnet::data

@@ -1,28 +1,29 @@
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
+#include <cstdint>
+#include <functional>
+#include <optional>
 
-#include "data/src/catalogue.h"
+#include "data/internal/roster.h"
+#include "data/internal/split_record.h"
 
+// The ways in which the images of a roster get their sides. Each leaves unused images as they are.
 namespace linnet::data {
 
-/// The length and checksum of some bytes.
-std::uint64_t digest_of(std::span<const std::uint8_t> bytes);
+/// Puts about `fraction` of each class on the validation side, lowest rank first, and the rest on
+/// the training side. Copies stay together, and an image that was seen before keeps its side.
+void hold_out(Roster& roster, double fraction,
+              const std::function<std::uint64_t(std::int64_t)>& rank);
 
-/// Puts a share of each class on the validation side and the rest on the training side, leaving
-/// unused images as they are. The choice depends on the seed and the keys, not on their order.
-void hold_out(const Dataset& dataset, const std::function<std::string(std::int64_t)>& key,
-              const OpenOptions& options, std::vector<Side>& sides);
+/// The recorded sides. An image that is new or has changed becomes unused.
+void replay(Roster& roster, const SplitRecord& record);
 
-/// Identifies each used image by digests of its content and of its key.
-std::string record_split(const Catalogue& catalogue, const std::vector<Side>& sides);
+/// Names the images that differ from the record. With `own_sides`, so does any new one.
+std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& record,
+                                     bool own_sides);
 
-/// The recorded side of each image; one that is new or has changed is unused.
-std::vector<Side> replay_split(const Catalogue& catalogue, std::string_view record);
-
-/// The images that it is fair to score a model on, if it was trained with this split.
-std::vector<Side> sides_to_score(const Catalogue& catalogue, std::string_view record);
+/// Leaves on the validation side the images that it is fair to score the record's model on, and
+/// puts the rest on the training side. `seen` has been recalled.
+std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record);
 
 }  // namespace linnet::data

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
 #include "nn/src/setting.h"
 #include "nn/src/update.h"
 
@@ -11,7 +11,7 @@ namespace linnet::nn {
 namespace {
 
 template <typename T>
-void adamw_update(const detail::Update& update, const AdamWOptions& options) {
+void adamw_update(const UpdatePiece& update, const AdamWOptions& options) {
   T* __restrict values = static_cast<T*>(update.values);
   const T* __restrict gradient = static_cast<const T*>(update.gradient);
   T* __restrict average = static_cast<T*>(update.moments[0]);
@@ -52,8 +52,10 @@ AdamW::AdamW(const std::vector<ParameterGroup>& groups, const AdamWOptions& opti
   }
 }
 
-void AdamW::apply(const detail::Update& update) const {
-  with_floating(update.dtype, [&]<typename T>() { adamw_update<T>(update, options_); });
+void AdamW::update(const std::vector<ParameterUpdate>& updates) {
+  update_in_pieces(updates, [&](const UpdatePiece& piece) {
+    with_floating(piece.dtype, [&]<typename T>() { adamw_update<T>(piece, options_); });
+  });
 }
 
 }  // namespace linnet::nn

@@ -1,4 +1,4 @@
-#include "nn/src/atomic_file.h"
+#include "nn/internal/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet::nn {
 namespace {

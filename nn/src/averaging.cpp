@@ -3,10 +3,10 @@
 #include <linnet/averaging.h>
 #include <linnet/layers.h>
 
-#include "core/src/check.h"
-#include "nn/src/evaluation_mode.h"
+#include "core/internal/check.h"
+#include "nn/internal/measuring_mode.h"
+#include "nn/internal/state_check.h"
 #include "nn/src/setting.h"
-#include "nn/src/state_check.h"
 
 namespace linnet::nn {
 namespace {
@@ -19,31 +19,6 @@ void move_towards(const Tensor& average, const Tensor& latest, double share) {
     average.add_(target - average, share);
   }
 }
-
-/// While it lives, only the batch norms with running statistics train, with the given momentum.
-class MeasuringMode {
- public:
-  MeasuringMode(Module& model, double momentum) : others_(model) {
-    for (const auto& [name, layer] : model.named_modules()) {
-      auto* const norm = dynamic_cast<BatchNorm*>(layer);
-      if (norm == nullptr || !norm->running_mean().defined()) continue;
-      momenta_.emplace_back(norm, norm->momentum());
-      norm->set_momentum(momentum);
-      norm->train();
-    }
-  }
-  ~MeasuringMode() {
-    for (const auto& [norm, momentum] : momenta_) norm->set_momentum(momentum);
-  }
-  MeasuringMode(const MeasuringMode&) = delete;
-  MeasuringMode& operator=(const MeasuringMode&) = delete;
-
-  bool measures_anything() const { return !momenta_.empty(); }
-
- private:
-  EvaluationMode others_;
-  std::vector<std::pair<BatchNorm*, double>> momenta_;
-};
 
 }  // namespace
 
@@ -74,8 +49,8 @@ void BatchNormAverage::update(const Tensor& batch) {
     fail("BatchNormAverage::update: the batch {} holds no samples", batch.shape());
   }
   const std::int64_t samples = samples_ + batch.size(0);
-  const MeasuringMode mode(*model_,
-                           static_cast<double>(batch.size(0)) / static_cast<double>(samples));
+  const MeasuringMode mode(*model_);
+  mode.set_momentum(static_cast<double>(batch.size(0)) / static_cast<double>(samples));
   const NoGrad no_grad;
   if (mode.measures_anything()) (*model_)(batch);
   samples_ = samples;

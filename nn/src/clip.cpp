@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <span>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
 
 namespace linnet::nn {
 namespace {
@@ -24,17 +25,42 @@ std::vector<Tensor> gradients_to_clip(std::string_view op, const std::vector<Ten
   return gradients;
 }
 
+/// The norm of them all, even where their squares overflow or underflow.
+double norm_of(const std::vector<Tensor>& gradients) {
+  double squares = 0;
+  for (const Tensor& gradient : gradients) squares += sum(gradient * gradient).item<double>();
+  // Beside this much, the squares that float32 flushed to zero count for nothing.
+  constexpr double kLeastExact = 1e-24;
+  if (std::isnan(squares) || (squares >= kLeastExact && std::isfinite(squares))) {
+    return std::sqrt(squares);
+  }
+  double norm = 0;
+  for (const Tensor& gradient : gradients) {
+    const double unit = gradient.numel() > 0 ? max(abs(gradient)).item<double>() : 0;
+    if (std::isinf(unit)) return unit;
+    if (unit == 0) continue;
+    const Tensor scaled = gradient.to(DType::Float64) / unit;
+    norm = std::hypot(norm, unit * std::sqrt(sum(scaled * scaled).item<double>()));
+  }
+  return norm;
+}
+
 }  // namespace
 
 double clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm) {
   const std::vector<Tensor> gradients = gradients_to_clip("clip_grad_norm", parameters, max_norm);
   const Op profiled("clip_grad_norm", {});
-  double squares = 0;
-  for (const Tensor& gradient : gradients) squares += sum(gradient * gradient).item<double>();
-  const double norm = std::sqrt(squares);
+  const double norm = norm_of(gradients);
   const double scale = max_norm / (norm + 1e-6);
   if (scale >= 1) return norm;
-  for (const Tensor& gradient : gradients) gradient.mul_(scale);
+  for (const Tensor& gradient : gradients) {
+    if (scale < std::numeric_limits<float>::min()) {
+      // As one float32 factor, it would lose its digits.
+      gradient.mul_(std::sqrt(scale)).mul_(std::sqrt(scale));
+    } else {
+      gradient.mul_(scale);
+    }
+  }
   return norm;
 }
 

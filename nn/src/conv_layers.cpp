@@ -1,7 +1,7 @@
 #include <linnet/conv_layers.h>
 
-#include "core/src/check.h"
-#include "nn/src/init.h"
+#include "core/internal/check.h"
+#include "nn/internal/init.h"
 
 namespace linnet::nn {
 namespace {

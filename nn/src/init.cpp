@@ -1,12 +1,35 @@
-#include "nn/src/init.h"
+#include "nn/internal/init.h"
 
+#include <linnet/init.h>
 #include <linnet/random.h>
 
 #include <cmath>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet::nn {
+
+namespace {
+
+double kaiming_deviation(std::string_view op, const Tensor& weight, const KaimingOptions& options) {
+  check_floating(op, "the weight", weight);
+  if (weight.dim() < 2 || weight.numel() == 0) {
+    fail("{}: the weight {} must have values, and two axes or more", op, weight.shape());
+  }
+  const std::int64_t fan = weight.numel() / weight.size(options.mode == FanMode::In ? 0 : 1);
+  return std::sqrt(2 / (1 + options.negative_slope * options.negative_slope) /
+                   static_cast<double>(fan));
+}
+
+}  // namespace
+
+void kaiming_normal_(const Tensor& weight, const KaimingOptions& options) {
+  fill_normal(weight, kaiming_deviation("kaiming_normal_", weight, options));
+}
+
+void kaiming_uniform_(const Tensor& weight, const KaimingOptions& options) {
+  fill_uniform(weight, std::sqrt(3) * kaiming_deviation("kaiming_uniform_", weight, options));
+}
 
 void check_size(std::string_view layer, std::string_view role, std::int64_t size) {
   if (size < 1) fail("{}: {} is {}, but must be at least 1", layer, role, size);

@@ -3,8 +3,8 @@
 #include <linnet/matmul.h>
 #include <linnet/view.h>
 
-#include "core/src/check.h"
-#include "nn/src/init.h"
+#include "core/internal/check.h"
+#include "nn/internal/init.h"
 
 namespace linnet::nn {
 

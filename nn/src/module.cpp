@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <typeinfo>
 
-#include "core/src/check.h"
-#include "nn/src/call_interceptor.h"
-#include "nn/src/state_check.h"
+#include "core/internal/check.h"
+#include "nn/internal/call_interceptor.h"
+#include "nn/internal/state_check.h"
 
 namespace linnet::nn {
 namespace {
@@ -39,6 +39,7 @@ Module& Module::operator=(Module&& other) noexcept {
   parameters_ = std::move(other.parameters_);
   buffers_ = std::move(other.buffers_);
   children_ = std::move(other.children_);
+  is_loaded_ = other.is_loaded_;
   set_path(path_);
   train(training_);
   return *this;
@@ -46,12 +47,27 @@ Module& Module::operator=(Module&& other) noexcept {
 
 Tensor Module::operator()(const Tensor& input) {
   try {
-    return CallInterceptor::forward(*this, input);
+    Tensor output = CallInterceptor::forward(*this, input);
+    // A copy, since a hook may add or remove hooks.
+    for (const auto& hook : std::vector(hooks_)) (*hook)(input, output);
+    return output;
   } catch (const Error& error) {
     // The innermost layer names itself, and a user's own subclass of Error keeps its type.
     if (path_.empty() || typeid(error) != typeid(Error)) throw;
     throw LayerError(fmt::format("{} (in layer {})", error.what(), path_));
   }
+}
+
+void Module::on_forward(ForwardHook hook) {
+  if (!hook) return hooks_.clear();
+  hooks_.push_back(std::make_shared<const ForwardHook>(std::move(hook)));
+}
+
+Module& Module::submodule(const std::string& name) {
+  for (const auto& [path, layer] : named_modules()) {
+    if (path == name) return *layer;
+  }
+  fail("submodule: there is none named \"{}\"; named_modules() lists them", name);
 }
 
 std::vector<Tensor> Module::parameters() const {
@@ -109,6 +125,12 @@ void Module::load_state(const TensorMap& state) {
   check_state("load_state", own, state);
   const NoGrad no_grad;
   for (const auto& [name, value] : own) value.copy_(state.at(name).to(value.dtype()));
+  set_loaded(true);
+}
+
+void Module::set_loaded(bool loaded) {
+  is_loaded_ = loaded;
+  for (const auto& [name, layer] : children_) layer->set_loaded(loaded);
 }
 
 void Module::train(bool training) {

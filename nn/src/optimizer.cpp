@@ -2,15 +2,11 @@
 #include <linnet/optimizer.h>
 
 #include <algorithm>
-#include <atomic>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "core/src/parallel.h"
-#include "core/src/strides.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
+#include "nn/internal/state_check.h"
 #include "nn/src/setting.h"
-#include "nn/src/state_check.h"
-#include "nn/src/update.h"
 
 namespace linnet::nn {
 namespace {
@@ -20,25 +16,6 @@ Tensor laid_out_like(const Tensor& model, const Tensor& tensor) {
   const bool fits = tensor.dtype() == model.dtype() &&
                     same_strides(model.shape(), model.strides(), tensor.strides());
   return fits ? tensor : empty_like(model).copy_(tensor.to(model.dtype()));
-}
-
-/// Cuts one parameter's update into pieces, at places that do not depend on the thread count.
-template <typename T>
-void append_pieces(detail::Update piece, const Tensor& values, const Tensor& gradient,
-                   const std::vector<Tensor>& moments, std::vector<detail::Update>& pieces) {
-  T* const value_data = values.mutable_data<T>();
-  const T* const gradient_data = gradient.data<T>();
-  std::array<T*, 2> moment_data = {};
-  for (std::size_t i = 0; i < moments.size(); ++i) moment_data[i] = moments[i].mutable_data<T>();
-
-  const std::int64_t count = values.numel();
-  for (std::int64_t begin = 0; begin < count; begin += kElementGrain) {
-    piece.count = std::min(kElementGrain, count - begin);
-    piece.values = value_data + begin;
-    piece.gradient = gradient_data + begin;
-    for (std::size_t i = 0; i < moments.size(); ++i) piece.moments[i] = moment_data[i] + begin;
-    pieces.push_back(piece);
-  }
 }
 
 std::string slot_key(std::size_t index, std::string_view field) {
@@ -97,10 +74,9 @@ void Optimizer::step() {
   }
 
   const Op profiled(name_, {});
-  std::vector<detail::Update> pieces;
-  std::vector<Tensor> gradients;                       // Keeps rearranged copies alive.
+  std::vector<ParameterUpdate> updates;
   std::vector<std::pair<Tensor, Tensor>> write_backs;  // Parameters with gaps, and dense copies.
-  std::int64_t elements = 0;
+
   for (Slot& slot : slots_) {
     const Tensor gradient = slot.parameter.grad();
     if (!gradient.defined()) continue;
@@ -109,26 +85,15 @@ void Optimizer::step() {
       values = empty_like(values).copy_(values);
       write_backs.emplace_back(slot.parameter, values);
     }
-    gradients.push_back(laid_out_like(values, gradient));
+
     slot.moments.resize(moment_names_.size());
     for (Tensor& moment : slot.moments) {
       moment = moment.defined() ? laid_out_like(values, moment) : zeros_like(values);
     }
-    const detail::Update whole = {.dtype = values.dtype(),
-                                  .lr = lr_ * slot.lr_scale,
-                                  .weight_decay = slot.weight_decay,
-                                  .step = ++slot.steps};
-    with_floating(values.dtype(), [&]<typename T>() {
-      append_pieces<T>(whole, values, gradients.back(), slot.moments, pieces);
-    });
-    elements += values.numel();
+    updates.push_back({values, laid_out_like(values, gradient), slot.moments, lr_ * slot.lr_scale,
+                       slot.weight_decay, ++slot.steps});
   }
-
-  // The pieces differ in size, so each worker takes the next one that is free.
-  std::atomic<std::size_t> next = 0;
-  run_workers(worker_count(elements, kElementGrain), [&](int /*worker*/) {
-    for (std::size_t i = next++; i < pieces.size(); i = next++) apply(pieces[i]);
-  });
+  update(updates);
   for (const auto& [parameter, values] : write_backs) parameter.copy_(values);
 }
 

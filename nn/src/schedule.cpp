@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 #include "nn/src/setting.h"
 
 namespace linnet::nn {

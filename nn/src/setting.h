@@ -3,7 +3,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet::nn {
 

@@ -1,7 +1,7 @@
 #include <linnet/optimizer.h>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
 #include "nn/src/setting.h"
 #include "nn/src/update.h"
 
@@ -9,7 +9,7 @@ namespace linnet::nn {
 namespace {
 
 template <typename T>
-void sgd_update(const detail::Update& update, const SGDOptions& options) {
+void sgd_update(const UpdatePiece& update, const SGDOptions& options) {
   T* __restrict values = static_cast<T*>(update.values);
   const T* __restrict gradient = static_cast<const T*>(update.gradient);
   T* __restrict velocity = static_cast<T*>(update.moments[0]);
@@ -50,8 +50,10 @@ SGD::SGD(const std::vector<ParameterGroup>& groups, const SGDOptions& options)
   }
 }
 
-void SGD::apply(const detail::Update& update) const {
-  with_floating(update.dtype, [&]<typename T>() { sgd_update<T>(update, options_); });
+void SGD::update(const std::vector<ParameterUpdate>& updates) {
+  update_in_pieces(updates, [&](const UpdatePiece& piece) {
+    with_floating(piece.dtype, [&]<typename T>() { sgd_update<T>(piece, options_); });
+  });
 }
 
 }  // namespace linnet::nn

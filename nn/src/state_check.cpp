@@ -1,9 +1,9 @@
-#include "nn/src/state_check.h"
+#include "nn/internal/state_check.h"
 
 #include <string>
 #include <vector>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet::nn {
 namespace {

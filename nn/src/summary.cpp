@@ -11,10 +11,10 @@
 #include <ostream>
 #include <typeinfo>
 
-#include "core/src/check.h"
-#include "core/src/tensor_impl.h"
-#include "nn/src/call_interceptor.h"
-#include "nn/src/evaluation_mode.h"
+#include "core/internal/check.h"
+#include "core/internal/tensor_impl.h"
+#include "nn/internal/call_interceptor.h"
+#include "nn/internal/evaluation_mode.h"
 
 namespace linnet::nn {
 namespace {

@@ -4,33 +4,39 @@
 
 #include <optional>
 
-#include "core/src/check.h"
-#include "core/src/strides.h"
-#include "core/src/tape.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
+#include "core/internal/tape.h"
+#include "core/internal/tensor_impl.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/packed/bytes.h"
+#include "kernels/tile/rows.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/fusion.h"
-#include "ops/src/kernels/activation.h"
-#include "ops/src/kernels/rows.h"
 
 namespace linnet {
 namespace {
 
 using kernels::Activation;
 
-/// activation(input) as a recipe, where the next kernel can apply it well.
-std::optional<Recipe> activated_recipe(const Tensor& input, Activation activation) {
+/// A gate has one pixel, and is read whole.
+bool is_gate(const Tensor& images) { return images.size(2) * images.size(3) == 1; }
+
+/// activation(input) as a deferred affine, where the next kernel can apply it well.
+std::optional<DeferredAffine> activated_affine(const Tensor& input, Activation activation) {
   constexpr std::int64_t kLeastChannels = 8;  // Fewer leave most lanes idle.
-  if (!fusion_enabled() || activation == Activation::Hardsigmoid) return std::nullopt;
-  std::optional<Recipe> recipe;
-  const auto pending = pending_recipe(input);
-  if (pending && pending->activation == Activation::None && !pending->gradient.defined()) {
-    recipe = *pending;
-  } else if (input.dim() == 4 && input.size(1) >= kLeastChannels &&
+  if (!fusion_enabled()) return std::nullopt;
+  std::optional<DeferredAffine> affine;
+  const auto pending = pending_affine(input);
+  if (pending && pending->activation.is_identity() && !pending->gradient.defined() &&
+      !pending->gates.defined()) {
+    affine = *pending;
+  } else if (input.dim() == 4 && input.size(1) >= kLeastChannels && !is_gate(input) &&
              input.is_contiguous(Layout::ChannelsLast)) {
-    recipe = Recipe(input);
+    affine = DeferredAffine(input);
   }
-  if (recipe) recipe->activation = activation;
-  return recipe;
+  if (affine) affine->activation = activation;
+  return affine;
 }
 
 /// The activation itself, or with `gradient` its backward, for any layout.
@@ -40,47 +46,54 @@ Tensor activate_elements(Activation activation, const Tensor& input, const Tenso
       !gradient.defined() || same_strides(x.shape(), x.strides(), gradient.strides());
   const Tensor g = alike ? gradient : empty_like(x).copy_(gradient);
   Tensor output = empty_like(x);
-  kernels::activate(activation, x.dtype(), x.numel(), read_address(x), read_address(g),
-                    write_address(output));
+  launch({x, g}, output, [=, dtype = x.dtype(), count = x.numel()](const KernelCall& call) {
+    kernels::activate(activation, dtype, count, call.inputs[0], call.inputs[1], call.output);
+  });
   return output;
 }
 
 Tensor activation_gradient(Activation activation, bool mixed, const BackwardContext& context) {
   if (backward_was_fused(context)) return context.grad();
   const Tensor& input = context.saved(0);
-  const std::optional<Recipe> recipe = activated_recipe(input, activation);
-  if (!recipe) return activate_elements(activation, input, context.grad());
+  const std::optional<DeferredAffine> affine = activated_affine(input, activation);
+  if (!affine) return activate_elements(activation, input, context.grad());
   RowOutput output(input.shape(), input.dtype(), mixed && is_whole_gradient(context, 0));
-  output.pass_back_through(*recipe);
-  kernels::transfer_rows(recipe->rows(), as_rows(context.grad()).source(), nullptr, output.sink());
+  output.pass_back_through(*affine);
+  kernels::transfer_rows(affine->rows(), as_rows(context.grad()).prologue(), output.epilogue());
   return output.finish();
 }
 
-Tensor activation_op(std::string_view name, Activation activation, const Tensor& input) {
-  check_floating(name, "input", input);
-  Op op(name, {input});
-  const std::optional<Recipe> recipe = activated_recipe(input, activation);
-  Tensor output =
-      op.finish(recipe ? defer(*recipe) : activate_elements(activation, input, {}), {input},
-                [activation, mixed = mixed_precision_enabled()](const BackwardContext& context) {
-                  return std::vector{activation_gradient(activation, mixed, context)};
-                });
-  if (recipe) offer_backward_fusion(output);
-  return output;
-}
+const detail::SessionRules kIdentityRules = {.on_bytes = [](const NodeCall& call) {
+  return kernels::convert_kernel(element_count(call.shape), call.inputs[0].grid, call.stage);
+}};
 
 }  // namespace
 
-Tensor relu(const Tensor& input) { return activation_op("relu", Activation::Relu, input); }
+const OpDef kIdentityOp = {.name = "identity",
+                           .forward = [](const Tensors& in, const Settings&) { return in[0]; },
+                           .to_onnx = [](OnnxBuilder& onnx) { return onnx.input(0); },
+                           .session = &kIdentityRules};
 
-Tensor relu6(const Tensor& input) { return activation_op("relu6", Activation::Relu6, input); }
-
-Tensor hardsigmoid(const Tensor& input) {
-  return activation_op("hardsigmoid", Activation::Hardsigmoid, input);
+Tensor activate_now(Activation activation, const Tensor& input) {
+  return activation.is_identity() ? input : activate_elements(activation, input, {});
 }
 
-Tensor hardswish(const Tensor& input) {
-  return activation_op("hardswish", Activation::Hardswish, input);
+Tensor detail::activate(std::string_view name, const Tensor& input, double parameter) {
+  check_floating(name, "input", input);
+  const Activation activation = Activation::named(name, parameter).value();
+  Op op(
+      name, kIdentityOp, {input},
+      parameter != 0 ? std::vector<Attribute>{{"parameter", parameter}} : std::vector<Attribute>());
+  const std::optional<DeferredAffine> affine = activated_affine(input, activation);
+  Tensor output =
+      op.finish(affine ? defer(*affine) : activate_elements(activation, input, {}), {input},
+                [activation, mixed = mixed_precision_enabled()](const BackwardContext& context) {
+                  return std::vector{activation_gradient(activation, mixed, context)};
+                });
+  if (affine) offer_backward_fusion(output);
+  return output;
 }
+
+const OpList kActivationOps = {&kIdentityOp};
 
 }  // namespace linnet

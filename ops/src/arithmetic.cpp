@@ -3,7 +3,10 @@
 
 #include <functional>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
+#include "kernels/packed/bytes.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/elementwise.h"
 #include "ops/src/fused_arithmetic.h"
 #include "ops/src/sum_to.h"
@@ -19,13 +22,55 @@ Tensor combine(std::string_view op, Formula formula, const Tensor& left, const T
                       [](std::uint64_t a, std::uint64_t b) { return Operation()(a, b); });
 }
 
+bool both_follow_the_input(const NodeCall& call) {
+  return !call.inputs[0].constant.defined() && !call.inputs[1].constant.defined() &&
+         call.inputs[0].shape == call.shape;
+}
+
+const detail::SessionRules kAddRules = {
+    .int8 =
+        [](const NodeCall& call) {
+          const bool fits = both_follow_the_input(call) && call.inputs[1].shape == call.shape &&
+                            call.stage.activation.info().int8 != kernels::Int8Form::InFloat;
+          return fits ? Int8Rule::NewGrid : Int8Rule::None;
+        },
+    .on_bytes =
+        [](const NodeCall& call) {
+          return kernels::add_bytes_kernel(element_count(call.shape), call.inputs[0].grid.value(),
+                                           call.inputs[1].grid.value(), call.stage);
+        }};
+
+// In int8, only squeeze-excite's product: an image times a gate for each channel.
+const detail::SessionRules kMulRules = {
+    .int8 =
+        [](const NodeCall& call) {
+          const bool fits = both_follow_the_input(call) && call.shape.size() == 4 &&
+                            call.inputs[1].shape == Shape{call.shape[0], call.shape[1], 1, 1};
+          return fits ? Int8Rule::NewGrid : Int8Rule::None;
+        },
+    .on_bytes =
+        [](const NodeCall& call) {
+          return kernels::gate_bytes_kernel(call.shape, call.inputs[0].grid.value(),
+                                            call.inputs[1].grid.value(), call.stage.grid.value());
+        }};
+
+// clang-format off
+const OpDef kSubOp = {"sub", 2, of_two<operator- >, nullptr, as_onnx<"Sub">};
+const OpDef kDivOp = {"div", 2, of_two<operator/ >, nullptr, as_onnx<"Div">};
+// clang-format on
+
 }  // namespace
+
+// clang-format off
+const OpDef kAddOp = {"add", 2, of_two<operator+ >, nullptr, as_onnx<"Add">, &kAddRules};
+const OpDef kMulOp = {"mul", 2, of_two<operator* >, nullptr, as_onnx<"Mul">, &kMulRules};
+// clang-format on
 
 Tensor operator+(const Tensor& left, const Tensor& right) {
   const DType dtype = common_dtype("add", left, right);
   if (!both_are(dtype, left, right)) return left.to(dtype) + right.to(dtype);
   if (Tensor fused = add_pending(left, right); fused.defined()) return fused;
-  Op op("add", {left, right});
+  Op op(kAddOp, {left, right});
   return op.finish(combine<std::plus<>>("add", Formula::Add, left, right), {},
                    [a = left.shape(), b = right.shape()](const BackwardContext& context) {
                      std::vector<Tensor> grads(2);
@@ -39,7 +84,7 @@ Tensor operator-(const Tensor& left, const Tensor& right) {
   const DType dtype = common_dtype("sub", left, right);
   if (dtype == DType::Bool) fail("sub: both operands are bool; use ne, or convert them first");
   if (!both_are(dtype, left, right)) return left.to(dtype) - right.to(dtype);
-  Op op("sub", {left, right});
+  Op op(kSubOp, {left, right});
   return op.finish(combine<std::minus<>>("sub", Formula::Subtract, left, right), {},
                    [a = left.shape(), b = right.shape()](const BackwardContext& context) {
                      std::vector<Tensor> grads(2);
@@ -53,7 +98,7 @@ Tensor operator*(const Tensor& left, const Tensor& right) {
   const DType dtype = common_dtype("mul", left, right);
   if (!both_are(dtype, left, right)) return left.to(dtype) * right.to(dtype);
   if (Tensor fused = multiply_pending(left, right); fused.defined()) return fused;
-  Op op("mul", {left, right});
+  Op op(kMulOp, {left, right});
   return op.finish(combine<std::multiplies<>>("mul", Formula::Multiply, left, right),
                    {op.needs_grad(1) ? left : Tensor(), op.needs_grad(0) ? right : Tensor()},
                    [a = left.shape(), b = right.shape()](const BackwardContext& context) {
@@ -71,7 +116,7 @@ Tensor operator/(const Tensor& left, const Tensor& right) {
   DType dtype = common_dtype("div", left, right);
   if (!is_floating(dtype)) dtype = DType::Float32;
   if (!both_are(dtype, left, right)) return left.to(dtype) / right.to(dtype);
-  Op op("div", {left, right});
+  Op op(kDivOp, {left, right});
   return op.finish(
       evaluate("div", Formula::Divide, {left, right}), {op.needs_grad(1) ? left : Tensor(), right},
       [a = left.shape()](const BackwardContext& context) {
@@ -119,5 +164,7 @@ Tensor operator/(Scalar left, const Tensor& right) {
   const Tensor divisor = as_floating("div", right);
   return scalar_beside("div", divisor, left) / divisor;
 }
+
+const OpList kArithmeticOps = {&kAddOp, &kSubOp, &kMulOp, &kDivOp};
 
 }  // namespace linnet

@@ -1,4 +1,4 @@
-#include "ops/src/batch_share.h"
+#include "ops/internal/batch_share.h"
 
 #include <utility>
 

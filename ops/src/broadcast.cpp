@@ -4,9 +4,9 @@
 #include <functional>
 #include <tuple>
 
-#include "core/src/check.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet {
 namespace {

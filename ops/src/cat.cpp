@@ -2,7 +2,8 @@
 #include <linnet/indexing.h>
 #include <linnet/view.h>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/broadcast.h"
 #include "ops/src/layout.h"
 
@@ -13,6 +14,12 @@ void check_joined_inputs(std::string_view op, const std::vector<Tensor>& inputs)
   if (inputs.empty()) fail("{}: there are no inputs", op);
   for (const Tensor& input : inputs) check_defined(op, "an input", input);
 }
+
+const OpDef kCatOp = {"cat", OpDef::kAnyCount,
+                      [](const Tensors& in, const Settings& settings) {
+                        return cat(in, sample_axis(settings.number("axis"), in[0]));
+                      },
+                      nullptr, as_onnx<"Concat">};
 
 }  // namespace
 
@@ -38,7 +45,7 @@ Tensor cat(const std::vector<Tensor>& inputs, int axis) {
     if (layout == Layout::RowMajor) layout = layout_of(input);
   }
 
-  Op op("cat", inputs, {{"axis", std::int64_t{axis}}});
+  Op op(kCatOp, inputs, {{"axis", std::int64_t{axis}}});
   const Tensor output = empty(shape, widest.dtype(), layout);
   const std::vector<Tensor> parts = split(output, sizes, axis);
   for (std::size_t i = 0; i < parts.size(); ++i) parts[i].copy_(inputs[i]);
@@ -63,5 +70,7 @@ Tensor stack(const std::vector<Tensor>& inputs, int axis) {
   }
   return cat(parts, axis);
 }
+
+const OpList kCatOps = {&kCatOp};
 
 }  // namespace linnet

@@ -1,10 +1,10 @@
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
+#include <linnet/reduction.h>
 
 #include <functional>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
+#include "core/internal/check.h"
 #include "ops/src/elementwise.h"
 
 namespace linnet {
@@ -13,11 +13,11 @@ namespace {
 /// The compiler vectorises a loop whose strides it knows, and the baseline's vectors already keep
 /// up with memory.
 template <typename Holds, typename T>
-void compare_run(const Run run, const T* left, const T* right, bool* output) {
+void compare_run(const Run run, const KernelCall& call) {
   if constexpr (std::same_as<T, float>) {
-    const float* a = left + run.offset[1];
-    const float* b = right + run.offset[2];
-    bool* out = output + run.offset[0];
+    const float* a = call.in<T>(0) + run.offset[1];
+    const float* b = call.in<T>(1) + run.offset[2];
+    bool* out = call.out<bool>() + run.offset[0];
     if (run.stride[1] == 1 && run.stride[2] == 1) {
       for (std::int64_t i = 0; i < run.count; ++i) out[i] = Holds()(a[i], b[i]);
       return;
@@ -31,7 +31,7 @@ void compare_run(const Run run, const T* left, const T* right, bool* output) {
       return;
     }
   }
-  map_run(run, Holds(), std::make_index_sequence<2>(), output, left, right);
+  map_run<bool, T, T>(run, call, Holds(), std::make_index_sequence<2>());
 }
 
 template <typename Holds>
@@ -39,21 +39,11 @@ Tensor compare(std::string_view name, const Tensor& left, const Tensor& right) {
   const DType dtype = common_dtype(name, left, right);
   Op op(name, {left, right});
   const DType wide = is_floating(dtype) ? dtype : DType::Int64;
-  const Tensor first = left.to(dtype).to(wide);
-  const Tensor second = right.to(dtype).to(wide);
-  const Broadcast broadcast(name, {first, second}, DType::Bool);
-  const auto compare_as = [&]<typename T>() {
-    for_each_run(
-        broadcast.output.shape(), broadcast.strides,
-        [a = first.data<T>(), b = second.data<T>(), out = write_pointer<bool>(broadcast.output)](
-            const Run& run) { compare_run<Holds>(run, a, b, out); });
-  };
-  if (is_floating(wide)) {
-    with_floating(wide, compare_as);
-  } else {
-    compare_as.template operator()<std::int64_t>();
-  }
-  return op.finish(broadcast.output);
+  const auto kernel = wide == DType::Float32   ? compare_run<Holds, float>
+                      : wide == DType::Float64 ? compare_run<Holds, double>
+                                               : compare_run<Holds, std::int64_t>;
+  return op.finish(
+      map_runs(name, DType::Bool, {left.to(dtype).to(wide), right.to(dtype).to(wide)}, kernel));
 }
 
 template <typename Holds>
@@ -62,6 +52,14 @@ Tensor compare(std::string_view name, const Tensor& left, Scalar right) {
   // Widened, so that 256 is not equal to a uint8's 0.
   const Tensor wide = left.dtype() == DType::UInt8 ? left.to(DType::Int64) : left;
   return compare<Holds>(name, wide, scalar_beside(name, wide, right));
+}
+
+template <typename Operation>
+Tensor bitwise(std::string_view name, const Tensor& left, const Tensor& right) {
+  const DType dtype = common_dtype(name, left, right);
+  if (is_floating(dtype)) fail("{}: an operand is {}, but must be bool or whole", name, dtype);
+  Op op(name, {left, right});
+  return op.finish(map_integers(name, left.to(dtype), right.to(dtype), Operation()));
 }
 
 }  // namespace
@@ -96,6 +94,35 @@ Tensor le(const Tensor& left, Scalar right) {
 Tensor gt(const Tensor& left, Scalar right) { return compare<std::greater<>>("gt", left, right); }
 Tensor ge(const Tensor& left, Scalar right) {
   return compare<std::greater_equal<>>("ge", left, right);
+}
+
+Tensor operator&(const Tensor& left, const Tensor& right) {
+  return bitwise<std::bit_and<>>("and", left, right);
+}
+Tensor operator|(const Tensor& left, const Tensor& right) {
+  return bitwise<std::bit_or<>>("or", left, right);
+}
+Tensor operator^(const Tensor& left, const Tensor& right) {
+  return bitwise<std::bit_xor<>>("xor", left, right);
+}
+Tensor operator~(const Tensor& input) {
+  check_defined("not", "input", input);
+  return bitwise<std::bit_xor<>>("not", input, full({}, -1, input.dtype()));
+}
+
+Tensor isnan(const Tensor& input) { return compare<std::not_equal_to<>>("isnan", input, input); }
+
+bool allclose(const Tensor& input, const Tensor& other, const AllcloseOptions& options) {
+  check_defined("allclose", "input", input);
+  check_defined("allclose", "other", other);
+  const auto differs = [options](double a, double b) {
+    if (a == b || (options.equal_nan && std::isnan(a) && std::isnan(b))) return false;
+    return !(std::isfinite(b) && std::abs(a - b) <= options.atol + options.rtol * std::abs(b));
+  };
+  const NoGrad no_grad;
+  return !sum(map_elements<bool, double, double>("allclose", differs, input.to(DType::Float64),
+                                                 other.to(DType::Float64)))
+              .item<bool>();
 }
 
 }  // namespace linnet

@@ -1,15 +1,21 @@
+#include <linnet/arithmetic.h>
 #include <linnet/conv.h>
+#include <linnet/indexing.h>
 #include <linnet/mixed_precision.h>
 #include <linnet/reduction.h>
 #include <linnet/runtime.h>
+#include <linnet/view.h>
 
 #include <algorithm>
 #include <array>
 #include <iterator>
 
-#include "core/src/check.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/op_observer.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
+#include "ops/internal/definitions.h"
+#include "ops/internal/window.h"
 #include "ops/src/convolve.h"
 
 namespace linnet {
@@ -27,8 +33,7 @@ bool algorithm_applies(ConvAlgorithm algorithm, const ConvGeometry& geometry) {
     case ConvAlgorithm::Depthwise:
       return geometry.groups > 1 && geometry.groups == geometry.in_channels;
     case ConvAlgorithm::Winograd:
-      return y.taps == 3 && x.taps == 3 && y.stride == 1 && x.stride == 1 && y.dilation == 1 &&
-             x.dilation == 1 && geometry.groups == 1;
+      return kernels::winograd_applies(geometry.window, geometry.groups);
     default:
       return true;
   }
@@ -186,15 +191,18 @@ class Restatement {
   std::int64_t repeats_ = 1;
 };
 
-Tensor conv_op(std::string_view name, const ConvGeometry& geometry, ConvDirection direction,
-               const Tensor& input, const Tensor& weight, const Tensor& bias) {
+Tensor conv_op(std::string_view name, const OpDef& def, const ConvGeometry& geometry,
+               std::vector<Attribute> attributes, const Tensor& input, const Tensor& weight,
+               const Tensor& bias) {
+  const ConvDirection direction =
+      &def == &kConvTransposeOp ? ConvDirection::Transposed : ConvDirection::Forward;
   const std::int64_t outputs =
       direction == ConvDirection::Forward ? geometry.out_channels : geometry.in_channels;
   check_optional(name, "bias", bias, {outputs}, input.dtype());
   const bool training = grad_enabled();
-  std::vector<Attribute> attributes = window_attributes(geometry.window);
+
   if (geometry.groups > 1) attributes.push_back({"groups", geometry.groups});
-  Op op(name, {input, weight, bias}, attributes);
+  Op op(name, def, {input, weight, bias}, attributes);
 
   const Restatement restate(geometry);
   const std::shared_ptr<const ConvPlan> plan = plan_for(restate.geometry());
@@ -210,7 +218,123 @@ Tensor conv_op(std::string_view name, const ConvGeometry& geometry, ConvDirectio
   });
 }
 
+/// How many groups to run as one, so that their channels fill a vector. The zeros between their
+/// weights cost less than loads and stores of partial vectors.
+std::int64_t groups_to_join(const ConvGeometry& geometry) {
+  constexpr std::int64_t kLanes = 8;
+  constexpr std::int64_t kLeastPixels = 1024;  // To repay making the wider weight.
+  const std::int64_t channels = geometry.in_channels / geometry.groups;
+  const std::int64_t pixels = geometry.batch * geometry.window.y.output * geometry.window.x.output;
+  const bool pays = channels > 1 && kLanes % channels == 0 && pixels >= kLeastPixels;
+  return pays && geometry.groups % (kLanes / channels) == 0 ? kLanes / channels : 1;
+}
+
+/// [O, C, kH, kW] -> [O, joined * C, kH, kW], block-diagonal within each `joined` groups.
+Tensor joined_weight(const Tensor& weight, std::int64_t groups, std::int64_t joined) {
+  const Tensor blocks = reshape(weight, {groups / joined, joined, weight.size(0) / groups, 1, -1});
+  return reshape(blocks * reshape(eye(joined, weight.dtype()), {joined, 1, joined, 1}),
+                 {weight.size(0), -1, weight.size(2), weight.size(3)});
+}
+
+Size2d kernel_of(const Tensor& weight) { return {weight.size(2), weight.size(3)}; }
+
+/// Without its window. The weight is [O, C / groups, kH, kW].
+kernels::Layer packed_conv(const NodeCall& call, const Tensor& weight) {
+  const NodeCall::Input& input = call.inputs[0];
+  return {input.grid,
+          call.stage,
+          input.shape[0],
+          input.shape[1],
+          call.shape[1],
+          permute(weight, {0, 2, 3, 1}),
+          call.inputs[2].constant,
+          call.inputs.size() > 3 ? call.inputs[3].constant : Tensor(),
+          call.settings.number("groups", 1)};
+}
+
+OnnxBuilder::Attributes onnx_conv(const OnnxBuilder& onnx) {
+  OnnxBuilder::Attributes attributes = onnx_window(onnx, kernel_of(onnx.input_values(1)));
+  const Size2d dilation = onnx.settings().pair("dilation", 1);
+  attributes["dilations"] = Shape{dilation.height, dilation.width};
+  attributes["group"] = onnx.settings().number("groups", 1);
+  return attributes;
+}
+
+const detail::SessionRules kConvRules = {
+    .layer =
+        [](const NodeCall& call) {
+          const Tensor& weight = call.inputs[1].constant;
+          kernels::Layer layer = packed_conv(call, weight);
+          layer.window = window_of(call.settings, call.inputs[0].shape, kernel_of(weight));
+          return layer;
+        },
+    .int8 = int8_layer,
+    .has_weights = true};
+
+const OpDef kConvOp = {
+    "conv",
+    3,
+    [](const Tensors& in, const Settings& settings) {
+      return conv2d(in[0], in[1], in[2],
+                    {settings.pair("stride", 1), padding_of(settings), settings.pair("dilation", 1),
+                     settings.number("groups", 1)});
+    },
+    nullptr,
+    [](OnnxBuilder& onnx) { return onnx.op("Conv", onnx.inputs(), onnx_conv(onnx)); },
+    &kConvRules};
+
+/// A transposed convolution is a plain one, with its taps in reverse, over an input that has zeros
+/// between its pixels.
+kernels::Layer packed_conv_transpose(const NodeCall& call) {
+  const Tensor& weight = call.inputs[1].constant;  // [C, O / groups, kH, kW]
+  const auto [height, width] = kernel_of(weight);
+  const Tensor grouped =
+      reshape(weight, {call.settings.number("groups", 1), -1, weight.size(1), height, width});
+  kernels::Layer layer = packed_conv(call, flatten(flip(transpose(grouped, 1, 2), {3, 4}), 0, 1));
+  layer.spread = call.settings.pair("stride", 1);
+  const Size2d dilation = call.settings.pair("dilation", 1);
+  const Padding padding = padding_of(call.settings);
+  const Shape& input = call.inputs[0].shape;
+  layer.window = {{input[2], call.shape[2], height, 1, dilation.height,
+                   (height - 1) * dilation.height - padding.top},
+                  {input[3], call.shape[3], width, 1, dilation.width,
+                   (width - 1) * dilation.width - padding.left}};
+  return layer;
+}
+
+std::string conv_transpose_to_onnx(OnnxBuilder& onnx) {
+  OnnxBuilder::Attributes attributes = onnx_conv(onnx);
+  // ONNX Runtime mishandles an output padding of a stride or more, so it comes off the pads.
+  auto& pads = std::get<Shape>(attributes["pads"]);
+  Shape extra = onnx.settings().list("output_padding");
+  for (const int axis : {0, 1}) {
+    const std::int64_t both = std::min(extra[axis], pads[2 + axis]);
+    pads[2 + axis] -= both;
+    if ((extra[axis] -= both) >= std::get<Shape>(attributes["strides"])[axis]) {
+      fail("its output_padding exceeds its padding by a stride or more");
+    }
+  }
+  attributes["output_padding"] = extra;
+  return onnx.op("ConvTranspose", onnx.inputs(), attributes);
+}
+
+const detail::SessionRules kConvTransposeRules = {.layer = packed_conv_transpose,
+                                                  .has_weights = true};
+
 }  // namespace
+
+const OpDef kConvTransposeOp = {
+    "conv_transpose",
+    3,
+    [](const Tensors& in, const Settings& settings) {
+      return conv_transpose2d(
+          in[0], in[1], in[2],
+          {settings.pair("stride", 1), padding_of(settings), settings.pair("output_padding"),
+           settings.pair("dilation", 1), settings.number("groups", 1)});
+    },
+    nullptr,
+    conv_transpose_to_onnx,
+    &kConvTransposeRules};
 
 std::string_view to_string(ConvAlgorithm algorithm) {
   constexpr std::array kNames = {"auto",      "pointwise", "flattened",
@@ -225,8 +349,15 @@ ConvAlgorithm conv2d_algorithm(const Tensor& input, const Tensor& weight,
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
               const Conv2dFuncOptions& options) {
-  return conv_op("conv2d", conv_geometry("conv2d", 4, input, weight, options),
-                 ConvDirection::Forward, input, weight, bias);
+  const ConvGeometry geometry = conv_geometry("conv2d", 4, input, weight, options);
+  if (const std::int64_t joined = groups_to_join(geometry);
+      joined > 1 && options.algorithm == ConvAlgorithm::Auto && !OpObserver::is_watching()) {
+    Conv2dFuncOptions wider = options;
+    wider.groups /= joined;
+    return conv2d(input, joined_weight(weight, options.groups, joined), bias, wider);
+  }
+  return conv_op("conv2d", kConvOp, geometry,
+                 window_attributes(geometry.window, options.padding.is_same), input, weight, bias);
 }
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias,
@@ -237,8 +368,12 @@ Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias,
       .padding = ends.is_same ? Padding::same() : Padding(ends.before, ends.after, 0, 0),
       .dilation = {options.dilation, 1},
       .groups = options.groups};
-  return conv_op("conv1d", conv_geometry("conv1d", 3, input, weight, down), ConvDirection::Forward,
-                 input, weight, bias);
+  const ConvGeometry geometry = conv_geometry("conv1d", 3, input, weight, down);
+  if (OpObserver::is_watching()) {
+    return squeeze(conv2d(unsqueeze(input, 3), unsqueeze(weight, 3), bias, down), 3);
+  }
+  return conv_op("conv1d", kConvOp, geometry, window_attributes(geometry.window, false), input,
+                 weight, bias);
 }
 
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
@@ -251,7 +386,12 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
                              options.padding, options.output_padding, options.dilation));
   // What a restatement changes would here be the output, which takes the bias as it is written.
   if (!Restatement(geometry).is_identity()) geometry.algorithm = ConvAlgorithm::Im2col;
-  return conv_op(kOp, geometry, ConvDirection::Transposed, input, weight, bias);
+  std::vector<Attribute> attributes = window_attributes(geometry.window, false);
+  attributes.push_back(
+      {"output_padding", Shape{options.output_padding.height, options.output_padding.width}});
+  return conv_op(kOp, kConvTransposeOp, geometry, attributes, input, weight, bias);
 }
+
+const OpList kConvOps = {&kConvOp, &kConvTransposeOp};
 
 }  // namespace linnet

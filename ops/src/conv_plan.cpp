@@ -6,30 +6,31 @@
 #include <numeric>
 #include <utility>
 
+#include <cmath>
 #include "ops/src/depthwise_tiling.h"
 
 namespace linnet {
 namespace {
 
 using kernels::ConvPass;
+using kernels::ConvPhase;
+using kernels::kTileRowUnit;
 using kernels::Lowering;
-using kernels::Sweep;
-using kernels::SweepAxis;
+using kernels::PhaseAxis;
 
 // Work below which another thread costs more than it saves.
 constexpr double kFlopsPerWorker = 2e5;
-// Each worker reads the whole weight and sums its own gradient of it, which few rows do not repay.
-constexpr std::int64_t kLeastRowsPerWorker = 8;
+// A worker reads its part of the weight and sums a gradient of it, which few rows do not repay.
+constexpr double kLeastRowsPerWorker = 8;
+constexpr double kLeastChannelsPerWorker = 64;
 // A tile's windows and product together.
 constexpr std::int64_t kTileBytes = 49152;
-// Every block height of the matrix product divides this.
-constexpr std::int64_t kTileRowUnit = 24;
 
-SweepAxis forward_axis(const WindowAxis& axis) { return {axis, 0, 1, 0, 1, axis.output}; }
+PhaseAxis forward_axis(const WindowAxis& axis) { return {axis, 0, 1, 0, 1, axis.output}; }
 
 /// The window over the output's gradient that yields inputs phase, phase + stride, and so on. Only
 /// some taps reach those inputs; they are evenly spaced, and taken last first.
-SweepAxis transposed_axis(const WindowAxis& axis, std::int64_t phase) {
+PhaseAxis transposed_axis(const WindowAxis& axis, std::int64_t phase) {
   const std::int64_t common = std::gcd(axis.stride, axis.dilation);
   const std::int64_t spacing = axis.stride / common;
   const auto lead = [&](std::int64_t tap) { return phase + axis.pad - tap * axis.dilation; };
@@ -44,57 +45,51 @@ SweepAxis transposed_axis(const WindowAxis& axis, std::int64_t phase) {
   return {window, last, -spacing, phase, axis.stride, axis.input};
 }
 
-Lowering choose_lowering(ConvAlgorithm algorithm, const Sweep& sweep) {
+Lowering choose_lowering(ConvAlgorithm algorithm, const ConvPhase& phase) {
   const auto is_identity = [](const WindowAxis& axis) {
     return axis.taps == 1 && axis.pad == 0 && axis.stride == 1 && axis.output == axis.input;
   };
   if (algorithm == ConvAlgorithm::Im2col) return Lowering::Patches;
-  if (is_identity(sweep.y) && is_identity(sweep.x)) return Lowering::Identity;
+  if (is_identity(phase.y) && is_identity(phase.x)) return Lowering::Identity;
   // Overlapping tiles end with their image, so a very short image is better copied.
-  const bool overlaps = algorithm == ConvAlgorithm::Flattened && sweep.y.taps >= sweep.y.stride &&
-                        sweep.y.output >= kTileRowUnit / 2;
+  const bool overlaps = algorithm == ConvAlgorithm::Flattened && phase.y.taps >= phase.y.stride &&
+                        phase.y.output >= kTileRowUnit / 2;
   return overlaps ? Lowering::Overlapping : Lowering::Patches;
 }
 
-std::int64_t choose_tile_rows(const ConvPass& pass, const Sweep& sweep, std::int64_t value_bytes) {
-  const std::int64_t depth = sweep.taps() * pass.source_channels / pass.groups;
+std::int64_t choose_tile_rows(const ConvPass& pass, const ConvPhase& phase,
+                              std::int64_t value_bytes) {
+  const std::int64_t depth = phase.taps() * pass.source_channels / pass.groups;
   const std::int64_t fitting = kTileBytes / ((depth + pass.target_channels) * value_bytes);
   // Each tile streams the weight and its gradient once, so a large weight needs tall tiles.
   const std::int64_t weight_bytes = depth * pass.target_channels * value_bytes;
   const std::int64_t least = weight_bytes > (512 << 10) ? 192 : weight_bytes > (32 << 10) ? 96 : 48;
   const std::int64_t most =
       std::clamp<std::int64_t>(fitting, least, 384) / kTileRowUnit * kTileRowUnit;
-  // Even tiles, so that no worker ends on a sliver.
-  const std::int64_t rows = sweep.lowering == Lowering::Overlapping
-                                ? sweep.pixels()
-                                : ceil_div(pass.batch * sweep.pixels(), pass.workers);
-  return std::min(rows, round_up(ceil_div(rows, ceil_div(rows, most)), kTileRowUnit));
-}
-
-std::int64_t choose_winograd_tile_rows(const ConvPass& pass) {
-  const std::int64_t blocks = ceil_div(pass.sweeps[0].x.output, 2);
-  const bool large_weight = pass.source_channels * pass.target_channels > 128 * 128;
-  return ceil_div(large_weight ? 256 : 96, blocks) * blocks;
+  return std::min(
+      most, phase.lowering == Lowering::Overlapping ? phase.pixels() : pass.batch * phase.pixels());
 }
 
 void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
-  const std::int64_t rows = pass.batch * pass.sweeps[0].pixels();
+  const std::int64_t rows = pass.batch * pass.phases[0].pixels();
+  const double channel_parts =
+      pass.groups > 1
+          ? 1
+          : std::ceil(static_cast<double>(pass.target_channels) / kLeastChannelsPerWorker);
   const double useful =
-      std::min(geometry.flops() / kFlopsPerWorker, static_cast<double>(rows) / kLeastRowsPerWorker);
+      std::min(geometry.flops() / kFlopsPerWorker,
+               channel_parts * std::max(1.0, static_cast<double>(rows) / kLeastRowsPerWorker));
   pass.workers = static_cast<int>(std::clamp<double>(useful, 1, geometry.threads));
   if (geometry.algorithm == ConvAlgorithm::Depthwise) pass.depthwise = tile_depthwise(pass);
-  if (geometry.algorithm == ConvAlgorithm::Winograd) {
-    pass.sweeps[0].tile_rows = choose_winograd_tile_rows(pass);
-    return;
-  }
-  for (Sweep& sweep : pass.sweeps) {
-    sweep.lowering = choose_lowering(geometry.algorithm, sweep);
-    sweep.tile_rows =
-        choose_tile_rows(pass, sweep, static_cast<std::int64_t>(size_of(geometry.dtype)));
+  if (geometry.algorithm == ConvAlgorithm::Winograd) return;
+  for (ConvPhase& phase : pass.phases) {
+    phase.lowering = choose_lowering(geometry.algorithm, phase);
+    phase.tile_rows =
+        choose_tile_rows(pass, phase, static_cast<std::int64_t>(size_of(geometry.dtype)));
   }
 }
 
-/// Whether a transposed sweep would do several times the vector multiply-adds of col2im.
+/// Whether a transposed pass would do several times the vector multiply-adds of col2im.
 bool prefers_col2im(const ConvGeometry& geometry) {
   if (geometry.algorithm != ConvAlgorithm::Im2col) return false;
   constexpr std::int64_t kTypicalLanes = 16;
@@ -108,8 +103,8 @@ bool prefers_col2im(const ConvGeometry& geometry) {
 
 ConvPlan build_plan(const ConvGeometry& geometry) {
   const auto& [y, x] = geometry.window;
-  const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<Sweep> sweeps) {
-    ConvPass pass = {geometry.batch,          geometry.groups, from, to, 1, std::move(sweeps), {},
+  const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<ConvPhase> phases) {
+    ConvPass pass = {geometry.batch,          geometry.groups, from, to, 1, std::move(phases), {},
                      geometry.mixed_precision};
     if (geometry.batch > 0) plan_pass(pass, geometry);
     return pass;
@@ -119,7 +114,7 @@ ConvPlan build_plan(const ConvGeometry& geometry) {
       make_pass(geometry.in_channels, geometry.out_channels, {{forward_axis(y), forward_axis(x)}}),
       {}};
   if (prefers_col2im(geometry)) return plan;
-  std::vector<Sweep> phases;
+  std::vector<ConvPhase> phases;
   for (std::int64_t down = 0; down < std::min(y.stride, y.input); ++down) {
     for (std::int64_t across = 0; across < std::min(x.stride, x.input); ++across) {
       phases.push_back({transposed_axis(y, down), transposed_axis(x, across)});

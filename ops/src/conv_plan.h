@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "ops/src/kernels/conv.h"
+#include "kernels/conv/conv.h"
 
 namespace linnet {
 

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "core/src/profile_timer.h"
-#include "core/src/strides.h"
-#include "core/src/tape.h"
+#include "core/internal/profile_timer.h"
+#include "core/internal/strides.h"
+#include "core/internal/tape.h"
 #include "ops/src/fusion.h"
 
 namespace linnet {
@@ -22,10 +22,11 @@ kernels::WeightSteps weight_steps(const Tensor& weight, std::int64_t groups, boo
 }
 
 void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels::ConvCall& call) {
-  const int products = (call.sink != nullptr ? 1 : 0) + (call.weight_gradient != nullptr ? 1 : 0);
+  const int products =
+      (call.epilogue != nullptr ? 1 : 0) + (call.weight_gradient != nullptr ? 1 : 0);
   detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm),
                                   products * plan.geometry.flops());
-  if (call.sink != nullptr) call.sink->expect_workers(pass.workers);
+  if (call.epilogue != nullptr) call.epilogue->expect_workers(pass.workers);
   if (pass.batch == 0) return;
   if (pass.depthwise) return kernels::convolve_depthwise(pass, call);
   if (plan.geometry.algorithm == ConvAlgorithm::Winograd) {
@@ -34,18 +35,18 @@ void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels
   kernels::convolve_by_gemm(pass, call);
 }
 
-void run_col2im(const ConvPlan& plan, const Recipe& gradient, const Tensor& weight,
-                kernels::Sink& sink) {
+void run_col2im(const ConvPlan& plan, const DeferredAffine& gradient, const Tensor& weight,
+                kernels::Epilogue& epilogue) {
   detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm), plan.geometry.flops());
-  sink.expect_workers(plan.forward.workers);
+  epilogue.expect_workers(plan.forward.workers);
   if (plan.geometry.batch == 0) return;
   const Tensor matrix = weight.contiguous(Layout::ChannelsLast);
   const std::int64_t columns = weight.numel() / weight.size(0);
   kernels::convolve_by_col2im(plan.forward,
-                              {gradient.source(),
+                              {gradient.prologue(),
                                {weight.numel() / plan.geometry.groups, columns, 1, 0, 0},
                                read_address(matrix),
-                               &sink});
+                               &epilogue});
 }
 
 Tensor bias_gradient(const Tensor& gradient) {
@@ -54,13 +55,13 @@ Tensor bias_gradient(const Tensor& gradient) {
     axes.resize(gradient.dim() - 1);
     return sum(gradient, axes);
   }
-  const Recipe rows = as_rows(gradient);
+  const DeferredAffine rows = as_rows(gradient);
   const kernels::ChannelSums sums =
-      gather_rows(rows, kernels::Gather::GradientSums, Recipe(rows.values).source());
+      gather_rows(rows, kernels::Gather::GradientSums, DeferredAffine(rows.values).prologue());
   return from_vector(sums.first).to(gradient.dtype());
 }
 
-/// Uninitialised, unless some taps will get no write because no sweep uses them.
+/// Uninitialised, unless some taps will get no write because no phase uses them.
 Tensor new_weight_gradient(const ConvGeometry& geometry, const Tensor& weight) {
   const auto& [y, x] = geometry.window;
   const bool complete = geometry.batch > 0 && y.input >= y.stride && x.input >= x.stride;
@@ -82,16 +83,17 @@ Tensor convolve(const ConvPlan& plan, const Tensor& input, const Tensor& weight,
                    geometry.mixed_precision && (!transposed || plan.transposed));
   if (may_feed_batch_norm) output.gather_moments();
   const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
-  output.sink().bias = read_address(dense_bias);
-  const Recipe rows = as_rows(input);
-  const kernels::ConvCall call = {rows.source(), weight_steps(weight, geometry.groups, transposed),
-                                  read_address(weight), &output.sink()};
+  output.epilogue().bias = read_address(dense_bias);
+  const DeferredAffine rows = as_rows(input);
+  const kernels::ConvCall call = {rows.prologue(),
+                                  weight_steps(weight, geometry.groups, transposed),
+                                  read_address(weight), &output.epilogue()};
   if (!transposed) {
     run_pass(plan, plan.forward, call);
   } else if (plan.transposed) {
     run_pass(plan, *plan.transposed, call);
   } else {
-    run_col2im(plan, rows, weight, output.sink());
+    run_col2im(plan, rows, weight, output.epilogue());
   }
   return output.finish();
 }
@@ -106,31 +108,30 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
   // The weight and its gradient share one set of steps.
   const Tensor dense_weight = is_dense(weight) ? weight : weight.clone();
   if (context.needs_grad(1)) gradients[1] = new_weight_gradient(plan.geometry, dense_weight);
-  const Recipe input_rows = as_rows(input);
-  const Recipe gradient_rows = as_rows(gradient);
-  // A sweep over the gradient gives both gradients; otherwise the weight's takes the input's
+  const DeferredAffine input_rows = as_rows(input);
+  const DeferredAffine gradient_rows = as_rows(gradient);
+  // A pass over the gradient gives both gradients; otherwise the weight's takes the input's
   // windows.
   const bool forward = direction == ConvDirection::Forward;
   const bool transposed = forward && context.needs_grad(0) && plan.transposed;
   const bool over_gradient = transposed || !forward;
-  kernels::ConvCall call = {.source = (over_gradient ? gradient_rows : input_rows).source(),
+  kernels::ConvCall call = {.source = (over_gradient ? gradient_rows : input_rows).prologue(),
                             .steps = weight_steps(dense_weight, plan.geometry.groups, transposed),
                             .weight = read_address(dense_weight),
-                            .partner = (over_gradient ? input_rows : gradient_rows).source(),
+                            .partner = (over_gradient ? input_rows : gradient_rows).prologue(),
                             .weight_gradient = write_address(gradients[1])};
-  const bool one_sweep = over_gradient && context.needs_grad(0);
-  if (!one_sweep && context.needs_grad(1)) run_pass(plan, plan.forward, call);
+  const bool one_pass = over_gradient && context.needs_grad(0);
+  if (!one_pass && context.needs_grad(1)) run_pass(plan, plan.forward, call);
   if (!context.needs_grad(0)) return gradients;
 
-  RowOutput input_gradient(
-      input.shape(), input.dtype(),
-      plan.geometry.mixed_precision && one_sweep && is_whole_gradient(context, 0));
-  input_gradient.fuse_backward(context, input);
-  if (one_sweep) {
-    call.sink = &input_gradient.sink();
+  RowOutput input_gradient = RowOutput::for_input_gradient(
+      context, input.shape(), input.dtype(), pending_affine(input).get(),
+      plan.geometry.mixed_precision && one_pass);
+  if (one_pass) {
+    call.epilogue = &input_gradient.epilogue();
     run_pass(plan, transposed ? *plan.transposed : plan.forward, call);
   } else {
-    run_col2im(plan, gradient_rows, weight, input_gradient.sink());
+    run_col2im(plan, gradient_rows, weight, input_gradient.epilogue());
   }
   gradients[0] = input_gradient.finish();
   return gradients;

@@ -1,10 +1,13 @@
-// Both kinds of target become a factor for each logit, which holds the class's weight, the
-// smoothing and the minus sign. A loss is then the sum over classes of factor * log-probability.
+// The losses of a softmax over classes. Labels go to fused kernels, and probabilities to plain ops.
 #include <linnet/reduction.h>
 #include <linnet/view.h>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
+#include <numeric>
+
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/parallel.h"
+#include "kernels/loss/class_loss.h"
 #include "ops/src/elementwise.h"
 #include "ops/src/loss.h"
 #include "ops/src/softmax.h"
@@ -32,46 +35,130 @@ Tensor along_classes(const Tensor& values, const Tensor& logits) {
   return reshape(values, shape);
 }
 
-/// The total weight of the labels that are not ignored. Throws if one is not a class.
-double checked_label_weight(const Tensor& labels, const Tensor& weight, std::int64_t ignore_index) {
-  const std::vector<double> weights = weight.to_vector<double>();
-  const std::vector<std::int64_t> values = labels.to_vector<std::int64_t>();
-  const std::int64_t classes = std::ssize(weights);
-  double total = 0;
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    if (values[i] == ignore_index) continue;
-    if (values[i] < 0 || values[i] >= classes) {
-      fail("cross_entropy: target {} in row {} is not one of the {} classes, 0 to {}", values[i],
-           i / (labels.numel() / labels.size(0)), classes, classes - 1);
+/// How many labels are of each class. Throws if one is no class and is not ignored.
+std::vector<double> count_labels(std::string_view op, const Tensor& labels, std::int64_t classes,
+                                 std::int64_t ignore_index) {
+  // Neighbours count apart, or each would wait for the one before it. The last bin is for ignoring.
+  constexpr std::int64_t kBanks = 4;
+  const auto* const values = labels.data<std::int64_t>();
+  const std::int64_t size = labels.numel();
+  const int workers = worker_count(size, kElementGrain);
+  std::vector<std::vector<std::int64_t>> parts(workers);
+  run_workers(workers, [&](int worker) {
+    std::vector<std::int64_t> bins(kBanks * (classes + 1));
+    const auto [begin, end] = share(size, worker, workers);
+    for (std::int64_t i = begin; i < end; ++i) {
+      const std::int64_t label = values[i];
+      if (label != ignore_index && (label < 0 || label >= classes)) {
+        fail("{}: target {} in row {} is not one of the {} classes, 0 to {}", op, label,
+             i / (size / labels.size(0)), classes, classes - 1);
+      }
+      ++bins[kBanks * (label == ignore_index ? classes : label) + i % kBanks];
     }
-    total += weights[values[i]];
+    parts[worker] = std::move(bins);
+  });
+  std::vector<double> counts(classes);
+  for (const std::vector<std::int64_t>& bins : parts) {
+    for (std::int64_t i = 0; i < kBanks * classes; ++i)
+      counts[i / kBanks] += static_cast<double>(bins[i]);
   }
-  return total;
+  return counts;
 }
 
-/// Laid out like the logits, which serve only for that.
+/// Dense in one of the two layouts that the kernels take.
+Tensor dense_logits(const Tensor& logits) {
+  return logits.is_contiguous(Layout::ChannelsLast) ? logits : logits.contiguous();
+}
+
 template <typename T>
-Tensor label_factors(const Tensor& logits, const Tensor& labels, const Tensor& weight,
-                     const CrossEntropyOptions& options) {
-  const double spread = options.label_smoothing / static_cast<double>(logits.size(1));
-  const auto factor = [ignored = options.ignore_index, other = static_cast<T>(-spread),
-                       own = static_cast<T>(options.label_smoothing - 1 - spread)](
-                          T /*logit*/, std::int64_t label, std::int64_t index, T class_weight) {
-    return label == ignored ? 0 : class_weight * (label == index ? own : other);
-  };
-  return map_elements<T, T, std::int64_t, std::int64_t, T>(
-      "cross_entropy", factor, logits, with_class_axis(labels),
-      along_classes(arange(logits.size(1)), logits), weight);
+kernels::LabelledLogits<T> labelled(const Tensor& logits, const Tensor& labels,
+                                    std::int64_t ignore_index) {
+  const bool has_planes = logits.numel() > 0 && !logits.is_contiguous(Layout::ChannelsLast);
+  const std::int64_t images = has_planes ? logits.size(0) : 1;
+  return {logits.data<T>(), labels.data<std::int64_t>(), images,
+          logits.size(1),   labels.numel() / images,     has_planes,
+          ignore_index};
+}
+
+template <typename T>
+kernels::ClassFactors<T> smoothed_factors(const std::vector<double>& weights, double smoothing) {
+  const double spread = smoothing / static_cast<double>(weights.size());
+  kernels::ClassFactors<T> factors;
+  for (const double weight : weights) {
+    factors.own.push_back(static_cast<T>(weight * (1 - smoothing + spread)));
+    factors.other.push_back(static_cast<T>(weight * spread));
+  }
+  return factors;
+}
+
+Tensor cross_entropy_of_labels(Op& op, const Tensor& logits, const Tensor& labels,
+                               const CrossEntropyOptions& options) {
+  const std::int64_t ignored = options.ignore_index;
+  const double smoothing = options.label_smoothing;
+  const std::vector<double> counts = count_labels("cross_entropy", labels, logits.size(1), ignored);
+  const std::vector<double> weights = options.weight.defined() ? options.weight.to_vector<double>()
+                                                               : std::vector(counts.size(), 1.0);
+  const LossReduction batch = {
+      options.reduction, std::inner_product(counts.begin(), counts.end(), weights.begin(), 0.0)};
+  const Tensor losses = empty(labels.shape(), logits.dtype());
+  with_floating(logits.dtype(), [&]<typename T>() {
+    kernels::cross_entropy_forward(labelled<T>(logits, labels, ignored),
+                                   smoothed_factors<T>(weights, smoothing),
+                                   losses.mutable_data<T>());
+  });
+  return op.finish(batch.apply(losses), {logits, labels}, [=](const BackwardContext& context) {
+    const Tensor each = batch.gradient(context.grad()).contiguous();
+    const Tensor grad = empty_like(context.saved(0));
+    with_floating(grad.dtype(), [&]<typename T>() {
+      kernels::cross_entropy_backward(labelled<T>(context.saved(0), context.saved(1), ignored),
+                                      smoothed_factors<T>(weights, smoothing), each.data<T>(),
+                                      batch.reduction == Reduction::None ? 1 : 0,
+                                      grad.mutable_data<T>());
+    });
+    return std::vector{grad, Tensor(), Tensor()};
+  });
+}
+
+/// The targets become a factor for each logit, which holds the class's weight, the smoothing and
+/// the minus sign. A loss is then the sum over classes of factor * log-probability.
+Tensor cross_entropy_of_probabilities(Op& op, const Tensor& logits, const Tensor& targets,
+                                      const CrossEntropyOptions& options) {
+  const double smoothing = options.label_smoothing;
+  const auto classes = static_cast<double>(logits.size(1));
+  const Tensor weight = along_classes(
+      options.weight.defined() ? options.weight : ones({logits.size(1)}, logits.dtype()), logits);
+  const LossReduction batch = {options.reduction, static_cast<double>(logits.numel()) / classes};
+  const Tensor factors = (targets * (smoothing - 1) - smoothing / classes) * weight;
+  const Tensor log_p = log_softmax(logits, 1);
+  const Tensor losses =
+      sum(evaluate("cross_entropy", Formula::MultiplyUnlessZero, {factors, log_p}), {1});
+  return op.finish(batch.apply(losses), {log_p, factors, op.needs_grad(1) ? weight : Tensor()},
+                   [batch, smoothing](const BackwardContext& context) {
+                     Tensor each = batch.gradient(context.grad());
+                     if (batch.reduction == Reduction::None) each = with_class_axis(each);
+                     std::vector<Tensor> grads(3);
+                     if (context.needs_grad(0)) {
+                       const Tensor grad = evaluate("cross_entropy", Formula::MultiplyUnlessZero,
+                                                    {context.saved(1), each});
+                       grads[0] = log_softmax_gradient(context.saved(0), grad, 1);
+                     }
+                     if (context.needs_grad(1))
+                       grads[1] = context.saved(0) * (context.saved(2) * (smoothing - 1)) * each;
+                     return grads;
+                   });
+}
+
+void check_class_logits(std::string_view op, const Tensor& logits, const Tensor& targets) {
+  check_floating(op, "logits", logits);
+  if (logits.dim() < 2 || logits.size(1) == 0) {
+    fail("{}: logits {} must be [N, classes, ...], with at least one class", op, logits.shape());
+  }
+  check_defined(op, "targets", targets);
 }
 
 void check_cross_entropy(const Tensor& logits, const Tensor& targets,
                          const CrossEntropyOptions& options) {
-  check_floating("cross_entropy", "logits", logits);
-  if (logits.dim() < 2 || logits.size(1) == 0) {
-    fail("cross_entropy: logits {} must be [N, classes, ...], with at least one class",
-         logits.shape());
-  }
-  check_defined("cross_entropy", "targets", targets);
+  check_class_logits("cross_entropy", logits, targets);
   const bool soft = targets.dtype() == logits.dtype() && targets.shape() == logits.shape();
   const Shape labels = without_classes(logits.shape());
   if (!soft && (targets.dtype() != DType::Int64 || targets.shape() != labels)) {
@@ -94,40 +181,54 @@ void check_cross_entropy(const Tensor& logits, const Tensor& targets,
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options) {
   check_cross_entropy(logits, targets, options);
-  const double smoothing = options.label_smoothing;
   Op op("cross_entropy", {logits, targets, options.weight},
         {{"ignore_index", options.ignore_index},
          loss_attribute(options.reduction),
-         {"label_smoothing", smoothing}});
-  const auto classes = static_cast<double>(logits.size(1));
-  const Tensor weight = along_classes(
-      options.weight.defined() ? options.weight : ones({logits.size(1)}, logits.dtype()), logits);
-  const bool soft = is_floating(targets.dtype());
-  const LossReduction batch = {options.reduction,
-                               soft ? static_cast<double>(logits.numel()) / classes
-                                    : checked_label_weight(targets, weight, options.ignore_index)};
-  const Tensor factors = soft ? (targets * (smoothing - 1) - smoothing / classes) * weight
-                              : with_floating(logits.dtype(), [&]<typename T>() {
-                                  return label_factors<T>(logits, targets, weight, options);
-                                });
-  const Tensor log_p = log_softmax(logits, 1);
-  const Tensor losses =
-      sum(evaluate("cross_entropy", Formula::MultiplyUnlessZero, {factors, log_p}), {1});
-  return op.finish(batch.apply(losses), {log_p, factors, op.needs_grad(1) ? weight : Tensor()},
-                   [batch, smoothing](const BackwardContext& context) {
-                     Tensor each = batch.gradient(context.grad());
-                     if (batch.reduction == Reduction::None) each = with_class_axis(each);
-                     std::vector<Tensor> grads(3);
-                     if (context.needs_grad(0)) {
-                       // `each` is infinite if every row is ignored.
-                       const Tensor grad = evaluate("cross_entropy", Formula::MultiplyUnlessZero,
-                                                    {context.saved(1), each});
-                       grads[0] = log_softmax_gradient(context.saved(0), grad, 1);
-                     }
-                     if (context.needs_grad(1))
-                       grads[1] = context.saved(0) * (context.saved(2) * (smoothing - 1)) * each;
-                     return grads;
-                   });
+         {"label_smoothing", options.label_smoothing}});
+  return is_floating(targets.dtype())
+             ? cross_entropy_of_probabilities(op, logits, targets, options)
+             : cross_entropy_of_labels(op, dense_logits(logits), targets.contiguous(), options);
+}
+
+Tensor dice_loss(const Tensor& logits, const Tensor& targets, const DiceOptions& options) {
+  check_class_logits("dice_loss", logits, targets);
+  if (const Shape shape = without_classes(logits.shape());
+      targets.dtype() != DType::Int64 || targets.shape() != shape) {
+    fail("dice_loss: targets are {} {}, but must be int64 classes {}", targets.dtype(),
+         targets.shape(), shape);
+  }
+  if (!(options.smooth > 0)) fail("dice_loss: smooth is {}, but must be positive", options.smooth);
+  const std::int64_t ignored = options.ignore_index;
+  Op op("dice_loss", {logits, targets}, {{"ignore_index", ignored}, {"smooth", options.smooth}});
+  const Tensor values = dense_logits(logits);
+  const Tensor labels = targets.contiguous();
+  const std::int64_t classes = logits.size(1);
+  std::vector<double> totals = count_labels("dice_loss", labels, classes, ignored);
+  std::vector<double> scores = with_floating(logits.dtype(), [&]<typename T>() {
+    return kernels::probability_sums(labelled<T>(values, labels, ignored));
+  });
+  double loss = 0;
+  for (std::int64_t c = 0; c < classes; ++c) {
+    totals[c] += scores[classes + c] + options.smooth;
+    scores[c] = (2 * scores[c] + options.smooth) / totals[c];
+    loss += (1 - scores[c]) / static_cast<double>(classes);
+  }
+  return op.finish(
+      full({}, loss, logits.dtype()), {values, labels}, [=](const BackwardContext& context) {
+        const double each = context.grad().item<double>() / static_cast<double>(classes);
+        const Tensor grad = empty_like(context.saved(0));
+        with_floating(grad.dtype(), [&]<typename T>() {
+          kernels::ClassFactors<T> slopes;
+          for (std::int64_t c = 0; c < classes; ++c) {
+            slopes.own.push_back(static_cast<T>(each * (scores[c] - 2) / totals[c]));
+            slopes.other.push_back(static_cast<T>(each * scores[c] / totals[c]));
+          }
+          kernels::probability_sums_backward(
+              labelled<T>(context.saved(0), context.saved(1), ignored), slopes,
+              grad.mutable_data<T>());
+        });
+        return std::vector{grad, Tensor()};
+      });
 }
 
 }  // namespace linnet

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ops/src/kernels/conv.h"
+#include "kernels/conv/conv.h"
 
 namespace linnet {
 

@@ -3,11 +3,11 @@
 #include <linnet/dropout.h>
 #include <linnet/random.h>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "core/src/parallel.h"
-#include "core/src/tensor_impl.h"
-#include "ops/src/batch_share.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/parallel.h"
+#include "core/internal/tensor_impl.h"
+#include "ops/internal/batch_share.h"
 
 namespace linnet {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/src/elementwise.h"
 
-#include "core/src/dispatch.h"
-#include "core/src/strides.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/strides.h"
 
 namespace linnet {
 namespace {
@@ -33,12 +33,13 @@ Tensor evaluate(std::string_view op, Formula formula, std::vector<Tensor> operan
     strides = *broadcast_strides(operands[i], output.shape());
   }
   with_floating(output.dtype(), [&]<typename T>() {
-    std::array<const T*, kMaxLoopOperands - 1> inputs{};
-    for (std::size_t i = 0; i < operands.size(); ++i) inputs.at(i) = operands[i].data<T>();
-    T* out = write_pointer<T>(output);
-    const auto kernel = kernels::formula_kernel<T>(formula);
-    for_each_block(output.shape(), broadcast.strides,
-                   [&](const RunBlock& block) { kernel(block, inputs.data(), out); });
+    launch(operands, output,
+           [loop = StridedLoop(output.shape(), broadcast.strides),
+            kernel = kernels::formula_kernel<T>(formula)](const KernelCall& call) {
+             const std::array inputs = {call.in<T>(0), call.in<T>(1), call.in<T>(2), call.in<T>(3)};
+             loop.for_each_block(
+                 [&](const RunBlock& block) { kernel(block, inputs.data(), call.out<T>()); });
+           });
   });
   return output;
 }

@@ -2,10 +2,11 @@
 
 #include <utility>
 
-#include "core/src/strided_loop.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/launch.h"
+#include "core/internal/strided_loop.h"
+#include "core/internal/tensor_impl.h"
+#include "kernels/elementwise/formula.h"
 #include "ops/src/broadcast.h"
-#include "ops/src/kernels/formula.h"
 
 // The loops behind the elementwise functions. They run inside an Op, in parallel, and broadcast
 // their operands. `op` names the function if the shapes do not allow that.
@@ -16,25 +17,32 @@ using kernels::Formula;
 /// One vectorised pass. The operands have one floating-point dtype.
 Tensor evaluate(std::string_view op, Formula formula, std::vector<Tensor> operands);
 
-template <typename Out, typename Function, std::size_t... kInput, typename... In>
-void map_run(const Run run, Function function, std::index_sequence<kInput...> /*unused*/,
-             Out* output, const In*... inputs) {
+template <typename Out, typename... In, typename Function, std::size_t... kInput>
+void map_run(const Run run, const KernelCall call, Function function,
+             std::index_sequence<kInput...> /*unused*/) {
   for (std::int64_t i = 0; i < run.count; ++i) {
-    output[run.offset[0] + i] =
-        static_cast<Out>(function(inputs[run.offset[kInput + 1] + i * run.stride[kInput + 1]]...));
+    call.out<Out>()[run.offset[0] + i] = static_cast<Out>(
+        function(call.in<In>(kInput)[run.offset[kInput + 1] + i * run.stride[kInput + 1]]...));
   }
 }
 
-/// A plain loop, where bools or integers take part. `function` gets an element of each operand.
-template <typename Out, typename... In, typename Function, typename... Tensors>
-Tensor map_elements(std::string_view op, Function function, const Tensors&... operands) {
-  const Broadcast broadcast(op, {operands...}, dtype_of<Out>);
-  for_each_run(broadcast.output.shape(), broadcast.strides,
-               [function, output = write_pointer<Out>(broadcast.output),
-                ... inputs = operands.template data<In>()](const Run& run) {
-                 map_run(run, function, std::index_sequence_for<In...>(), output, inputs...);
-               });
+/// Launches `body(run, call)` for each run of the operands and a new tensor, which it returns.
+template <typename Body>
+Tensor map_runs(std::string_view op, DType dtype, const std::vector<Tensor>& operands, Body body) {
+  const Broadcast broadcast(op, operands, dtype);
+  launch(
+      operands, broadcast.output,
+      [loop = StridedLoop(broadcast.output.shape(), broadcast.strides), body](
+          const KernelCall& call) { loop.for_each_run([&](const Run& run) { body(run, call); }); });
   return broadcast.output;
+}
+
+/// A plain loop, where bools or integers take part. `function` gets an element of each operand.
+template <typename Out, typename... In, typename Function, typename... Operands>
+Tensor map_elements(std::string_view op, Function function, const Operands&... operands) {
+  return map_runs(op, dtype_of<Out>, {operands...}, [=](const Run& run, const KernelCall& call) {
+    map_run<Out, In...>(run, call, function, std::index_sequence_for<In...>());
+  });
 }
 
 /// For two operands of one dtype that is not floating-point. `function` works in int64.

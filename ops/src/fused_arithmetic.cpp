@@ -2,9 +2,9 @@
 
 #include <linnet/mixed_precision.h>
 
-#include "core/src/tape.h"
+#include "kernels/tile/rows.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/fusion.h"
-#include "ops/src/kernels/rows.h"
 
 namespace linnet {
 namespace {
@@ -18,11 +18,11 @@ kernels::ImageRows image_rows(const Tensor& images) {
   return {images.size(0), images.size(2) * images.size(3)};
 }
 
-Tensor apply_gates(const Tensor& images, const Tensor& gates, bool may_narrow) {
-  RowOutput output(images.shape(), images.dtype(), may_narrow);
-  kernels::gate_images(image_rows(images), as_rows(images).source(),
-                       read_address(gates.contiguous()), output.sink());
-  return output.finish();
+Tensor apply_gates(const Tensor& images, const Tensor& gates) {
+  DeferredAffine affine = as_rows(images);
+  if (affine.gates.defined() || affine.gradient.defined()) affine = DeferredAffine(images);
+  affine.gates = empty(gates.shape(), gates.dtype()).copy_(gates.detach());
+  return defer(affine);
 }
 
 }  // namespace
@@ -30,12 +30,11 @@ Tensor apply_gates(const Tensor& images, const Tensor& gates, bool may_narrow) {
 Tensor add_pending(const Tensor& left, const Tensor& right) {
   if (left.shape() != right.shape() || !(reads_best_as_rows(left) || reads_best_as_rows(right)))
     return {};
-  Op op("add", {left, right});
-  const Recipe first = as_rows(left);
-  const Recipe second = as_rows(right);
-  const kernels::Source addend = second.source();
+  Op op(kAddOp, {left, right});
+  const DeferredAffine first = as_rows(left);
   RowOutput output(left.shape(), left.dtype(), mixed_precision_enabled());
-  kernels::transfer_rows(first.rows(), first.source(), &addend, output.sink());
+  output.add(as_rows(right));
+  kernels::transfer_rows(first.rows(), first.prologue(), output.epilogue());
   return op.finish(output.finish(), {}, [](const BackwardContext& context) {
     return std::vector{context.grad(), context.grad()};
   });
@@ -46,24 +45,20 @@ Tensor multiply_pending(const Tensor& left, const Tensor& right) {
   if (swapped && !is_gated_by(right, left)) return {};
   const Tensor& images = swapped ? right : left;
   const Tensor& gates = swapped ? left : right;
-  Op op("mul", {images, gates});
-  const bool mixed = mixed_precision_enabled();
-  return op.finish(
-      apply_gates(images, gates, mixed), {images, gates}, [mixed](const BackwardContext& context) {
-        std::vector<Tensor> gradients(2);
-        const Tensor& x = context.saved(0);
-        if (context.needs_grad(1)) {
-          gradients[1] = empty(context.saved(1).shape(), x.dtype());
-          const Recipe rows = as_rows(x);
-          const kernels::Source factor = rows.source();
-          kernels::sum_images(image_rows(x), as_rows(context.grad()).source(), &factor, 1,
-                              write_address(gradients[1]));
-        }
-        if (context.needs_grad(0))
-          gradients[0] =
-              apply_gates(context.grad(), context.saved(1), mixed && is_whole_gradient(context, 0));
-        return gradients;
-      });
+  Op op(kMulOp, {images, gates});
+  return op.finish(apply_gates(images, gates), {images, gates}, [](const BackwardContext& context) {
+    std::vector<Tensor> gradients(2);
+    const Tensor& x = context.saved(0);
+    if (context.needs_grad(1)) {
+      gradients[1] = empty(context.saved(1).shape(), x.dtype());
+      const DeferredAffine rows = as_rows(x);
+      const kernels::Prologue factor = rows.prologue();
+      kernels::sum_images(image_rows(x), as_rows(context.grad()).prologue(), &factor, 1,
+                          write_address(gradients[1]));
+    }
+    if (context.needs_grad(0)) gradients[0] = apply_gates(context.grad(), context.saved(1));
+    return gradients;
+  });
 }
 
 }  // namespace linnet

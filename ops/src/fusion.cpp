@@ -4,11 +4,11 @@
 
 #include <utility>
 
-#include "core/src/strides.h"
-#include "core/src/tape.h"
-#include "core/src/tensor_impl.h"
-#include "ops/src/kernels/bfloat16.h"
-#include "ops/src/kernels/rows.h"
+#include "core/internal/bfloat16.h"
+#include "core/internal/strides.h"
+#include "core/internal/tape.h"
+#include "core/internal/tensor_impl.h"
+#include "kernels/tile/rows.h"
 
 namespace linnet {
 namespace {
@@ -23,13 +23,13 @@ struct GatheredSums final : Summary {
 struct NarrowRows final : Pending {
   explicit NarrowRows(const Shape& dimensions)
       : shape(dimensions),
-        rows(std::make_shared<Buffer>(element_count(shape) * sizeof(kernels::BFloat16))) {}
+        rows(std::make_shared<Buffer>(element_count(shape) * sizeof(BFloat16))) {}
 
   void write(std::byte* destination) const override {
-    kernels::Sink sink = {destination, shape[1]};
+    kernels::Epilogue epilogue = {destination, shape[1]};
     kernels::transfer_rows(element_count(shape) / shape[1],
                            {.channels = shape[1], .values = rows->data(), .narrow_values = rows},
-                           nullptr, sink);
+                           epilogue);
   }
 
   Shape shape;
@@ -68,21 +68,9 @@ std::optional<kernels::ChannelSums> known_sums(const Tensor& tensor, const Tenso
   return known->sums;
 }
 
-std::int64_t offset_in_bytes(const Tensor& tensor) {
-  return impl_of(tensor).offset * static_cast<std::int64_t>(size_of(tensor.dtype()));
-}
-
 }  // namespace
 
-const void* read_address(const Tensor& tensor) {
-  return tensor.defined() ? impl_of(tensor).storage->read() + offset_in_bytes(tensor) : nullptr;
-}
-
-void* write_address(const Tensor& tensor) {
-  return tensor.defined() ? impl_of(tensor).storage->write() + offset_in_bytes(tensor) : nullptr;
-}
-
-kernels::Source Recipe::source() const {
+kernels::Prologue DeferredAffine::prologue() const {
   const auto narrow_values = narrow_rows(values);
   const auto narrow_gradient = narrow_rows(gradient);
   return {values.dtype(),
@@ -92,54 +80,56 @@ kernels::Source Recipe::source() const {
           narrow_gradient ? narrow_gradient->data() : read_address(gradient),
           activation,
           narrow_values,
-          narrow_gradient};
+          narrow_gradient,
+          read_address(gates),
+          gates.defined() ? rows() / values.size(0) : 0};
 }
 
-std::int64_t Recipe::rows() const {
+std::int64_t DeferredAffine::rows() const {
   return values.size(1) == 0 ? 0 : values.numel() / values.size(1);
 }
 
-void Recipe::write(std::byte* destination) const {
-  kernels::Sink sink = {destination, values.size(1)};
-  kernels::transfer_rows(rows(), source(), nullptr, sink);
+void DeferredAffine::write(std::byte* destination) const {
+  kernels::Epilogue epilogue = {destination, values.size(1)};
+  kernels::transfer_rows(rows(), prologue(), epilogue);
 }
 
-std::shared_ptr<const Recipe> pending_recipe(const Tensor& tensor) {
-  auto recipe = std::dynamic_pointer_cast<const Recipe>(impl_of(tensor).storage->pending());
-  return recipe && is_whole(tensor, recipe->values.shape()) ? recipe : nullptr;
+std::shared_ptr<const DeferredAffine> pending_affine(const Tensor& tensor) {
+  auto affine = std::dynamic_pointer_cast<const DeferredAffine>(impl_of(tensor).storage->pending());
+  return affine && is_whole(tensor, affine->values.shape()) ? affine : nullptr;
 }
 
 bool reads_best_as_rows(const Tensor& tensor) {
-  return pending_recipe(tensor) || narrow_rows(tensor);
+  return pending_affine(tensor) || narrow_rows(tensor);
 }
 
-Recipe as_rows(const Tensor& tensor) {
-  if (const auto recipe = pending_recipe(tensor)) return *recipe;
-  return Recipe(tensor.detach().contiguous(Layout::ChannelsLast));
+DeferredAffine as_rows(const Tensor& tensor) {
+  if (const auto affine = pending_affine(tensor)) return *affine;
+  return DeferredAffine(tensor.detach().contiguous(Layout::ChannelsLast));
 }
 
-Tensor defer(const Recipe& recipe) {
-  const Tensor& values = recipe.values;
+Tensor defer(const DeferredAffine& affine) {
+  const Tensor& values = affine.values;
   Tensor deferred =
-      pending_tensor(values.shape(), values.dtype(), std::make_shared<Recipe>(recipe));
+      pending_tensor(values.shape(), values.dtype(), std::make_shared<DeferredAffine>(affine));
   const std::shared_ptr<Storage>& storage = impl_of(deferred).storage;
   bool can_wait = fusion_enabled();
-  for (const Tensor& part : {values, recipe.gradient}) {
+  for (const Tensor& part : {values, affine.gradient}) {
     if (!part.defined()) continue;
     Storage& backing = *impl_of(part).storage;
-    if (!narrow_rows(part)) backing.read();  // So that recipes never chain.
+    if (!narrow_rows(part)) backing.materialise();  // So that deferred values never chain.
     backing.add_dependent(storage);
     can_wait = can_wait && !backing.exposed();
   }
-  if (!can_wait) storage->read();
+  if (!can_wait) storage->materialise();
   return deferred;
 }
 
-kernels::ChannelSums gather_rows(const Recipe& rows, kernels::Gather gather,
-                                 const kernels::Source& input) {
-  kernels::Sink sink = {.channels = rows.values.size(1), .gather = gather, .input = input};
-  kernels::transfer_rows(rows.rows(), rows.source(), nullptr, sink);
-  return sink.total();
+kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gather,
+                                 const kernels::Prologue& input) {
+  kernels::Epilogue epilogue = {.channels = rows.values.size(1), .gather = gather, .input = input};
+  kernels::transfer_rows(rows.rows(), rows.prologue(), epilogue);
+  return epilogue.total();
 }
 
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor) {
@@ -151,42 +141,64 @@ std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
   return known_sums(gradient, constants);
 }
 
-RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow) : sink_{nullptr, shape[1]} {
+RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow)
+    : epilogue_{nullptr, shape[1]} {
   // With fewer channels or one pixel, the next op is likely to want another layout.
   constexpr std::int64_t kLeastChannels = 8;
-  sink_.narrow = may_narrow && dtype == DType::Float32 && shape[1] >= kLeastChannels &&
-                 element_count(shape) > shape[0] * shape[1];
-  if (sink_.narrow) {
+  epilogue_.narrow = may_narrow && dtype == DType::Float32 && shape[1] >= kLeastChannels &&
+                     element_count(shape) > shape[0] * shape[1];
+  if (epilogue_.narrow) {
     const auto narrow = std::make_shared<NarrowRows>(shape);
     tensor_ = pending_tensor(shape, dtype, narrow);
-    sink_.values = narrow->rows->data();
+    epilogue_.values = narrow->rows->data();
   } else {
     tensor_ = empty(shape, dtype, Layout::ChannelsLast);
-    sink_.values = write_address(tensor_);
+    epilogue_.values = write_address(tensor_);
+    // A tensor this large has left the caches before it is read.
+    constexpr std::int64_t kLeastStreamedValues = 4 << 20;
+    constexpr std::int64_t kLineValues = 16;
+    epilogue_.streams = dtype == DType::Float32 && shape[1] % kLineValues == 0 &&
+                        tensor_.numel() >= kLeastStreamedValues;
   }
 }
 
+RowOutput RowOutput::for_input_gradient(const BackwardContext& context, const Shape& shape,
+                                        DType dtype, const DeferredAffine* affine,
+                                        bool may_narrow) {
+  Tensor& earlier = earlier_gradient(context, 0);
+  const bool adds = fusion_enabled() && earlier.defined() && shape.size() == 4 &&
+                    earlier.shape() == shape && earlier.is_contiguous(Layout::ChannelsLast);
+  const Tensor addend = adds ? std::exchange(earlier, {}) : Tensor();
+  const bool passes_back = affine != nullptr && claim_backward_fusion(context, 0);
+  // A sum that goes on along a residual path is not rounded at each block.
+  RowOutput output(shape, dtype,
+                   may_narrow && is_whole_gradient(context, 0) && (passes_back || !adds));
+  if (adds) output.add(as_rows(addend));
+  if (passes_back) output.pass_back_through(*affine);
+  return output;
+}
+
+void RowOutput::add(const DeferredAffine& addend) {
+  addend_ = addend;
+  epilogue_.addend = addend_->prologue();
+}
+
 void RowOutput::gather_moments() {
-  if (fusion_enabled()) sink_.gather = kernels::Gather::Moments;
+  if (fusion_enabled()) epilogue_.gather = kernels::Gather::Moments;
 }
 
-void RowOutput::pass_back_through(const Recipe& input) {
+void RowOutput::pass_back_through(const DeferredAffine& input) {
   input_ = input;
-  sink_.gather = kernels::Gather::GradientSums;
-  sink_.input = input_->source();
-}
-
-void RowOutput::fuse_backward(const BackwardContext& context, const Tensor& input) {
-  const auto recipe = pending_recipe(input);
-  if (recipe && claim_backward_fusion(context, 0)) pass_back_through(*recipe);
+  epilogue_.gather = kernels::Gather::GradientSums;
+  epilogue_.input = input_->prologue();
 }
 
 Tensor RowOutput::finish() {
-  if (sink_.gather == kernels::Gather::Moments || (input_ && input_->constants.defined())) {
+  if (epilogue_.gather == kernels::Gather::Moments || (input_ && input_->constants.defined())) {
     auto gathered = std::make_shared<GatheredSums>();
     gathered->shape = tensor_.shape();
     if (input_) gathered->constants = input_->constants;
-    gathered->sums = sink_.total();
+    gathered->sums = epilogue_.total();
     impl_of(tensor_).storage->set_summary(std::move(gathered));
   }
   return std::move(tensor_);

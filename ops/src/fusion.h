@@ -5,44 +5,46 @@
 #include <memory>
 #include <optional>
 
-#include "core/src/storage.h"
-#include "ops/src/kernels/tile.h"
+#include "core/internal/launch.h"
+#include "core/internal/storage.h"
+#include "kernels/tile/tile.h"
 
 // Joins tensors to the kernels' tile loads and stores. docs/architecture.md gives the rules.
 namespace linnet {
 
-/// A kernels::Source that owns its tensors: what a pending tensor holds in place of values.
-struct Recipe final : Pending {
+/// A kernels::Prologue that owns its tensors: what a pending tensor holds in place of values.
+struct DeferredAffine final : Pending {
   /// Channels-last, with at least two axes.
-  explicit Recipe(const Tensor& raw) : values(raw.detach()) {}
+  explicit DeferredAffine(const Tensor& raw) : values(raw.detach()) {}
 
-  kernels::Source source() const;
+  kernels::Prologue prologue() const;
   std::int64_t rows() const;
   void write(std::byte* destination) const override;
 
   Tensor values;
   Tensor constants;  // [kConstantCount, C], or none.
   Tensor gradient;   // Laid out like `values`, or none.
-  kernels::Activation activation = kernels::Activation::None;
+  kernels::Activation activation;
+  Tensor gates;  // [N, C, 1, 1] and contiguous, or none.
 };
 
-/// The recipe of a tensor that is the whole of a pending storage; otherwise null.
-std::shared_ptr<const Recipe> pending_recipe(const Tensor& tensor);
+/// The deferred affine of a tensor that is the whole of a pending storage; otherwise null.
+std::shared_ptr<const DeferredAffine> pending_affine(const Tensor& tensor);
 
 /// Whether the tensor is pending or stored in bfloat16, so that any other reader would first have
 /// to write it out.
 bool reads_best_as_rows(const Tensor& tensor);
 
-/// How to read any tensor as rows: by its own recipe, or as channels-last values, copied if need
-/// be.
-Recipe as_rows(const Tensor& tensor);
+/// How to read any tensor as rows: by its own deferred affine, or as channels-last values, copied
+/// if need be.
+DeferredAffine as_rows(const Tensor& tensor);
 
-/// A tensor of the recipe's values. It is pending unless fusion is off or they could change unseen.
-Tensor defer(const Recipe& recipe);
+/// A tensor of the affine's values. It is pending unless fusion is off or they could change unseen.
+Tensor defer(const DeferredAffine& affine);
 
-/// A pass that only gathers; `input` is as for a kernels::Sink.
-kernels::ChannelSums gather_rows(const Recipe& rows, kernels::Gather gather,
-                                 const kernels::Source& input = {});
+/// A pass that only gathers; `input` is as for a kernels::Epilogue.
+kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gather,
+                                 const kernels::Prologue& input = {});
 
 /// The statistics that the kernel which wrote `tensor` gathered, if they still hold.
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor);
@@ -50,32 +52,43 @@ std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor);
 std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
                                                         const Tensor& constants);
 
-/// A channels-last tensor that a kernel is about to write through a Sink.
+/// A channels-last tensor that a kernel is about to write through an Epilogue.
 class RowOutput {
  public:
   /// If `may_narrow`, float32 images of some width are stored in bfloat16.
   RowOutput(const Shape& shape, DType dtype, bool may_narrow);
 
+  /// For the gradient of the op's input 0, which has this shape and, unless null, this pending
+  /// affine. It adds what other consumers have given, and if that makes the gradient whole, takes
+  /// it back through the affine.
+  static RowOutput for_input_gradient(const BackwardContext& context, const Shape& shape,
+                                      DType dtype, const DeferredAffine* affine, bool may_narrow);
+
+  /// Adds these rows to the kernel's.
+  void add(const DeferredAffine& addend);
   /// Gathers statistics for a batch norm that may follow.
   void gather_moments();
   /// Takes the rows, which are the gradient of `input`, back through its activation, and gathers
   /// the sums for its batch norm.
-  void pass_back_through(const Recipe& input);
-  /// Does so if the rows are the gradient of the op's input 0, which is `input`, that is pending,
-  /// and the op is its only consumer.
-  void fuse_backward(const BackwardContext& context, const Tensor& input);
-
-  kernels::Sink& sink() { return sink_; }
+  void pass_back_through(const DeferredAffine& input);
+  kernels::Epilogue& epilogue() { return epilogue_; }
   Tensor finish();
 
  private:
   Tensor tensor_;
-  kernels::Sink sink_;
-  std::optional<Recipe> input_;
+  kernels::Epilogue epilogue_;
+  std::optional<DeferredAffine> input_;
+  std::optional<DeferredAffine> addend_;
 };
 
-// Untyped pointers to a tensor's first element, for the kernels. Null for a tensor that is none.
-const void* read_address(const Tensor& tensor);
-void* write_address(const Tensor& tensor);
+/// Launches `kernel(the rows of input, the address of output)`.
+template <typename Function>
+void launch_on_rows(const Tensor& input, const Tensor& output, Function kernel) {
+  if (reads_best_as_rows(input)) return kernel(as_rows(input).prologue(), write_address(output));
+  launch({input.contiguous(Layout::ChannelsLast)}, output,
+         [kernel, dtype = input.dtype(), channels = input.size(1)](const KernelCall& call) {
+           kernel(kernels::Prologue{dtype, channels, call.inputs[0]}, call.output);
+         });
+}
 
 }  // namespace linnet

@@ -2,30 +2,32 @@
 
 #include <algorithm>
 
-#include "core/src/dispatch.h"
-#include "core/src/parallel.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/launch.h"
+#include "core/internal/parallel.h"
+#include "core/internal/tensor_impl.h"
 #include "ops/src/layout.h"
 
 namespace linnet {
 namespace {
 
-/// A source and a target that differ along one axis, as memory of [blocks, entries, width].
+/// A tensor like `input`, with `entries` along the axis.
+Tensor resized_along(const Tensor& input, int axis, std::int64_t entries) {
+  Shape shape = input.shape();
+  shape[axis] = entries;
+  return empty(shape, input.dtype(), layout_of(input));
+}
+
+/// A dense target as memory of [blocks, entries, width].
 struct EntryBlocks {
-  EntryBlocks(const Tensor& input, int axis, std::int64_t target_entries) {
-    const Layout layout = layout_of(input);
-    Shape shape = input.shape();
-    shape[axis] = target_entries;
-    source = input.contiguous(layout);
-    target = empty(shape, input.dtype(), layout);
-    width = target.strides()[axis];
-    entries = target_entries;
-  }
+  EntryBlocks(const Tensor& target, int axis)
+      : count(target.numel()), entries(target.size(axis)), width(target.strides()[axis]) {}
 
   /// Calls `body(block, some of its entries)` in parallel, so as to cover the target once.
   template <typename Body>
   void for_each(const Body& body) const {
-    parallel_for(target.numel() / width, kElementGrain / width, [&](Range range) {
+    parallel_for(count / width, kElementGrain / width, [&](Range range) {
       for (std::int64_t block = range.begin / entries; block * entries < range.end; ++block) {
         const std::int64_t first = block * entries;
         body(block, Range{std::max<std::int64_t>(range.begin - first, 0),
@@ -34,41 +36,50 @@ struct EntryBlocks {
     });
   }
 
-  Tensor source;
-  Tensor target;
-  std::int64_t width;
+  std::int64_t count;
   std::int64_t entries;
+  std::int64_t width;
 };
 
 }  // namespace
 
-Tensor gather_entries(const Tensor& input, int axis, const Shape& indices) {
-  const EntryBlocks blocks(input, axis, std::ssize(indices));
-  const std::int64_t size = input.size(axis);
+Tensor gather_entries(std::string_view op, const Tensor& input, int axis, const Tensor& indices) {
+  if (indices.dtype() != DType::Int64) {
+    fail("{}: indices are {}, but must be int64", op, indices.dtype());
+  }
+  Tensor target = resized_along(input, axis, indices.numel());
   with_element(input.dtype(), [&]<typename T>() {
-    const T* const source = blocks.source.data<T>();
-    T* const target = write_pointer<T>(blocks.target);
-    blocks.for_each([&](std::int64_t block, Range entries) {
-      const std::int64_t width = blocks.width;
-      const T* const from = source + block * size * width;
-      T* const to = target + block * blocks.entries * width;
-      for (std::int64_t k = entries.begin; k < entries.end; ++k) {
-        if (width == 1) {
-          to[k] = from[indices[k]];
-        } else {
-          std::copy_n(from + indices[k] * width, width, to + k * width);
-        }
-      }
-    });
+    launch({input.contiguous(layout_of(input)), indices.contiguous()}, target,
+           [=, blocks = EntryBlocks(target, axis), shape = input.shape()](const KernelCall& call) {
+             const auto* const picked = call.in<std::int64_t>(1);
+             for (const std::int64_t index : std::span(picked, blocks.entries)) {
+               if (index >= 0 && index < shape[axis]) continue;
+               fail("{}: index {} is out of range for axis {} of {}", op, index, axis, shape);
+             }
+             blocks.for_each([&](std::int64_t block, Range entries) {
+               const std::int64_t width = blocks.width;
+               const T* const from = call.in<T>(0) + block * shape[axis] * width;
+               T* const to = call.out<T>() + block * blocks.entries * width;
+               for (std::int64_t k = entries.begin; k < entries.end; ++k) {
+                 if (width == 1) {
+                   to[k] = from[picked[k]];
+                 } else {
+                   std::copy_n(from + picked[k] * width, width, to + k * width);
+                 }
+               }
+             });
+           });
   });
-  return blocks.target;
+  return target;
 }
 
 Tensor scatter_entries(const Tensor& entries, int axis, const Shape& indices, std::int64_t size) {
-  const EntryBlocks blocks(entries, axis, size);
+  const Tensor dense = entries.contiguous(layout_of(entries));
+  Tensor totals = resized_along(entries, axis, size);
+  const EntryBlocks blocks(totals, axis);
   with_floating(entries.dtype(), [&]<typename T>() {
-    const T* const source = blocks.source.data<T>();
-    T* const target = write_pointer<T>(blocks.target);
+    const T* const source = dense.data<T>();
+    T* const target = write_pointer<T>(totals);
     // Each worker reads every index, and adds only to the entries that it owns.
     blocks.for_each([&](std::int64_t block, Range owned) {
       const std::int64_t width = blocks.width;
@@ -83,7 +94,7 @@ Tensor scatter_entries(const Tensor& entries, int axis, const Shape& indices, st
       }
     });
   });
-  return blocks.target;
+  return totals;
 }
 
 }  // namespace linnet

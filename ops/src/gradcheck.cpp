@@ -4,13 +4,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <utility>
 
-#include "core/src/check.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
 
 // Rather than the whole Jacobian, this checks the gradients of two sums of the outputs. The plain
 // sum gives values that a person can verify. The randomly weighted one catches what the plain sum
-// hides, such as a gradient sent to the wrong element.
+// hides, such as a gradient sent to the wrong element. Backward is also handed their weights in
+// the other layouts that a gradient can have, which catches one that ignores strides.
 namespace linnet {
 namespace {
 
@@ -39,6 +43,25 @@ Shape index_of_element(std::int64_t element, const Shape& shape) {
     element /= shape[axis];
   }
   return index;
+}
+
+/// The same values with the first axis innermost, `step` elements apart, and NaN between them.
+Tensor column_major(const Tensor& values, std::int64_t step) {
+  Shape strides;
+  for (const std::int64_t size : values.shape()) {
+    strides.push_back(std::exchange(step, step * std::max<std::int64_t>(size, 1)));
+  }
+  const Tensor memory = full({step}, std::numeric_limits<double>::quiet_NaN(), DType::Float64);
+  return strided_view(memory, values.shape(), strides).copy_(values);
+}
+
+/// Ones that share one element, as the gradient of `sum` does. NaN follows that element, so a
+/// backward that reads on fails the check without leaving its memory.
+Tensor broadcast_ones(const Tensor& like) {
+  const Tensor memory =
+      full({like.numel() + 1}, std::numeric_limits<double>::quiet_NaN(), DType::Float64);
+  *write_pointer<double>(memory) = 1;
+  return strided_view(memory, like.shape(), Shape(like.dim(), 0));
 }
 
 /// Runs `undo` when the scope ends, however it ends.
@@ -75,7 +98,7 @@ class Probe {
   }
 
   /// For each input, the gradient of the weighted sum of the outputs, by backward.
-  std::vector<std::vector<double>> gradients(const std::vector<double>& weights) const {
+  std::vector<std::vector<double>> gradients(const Tensor& weights) const {
     std::vector<std::pair<Tensor, Tensor>> earlier;
     for (const Tensor& input : inputs_) {
       if (is_checked(input)) earlier.emplace_back(input, input.grad());
@@ -86,7 +109,7 @@ class Probe {
     for (const auto& [input, grad] : earlier) input.set_grad({});
 
     const Tensor output = evaluate();
-    if (output.requires_grad()) output.backward(from_vector(weights, output.shape()));
+    if (output.requires_grad()) output.backward(weights);
     std::vector<std::vector<double>> result(inputs_.size());
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (!is_checked(inputs_[i])) continue;
@@ -143,17 +166,25 @@ GradcheckResult gradcheck(const CheckedFunction& function, const std::vector<Ten
   check_gradcheck(inputs, options);
   const Probe probe(function, inputs);
 
-  const std::vector<double> plain(probe.evaluate().numel(), 1);
+  const Shape shape = probe.evaluate().shape();
+  const std::vector<double> plain(element_count(shape), 1);
   std::vector<double> random = plain;
   Generator generator(0);
   for (double& weight : random)
     weight = generator.uniform(0.5, 1.5) * (generator.below(2) == 0 ? 1 : -1);
+  const Tensor weights = from_vector(random, shape);
+  constexpr std::string_view kPlain = "the sum";
+  constexpr std::string_view kRandom = "a randomly weighted sum";
   const struct {
     std::string_view name;
     const std::vector<double>& weights;
     std::vector<std::vector<double>> gradients;
-  } sums[] = {{"the sum", plain, probe.gradients(plain)},
-              {"a randomly weighted sum", random, probe.gradients(random)}};
+    std::string_view layout = {};
+  } sums[] = {{kPlain, plain, probe.gradients(from_vector(plain, shape))},
+              {kRandom, random, probe.gradients(weights.clone())},
+              {kRandom, random, probe.gradients(column_major(weights, 1)), "transposed"},
+              {kRandom, random, probe.gradients(column_major(weights, 2)), "sliced"},
+              {kPlain, plain, probe.gradients(broadcast_ones(weights)), "broadcast"}};
 
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (!is_checked(inputs[input])) continue;
@@ -168,9 +199,16 @@ GradcheckResult gradcheck(const CheckedFunction& function, const std::vector<Ten
             std::abs(backward - numerical) <= options.atol + options.rtol * std::abs(numerical)) {
           continue;
         }
-        return {false, fmt::format("gradcheck: input {}, element {}: backward gives {:.7g}, but "
-                                   "finite differences give {:.7g}, for {} of the outputs",
-                                   input, index, backward, numerical, total.name)};
+        std::string message = fmt::format(
+            "gradcheck: input {}, element {}: backward gives {:.7g}, but finite differences give "
+            "{:.7g}, for {} of the outputs",
+            input, index, backward, numerical, total.name);
+        if (!total.layout.empty()) {
+          message += fmt::format(
+              ", when the output's gradient is {}; follow its strides, or call contiguous() on it",
+              total.layout);
+        }
+        return {false, message};
       }
     }
   }

@@ -2,9 +2,9 @@
 #include <linnet/conv.h>
 #include <linnet/view.h>
 
-#include "core/src/check.h"
-#include "core/src/tensor_impl.h"
-#include "ops/src/window.h"
+#include "core/internal/check.h"
+#include "core/internal/tensor_impl.h"
+#include "ops/internal/window.h"
 
 namespace linnet {
 namespace {

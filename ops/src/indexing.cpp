@@ -2,38 +2,54 @@
 #include <linnet/indexing.h>
 #include <linnet/view.h>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/gather.h"
 
 namespace linnet {
 namespace {
 
-Shape checked_indices(std::string_view op, const Tensor& indices, const Tensor& table, int axis) {
-  check_defined(op, "indices", indices);
-  if (indices.dtype() != DType::Int64) {
-    fail("{}: indices are {}, but must be int64", op, indices.dtype());
-  }
-  Shape values = indices.to_vector<std::int64_t>();
-  const std::int64_t size = table.size(axis);
-  for (const std::int64_t index : values) {
-    if (index < 0 || index >= size) {
-      fail("{}: index {} is out of range for axis {} of {}", op, index, axis, table.shape());
-    }
-  }
-  return values;
-}
+const detail::SessionRules kIndexSelectRules = {.has_weights = true, .index_input = 1};
+const OpDef kIndexSelectOp = {
+    "gather",
+    2,
+    [](const Tensors& in, const Settings& settings) {
+      return index_select(in[0], sample_axis(settings.number("axis"), in[0]), in[1]);
+    },
+    nullptr,
+    [](OnnxBuilder& onnx) {
+      const std::int64_t axis = onnx.settings().number("axis");
+      onnx.input_size(0, static_cast<int>(axis));  // The indices hold for one size.
+      return onnx.op("Gather", {onnx.input(0), onnx.constant(flatten(onnx.input_values(1)))},
+                     {{"axis", axis}});
+    },
+    &kIndexSelectRules};
+
+const detail::SessionRules kEmbeddingRules = {.has_weights = true, .index_input = 0};
+const OpDef kEmbeddingOp = {
+    "embedding",
+    2,
+    [](const Tensors& in, const Settings&) { return embedding(in[0], in[1]); },
+    nullptr,
+    [](OnnxBuilder& onnx) {
+      return onnx.op("Gather", {onnx.input(1), onnx.input(0)});
+    },
+    &kEmbeddingRules};
 
 }  // namespace
 
 Tensor index_select(const Tensor& input, int axis, const Tensor& indices) {
   check_defined("index_select", "input", input);
+  check_defined("index_select", "indices", indices);
   axis = wrap_axis("index_select", axis, input.dim());
-  Op op("index_select", {input, indices}, {{"axis", std::int64_t{axis}}});
-  const Shape picked = checked_indices("index_select", indices, input, axis);
   if (indices.dim() > 1) fail("index_select: indices {} must have one axis", indices.shape());
+  Op op("index_select", kIndexSelectOp, {input, indices}, {{"axis", std::int64_t{axis}}});
+  const Tensor output = gather_entries("index_select", input, axis, indices);
+  if (!op.needs_grad(0)) return op.finish(output);
   return op.finish(
-      gather_entries(input, axis, picked), {},
-      [picked, axis, size = input.size(axis)](const BackwardContext& context) {
+      output, {},
+      [picked = indices.to_vector<std::int64_t>(), axis,
+       size = input.size(axis)](const BackwardContext& context) {
         return std::vector{scatter_entries(context.grad(), axis, picked, size), Tensor()};
       });
 }
@@ -45,17 +61,22 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOpt
   if (padding && (*padding < -table[0] || *padding >= table[0])) {
     fail("embedding: padding_idx {} is out of range for weight {}", *padding, table);
   }
-  Op op("embedding", {indices, weight});
-  const Shape picked = checked_indices("embedding", indices, weight, 0);
+  check_defined("embedding", "indices", indices);
+  Op op(kEmbeddingOp, {indices, weight});
   Shape shape = indices.shape();
   shape.push_back(table[1]);
-  return op.finish(reshape(gather_entries(weight, 0, picked), shape), {},
-                   [picked, table, padding](const BackwardContext& context) {
-                     const Tensor rows = reshape(context.grad(), {std::ssize(picked), table[1]});
-                     const Tensor gradient = scatter_entries(rows, 0, picked, table[0]);
-                     if (padding) select(gradient, 0, *padding).zero_();
-                     return std::vector{Tensor(), gradient};
-                   });
+  const Tensor output = reshape(gather_entries("embedding", weight, 0, indices), shape);
+  if (!op.needs_grad(1)) return op.finish(output);
+  return op.finish(
+      output, {},
+      [picked = indices.to_vector<std::int64_t>(), table, padding](const BackwardContext& context) {
+        const Tensor rows = reshape(context.grad(), {std::ssize(picked), table[1]});
+        const Tensor gradient = scatter_entries(rows, 0, picked, table[0]);
+        if (padding) select(gradient, 0, *padding).zero_();
+        return std::vector{Tensor(), gradient};
+      });
 }
+
+const OpList kIndexingOps = {&kIndexSelectOp, &kEmbeddingOp};
 
 }  // namespace linnet

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/src/strides.h"
+#include "core/internal/strides.h"
 
 namespace linnet {
 

@@ -3,8 +3,8 @@
 
 #include <linnet/reduction.h>
 
-#include "core/src/check.h"
-#include "core/src/strides.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
 #include "ops/src/elementwise.h"
 
 namespace linnet {
@@ -79,6 +79,27 @@ Tensor l1_loss(const Tensor& input, const Tensor& targets, const LossOptions& op
   return distance_loss("l1_loss", Distance::Absolute, input, targets, options.reduction);
 }
 
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& targets, const SmoothL1Options& options) {
+  check_same_shape("smooth_l1_loss", "input", input, targets);
+  const double beta = options.beta;
+  if (!(beta >= 0)) fail("smooth_l1_loss: beta is {}, but must be 0 or more", beta);
+  const Tensor distance = abs(input - targets);
+  const Tensor near = clamp(distance, {}, beta);
+  const Tensor losses = beta == 0 ? distance : near * near / (2 * beta) + (distance - near);
+  return LossReduction{options.reduction, static_cast<double>(input.numel())}.apply(losses);
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& targets, const KlDivOptions& options) {
+  check_same_shape("kl_div", "input", input, targets);
+  const Tensor chances = options.log_target ? exp(targets) : targets;
+  // A class with no share in the target adds nothing, even if its input is -inf.
+  const Tensor absent = chances == 0;
+  const Tensor logs = options.log_target ? targets : log(where(absent, 1, targets));
+  const std::int64_t count = options.batch_mean && input.dim() > 0 ? input.size(0) : input.numel();
+  return LossReduction{options.reduction, static_cast<double>(count)}.apply(
+      chances * where(absent, 0, logs - input));
+}
+
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targets,
                                         const BinaryCrossEntropyOptions& options) {
   static constexpr std::string_view kName = "binary_cross_entropy_with_logits";
@@ -111,6 +132,22 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
                        grads[1] = (loss_at(1) - loss_at(0)) * each;
                      }
                      return grads;
+                   });
+}
+
+Tensor quality_focal_loss(const Tensor& logits, const Tensor& targets, const LossOptions& options) {
+  static constexpr std::string_view kName = "quality_focal_loss";
+  check_same_shape(kName, "logits", logits, targets);
+  check_fixed_weight(kName, "targets", targets);
+  const Tensor quality = targets.to(logits.dtype());
+  Op op(kName, {logits, quality}, {loss_attribute(options.reduction)});
+  const LossReduction batch = {options.reduction, static_cast<double>(logits.numel())};
+  return op.finish(batch.apply(evaluate(kName, Formula::QualityFocalLoss, {logits, quality})),
+                   {logits, quality}, [batch](const BackwardContext& context) {
+                     const Tensor each = batch.gradient(context.grad());
+                     return std::vector{evaluate(kName, Formula::QualityFocalLossGradient,
+                                                 {context.saved(0), context.saved(1), each}),
+                                        Tensor()};
                    });
 }
 

@@ -1,4 +1,5 @@
 #include <linnet/matmul.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/reduction.h>
 #include <linnet/runtime.h>
 #include <linnet/view.h>
@@ -6,12 +7,14 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/src/check.h"
-#include "core/src/profile_timer.h"
-#include "core/src/strides.h"
+#include "core/internal/check.h"
+#include "core/internal/op_observer.h"
+#include "core/internal/profile_timer.h"
+#include "core/internal/strides.h"
+#include "kernels/gemm/batched_product.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/convolve.h"
 #include "ops/src/fusion.h"
-#include "ops/src/kernels/batched_product.h"
 #include "ops/src/sum_to.h"
 
 // A matrix product is a pointwise convolution over images of one pixel. Only a batch of matrices on
@@ -25,7 +28,8 @@ std::shared_ptr<const ConvPlan> product_plan(const Tensor& rows, const Tensor& w
                    .batch = rows.size(0),
                    .in_channels = weight.size(1),
                    .out_channels = weight.size(0),
-                   .threads = num_threads()});
+                   .threads = num_threads(),
+                   .mixed_precision = mixed_precision_enabled() && rows.dtype() == DType::Float32});
 }
 
 /// rows [M, K], weight [N, K] -> [M, N]
@@ -86,17 +90,26 @@ Shape matrix_offsets(const Tensor& matrices, const Shape& batch) {
 Tensor batched_product(const Shape& batch, const Tensor& left, const Tensor& right) {
   Tensor output = empty(batch_of(batch, left.size(-2), right.size(-1)), left.dtype());
   if (left.numel() == 0 || right.numel() == 0) return output.zero_();
-  detail::ProfileTimer::note_work(
-      "batched", 2 * static_cast<double>(output.numel()) * static_cast<double>(left.size(-1)));
-  const Shape left_offsets = matrix_offsets(left, batch);
-  const Shape right_offsets = matrix_offsets(right, batch);
-  const auto matrices = [](const Tensor& tensor, const Shape& offsets) {
-    return kernels::MatrixBatch{read_address(tensor), offsets.data(), tensor.strides().end()[-2],
+  const double flops = 2 * static_cast<double>(output.numel()) * static_cast<double>(left.size(-1));
+  const auto matrices = [](const Tensor& tensor) {
+    return kernels::MatrixBatch{nullptr, nullptr, tensor.strides().end()[-2],
                                 tensor.strides().back()};
   };
-  kernels::multiply_batches({left.dtype(), element_count(batch), left.size(-2), right.size(-1),
-                             left.size(-1), matrices(left, left_offsets),
-                             matrices(right, right_offsets), write_address(output)});
+  const kernels::BatchedProduct product = {
+      left.dtype(),   element_count(batch), left.size(-2), right.size(-1),           left.size(-1),
+      matrices(left), matrices(right),      nullptr,       mixed_precision_enabled()};
+  launch({left, right}, output,
+         [product, flops, left_offsets = matrix_offsets(left, batch),
+          right_offsets = matrix_offsets(right, batch)](const KernelCall& call) {
+           detail::ProfileTimer::note_work("batched", flops);
+           kernels::BatchedProduct bound = product;
+           bound.left.values = call.inputs[0];
+           bound.left.offsets = left_offsets.data();
+           bound.right.values = call.inputs[1];
+           bound.right.offsets = right_offsets.data();
+           bound.output = call.output;
+           kernels::multiply_batches(bound);
+         });
   return output;
 }
 
@@ -121,7 +134,38 @@ std::vector<Tensor> matrices_backward(const BackwardContext& context, const Shap
   return gradients;
 }
 
+const OpDef kMatmulOp = {"matmul", 2, of_two<matmul>, nullptr, as_onnx<"MatMul">};
+
+const detail::SessionRules kLinearRules = {
+    .layer =
+        [](const NodeCall& call) {
+          const NodeCall::Input& input = call.inputs[0];
+          return kernels::Layer{input.grid,
+                                call.stage,
+                                input.shape[0],
+                                input.shape[1],
+                                call.shape[1],
+                                call.inputs[1].constant,
+                                call.inputs[2].constant,
+                                call.inputs.size() > 3 ? call.inputs[3].constant : Tensor()};
+        },
+    .int8 = int8_layer,
+    .has_weights = true};
+
 }  // namespace
+
+// In a graph its input is a matrix.
+const OpDef kLinearOp = {"linear",
+                         3,
+                         [](const Tensors& in, const Settings&) {
+                           check_rank("linear", "input", in[0], 2);
+                           return linear(in[0], in[1], in[2]);
+                         },
+                         nullptr,
+                         [](OnnxBuilder& onnx) {
+                           return onnx.op("Gemm", onnx.inputs(), {{"transB", std::int64_t{1}}});
+                         },
+                         &kLinearRules};
 
 Tensor matmul(const Tensor& left, const Tensor& right) {
   check_floating("matmul", "left", left);
@@ -131,7 +175,11 @@ Tensor matmul(const Tensor& left, const Tensor& right) {
          right.shape(), reason);
   };
   if (left.dim() == 0 || right.dim() == 0) refuse("each needs at least one axis");
-  Op op("matmul", {left, right});
+  if (OpObserver::is_watching() && right.dim() <= 2) {
+    return right.dim() == 2 ? linear(left, transposed_matrices(right))
+                            : squeeze(linear(left, unsqueeze(right, 0)), -1);
+  }
+  Op op(kMatmulOp, {left, right});
   const Tensor rows = left.dim() == 1 ? unsqueeze(left, 0) : left;
   const Tensor columns = right.dim() == 1 ? unsqueeze(right, 1) : right;
   if (rows.size(-1) != columns.size(-2) || left.dtype() != right.dtype()) {
@@ -148,16 +196,17 @@ Tensor matmul(const Tensor& left, const Tensor& right) {
   const Tensor output = columns.dim() == 2
                             ? product(as_matrix(rows), transposed_matrices(columns), {})
                             : batched_product(batch, rows, columns);
-  return op.finish(
-      reshape(output, shape), {rows, columns},
-      [batch, shapes = std::vector{left.shape(), right.shape()}](const BackwardContext& context) {
-        std::vector<Tensor> gradients =
-            matrices_backward(context, batch, context.saved(0), context.saved(1));
-        for (std::size_t i = 0; i < 2; ++i) {
-          if (context.needs_grad(i)) gradients[i] = reshape(gradients[i], shapes[i]);
-        }
-        return gradients;
-      });
+  return op.finish(reshape(output, shape), {rows, columns},
+                   [batch, shapes = std::vector{left.shape(), right.shape()},
+                    mixed = mixed_precision_enabled()](const BackwardContext& context) {
+                     const MixedPrecision as_in_forward(mixed);
+                     std::vector<Tensor> gradients =
+                         matrices_backward(context, batch, context.saved(0), context.saved(1));
+                     for (std::size_t i = 0; i < 2; ++i) {
+                       if (context.needs_grad(i)) gradients[i] = reshape(gradients[i], shapes[i]);
+                     }
+                     return gradients;
+                   });
 }
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
@@ -168,17 +217,24 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
          input.dtype(), input.shape(), weight.shape(), weight.dtype(), weight.size(1));
   }
   check_optional("linear", "bias", bias, {weight.size(0)}, input.dtype());
-  Op op("linear", {input, weight, bias});
   Shape shape = input.shape();
   shape.back() = weight.size(0);
+  if (OpObserver::is_watching() && input.dim() != 2) {
+    return reshape(linear(as_matrix(input), weight, bias), shape);
+  }
+  Op op(kLinearOp, {input, weight, bias});
   const Tensor output = reshape(product(as_matrix(input), weight, bias), shape);
-  return op.finish(output, {input, weight}, [](const BackwardContext& context) {
-    const Tensor& x = context.saved(0);
-    std::vector<Tensor> gradients =
-        product_backward(context, as_matrix(context.grad()), as_matrix(x), context.saved(1));
-    if (context.needs_grad(0)) gradients[0] = reshape(gradients[0], x.shape());
-    return gradients;
-  });
+  return op.finish(
+      output, {input, weight}, [mixed = mixed_precision_enabled()](const BackwardContext& context) {
+        const MixedPrecision as_in_forward(mixed);
+        const Tensor& x = context.saved(0);
+        std::vector<Tensor> gradients =
+            product_backward(context, as_matrix(context.grad()), as_matrix(x), context.saved(1));
+        if (context.needs_grad(0)) gradients[0] = reshape(gradients[0], x.shape());
+        return gradients;
+      });
 }
+
+const OpList kMatmulOps = {&kMatmulOp, &kLinearOp};
 
 }  // namespace linnet

@@ -1,15 +1,18 @@
+#include <linnet/arithmetic.h>
 #include <linnet/norm.h>
+#include <linnet/view.h>
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "core/src/check.h"
-#include "core/src/profile_timer.h"
-#include "core/src/tape.h"
-#include "ops/src/batch_share.h"
+#include "core/internal/check.h"
+#include "core/internal/op_observer.h"
+#include "core/internal/profile_timer.h"
+#include "core/internal/tape.h"
+#include "kernels/norm/batch_norm.h"
+#include "ops/internal/batch_share.h"
 #include "ops/src/fusion.h"
-#include "ops/src/kernels/batch_norm.h"
 
 namespace linnet {
 namespace {
@@ -40,15 +43,15 @@ bool takes_plane_kernel(const Tensor& input) {
 }
 
 /// The plain values of a tensor, in the layout that the chosen kernel reads.
-Recipe raw_values(const Tensor& tensor, bool planes) {
-  return Recipe(tensor.contiguous(planes ? Layout::RowMajor : Layout::ChannelsLast));
+DeferredAffine raw_values(const Tensor& tensor, bool planes) {
+  return DeferredAffine(tensor.contiguous(planes ? Layout::RowMajor : Layout::ChannelsLast));
 }
 
-/// Applies a recipe's constants: at once for planes, and as late as possible for rows.
-Tensor apply_constants(const Recipe& recipe, bool planes) {
-  if (!planes) return defer(recipe);
-  Tensor output = empty(recipe.values.shape(), recipe.values.dtype());
-  kernels::form_planes(planes_of(output), recipe.source(), write_address(output));
+/// Applies a deferred affine's constants: at once for planes, and as late as possible for rows.
+Tensor apply_constants(const DeferredAffine& affine, bool planes) {
+  if (!planes) return defer(affine);
+  Tensor output = empty(affine.values.shape(), affine.values.dtype());
+  kernels::form_planes(planes_of(output), affine.prologue(), write_address(output));
   return output;
 }
 
@@ -71,17 +74,18 @@ Tensor channel_constants(DType dtype, const PerChannel& mean, const PerChannel& 
   return from_vector(constants).to(dtype);
 }
 
-ChannelSums moments_of(const Recipe& input, bool planes) {
+ChannelSums moments_of(const DeferredAffine& input, bool planes) {
   if (auto known = known_moments(input.values)) return *std::move(known);
-  return planes ? kernels::plane_moments(planes_of(input.values), input.source())
+  return planes ? kernels::plane_moments(planes_of(input.values), input.prologue())
                 : gather_rows(input, kernels::Gather::Moments);
 }
 
-ChannelSums gradient_sums_of(const Recipe& gradient, const Recipe& output, bool planes) {
+ChannelSums gradient_sums_of(const DeferredAffine& gradient, const DeferredAffine& output,
+                             bool planes) {
   if (auto known = known_gradient_sums(gradient.values, output.constants)) return *std::move(known);
-  return planes ? kernels::plane_gradient_sums(planes_of(output.values), output.source(),
+  return planes ? kernels::plane_gradient_sums(planes_of(output.values), output.prologue(),
                                                read_address(gradient.values))
-                : gather_rows(gradient, kernels::Gather::GradientSums, output.source());
+                : gather_rows(gradient, kernels::Gather::GradientSums, output.prologue());
 }
 
 double values_per_channel(const Tensor& input) {
@@ -93,7 +97,8 @@ ChannelSums over_all_ranks(ChannelSums sums, kernels::Gather kind, const Tensor&
                            const GatherRanks& gather_ranks) {
   sums.count = values_per_channel(input);
   if (!gather_ranks) return sums;
-  return kernels::Sink{.channels = input.size(1), .gather = kind, .partials = gather_ranks(sums)}
+  return kernels::Epilogue{
+      .channels = input.size(1), .gather = kind, .partials = gather_ranks(sums)}
       .total();
 }
 
@@ -118,9 +123,9 @@ void update_running(const Tensor& running, const PerChannel& batch, double facto
 
 std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const BackwardContext& context) {
   const bool planes = takes_plane_kernel(context.saved(0));
-  Recipe input = raw_values(context.saved(0), planes);
+  DeferredAffine input = raw_values(context.saved(0), planes);
   input.constants = context.saved(1);
-  Recipe gradient = raw_values(context.grad(), planes);
+  DeferredAffine gradient = raw_values(context.grad(), planes);
   const DType dtype = input.values.dtype();
   const std::size_t channels = norm.mean.size();
   const PerChannel zero(channels);
@@ -189,16 +194,35 @@ void check_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& b
   }
 }
 
+/// What a graph holds: a product and a sum, which fold into the layer before them.
+Tensor scaled_and_shifted(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                          const Tensor& mean, const Tensor& variance,
+                          const BatchNormFuncOptions& options) {
+  if (options.training) {
+    fail("capture: batch_norm uses the batch's statistics, and so mixes its samples");
+  }
+  Tensor scale = 1 / sqrt(variance.to(DType::Float64) + options.eps);
+  if (weight.defined()) scale = scale * weight;
+  const Tensor shift = bias.defined() ? bias - scale * mean : -scale * mean;
+  Shape channels(input.dim() - 1, 1);
+  channels[0] = input.size(1);
+  return input * reshape(scale, channels).to(input.dtype()) +
+         reshape(shift, channels).to(input.dtype());
+}
+
 }  // namespace
 
 Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormFuncOptions& options) {
   check_batch_norm(input, weight, bias, running_mean, running_var, options);
+  if (OpObserver::is_watching()) {
+    return scaled_and_shifted(input, weight, bias, running_mean, running_var, options);
+  }
   Op op("batch_norm", {input, weight, bias, running_mean, running_var},
         {{"training", std::int64_t{options.training}}, {"eps", options.eps}});
   const bool planes = takes_plane_kernel(input);
-  Recipe recipe = raw_values(input, planes);
+  DeferredAffine affine = raw_values(input, planes);
   const std::size_t channels = input.size(1);
   const PerChannel zero(channels);
 
@@ -207,7 +231,7 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
   PerChannel variance;
   if (options.training) {
     norm.gather_ranks = batch_share().gather_ranks;
-    ChannelSums moments = over_all_ranks(moments_of(recipe, planes), kernels::Gather::Moments,
+    ChannelSums moments = over_all_ranks(moments_of(affine, planes), kernels::Gather::Moments,
                                          input, norm.gather_ranks);
     norm.count = moments.count;
     norm.mean = std::move(moments.first);
@@ -227,10 +251,10 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
     norm.inverse_deviation[c] = 1 / std::sqrt(variance[c] + options.eps);
     norm.scale[c] *= norm.inverse_deviation[c];
   }
-  recipe.constants = channel_constants(input.dtype(), norm.mean, norm.scale,
+  affine.constants = channel_constants(input.dtype(), norm.mean, norm.scale,
                                        bias.defined() ? bias.to_vector<double>() : zero, zero);
 
-  Tensor output = op.finish(apply_constants(recipe, planes), {input, recipe.constants},
+  Tensor output = op.finish(apply_constants(affine, planes), {input, affine.constants},
                             [norm = std::move(norm)](const BackwardContext& context) {
                               return batch_norm_backward(norm, context);
                             });

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/gather.h"
 #include "ops/src/layout.h"
 
@@ -60,15 +61,17 @@ Tensor pad_with_constant(const Tensor& input, const std::vector<PaddedAxis>& axe
   Tensor output = empty(shape, input.dtype(), layout_of(input));
   Tensor inside = output;
   Tensor kept = input;
+  Tensors margins;
   for (const PaddedAxis& axis : axes) {
     const std::int64_t begin = std::max<std::int64_t>(axis.before, 0);
     const std::int64_t end = std::min(axis.before + axis.size, axis.padded_size());
-    slice(inside, axis.axis, 0, begin).fill_(value);
-    slice(inside, axis.axis, end, axis.padded_size()).fill_(value);
+    margins.push_back(slice(inside, axis.axis, 0, begin));
+    margins.push_back(slice(inside, axis.axis, end, axis.padded_size()));
     inside = slice(inside, axis.axis, begin, end);
     kept = slice(kept, axis.axis, begin - axis.before, end - axis.before);
   }
   inside.copy_(kept);
+  for (const Tensor& margin : margins) margin.fill_(value);
   return output;
 }
 
@@ -83,6 +86,35 @@ Shape repeated_entries(const PaddedAxis& axis, PadMode mode) {
   return entries;
 }
 
+constexpr std::array kOnnxPadModes = {"constant", "reflect", "edge"};
+
+Tensor pad_of(const Tensors& in, const Settings& settings) {
+  const std::int64_t mode = settings.number("mode");
+  if (mode < 0 || mode >= std::ssize(kOnnxPadModes)) fail("there is no mode {}", mode);
+  return pad(in[0], settings.list("amounts"), {static_cast<PadMode>(mode), settings.real("value")});
+}
+
+std::string pad_to_onnx(OnnxBuilder& onnx) {
+  // ONNX lists the starts of all the axes, first to last, and then their ends. Runtimes differ on
+  // what a crop does to a reflection, so it comes afterwards.
+  const Shape& amounts = onnx.settings().list("amounts");
+  const std::size_t rank = onnx.input_rank(0);
+  Shape added(2 * rank);
+  Shape cropped(2 * rank);
+  for (std::size_t i = 0; i < amounts.size(); ++i) {
+    (amounts[i] > 0 ? added : cropped)[i % 2 * rank + rank - 1 - i / 2] = amounts[i];
+  }
+  // ONNX Runtime would merge a pad of plain zeros into a pool's own padding, which means otherwise.
+  const double value = onnx.settings().real("value");
+  const std::string filling = onnx.scalar(value == 0 ? -0.0 : value);
+  std::string padded = onnx.op("Pad", {onnx.input(0), onnx.list(added), filling},
+                               {{"mode", kOnnxPadModes.at(onnx.settings().number("mode"))}});
+  if (cropped == Shape(2 * rank)) return padded;
+  return onnx.op("Pad", {padded, onnx.list(cropped), filling});
+}
+
+const OpDef kPadOp = {"pad", 1, pad_of, nullptr, pad_to_onnx};
+
 }  // namespace
 
 Tensor pad(const Tensor& input, const Shape& amounts, const PadOptions& options) {
@@ -93,7 +125,7 @@ Tensor pad(const Tensor& input, const Shape& amounts, const PadOptions& options)
     fail("pad: value is {}, but only the constant mode takes one", options.value);
   }
   Op op(
-      "pad", {input},
+      kPadOp, {input},
       {{"amounts", amounts}, {"mode", static_cast<std::int64_t>(mode)}, {"value", options.value}});
   if (mode == PadMode::Constant || axes.empty()) {
     return op.finish(pad_with_constant(input, axes, options.value), {},
@@ -105,7 +137,7 @@ Tensor pad(const Tensor& input, const Shape& amounts, const PadOptions& options)
   }
   Tensor output = input;
   for (const PaddedAxis& axis : axes) {
-    output = gather_entries(output, axis.axis, repeated_entries(axis, mode));
+    output = gather_entries("pad", output, axis.axis, from_vector(repeated_entries(axis, mode)));
   }
   return op.finish(output, {}, [axes, mode](const BackwardContext& context) {
     Tensor gradient = context.grad();
@@ -115,5 +147,7 @@ Tensor pad(const Tensor& input, const Shape& amounts, const PadOptions& options)
     return std::vector{gradient};
   });
 }
+
+const OpList kPadOps = {&kPadOp};
 
 }  // namespace linnet

@@ -1,7 +1,8 @@
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/elementwise.h"
 #include "ops/src/sum_to.h"
 
@@ -32,13 +33,24 @@ Tensor fixed_power(const Tensor& base, double exponent) {
   return evaluate("pow", Formula::Pow, {base, full({}, exponent, base.dtype())});
 }
 
+const OpDef kPowOp = {"pow", 2, of_two<pow>, nullptr, as_onnx<"Pow">};
+
+const OpDef kFixedPowOp = {
+    .name = "fixed_pow",
+    .forward = [](const Tensors& in,
+                  const Settings& settings) { return pow(in[0], settings.real("exponent")); },
+    .to_onnx =
+        [](OnnxBuilder& onnx) {
+          return onnx.op("Pow", {onnx.input(0), onnx.scalar(onnx.settings().real("exponent"))});
+        }};
+
 }  // namespace
 
 Tensor pow(const Tensor& base, const Tensor& exponent) {
   const DType dtype = common_dtype("pow", base, exponent);
   if (dtype == DType::Bool) fail("pow: both operands are bool; convert them first");
   if (!both_are(dtype, base, exponent)) return pow(base.to(dtype), exponent.to(dtype));
-  Op op("pow", {base, exponent});
+  Op op(kPowOp, {base, exponent});
   if (!is_floating(dtype)) return op.finish(map_integers("pow", base, exponent, integer_power));
   const Tensor power = evaluate("pow", Formula::Pow, {base, exponent});
   return op.finish(
@@ -69,7 +81,7 @@ Tensor pow(const Tensor& base, Scalar exponent) {
     return pow(base, exact_scalar_beside("pow", base, exponent));
   }
   const Tensor x = as_floating("pow", base);
-  Op op("pow", {x}, {{"exponent", value}});
+  Op op("pow", kFixedPowOp, {x}, {{"exponent", value}});
   return op.finish(
       value == 1 ? x.clone() : fixed_power(x, value), {x}, [value](const BackwardContext& context) {
         const Tensor& saved = context.saved(0);
@@ -83,5 +95,7 @@ Tensor pow(const Tensor& base, Scalar exponent) {
 Tensor pow(Scalar base, const Tensor& exponent) {
   return pow(exact_scalar_beside("pow", exponent, base), exponent);
 }
+
+const OpList kPowOps = {&kPowOp, &kFixedPowOp};
 
 }  // namespace linnet

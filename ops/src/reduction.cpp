@@ -4,12 +4,14 @@
 #include <linnet/view.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "core/src/strided_loop.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/strided_loop.h"
+#include "core/internal/tensor_impl.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/elementwise.h"
 #include "ops/src/sum_to.h"
 
@@ -56,11 +58,12 @@ Tensor find_extremes(std::string_view op, ExtremeTo* extreme_to, const Tensor& i
   return extreme_to(shapes.kept, terms).to(input.dtype());
 }
 
-Tensor extreme_op(const char* name, ExtremeTo* extreme_to, const Tensor& input,
+Tensor extreme_op(const OpDef& def, ExtremeTo* extreme_to, const Tensor& input,
                   const std::vector<int>& axes, bool keepdim) {
+  const std::string_view name = def.name;
   check_defined(name, "input", input);
   const ReducedShapes shapes = reduced_shapes(name, input, axes, keepdim);
-  Op op(name, {input}, reduction_attributes(axes, keepdim));
+  Op op(def, {input}, reduction_attributes(axes, keepdim));
   const Tensor extremes = find_extremes(name, extreme_to, input, shapes);
   return op.finish(
       reshape(extremes, shapes.output), {input, extremes}, [name](const BackwardContext& context) {
@@ -101,8 +104,8 @@ Tensor extreme_index_op(std::string_view name, ExtremeTo* extreme_to, const Tens
         out[at] = first_index_of(wanted[at], in + run.offset[1] + i * run.stride[1], stride);
       }
     };
-    for_each_run(shapes.kept, {output.strides(), input.strides()}, search_lines,
-                 ceil_div(kElementGrain, shapes.terms));
+    StridedLoop(shapes.kept, {output.strides(), input.strides()})
+        .for_each_run(search_lines, ceil_div(kElementGrain, shapes.terms));
   });
   return op.finish(reshape(output, shapes.output));
 }
@@ -112,12 +115,58 @@ Tensor as_one_line(std::string_view op, const Tensor& input) {
   return reshape(input.detach(), {input.numel()});
 }
 
+bool keeps_axes(const Settings& settings) { return settings.number("keepdim", 1) != 0; }
+
+template <Tensor (*kReduce)(const Tensor&, const std::vector<int>&, bool)>
+Tensor over_axes(const Tensors& in, const Settings& settings) {
+  return kReduce(in[0], sample_axes(settings.list("axes"), in[0]), keeps_axes(settings));
+}
+
+std::string onnx_reduction(OnnxBuilder& onnx, const std::string& type, const std::string& x,
+                           bool keepdim) {
+  const Shape& axes = onnx.settings().list("axes");
+  const std::int64_t keep = keepdim ? 1 : 0;
+  if (type == "ReduceSum") return onnx.op(type, {x, onnx.list(axes)}, {{"keepdims", keep}});
+  return onnx.op(type, {x}, {{"axes", axes}, {"keepdims", keep}});
+}
+
+template <OnnxType kType>
+std::string as_reduction(OnnxBuilder& onnx) {
+  return onnx_reduction(onnx, kType.text, onnx.input(0), keeps_axes(onnx.settings()));
+}
+
+const OpDef kSumOp = {"sum", 1, over_axes<sum>, nullptr, as_reduction<"ReduceSum">};
+const OpDef kMeanOp = {"mean", 1, over_axes<mean>, nullptr, as_reduction<"ReduceMean">};
+const OpDef kMaxOp = {"max", 1, over_axes<max>, nullptr, as_reduction<"ReduceMax">};
+const OpDef kMinOp = {"min", 1, over_axes<min>, nullptr, as_reduction<"ReduceMin">};
+
+Tensor var_of(const Tensors& in, const Settings& settings) {
+  return var(in[0], sample_axes(settings.list("axes"), in[0]),
+             {settings.real("correction"), keeps_axes(settings)});
+}
+
+std::string var_to_onnx(OnnxBuilder& onnx) {
+  const std::string x = onnx.input(0);
+  const std::string gaps = onnx.op("Sub", {x, onnx_reduction(onnx, "ReduceMean", x, true)});
+  std::string spread =
+      onnx_reduction(onnx, "ReduceMean", onnx.op("Mul", {gaps, gaps}), keeps_axes(onnx.settings()));
+  const double correction = onnx.settings().real("correction");
+  if (correction == 0) return spread;
+  double terms = 1;
+  for (const std::int64_t axis : onnx.settings().list("axes")) {
+    terms *= static_cast<double>(onnx.input_size(0, static_cast<int>(axis)));
+  }
+  return onnx.op("Div", {spread, onnx.scalar(std::max(0.0, terms - correction) / terms)});
+}
+
+const OpDef kVarOp = {"var", 1, var_of, nullptr, var_to_onnx};
+
 }  // namespace
 
 Tensor sum(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
   check_defined("sum", "input", input);
   const ReducedShapes shapes = reduced_shapes("sum", input, axes, keepdim);
-  Op op("sum", {input}, reduction_attributes(axes, keepdim));
+  Op op(kSumOp, {input}, reduction_attributes(axes, keepdim));
   const Tensor terms = is_floating(input.dtype()) ? input : input.to(DType::Int64);
   const Tensor total = shapes.terms == 1 ? terms.clone() : sum_to(shapes.kept, terms);
   return op.finish(reshape(total, shapes.output), {},
@@ -129,7 +178,7 @@ Tensor sum(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
 Tensor mean(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
   check_floating("mean", "input", input);
   const ReducedShapes shapes = reduced_shapes("mean", input, axes, keepdim);
-  Op op("mean", {input}, reduction_attributes(axes, keepdim));
+  Op op(kMeanOp, {input}, reduction_attributes(axes, keepdim));
   return op.finish(reshape(sum_to(shapes.kept, input) / shapes.terms, shapes.output), {},
                    [shapes, shape = input.shape()](const BackwardContext& context) {
                      const Tensor each = context.grad() / shapes.terms;
@@ -142,7 +191,7 @@ Tensor var(const Tensor& input, const std::vector<int>& axes, const VarOptions& 
   const ReducedShapes shapes = reduced_shapes("var", input, axes, options.keepdim);
   std::vector<Attribute> attributes = reduction_attributes(axes, options.keepdim);
   attributes.push_back({"correction", options.correction});
-  Op op("var", {input}, attributes);
+  Op op(kVarOp, {input}, attributes);
   // The second centring removes what rounding left of a mean that is large beside the spread.
   const Tensor rough = input - mean(input, axes, true);
   const Tensor centred = rough - mean(rough, axes, true);
@@ -156,11 +205,11 @@ Tensor var(const Tensor& input, const std::vector<int>& axes, const VarOptions& 
 }
 
 Tensor max(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
-  return extreme_op("max", max_to, input, axes, keepdim);
+  return extreme_op(kMaxOp, max_to, input, axes, keepdim);
 }
 
 Tensor min(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
-  return extreme_op("min", min_to, input, axes, keepdim);
+  return extreme_op(kMinOp, min_to, input, axes, keepdim);
 }
 
 Tensor argmax(const Tensor& input, int axis, bool keepdim) {
@@ -173,5 +222,15 @@ Tensor argmin(const Tensor& input, int axis, bool keepdim) {
 
 Tensor argmax(const Tensor& input) { return argmax(as_one_line("argmax", input), 0); }
 Tensor argmin(const Tensor& input) { return argmin(as_one_line("argmin", input), 0); }
+
+Tensor logsumexp(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
+  const Tensor x = as_floating("logsumexp", input);
+  const double finite = x.dtype() == DType::Float32 ? FLT_MAX : DBL_MAX;
+  const Tensor peaks = clamp(max(x.detach(), axes, true), -finite, finite);
+  const Tensor totals = sum(exp(x - peaks), axes, keepdim);
+  return log(totals) + reshape(peaks, totals.shape());
+}
+
+const OpList kReductionOps = {&kSumOp, &kMeanOp, &kMaxOp, &kMinOp, &kVarOp};
 
 }  // namespace linnet

@@ -2,11 +2,8 @@
 
 #include <algorithm>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "core/src/parallel.h"
-#include "core/src/pool.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/launch.h"
 #include "ops/src/layout.h"
 
 namespace linnet {
@@ -14,7 +11,14 @@ namespace {
 
 constexpr std::int64_t kMaxResampledSide = 1 << 24;
 
-using Blends = std::vector<Blend>;  // One for each output position.
+using kernels::Blends;
+using kernels::WeightedPosition;
+
+Blends blends_of(const BlendRule& rule, std::int64_t inputs, std::int64_t outputs) {
+  Blends all(outputs);
+  for (std::int64_t at = 0; at < outputs; ++at) all[at] = rule(at, inputs, outputs);
+  return all;
+}
 
 Blends adjoint_blends(const Blends& blends, std::int64_t inputs) {
   Blends adjoint(inputs);
@@ -26,63 +30,30 @@ Blends adjoint_blends(const Blends& blends, std::int64_t inputs) {
   return adjoint;
 }
 
-/// Each position of `from` is a run of `width` values, and so is `to`.
-template <typename T>
-void blend_runs(const Blend& blend, const T* from, std::int64_t width, T* __restrict to) {
-  if (blend.empty()) std::fill_n(to, width, T{0});
-  for (const WeightedPosition& term : blend) {
-    const T* const run = from + term.position * width;
-    const auto weight = static_cast<T>(term.weight);
-    if (&term == blend.data()) {
-      for (std::int64_t i = 0; i < width; ++i) to[i] = weight * run[i];
-    } else {
-      for (std::int64_t i = 0; i < width; ++i) to[i] += weight * run[i];
-    }
-  }
-}
-
-template <typename T>
-void blend_line(const Blends& across, const T* line, std::int64_t depth, T* to) {
-  if (depth == 1) {  // As a constant, it takes the inner loops away.
-    for (const Blend& blend : across) blend_runs(blend, line, 1, to++);
-  } else {
-    for (std::size_t x = 0; x < across.size(); ++x) {
-      blend_runs(across[x], line, depth, to + x * depth);
-    }
-  }
-}
-
-Tensor blend_images(const Tensor& input, const Blends& down, const Blends& across) {
+Tensor blend_images(const Tensor& input, Blends down, Blends across) {
   const Layout layout = layout_of(input);
-  const Tensor source = input.contiguous(layout);
-  const std::int64_t height = std::ssize(down);
-  Tensor output =
-      empty({input.size(0), input.size(1), height, std::ssize(across)}, input.dtype(), layout);
+  Tensor output = empty({input.size(0), input.size(1), std::ssize(down), std::ssize(across)},
+                        input.dtype(), layout);
   // In row-major memory, each channel is an image of its own.
-  const std::int64_t depth = layout == Layout::ChannelsLast ? input.size(1) : 1;
-  const std::int64_t source_line = input.size(3) * depth;
-  const std::int64_t source_image = input.size(2) * source_line;
-  const std::int64_t target_line = output.size(3) * depth;
-  const std::int64_t grain = kElementGrain / std::max(target_line, source_image / height);
-  with_floating(input.dtype(), [&]<typename T>() {
-    const T* const from = source.data<T>();
-    T* const to = write_pointer<T>(output);
-    parallel_for(output.numel() / target_line, grain, [&](Range lines) {
-      const Scratch<T> blended(source_line);
-      for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-        blend_runs(down[line % height], from + line / height * source_image, source_line,
-                   blended.data());
-        blend_line(across, blended.data(), depth, to + line * target_line);
-      }
-    });
+  const bool planes = layout == Layout::RowMajor;
+  kernels::Resize resize = {input.dtype(),
+                            input.size(0) * (planes ? input.size(1) : 1),
+                            input.size(2),
+                            input.size(3),
+                            planes ? 1 : input.size(1),
+                            std::move(down),
+                            std::move(across)};
+  launch({input.contiguous(layout)}, output, [resize = std::move(resize)](const KernelCall& call) {
+    kernels::resize_images(resize, call.inputs[0], call.output);
   });
   return output;
 }
 
 }  // namespace
 
-Tensor resample_op(std::string_view name, const Tensor& input, Size2d size, const BlendRule& rule,
+Tensor resample_op(const OpDef& def, const Tensor& input, Size2d size, const BlendRule& rule,
                    std::vector<Attribute> attributes) {
+  const std::string_view name = def.name;
   check_floating(name, "input", input);
   check_rank(name, "input", input, 4);
   const Size2d image = {input.size(2), input.size(3)};
@@ -93,18 +64,38 @@ Tensor resample_op(std::string_view name, const Tensor& input, Size2d size, cons
     }
   }
   attributes.push_back({"size", Shape{size.height, size.width}});
-  Op op(name, {input}, attributes);
-  const auto blends = [&](std::int64_t inputs, std::int64_t outputs) {
-    Blends all(outputs);
-    for (std::int64_t at = 0; at < outputs; ++at) all[at] = rule(at, inputs, outputs);
-    return all;
-  };
-  const Blends down = blends(image.height, size.height);
-  const Blends across = blends(image.width, size.width);
+  Op op(def, {input}, attributes);
+  const Blends down = blends_of(rule, image.height, size.height);
+  const Blends across = blends_of(rule, image.width, size.width);
   return op.finish(blend_images(input, down, across), {}, [=](const BackwardContext& context) {
     return std::vector{blend_images(context.grad(), adjoint_blends(down, image.height),
                                     adjoint_blends(across, image.width))};
   });
+}
+
+std::string resampling_to_onnx(OnnxBuilder& onnx, const BlendRule& rule) {
+  std::string x = onnx.input(0);
+  for (const int axis : {3, 2}) {
+    const std::int64_t from = onnx.input_size(0, axis);
+    const std::int64_t to = onnx.settings().list("size", 2)[axis - 2];
+    const Blends blends = blends_of(rule, from, to);
+    if (std::all_of(blends.begin(), blends.end(), [](const Blend& b) { return b.size() == 1; })) {
+      Shape picked;
+      for (const Blend& blend : blends) picked.push_back(blend[0].position);
+      x = onnx.op("Gather", {x, onnx.list(picked)}, {{"axis", std::int64_t{axis}}});
+      continue;
+    }
+    std::vector<float> weights(to * from);
+    for (std::int64_t at = 0; at < to; ++at) {
+      for (const auto& [position, weight] : blends[at]) {
+        weights[axis == 2 ? at * from + position : position * to + at] +=
+            static_cast<float>(weight);
+      }
+    }
+    x = axis == 2 ? onnx.op("MatMul", {onnx.constant(from_vector(weights, {to, from})), x})
+                  : onnx.op("MatMul", {x, onnx.constant(from_vector(weights, {from, to}))});
+  }
+  return x;
 }
 
 }  // namespace linnet

@@ -5,20 +5,22 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/elementwise.h"
 #include "ops/src/sum_to.h"
 
 namespace linnet {
 namespace {
 
-Tensor extreme_of_two(const char* name, Formula formula, const Tensor& left, const Tensor& right) {
+Tensor extreme_of_two(const OpDef& def, Formula formula, const Tensor& left, const Tensor& right) {
+  const std::string_view name = def.name;
   const DType dtype = common_dtype(name, left, right);
   if (!both_are(dtype, left, right))
-    return extreme_of_two(name, formula, left.to(dtype), right.to(dtype));
+    return extreme_of_two(def, formula, left.to(dtype), right.to(dtype));
   const bool largest = formula == Formula::Maximum;
-  Op op(name, {left, right});
+  Op op(def, {left, right});
   if (!is_floating(dtype)) {
     return op.finish(map_integers(name, left, right, [largest](std::int64_t a, std::int64_t b) {
       return largest ? std::max(a, b) : std::min(a, b);
@@ -51,14 +53,27 @@ Tensor choose_elements(const Tensor& condition, const Tensor& if_true, const Ten
   return map_elements<T, T, T, bool>("where", choose, if_true, if_false, condition);
 }
 
+const OpDef kMaximumOp = {"maximum", 2, of_two<maximum>, nullptr, as_onnx<"Max">};
+const OpDef kMinimumOp = {"minimum", 2, of_two<minimum>, nullptr, as_onnx<"Min">};
+
+const OpDef kClampOp = {
+    .name = "clamp",
+    .input_count = 3,
+    .forward = [](const Tensors& in,
+                  const Settings&) { return evaluate("clamp", Formula::Clamp, in); },
+    .to_onnx =
+        [](OnnxBuilder& onnx) {
+          return onnx.op("Min", {onnx.op("Max", {onnx.input(0), onnx.input(1)}), onnx.input(2)});
+        }};
+
 }  // namespace
 
 Tensor maximum(const Tensor& left, const Tensor& right) {
-  return extreme_of_two("maximum", Formula::Maximum, left, right);
+  return extreme_of_two(kMaximumOp, Formula::Maximum, left, right);
 }
 
 Tensor minimum(const Tensor& left, const Tensor& right) {
-  return extreme_of_two("minimum", Formula::Minimum, left, right);
+  return extreme_of_two(kMinimumOp, Formula::Minimum, left, right);
 }
 
 Tensor clamp(const Tensor& input, std::optional<Scalar> low, std::optional<Scalar> high) {
@@ -72,7 +87,7 @@ Tensor clamp(const Tensor& input, std::optional<Scalar> low, std::optional<Scala
   const Tensor x = as_floating("clamp", input);
   const std::vector operands = {x, scalar_beside("clamp", x, low.value_or(-kNoBound)),
                                 scalar_beside("clamp", x, high.value_or(kNoBound))};
-  Op op("clamp", operands);
+  Op op(kClampOp, operands);
   return op.finish(
       evaluate("clamp", Formula::Clamp, operands), operands, [](const BackwardContext& context) {
         const Tensor gradient =
@@ -114,5 +129,7 @@ Tensor where(const Tensor& condition, Scalar if_true, const Tensor& if_false) {
 Tensor where(const Tensor& condition, Scalar if_true, Scalar if_false) {
   return where(condition, scalar_beside("where", condition, if_true), if_false);
 }
+
+const OpList kSelectionOps = {&kMaximumOp, &kMinimumOp, &kClampOp};
 
 }  // namespace linnet

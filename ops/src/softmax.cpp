@@ -3,7 +3,8 @@
 #include <linnet/autograd.h>
 #include <linnet/reduction.h>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/elementwise.h"
 #include "ops/src/sum_to.h"
 
@@ -29,12 +30,16 @@ struct Exponentials {
   Tensor totals;
 };
 
+const OpDef kSoftmaxOp = {"softmax", 1, along_axis<softmax>, nullptr, as_onnx<"Softmax">};
+const OpDef kLogSoftmaxOp = {"log_softmax", 1, along_axis<log_softmax>, nullptr,
+                             as_onnx<"LogSoftmax">};
+
 }  // namespace
 
 Tensor softmax(const Tensor& input, int axis) {
   check_floating("softmax", "input", input);
   axis = wrap_axis("softmax", axis, input.dim());
-  Op op("softmax", {input}, {{"axis", std::int64_t{axis}}});
+  Op op(kSoftmaxOp, {input}, {{"axis", std::int64_t{axis}}});
   const Exponentials exponentials("softmax", input, axis);
   const Tensor output = exponentials.values / exponentials.totals;
   return op.finish(output, {output}, [axis](const BackwardContext& context) {
@@ -47,7 +52,7 @@ Tensor softmax(const Tensor& input, int axis) {
 Tensor log_softmax(const Tensor& input, int axis) {
   check_floating("log_softmax", "input", input);
   axis = wrap_axis("log_softmax", axis, input.dim());
-  Op op("log_softmax", {input}, {{"axis", std::int64_t{axis}}});
+  Op op(kLogSoftmaxOp, {input}, {{"axis", std::int64_t{axis}}});
   Exponentials exponentials("log_softmax", input, axis);
   exponentials.values = {};  // The output can then reuse their memory, which is in cache.
   // The two are subtracted in turn, since a large peak would round the logarithm away.
@@ -62,5 +67,7 @@ Tensor log_softmax_gradient(const Tensor& output, const Tensor& grad, int axis) 
   const Tensor totals = sum_to(line_shape(output, axis), grad);
   return evaluate("log_softmax", Formula::LogSoftmaxGradient, {output, totals, grad});
 }
+
+const OpList kSoftmaxOps = {&kSoftmaxOp, &kLogSoftmaxOp};
 
 }  // namespace linnet

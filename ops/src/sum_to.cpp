@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/src/dispatch.h"
-#include "core/src/parallel.h"
-#include "core/src/pool.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
-#include "ops/src/kernels/fold.h"
+#include "core/internal/dispatch.h"
+#include "core/internal/launch.h"
+#include "core/internal/parallel.h"
+#include "core/internal/pool.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
+#include "kernels/elementwise/fold.h"
 
 namespace linnet {
 namespace {
@@ -100,14 +101,14 @@ Tensor fold_innermost(Fold fold, const Shape& target, const Tensor& values, cons
   }
 
   Tensor output = empty_strided(shape, dense_strides_like(shape, values.strides()), values.dtype());
-  if (values.dtype() == DType::Int64) {
-    run_fold_pass(pass, values.data<std::int64_t>(), write_pointer<std::int64_t>(output));
-  } else {
-    with_floating(values.dtype(), [&]<typename T>() {
-      run_fold_pass(pass, values.data<T>(), factors.defined() ? factors.data<T>() : nullptr,
-                    write_pointer<T>(output));
+  launch({values, factors}, output, [pass, dtype = values.dtype()](const KernelCall& call) {
+    if (dtype == DType::Int64) {
+      return run_fold_pass(pass, call.in<std::int64_t>(0), call.out<std::int64_t>());
+    }
+    with_floating(dtype, [&]<typename T>() {
+      run_fold_pass(pass, call.in<T>(0), call.in<T>(1), call.out<T>());
     });
-  }
+  });
   return output;
 }
 

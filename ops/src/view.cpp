@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/src/check.h"
-#include "core/src/strides.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/check.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
+#include "ops/internal/definitions.h"
 #include "ops/src/sum_to.h"
 
 namespace linnet {
@@ -57,12 +58,101 @@ std::optional<Shape> reshaped_strides(const Tensor& input, const Shape& shape) {
   return strides;
 }
 
+// A graph's sizes and axes leave out the first, which follows the batch.
+Shape after_first(const Shape& values) {
+  return {values.begin() + (values.empty() ? 0 : 1), values.end()};
+}
+
+Shape with_first(std::int64_t first, Shape rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
+
+const detail::SessionRules kReshapeRules = {
+    .int8 = [](const NodeCall&) { return Int8Rule::KeepsGrid; }};
+
+const OpDef kPermuteOp = {.name = "permute",
+                          .forward =
+                              [](const Tensors& in, const Settings& settings) {
+                                std::vector<int> axes = {0};
+                                for (const std::int64_t axis : settings.list("axes")) {
+                                  axes.push_back(sample_axis(axis, in[0]));
+                                }
+                                return permute(in[0], axes);
+                              },
+                          .to_onnx =
+                              [](OnnxBuilder& onnx) {
+                                Shape order = with_first(0, onnx.settings().list("axes"));
+                                for (std::int64_t& axis : order)
+                                  axis += axis < 0 ? std::ssize(order) : 0;
+                                return onnx.op("Transpose", onnx.inputs(), {{"perm", order}});
+                              }};
+
+const OpDef kExpandOp = {.name = "expand",
+                         .forward =
+                             [](const Tensors& in, const Settings& settings) {
+                               return expand(in[0], with_first(-1, settings.list("sizes")));
+                             },
+                         .to_onnx =
+                             [](OnnxBuilder& onnx) {
+                               Shape sizes = with_first(1, onnx.settings().list("sizes"));
+                               std::replace(sizes.begin(), sizes.end(), -1, 1);
+                               return onnx.op("Expand", {onnx.input(0), onnx.list(sizes)});
+                             }};
+
+const OpDef kSliceOp = {
+    .name = "slice",
+    .forward =
+        [](const Tensors& in, const Settings& settings) {
+          return slice(in[0], sample_axis(settings.number("axis"), in[0]), settings.number("begin"),
+                       settings.number("end"), settings.number("step"));
+        },
+    .to_onnx =
+        [](OnnxBuilder& onnx) {
+          const Settings& settings = onnx.settings();
+          // The bounds may have been worked out from the size, so that has to be fixed.
+          const std::int64_t size = onnx.input_size(0, static_cast<int>(settings.number("axis")));
+          return onnx.op("Slice",
+                         {onnx.input(0), onnx.list(settings.list("begin")),
+                          onnx.list({std::min(settings.number("end"), size)}),
+                          onnx.list(settings.list("axis")), onnx.list(settings.list("step"))});
+        }};
+
+Tensor repeat_for_batch(const Tensors& in, const Settings& /*settings*/) {
+  const Shape& sample = in[1].shape();
+  if (sample.empty() || sample[0] != 1) fail("the constant {} is not one sample", sample);
+  return expand(in[1], with_first(in[0].size(0), after_first(sample)));
+}
+
+std::string batched_to_onnx(OnnxBuilder& onnx) {
+  const std::string batch = onnx.op("Gather", {onnx.op("Shape", {onnx.input(0)}), onnx.list({0})});
+  const std::string rest = onnx.list(Shape(onnx.input_rank(1) - 1, 1));
+  return onnx.op("Expand",
+                 {onnx.input(1), onnx.op("Concat", {batch, rest}, {{"axis", std::int64_t{0}}})});
+}
+
+const detail::SessionRules kBatchedRules = {.has_weights = true};
+
 }  // namespace
+
+const OpDef kReshapeOp = {.name = "reshape",
+                          .forward =
+                              [](const Tensors& in, const Settings& settings) {
+                                return reshape(in[0], with_first(-1, settings.list("sizes")));
+                              },
+                          .to_onnx =
+                              [](OnnxBuilder& onnx) {
+                                const Shape shape = with_first(-1, onnx.settings().list("sizes"));
+                                return onnx.op("Reshape", {onnx.input(0), onnx.list(shape)});
+                              },
+                          .session = &kReshapeRules};
+
+const OpDef kBatchedOp = {"batched", 2, repeat_for_batch, nullptr, batched_to_onnx, &kBatchedRules};
 
 Tensor reshape(const Tensor& input, const Shape& shape) {
   check_defined("reshape", "input", input);
   const Shape resolved = resolve_reshape(input, shape);
-  Op op("reshape", {input}, {{"shape", shape}});
+  Op op(kReshapeOp, {input}, {{"sizes", after_first(resolved)}});
   const std::optional<Shape> strides = reshaped_strides(input, resolved);
   const Tensor output =
       strides ? strided_view(input, resolved, *strides)
@@ -100,7 +190,7 @@ Tensor permute(const Tensor& input, const std::vector<int>& axes) {
   if (axes.size() != inverse.size() || std::count(inverse.begin(), inverse.end(), -1) > 0) {
     fail("permute: axes {} must name each axis of input {} once", axes, input.shape());
   }
-  Op op("permute", {input}, {{"axes", Shape(axes.begin(), axes.end())}});
+  Op op(kPermuteOp, {input}, {{"axes", after_first(Shape(axes.begin(), axes.end()))}});
   return op.finish(strided_view(input, shape, strides), {},
                    [inverse](const BackwardContext& context) {
                      return std::vector{permute(context.grad(), inverse)};
@@ -127,7 +217,7 @@ Tensor expand(const Tensor& input, const Shape& shape) {
       std::any_of(resolved.begin(), resolved.end(), [](auto size) { return size < 0; })) {
     fail("expand: input {} does not broadcast to shape {}", input.shape(), shape);
   }
-  Op op("expand", {input}, {{"shape", shape}});
+  Op op(kExpandOp, {input}, {{"sizes", after_first(shape)}});
   return op.finish(strided_view(input, resolved, *strides), {},
                    [original = input.shape()](const BackwardContext& context) {
                      return std::vector{sum_to(original, context.grad())};
@@ -139,7 +229,7 @@ Tensor slice(const Tensor& input, int axis, std::int64_t begin, std::int64_t end
   check_defined("slice", "input", input);
   axis = wrap_axis("slice", axis, input.dim());
   if (step < 1) fail("slice: step is {}, but must be at least 1", step);
-  Op op("slice", {input},
+  Op op(kSliceOp, {input},
         {{"axis", std::int64_t{axis}}, {"begin", begin}, {"end", end}, {"step", step}});
   const auto clamped = [size = input.size(axis)](std::int64_t index) {
     return std::clamp<std::int64_t>(index < 0 ? index + size : index, 0, size);
@@ -170,6 +260,8 @@ Tensor select(const Tensor& input, int axis, std::int64_t index) {
   const std::int64_t at = index < 0 ? index + size : index;
   return squeeze(slice(input, axis, at, at + 1), axis);
 }
+
+const Tensor Tensor::operator[](std::int64_t index) const { return select(*this, 0, index); }
 
 Tensor squeeze(const Tensor& input) {
   check_defined("squeeze", "input", input);
@@ -218,5 +310,7 @@ std::vector<Tensor> split(const Tensor& input, const Shape& sizes, int axis) {
   }
   return parts;
 }
+
+const OpList kViewOps = {&kReshapeOp, &kPermuteOp, &kExpandOp, &kSliceOp, &kBatchedOp};
 
 }  // namespace linnet

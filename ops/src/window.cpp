@@ -1,6 +1,6 @@
-#include "ops/src/window.h"
+#include "ops/internal/window.h"
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet {
 namespace {
@@ -85,7 +85,7 @@ Shape padding_sides(const Window& window) {
   return {window.y.pad, window.y.pad_after, window.x.pad, window.x.pad_after};
 }
 
-std::vector<Attribute> window_attributes(const Window& window) {
+std::vector<Attribute> window_attributes(const Window& window, bool same) {
   std::vector<Attribute> attributes;
   const auto add = [&](std::string_view name, const Shape& values, std::int64_t usual) {
     const auto is_usual = [&](std::int64_t value) { return value == usual; };
@@ -94,6 +94,40 @@ std::vector<Attribute> window_attributes(const Window& window) {
   add("stride", {window.y.stride, window.x.stride}, 1);
   add("padding", padding_sides(window), 0);
   add("dilation", {window.y.dilation, window.x.dilation}, 1);
+  // With a stride, such padding follows the image's size.
+  if (same) add("same", {window.y.stride * window.x.stride > 1 ? 1 : 0}, 0);
+  return attributes;
+}
+
+Padding padding_of(const Settings& settings) {
+  if (settings.number("same", 0) != 0) return Padding::same();
+  if (!settings.has("padding")) return 0;
+  const Shape& sides = settings.list("padding", 4);
+  return {sides[0], sides[1], sides[2], sides[3]};
+}
+
+Window window_of(const Settings& settings, const Shape& images, Size2d kernel) {
+  return make_window("a window", {images[2], images[3]}, kernel, settings.pair("stride", 1),
+                     padding_of(settings), settings.pair("dilation", 1));
+}
+
+OnnxBuilder::Attributes onnx_window(const OnnxBuilder& onnx, Size2d kernel) {
+  const Settings& settings = onnx.settings();
+  const Size2d stride = settings.pair("stride", 1);
+  OnnxBuilder::Attributes attributes = {{"kernel_shape", Shape{kernel.height, kernel.width}},
+                                        {"strides", Shape{stride.height, stride.width}}};
+  Padding padding = padding_of(settings);
+  if (padding.is_same) {
+    // ONNX Runtime takes no dilation with auto_pad.
+    if ((onnx.is_dynamic(0, 2) || onnx.is_dynamic(0, 3)) && settings.pair("dilation", 1) == 1) {
+      attributes["auto_pad"] = "SAME_UPPER";
+      return attributes;
+    }
+    const auto [y, x] =
+        window_of(settings, {1, 1, onnx.input_size(0, 2), onnx.input_size(0, 3)}, kernel);
+    padding = {y.pad, y.pad_after, x.pad, x.pad_after};
+  }
+  attributes["pads"] = Shape{padding.top, padding.left, padding.bottom, padding.right};
   return attributes;
 }
 

@@ -1,37 +1,7 @@
-#include <nlohmann/json.hpp>
-
-#include "tests/cli/process.h"
+#include "tests/cli/command.h"
 
 namespace linnet::fixtures {
 namespace {
-
-using Json = nlohmann::json;
-using ::testing::HasSubstr;
-using ::testing::Not;
-
-class Cli : public ::testing::Test {
- protected:
-  static Command linnet(const std::string& words) {
-    Command command = {LINNET_COMMAND};
-    std::istringstream stream(words);
-    for (std::string word; stream >> word;) command.push_back(word);
-    return command;
-  }
-  Outcome run(const std::string& words) const {
-    return Process(linnet(words), here.path()).finish();
-  }
-  std::string text(const std::string& words) const { return output_of(linnet(words), here.path()); }
-  Json json(const std::string& words) const { return Json::parse(text(words + " --json")); }
-
-  Scratch here;
-};
-
-std::vector<Json> json_lines(const std::string& text) {
-  std::vector<Json> lines;
-  std::istringstream stream(text);
-  for (std::string line; std::getline(stream, line);) lines.push_back(Json::parse(line));
-  return lines;
-}
 
 TEST_F(Cli, WrongUsageExitsWith2) {
   for (const char* words :
@@ -221,7 +191,7 @@ class Interruptions : public Cli {
       EXPECT_TRUE(contents(here / "run" / file) == contents(here / "unbroken" / file)) << file;
     }
     EXPECT_EQ(json_lines(contents(here / "run/metrics.jsonl")).size(), 4);
-    EXPECT_EQ(std::distance(fs::directory_iterator(here / "run"), {}), 5);
+    EXPECT_EQ(std::distance(fs::directory_iterator(here / "run"), {}), 6);
   }
 
   bool is_writing() const {
@@ -264,6 +234,22 @@ TEST_F(Interruptions, CtrlCSavesFirst) {
   EXPECT_EQ(again.status, 1);
   EXPECT_THAT(again.err, HasSubstr("overwrite"));
   EXPECT_THAT(run(train("run")).err, HasSubstr("epochs is 4, but was 10000"));
+}
+
+TEST_F(Interruptions, SlurmsWarningSavesAndABareResumeEndsWithTheSameBits) {
+  const std::string flags =
+      "train --data data --epochs 3 --batch-size 2 --seed 5 --balance --precision bf16 "
+      "--weight-decay 0.2 --label-smoothing 0 --threads 1";
+  text(flags + " --out unbroken");
+  Process process(linnet(flags), here.path());
+  process.wait_until([&] { return process.has_said("Writing to"); });
+  process.send(SIGUSR1);
+  EXPECT_THAT(process.finish().err, HasSubstr("Stopped, and saved"));
+
+  EXPECT_THAT(run("train --resume --seed 0").err, HasSubstr("seed is 0, but was 5"));
+  text("train --resume");
+  EXPECT_TRUE(contents(here / "runs/1/model.safetensors") ==
+              contents(here / "unbroken/model.safetensors"));
 }
 
 TEST_F(Interruptions, AFailedWriteStopsWithItsCause) {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/src/parallel.h"
-#include "core/src/pool.h"
+#include "core/internal/parallel.h"
+#include "core/internal/pool.h"
 
 namespace linnet {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "core/src/tensor_impl.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet {
 namespace {
@@ -117,6 +117,22 @@ TEST(Tape, HookSeesTheWholeGradientBeforeEarlierOpsRun) {
   });
   plus(plus(square(early), late), late).backward();
   EXPECT_THAT(seen, ElementsAre(2));
+}
+
+TEST(Tape, EveryHookRunsInOrderUntilTheyAreRemoved) {
+  const Tensor x = leaf({3});
+  std::vector<int> calls;
+  x.on_grad_ready([&, count = 0](const Tensor&) mutable { calls.push_back(++count); });
+  x.on_grad_ready([&](const Tensor&) { calls.push_back(10); });
+  square(x).backward();
+  x.set_data(x.to(DType::Float64));
+  x.on_grad_ready([&](const Tensor&) {
+    x.on_grad_ready({});
+    calls.push_back(20);
+  });
+  square(x).backward();
+  square(x).backward();
+  EXPECT_THAT(calls, ElementsAre(1, 10, 2, 10, 20));
 }
 
 TEST(Tape, GradientTakesTheLeafsLayoutAndDtype) {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "core/src/tensor_impl.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet {
 namespace {

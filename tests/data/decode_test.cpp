@@ -1,6 +1,8 @@
-#include <zlib.h>
+#include "tests/data/file_formats.h"
 
-#include "tests/data/fixtures.h"
+#if __has_include(<libheif/heif_version.h>)
+#include <libheif/heif_version.h>
+#endif
 
 namespace linnet::data {
 namespace {
@@ -25,34 +27,6 @@ Image quarters() {
   return image;
 }
 
-void append_number(File& file, std::uint32_t number, bool big_endian = true) {
-  for (int i = 0; i < 4; ++i) file.push_back(number >> (big_endian ? 24 - 8 * i : 8 * i));
-}
-
-/// One row of pixels, of a PNG colour type.
-File png_row(std::uint32_t width, std::uint8_t bits, std::uint8_t colour_type, File row,
-             std::uint32_t height = 1) {
-  File png = bytes_of("\x89PNG\r\n\x1A\n");
-  const auto chunk = [&](const char* type, File data) {
-    append_number(png, data.size());
-    data.insert(data.begin(), type, type + 4);
-    png.insert(png.end(), data.begin(), data.end());
-    append_number(png, crc32_z(0, data.data(), data.size()));
-  };
-  File header;
-  append_number(header, width);
-  append_number(header, height);
-  header.insert(header.end(), {bits, colour_type, 0, 0, 0});
-  chunk("IHDR", header);
-  row.insert(row.begin(), 0);
-  File packed(256);
-  uLongf size = packed.size();
-  compress(packed.data(), &size, row.data(), row.size());
-  chunk("IDAT", first_bytes(packed, size));
-  chunk("IEND", {});
-  return png;
-}
-
 /// 24 bits, all of level 7. A negative height stores the top row first.
 File bmp_file(std::int32_t width, std::int32_t height, std::size_t pixel_bytes) {
   File bmp = bytes_of("BM");
@@ -63,21 +37,15 @@ File bmp_file(std::int32_t width, std::int32_t height, std::size_t pixel_bytes) 
   return bmp;
 }
 
-File with_orientation(File jpeg, std::uint8_t orientation) {
-  jpeg.insert(jpeg.begin() + 2,
-              {0xFF, 0xE1, 0, 34, 'E', 'x', 'i', 'f', 0, 0, 'M', 'M',         0, 42, 0, 0, 0, 8,
-               0,    1,    1, 18, 0,   3,   0,   0,   0, 1, 0,   orientation, 0, 0,  0, 0, 0, 0});
-  return jpeg;
-}
-
 std::size_t find_marker(const File& jpeg, std::uint8_t marker) {
   const File wanted = {0xFF, marker};
   return std::search(jpeg.begin(), jpeg.end(), wanted.begin(), wanted.end()) - jpeg.begin();
 }
 
-const Names kSampleFiles = {"progressive.jpg", "cmyk.jpg",   "turned.png",
-                            "animated.gif",    "lossy.webp", "animated.webp",
-                            "turned.webp",     "plain.heic", "turned.heic"};
+const Names kSampleFiles = {"progressive.jpg", "cmyk.jpg",      "turned.png",  "animated.gif",
+                            "lossy.webp",      "animated.webp", "turned.webp", "plain.heic",
+                            "turned.heic",     "plain.avif",    "turned.tiff", "tiled_planes.tiff",
+                            "palette.tiff"};
 
 TEST(Decode, EveryFormatGivesTheUprightFirstFrame) {
   for (const std::string& name : kSampleFiles) {
@@ -134,6 +102,104 @@ TEST(Decode, ExifOrientationsTurnTheImage) {
     EXPECT_EQ(order, expected[orientation - 1]) << orientation;
   }
 }
+
+File with_xmp(File jpeg, const std::string& xmp) {
+  const File block = file_of({bytes_of("http://ns.adobe.com/xap/1.0/"), {0}, bytes_of(xmp)});
+  const File segment =
+      file_of({{0xFF, 0xE1, 0, static_cast<std::uint8_t>(block.size() + 2)}, block});
+  jpeg.insert(jpeg.begin() + 2, segment.begin(), segment.end());
+  return jpeg;
+}
+
+TEST(Decode, XmpTurnsAJpegUnlessExifSaysHow) {
+  const File jpeg = encode_jpeg(quarters());
+  const Image turned = decode_image(with_orientation(jpeg, 6));
+  for (const char* xmp : {"<a tiff:Orientation=\"6\"/>", "<a tiff:Orientation='6'/>",
+                          "<tiff:Orientation>6</tiff:Orientation>"}) {
+    EXPECT_TRUE(decode_image(with_xmp(jpeg, xmp)) == turned) << xmp;
+    EXPECT_TRUE(decode_image(with_xmp(with_orientation(jpeg, 1), xmp)) == decode_image(jpeg));
+  }
+  EXPECT_TRUE(decode_image(with_xmp(jpeg, "<a tiff:Orientation=\"")) == decode_image(jpeg));
+}
+
+TEST(Decode, TextChunksTurnAPng) {
+  const File key = bytes_of("XML:com.adobe.xmp");
+  const File xmp = bytes_of("<a tiff:Orientation=\"3\"/>");
+  const File exif = bytes_of(
+      "\nexif\n      32\n4578696600004d4d002a0000000800010112\n0003000000010003000000000000\n");
+  const auto levels_with = [](const File& chunk) {
+    File png = png_row(2, 8, 0, {1, 2});
+    png.insert(png.end() - 12, chunk.begin(), chunk.end());
+    return levels_of(decode_image(png));
+  };
+  for (const File& chunk :
+       {png_chunk("iTXt", file_of({key, {0, 0, 0, 0, 0}, xmp})),
+        png_chunk("iTXt", file_of({key, {0, 1, 0, 'e', 'n', 0, 0}, deflated(xmp)})),
+        png_chunk("tEXt", file_of({key, {0}, xmp})),
+        png_chunk("zTXt", file_of({bytes_of("Raw profile type exif"), {0, 0}, deflated(exif)}))}) {
+    EXPECT_THAT(levels_with(chunk), ElementsAre(2, 1));
+  }
+  for (const File& chunk :
+       {png_chunk("tEXt", file_of({bytes_of("Comment"), {0}, xmp})),
+        png_chunk("zTXt", file_of({key, {0, 0}, xmp})), png_chunk("iTXt", key)}) {
+    EXPECT_THAT(levels_with(chunk), ElementsAre(1, 2));
+  }
+}
+
+TEST(Decode, XmpTurnsAWebp) {
+  if (!can_decode("turned.webp")) GTEST_SKIP() << "built without libwebp";
+  // Its EXIF chunk, which is the last, becomes XMP of the same length.
+  File webp = sample_file("turned.webp");
+  const File name = bytes_of("EXIF");
+  const auto chunk = std::search(webp.begin(), webp.end(), name.begin(), name.end());
+  std::fill(chunk + 8, webp.end(), ' ');
+  std::ranges::copy(bytes_of("XMP "), chunk);
+  std::ranges::copy(bytes_of("tiff:Orientation=\"6\""), chunk + 8);
+  webp[20] ^= 0x0C;  // The flags for the two kinds.
+  EXPECT_TRUE(decode_image(webp) == decode_image(sample_file("turned.webp")));
+}
+
+TEST(Decode, XcodesPngIsRefusedByName) {
+  File png = png_row(1, 8, 6, {0, 0, 255, 255});
+  const File chunk = png_chunk("CgBI", {0x50, 0, 0x20, 2});
+  png.insert(png.begin() + 8, chunk.begin(), chunk.end());
+  EXPECT_ERROR(decode_image(png), "CgBI");
+}
+
+TEST(Decode, ABmpHasAlphaOnlyIfAMaskSaysSo) {
+  const auto levels_with = [](std::uint32_t header, std::uint32_t compression,
+                              std::uint32_t alpha_mask) {
+    File bmp = bytes_of("BM");
+    for (const std::uint32_t field :
+         {0U, 0U, 14 + header, header, 2U, 1U, 32U << 16 | 1, compression, 0U, 0U, 0U, 0U, 0U,
+          0xFF0000U, 0xFF00U, 0xFFU, alpha_mask}) {
+      append_number(bmp, field, false);
+    }
+    bmp.resize(14 + header);
+    return levels_of(decode_image(file_of({bmp, {3, 2, 1, 0, 6, 5, 4, 255}})));
+  };
+  for (const std::uint32_t header : {40, 56, 108, 124}) {
+    EXPECT_THAT(levels_with(header, 0, 0xFF000000), ElementsAre(1, 2, 3, 4, 5, 6)) << header;
+  }
+  for (const std::uint32_t header : {52, 56, 108, 124}) {
+    EXPECT_THAT(levels_with(header, 3, 0), ElementsAre(1, 2, 3, 4, 5, 6)) << header;
+  }
+  for (const std::uint32_t header : {56, 108, 124}) {
+    EXPECT_THAT(levels_with(header, 3, 0xFF000000), ElementsAre(255, 255, 255, 4, 5, 6)) << header;
+  }
+}
+
+#if defined(LIBHEIF_NUMERIC_VERSION) && LIBHEIF_NUMERIC_VERSION < 0x01120000
+TEST(Decode, AnHdrPhotoThatLibheifCannotReadNamesTheVersionItNeeds) {
+  if (!can_decode("plain.heic")) GTEST_SKIP() << "built without libheif";
+  File heic = sample_file("plain.heic");
+  EXPECT_THAT(error_of([&] { decode_image(first_bytes(heic, 100)); }),
+              testing::Not(testing::HasSubstr("1.18")));
+  std::ranges::copy(bytes_of("tmap"), heic.begin() + 24);  // The last brand.
+  EXPECT_LT(mean_difference(decode_image(heic), quarters()), 3);
+  EXPECT_ERROR(decode_image(first_bytes(heic, 100)), "need libheif 1.18");
+}
+#endif
 
 TEST(Decode, BytesAfterAJpegChangeNothing) {
   File jpeg = encode_jpeg(quarters());
@@ -222,6 +288,27 @@ TEST_F(SharedFormats, InterlacedPngsEqualTheirPlainTwins) {
     ++pairs;
   }
   EXPECT_EQ(pairs, 15);
+}
+
+TEST(Decode, TiffKeepsSixteenBitsInEitherByteOrder) {
+  if (!can_decode("a.tiff")) GTEST_SKIP();
+  const Image image = decode_image(sample_file("deep.tiff"));
+  ASSERT_EQ(image.size(), Size2d(2, 3));
+  EXPECT_THAT(image.values<std::uint16_t>(), ElementsAre(0, 1, 258, 4095, 40000, 65535));
+}
+
+TEST(Decode, PgmAndPpmScaleToTheirOwnWhite) {
+  using namespace std::string_view_literals;
+  EXPECT_THAT(levels_of(decode_image(bytes_of("P5 # a camera\n3 1\n255\n\n\0\xFF"sv))),
+              ElementsAre(10, 0, 255));
+  EXPECT_THAT(levels_of(decode_image(bytes_of("P2\n3 1 15\n0 5\n15\n"))), ElementsAre(0, 85, 255));
+  EXPECT_THAT(levels_of(decode_image(bytes_of("P6\r\n1 1\r\n255\r\nabc"))),
+              ElementsAre(97, 98, 99));
+  const Image deep = decode_image(bytes_of("P5 2 1 4095\n\x0F\xFF\x01\x11"));
+  EXPECT_THAT(deep.values<std::uint16_t>(), ElementsAre(65535, 4369));
+  EXPECT_ERROR(decode_image(bytes_of("P5 2 2 255\nabc")), "cut off");
+  EXPECT_ERROR(decode_image(bytes_of("P5 99999 99999 255\n")), "past the limit");
+  EXPECT_ERROR(decode_image(bytes_of("P50 is a percentile")), "not a JPEG");
 }
 
 }  // namespace

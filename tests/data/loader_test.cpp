@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 
+#include <array>
 #include "tests/data/fixtures.h"
 
 namespace linnet::data {
@@ -50,6 +51,39 @@ TEST(Loader, BatchesHoldThePreprocessedImages) {
   }
   EXPECT_EQ(batch.images.to_vector<float>(), values);
   EXPECT_EQ(batch.labels.to_vector<std::int64_t>(), labels);
+}
+
+TEST(Loader, AlternateFlipsShowEachImageBothWaysInTurn) {
+  const Dataset dataset = noise_dataset(40, 28, 1);
+  const Tensor plain = Loader(dataset).begin()->images;
+  Loader loader(dataset, {.augment = Augment::Flips, .alternate_flips = true, .shifts = false});
+  const std::array epochs = {loader.begin()->images, loader.begin()->images,
+                             loader.begin()->images};
+  int mirrored_first = 0;
+  for (std::int64_t i = 0; i < 40; ++i) {
+    const auto values = [&](const Tensor& images) {
+      return std::vector(images.data<float>() + i * 784, images.data<float>() + (i + 1) * 784);
+    };
+    std::vector<float> mirror = values(plain);
+    for (auto line = mirror.begin(); line != mirror.end(); line += 28)
+      std::reverse(line, line + 28);
+    EXPECT_THAT((std::array{values(epochs[0]), values(epochs[1])}),
+                testing::UnorderedElementsAre(values(plain), mirror));
+    EXPECT_EQ(values(epochs[2]), values(epochs[0]));
+    mirrored_first += values(epochs[0]) == mirror ? 1 : 0;
+  }
+  EXPECT_NEAR(mirrored_first, 20, 10);
+}
+
+TEST(Loader, PlannedIndicesAreThoseThatGetLoaded) {
+  Loader loader(noise_dataset(23, 2, 1), {.batch_size = 7, .shuffle = true, .shard = {1, 2}});
+  loader.seek(3);
+  std::int64_t place = 0;
+  for ([[maybe_unused]] const Batch& batch : loader) {
+    EXPECT_NE(loader.planned_indices(4, 0), loader.indices());
+    EXPECT_EQ(loader.planned_indices(3, place++), loader.indices());
+  }
+  EXPECT_THROW(loader.planned_indices(0, 4), Error);
 }
 
 TEST(Loader, NoImageIsLeftAloneInABatch) {

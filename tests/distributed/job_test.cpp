@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/cli/process.h"
+#include "tests/train/task_fixtures.h"
 
 namespace linnet::fixtures {
 namespace {
@@ -43,6 +44,12 @@ class Job : public ::testing::Test {
                   "train --data data --image-size 8 --batch-size 7 --json " + flags);
   }
 
+  /// Gives every rank a variable, as NAME=value.
+  static Command with(const std::string& variable, Command command) {
+    command.insert(command.begin() + 1, {"-x", variable});
+    return command;
+  }
+
   void SetUp() override { put_idx(here / "data", 14, 6); }
 
   Outcome run(const Command& command) const { return Process(command, here.path()).finish(); }
@@ -69,6 +76,34 @@ TEST_F(Job, ThreeRanksMatchOneProcessInAProgramThatStartsMpiItself) {
               HasSubstr("OK ] Ranks.TheTrainerMatchesOneProcess"));
 }
 
+// A last batch of two leaves the third rank without an image.
+TEST_F(Job, SegmentsOnThreeRanksAndScoresAsOneProcessDoes) {
+  put_squares(here / "squares", 20);
+  const auto trained = nlohmann::json::parse(output_of(
+      mpirun(
+          3, LINNET_COMMAND,
+          "train --data squares --model mobilenet_tiny --batch-size 7 --epochs 2 --out run --json"),
+      here.path()));
+  const TaskScores scores =
+      Predictor::load(here / "run/model.safetensors").evaluate(here / "squares");
+  EXPECT_EQ(scores.images.size(), 4);
+  EXPECT_NEAR(trained["mean_iou"], scores.metric("mean_iou"), 2e-3);
+}
+
+TEST_F(Job, DetectsOnThreeRanksAsInOneProcess) {
+  put_square_boxes(here / "squares", 15);
+  const std::string train =
+      "train --data squares --model mobilenet_tiny --batch-size 10 --epochs 1 --precision fp32 "
+      "--sync-batch-norm --out ";
+  const auto loss_on = [&](int ranks) {
+    const std::string out = std::to_string(ranks);
+    output_of(mpirun(ranks, LINNET_COMMAND, train + out), here.path());
+    return nlohmann::json::parse(contents(here / out / "metrics.jsonl"))["train_loss"]
+        .get<double>();
+  };
+  EXPECT_NEAR(loss_on(3), loss_on(1), 1e-3);  // One rank has no image in the last batch.
+}
+
 TEST_F(Job, EndsWhenOneRankFailsInAStep) {
   for (const std::string flag : {"", "--own-mpi"}) {
     const Outcome outcome = run(mpirun(2, LINNET_TESTS, "'--gtest_filter=OneRank.*' " + flag));
@@ -76,6 +111,40 @@ TEST_F(Job, EndsWhenOneRankFailsInAStep) {
     EXPECT_THAT(outcome.out, HasSubstr("the last rank gives up"));
     EXPECT_THAT(outcome.out, HasSubstr("rank 1 has left the job"));
   }
+}
+
+TEST_F(Job, NamesAStoppedRankOnceAndEnds) {
+  for (const int stopped : {0, 2}) {
+    Process job(with("LINNET_RANK_TIMEOUT=5", train(3, "--epochs 100000 --out run --overwrite")),
+                here.path());
+    job.wait_until([&] { return job.has_said("  accuracy "); });
+    signal_rank(stopped, SIGSTOP);
+    const Outcome outcome = job.finish();
+    expect_prompt_failure(outcome);
+    EXPECT_THAT(outcome.err, HasSubstr(fmt::format("no answer from rank {} after 5 s", stopped)));
+    EXPECT_EQ(occurrences(outcome.err, "linnet: "), 1) << outcome.err;
+  }
+}
+
+TEST_F(Job, EndsWithoutAStoppedRankInAProgramThatStartsMpiItself) {
+  const Outcome outcome =
+      run(with("LINNET_RANK_TIMEOUT=2",
+               mpirun(2, LINNET_TESTS, "'--gtest_filter=StoppedRank.*' --own-mpi")));
+  expect_prompt_failure(outcome);
+  EXPECT_THAT(outcome.out, HasSubstr("no answer from rank 1 after 2 s"));
+}
+
+TEST_F(Job, TakesATimeoutOf0AsNoneAndRefusesOneThatIsNoNumber) {
+  const Command slow = mpirun(2, LINNET_TESTS, "'--gtest_filter=SlowRank.*'");
+  EXPECT_THAT(output_of(with("LINNET_RANK_TIMEOUT=0", slow), here.path()),
+              HasSubstr("OK ] SlowRank"));
+  EXPECT_THAT(run(with("LINNET_RANK_TIMEOUT=5m", slow)).out,
+              HasSubstr("LINNET_RANK_TIMEOUT is \"5m\""));
+}
+
+TEST_F(Job, RanksWithBoundThreadsStillDivideTheCpus) {
+  const Command ranks = mpirun(2, LINNET_TESTS, "--gtest_filter=Ranks.DivideTheCpusOfAHost");
+  EXPECT_THAT(output_of(with("OMP_PROC_BIND=true", ranks), here.path()), HasSubstr("OK ] Ranks"));
 }
 
 TEST_F(Job, NamesTheRankThatCannotStartOnce) {

@@ -1,12 +1,14 @@
 // What runs inside the jobs that job_test.cpp starts. Each rank works out on its own what a single
 // process gives, and compares.
 #include <mpi.h>
+#include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 
-#include "core/src/parallel.h"
+#include "core/internal/machine.h"
+#include "core/internal/parallel.h"
 #include "tests/train/fixtures.h"
-#include "train/src/distributed/launch.h"
 
 namespace linnet::fixtures {
 namespace {
@@ -242,10 +244,8 @@ TEST(Ranks, ThatDisagreeAllGetAnError) {
 }
 
 TEST(Ranks, DivideTheCpusOfAHost) {
-  EXPECT_LE(num_threads(), std::max<int>(1, std::ssize(distributed::usable_cpus()) / world_size()));
-  EXPECT_EQ(distributed::fair_threads({0, 1, 2}, {{0, 1, 2}, {3, 4, 5}}), 3);
-  EXPECT_EQ(distributed::fair_threads({0, 1, 2, 3}, {{0, 1, 2, 3}, {0, 1, 2, 3}, {4, 5}}), 2);
-  EXPECT_EQ(distributed::fair_threads({0}, {{0}, {0}, {0}}), 1);
+  const int ranks = world_size();
+  EXPECT_LE(num_threads(), std::max<int>(1, std::ssize(cpu_allowance().cores) / ranks));
 }
 
 // The others are then waiting for batch norm's sums, with buckets on their way.
@@ -256,6 +256,19 @@ TEST(OneRank, FailsDuringBackward) {
   });
   DataParallel parallel(*network, {.sync_batch_norm = true, .bucket_bytes = 1});
   EXPECT_GT(parallel.backward(mean(abs(parallel.forward(randn({2, 1, 8, 8}))))), 0);
+}
+
+TEST(SlowRank, IsWaitedFor) {
+  const auto network = tiny_net();
+  if (is_last_rank()) sleep(2);
+  EXPECT_NO_THROW(DataParallel{*network});
+}
+
+TEST(StoppedRank, IsTheLast) {
+  const auto network = tiny_net();
+  if (is_last_rank()) raise(SIGSTOP);
+  const DataParallel parallel(*network);
+  ADD_FAILURE() << "a stopped rank took part";
 }
 
 }  // namespace

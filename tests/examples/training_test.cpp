@@ -1,4 +1,5 @@
 #include "tests/cli/process.h"
+#include "tests/train/task_fixtures.h"
 
 namespace linnet::fixtures {
 namespace {
@@ -36,6 +37,23 @@ TEST(MyNetwork, PrintsItsSummaryAndLearns) {
   const Outcome missing = Process({example("my_network"), "nowhere"}, here.path()).finish();
   EXPECT_EQ(missing.status, 1);
   EXPECT_THAT(missing.err, HasSubstr("nowhere"));
+}
+
+TEST(FindDefects, ScoresAFlawAboveNewNoise) {
+  const Scratch here;
+  manual_seed(0);
+  nn::save_tensors(here / "weights", nn::create_model("mobilenet_small")->state());
+  for (int i = 0; i < 2; ++i) put_png(here / fmt::format("good/{}.png", i), shade(0, i));
+  put_png(here / "new/fine.png", shade(0, 9));
+  put_png(here / "new/flawed.png", square_image(0));
+  std::istringstream lines(output_of(
+      {example("find_defects"), "mobilenet_small", "weights", "good", "maps", "new"}, here.path()));
+  double fine = 0;
+  double flawed = 0;
+  std::string path;
+  lines >> fine >> path >> path >> flawed >> path >> path;
+  EXPECT_GT(flawed, 2 * fine);
+  EXPECT_EQ(data::read_image(here / path).size(), Size2d(16));
 }
 
 TEST(Retrain, LearnsANewClassWhileThePreviousNetworkPredicts) {

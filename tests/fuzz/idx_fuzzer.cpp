@@ -1,7 +1,4 @@
 // A libFuzzer target: any bytes give either an Error or as many values as the shape says.
-// From the project's root:
-//   clang++ -std=c++20 -g -O1 -fsanitize=fuzzer,address,undefined -I. -Icore/include
-//       tests/fuzz/idx_fuzzer.cpp data/src/idx.cpp -lfmt -lz -o idx_fuzzer
 #include <linnet/error.h>
 #include <unistd.h>
 

@@ -1,8 +1,4 @@
 // A libFuzzer target: any bytes give either an Error or tensors that the file had room for.
-// From the project's root, after a build:
-//   clang++ -std=c++20 -g -O1 -fsanitize=fuzzer,address,undefined -I. -Icore/include -Inn/include
-//       tests/fuzz/safetensors_fuzzer.cpp nn/src/safetensors/*.cpp nn/src/atomic_file.cpp
-//       build/core/liblinnet_core.a -lfmt -lhwy -l:libgomp.so.1 -o safetensors_fuzzer
 #include <linnet/safetensors.h>
 #include <unistd.h>
 

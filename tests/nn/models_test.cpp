@@ -1,29 +1,51 @@
+#include <linnet/autograd.h>
 #include <linnet/models.h>
 #include <linnet/random.h>
 #include <linnet/reduction.h>
 
 #include "tests/nn/checks.h"
+#include "tests/nn/tested_models.h"
 
 namespace linnet::nn {
 namespace {
 
-TEST(Models, HaveTimmsSizesAndTrainAtAnOddImageSize) {
-  // Parameter elements and state entries, from timm with 10 classes.
-  const std::map<std::string, std::pair<std::int64_t, std::size_t>> sizes = {
-      {"mobilenet_small", {823722, 164}},        {"mobilenetv1_100", {3217226, 164}},
-      {"mobilenetv2_100", {2236682, 314}},       {"mobilenetv3_small_100", {1528106, 244}},
-      {"mobilenetv3_large_100", {4214842, 312}}, {"resnet18", {11181642, 122}}};
-  for (const std::string& name : model_names()) {
+TEST(Models, TrainOnImagesSmallerThanTheirStride) {
+  for (const char* name :
+       {"mobilenet_small", "mobilenetv3_small_100", "mobilenetv4_conv_small", "resnet18"}) {
     const auto model = create_model(name, {.classes = 10});
     const Tensor logits = (*model)(randn({2, 3, 11, 9}));
     EXPECT_EQ(logits.shape(), (Shape{2, 10}));
     sum(logits).backward();
-    std::int64_t elements = 0;
-    for (const Tensor& parameter : model->parameters()) elements += parameter.grad().numel();
-    EXPECT_EQ(std::pair(elements, model->state().size()), sizes.at(name)) << name;
-    EXPECT_EQ(infer_model_options(name, model->state()).classes, 10);
+    for (const Tensor& parameter : model->parameters())
+      EXPECT_TRUE(parameter.grad().defined()) << name;
   }
 }
+
+class Backbones : public testing::TestWithParam<std::string> {};
+
+TEST_P(Backbones, DescribeTheirMapsAndLoadWithoutAClassifier) {
+  const NoGrad no_grad;
+  const auto whole = create_backbone(GetParam(), {.classes = 10});
+  const auto headless = create_backbone(GetParam());
+  EXPECT_EQ(infer_model_options(GetParam(), whole->state()).classes, 10);
+  EXPECT_EQ(infer_model_options(GetParam(), headless->state()).classes, 0);
+  EXPECT_FALSE(load_pretrained(*headless, whole->state()));
+  EXPECT_THAT(error_of([&] { find_classifier(*headless); }), HasSubstr("headless"));
+
+  const Tensor images = randn({2, 3, 32, 64});
+  const Tensor pooled = (*headless)(images);
+  EXPECT_EQ(pooled.shape(), (Shape{2, whole->embedding_size()}));
+  EXPECT_EQ(values_of(pooled), values_of(whole->embed(images)));
+  const std::vector<Tensor> maps = headless->features(images);
+  ASSERT_EQ(maps.size(), headless->feature_info().size());
+  for (std::size_t i = 0; i < maps.size(); ++i) {
+    const auto [stride, channels] = headless->feature_info()[i];
+    EXPECT_EQ(maps[i].shape(), (Shape{2, channels, 32 / stride, 64 / stride}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Models, Backbones, testing::ValuesIn(test::tested_models()),
+                         [](const auto& info) { return info.param; });
 
 // An exact sixth puts MobileNetV3's float64 gradients 1e-7 away from timm's.
 TEST(Models, TheGateHasPyTorchsSlope) {
@@ -35,8 +57,8 @@ TEST(Models, TheGateHasPyTorchsSlope) {
 TEST(Models, RefuseBadInput) {
   EXPECT_THAT(error_of([] { create_model("vgg"); }),
               AllOf(HasSubstr("vgg"), HasSubstr("resnet18")));
-  EXPECT_THAT(error_of([] { create_model("resnet18", {.classes = 0}); }),
-              HasSubstr("classes is 0"));
+  EXPECT_THAT(error_of([] { create_model("resnet18", {.classes = -1}); }),
+              HasSubstr("classes is -1"));
   EXPECT_THAT(error_of([] {
                 mobilenet_v1(0.25)->forward(ones({2, 1, 8, 8}));
               }),

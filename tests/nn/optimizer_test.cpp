@@ -147,5 +147,22 @@ TEST(Optimizer, RefusesBadInput) {
   expect_same_state(optimizer.state(), before);
 }
 
+TEST(ClipGradNorm, TakesGradientsWhoseSquaresAreOutOfRange) {
+  const auto expect_clipped = [](double value, DType dtype, double max_norm, double expected) {
+    const std::vector parameters = {zeros({100}, dtype), zeros({28}, dtype), zeros({0}, dtype)};
+    for (const Tensor& parameter : parameters) {
+      parameter.set_grad(full(parameter.shape(), value, dtype));
+    }
+    EXPECT_NEAR(clip_grad_norm(parameters, max_norm) / value, std::sqrt(128), 1e-5) << value;
+    for (const double clipped : parameters[1].grad().to_vector<double>()) {
+      ASSERT_NEAR(clipped / expected, 1, 1e-6) << value;
+    }
+  };
+  expect_clipped(2e19, DType::Float32, 1, 1 / std::sqrt(128));
+  expect_clipped(3e38, DType::Float32, 1e-6, 1e-6 / std::sqrt(128));
+  expect_clipped(1e200, DType::Float64, 1, 1 / std::sqrt(128));
+  expect_clipped(1e-30, DType::Float32, 1, 1e-30);
+}
+
 }  // namespace
 }  // namespace linnet::nn

@@ -1,4 +1,6 @@
+#include <linnet/arithmetic.h>
 #include <linnet/conv.h>
+#include <linnet/reduction.h>
 
 #include "tests/support/reference.h"
 
@@ -151,6 +153,7 @@ TEST_F(ConvReference, ManyTilesBandsAndWorkers) {
       {{1, 17, 70, 61}, {17, 1, 3, 3}, {.padding = 1, .groups = 17}},
       {{1, 16, 65, 112}, {16, 1, 3, 3}, {.stride = 2, .padding = {0, 1, 0, 1}, .groups = 16}},
       {{2, 260, 9, 10}, {260, 1, 5, 5}, {.stride = 2, .padding = 2, .groups = 260}},
+      {{1, 8, 4, 32}, {8, 1, 3, 3}, {.stride = {1 << 24, 1}, .padding = 1, .groups = 8}},
       {{2, 3, 63, 50}, {16, 3, 3, 3}, {.stride = 2, .padding = 1}},
       {{1, 3, 45, 47}, {9, 3, 7, 7}, {.stride = 2, .padding = 3}},
       {{2, 130, 5, 4}, {120, 130, 3, 3}, {.stride = 2, .padding = 1}},
@@ -158,6 +161,32 @@ TEST_F(ConvReference, ManyTilesBandsAndWorkers) {
       {{2, 140, 3, 5}, {130, 140, 3, 3}, {.padding = 1, .algorithm = Winograd}},
   };
   for (const ConvCase& conv : cases) expect_exact_conv(conv);
+}
+
+// These are large enough for Winograd's 4x4 blocks, whose constants are not powers of two.
+TEST_F(ConvReference, LargeWinogradBlocksRoundLittle) {
+  for (const Padding& padding : {Padding(1), Padding{0, 3, 2, 0}}) {
+    const Tensors inputs = {normal({3, 33, 30, 35}), normal({41, 33, 3, 3}) / 17};
+    const auto convolve = [&](ConvAlgorithm algorithm) -> Function {
+      return [=](const Tensors& in) {
+        return conv2d(in[0], in[1], {}, {.padding = padding, .algorithm = algorithm});
+      };
+    };
+    const Tensor grad = normal(convolve(Im2col)(inputs).shape());
+    const Tensors expected = output_and_gradients(convolve(Im2col), inputs, grad);
+    for_each_setting([&](Layout layout) {
+      EXPECT_TRUE(all_match(output_and_gradients(convolve(Winograd), inputs, grad, layout),
+                            expected, 1e-11));
+      const Tensors single = output_and_gradients(
+          convolve(Winograd), {inputs[0].to(DType::Float32), inputs[1].to(DType::Float32)},
+          grad.to(DType::Float32), layout);
+      for (std::size_t i = 0; i < single.size(); ++i) {
+        const double error = std::sqrt(
+            (mean(pow(single[i] - expected[i], 2)) / mean(pow(expected[i], 2))).item<double>());
+        EXPECT_LT(error, 2e-6) << "tensor " << i;
+      }
+    });
+  }
 }
 
 }  // namespace

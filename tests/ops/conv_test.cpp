@@ -167,6 +167,22 @@ TEST_F(Conv, ColumnsTimesWeightIsTheConvolution) {
   EXPECT_TRUE(matches(sequence, permute(columns, {0, 4, 5, 1, 2, 3})));
 }
 
+TEST_F(Conv, NarrowGroupsGiveTheSameWhenJoined) {
+  for (const std::int64_t channels : {2, 4}) {
+    const Tensor x = normal({2, 8 * channels, 24, 24}), seed = normal({2, 24, 24, 24});
+    const Tensor weight = normal({24, channels, 3, 3}).set_requires_grad();
+    std::vector<Tensor> results;
+    for (const ConvAlgorithm algorithm : {ConvAlgorithm::Auto, ConvAlgorithm::Im2col}) {
+      const Tensor y = conv2d(x, weight, {}, {.padding = 1, .groups = 8, .algorithm = algorithm});
+      y.backward(seed);
+      results.insert(results.end(), {y.detach(), weight.grad()});
+      weight.set_grad({});
+    }
+    EXPECT_TRUE(allclose(results[0], results[2], {.rtol = 0, .atol = 1e-10}));
+    EXPECT_TRUE(allclose(results[1], results[3], {.rtol = 0, .atol = 1e-10}));
+  }
+}
+
 TEST_F(Conv, Im2colAndCol2imAreAdjoint) {
   for (const ColumnOrder order : {ColumnOrder::Convolution, ColumnOrder::Sequence}) {
     const Im2colOptions options = {

@@ -10,7 +10,7 @@
 #include <array>
 #include <sstream>
 
-#include "core/src/storage.h"
+#include "core/src/pass_counter.h"
 #include "ops/src/fusion.h"
 #include "tests/support/tensors.h"
 
@@ -123,8 +123,11 @@ class RandomChain {
   }
 
   Tensor activate(const Tensor& x) {
-    const std::int64_t kind = choose("activation", disturbed_ ? 5 : 4);
-    return kind == 0 ? x : std::array{relu, relu6, hardswish, hardsigmoid}[kind - 1](x);
+    const std::int64_t kind = choose("activation", 5);
+    if (kind < 4) return kind == 0 ? x : std::array{relu, relu6, hardswish}[kind - 1](x);
+    constexpr std::array kOthers = {"hardsigmoid", "leaky_relu", "sigmoid", "silu",
+                                    "gelu",        "gelu_tanh",  "softplus"};
+    return detail::activate(kOthers.at(choose("curve", kOthers.size())), x, 0.5);
   }
 
   Tensor unit(const Tensor& x, std::int64_t channels, std::int64_t stride) {
@@ -214,10 +217,10 @@ std::int64_t expect_fusion_hidden(std::uint64_t seed, bool disturbed) {
   RandomChain plain(seed, disturbed);
   const Tensors expected = plain.run(side);
   set_fusion(true);
-  const std::int64_t before = materialised_count();
+  const PassCounter counter;
   RandomChain fused(seed, disturbed);
   const Tensors actual = fused.run(side);
-  const std::int64_t materialised = materialised_count() - before;
+  const std::int64_t materialised = counter.passes().materialised;
   EXPECT_TRUE(all_match(actual, expected, 1e-8)) << "seed " << seed << ": " << fused.story();
   EXPECT_EQ(fused.printed(), plain.printed()) << "seed " << seed;
   return materialised;
@@ -234,6 +237,48 @@ TEST_F(Fusion, NeverShowsInDisturbedChains) {
   EXPECT_GT(materialised, 200);
 }
 
+// Only float32 has vector curves, and with them the gradients that start from the value.
+TEST_F(Fusion, CurvesInFloat32HaveTheGradientsOfFloat64) {
+  Tensors inputs = {randn({2, 11, 9, 7}) * 4, randn({11, 1, 3, 3}), randn({30, 11, 3, 3}) / 9,
+                    randn({5, 30, 1, 1})};
+  inputs[0][0][0].zero_();
+  for (const char* name : {"sigmoid", "silu", "gelu", "gelu_tanh", "softplus", "leaky_relu"}) {
+    const Function block = [=](const Tensors& in) {
+      const auto curve = [&](const Tensor& x) { return detail::activate(name, x, 0.5); };
+      const Tensor filtered = conv2d(curve(in[0]), in[1], {}, {.padding = 1, .groups = 11});
+      return conv2d(curve(conv2d(curve(filtered), in[2], {}, {.stride = 2})), in[3]);
+    };
+    Tensors wide;
+    for (const Tensor& input : inputs) wide.push_back(input.to(DType::Float64));
+    const Tensor grad = randn({2, 5, 4, 3});
+    set_fusion(false);
+    const Tensors expected = output_and_gradients(block, wide, grad.to(DType::Float64));
+    set_fusion(true);
+    for_each_setting([&](Layout layout) {
+      EXPECT_TRUE(all_match(output_and_gradients(block, inputs, grad, layout), expected, 2e-4))
+          << name;
+    });
+  }
+}
+
+// From 16 MiB, rows are stored past the caches. Fewer images are not, and each is on its own here.
+TEST_F(Fusion, LargeTensorsGiveWhatTheirPartsGive) {
+  const Function block = [](const Tensors& in) {
+    const Tensor wide = relu(conv2d(in[0], in[1]));
+    return conv2d(relu(conv2d(wide, in[2], {}, {.padding = 1, .groups = 48})) + wide, in[3]);
+  };
+  const Tensors inputs = {small_integers({2, 2, 209, 211}), small_integers({48, 2, 1, 1}),
+                          small_integers({48, 1, 3, 3}), small_integers({1, 48, 1, 1})};
+  const Tensor grad = small_integers({2, 1, 209, 211});
+  const Tensors whole = output_and_gradients(block, inputs, grad);
+  for (const std::int64_t image : {0, 1}) {
+    const auto part = [&](const Tensor& tensor) { return slice(tensor, 0, image, image + 1); };
+    const Tensors alone =
+        output_and_gradients(block, {part(inputs[0]), inputs[1], inputs[2], inputs[3]}, part(grad));
+    EXPECT_TRUE(all_match({part(whole[0]), part(whole[1])}, {alone[0], alone[1]}));
+  }
+}
+
 Tensor pending_activation(const Tensor& raw) {
   return relu6(batch_norm(raw, {}, {}, {}, {}, {.training = true}));
 }
@@ -241,27 +286,46 @@ Tensor pending_activation(const Tensor& raw) {
 Tensor raw_convolution() { return conv2d(randn({2, 3, 5, 5}), randn({8, 3, 1, 1})); }
 
 TEST_F(Fusion, AReaderThatCannotFuseMaterialisesOnce) {
-  const std::int64_t before = materialised_count();
+  const PassCounter counter;
   const Tensor y = pending_activation(raw_convolution());
-  EXPECT_EQ(materialised_count(), before);
+  EXPECT_EQ(counter.passes().materialised, 0);
   exp(y);
   sum(y);
-  EXPECT_EQ(materialised_count(), before + 1);
+  EXPECT_EQ(counter.passes().materialised, 1);
 }
 
 TEST_F(Fusion, NothingIsPendingWhenItIsOff) {
-  EXPECT_NE(pending_recipe(pending_activation(raw_convolution())), nullptr);
+  EXPECT_NE(pending_affine(pending_activation(raw_convolution())), nullptr);
   set_fusion(false);
-  EXPECT_EQ(pending_recipe(pending_activation(raw_convolution())), nullptr);
+  EXPECT_EQ(pending_affine(pending_activation(raw_convolution())), nullptr);
+}
+
+TEST_F(Fusion, AGatedTensorKeepsTheGatesThatItWasGiven) {
+  const Tensor x = pending_activation(raw_convolution());
+  const Tensor gates = randn({2, 8, 1, 1});
+  const Tensor twice = relu(x * gates * gates);
+  const Tensor once = x * gates;
+  const Tensor kept = gates.clone();
+  gates.fill_(0);
+  EXPECT_TRUE(all_match({once, twice}, {x.clone() * kept, relu(x.clone() * kept * kept)}));
+}
+
+TEST_F(Fusion, APoolMasksByTheValuesThatItRead) {
+  const Tensor raw = raw_convolution();
+  const Tensor h = batch_norm(raw, {}, {}, {}, {}, {.training = true}).set_requires_grad();
+  const Tensor loss = sum(global_avg_pool(relu(h)));
+  raw.mul_(-1);
+  loss.backward();
+  EXPECT_TRUE(matches(h.grad(), (h > 0).to(DType::Float32) / 25, 1e-7));
 }
 
 TEST_F(Fusion, ResidualAndSqueezeExciteReadPendingTensors) {
   const Tensor x = pending_activation(raw_convolution());
   const Tensor y = pending_activation(raw_convolution());
-  const std::int64_t before = materialised_count();
+  const PassCounter counter;
   global_avg_pool(x + y);
   global_avg_pool(x * reshape(global_avg_pool(x), {2, 8, 1, 1}));
-  EXPECT_EQ(materialised_count(), before);
+  EXPECT_EQ(counter.passes().materialised, 0);
 }
 
 TEST_F(Fusion, LaterWritesDoNotReachAPendingTensor) {

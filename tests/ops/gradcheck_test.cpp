@@ -44,6 +44,28 @@ TEST_F(Gradcheck, CatchesMisplacedMissingAndNanGradients) {
     EXPECT_FALSE(gradcheck(wrong, {normal({2, 2}).set_requires_grad()}).ok);
 }
 
+TEST_F(Gradcheck, CatchesABackwardThatIgnoresStrides) {
+  const auto check = [](const Shape& shape, const std::function<Tensor(const Tensor&)>& prepare) {
+    const auto read_in_order = [&](const Tensor& grad) {
+      const Tensor prepared = prepare(grad);
+      const auto* values = prepared.data<double>();
+      return doubles({values, values + grad.numel()}, shape);
+    };
+    return gradcheck([&](auto& in) { return with_backward(in[0], read_in_order); },
+                     {normal(shape).set_requires_grad()});
+  };
+  const auto as_it_is = [](const Tensor& grad) { return grad; };
+  const auto unless_broadcast = [](const Tensor& grad) {
+    return grad.strides()[0] == 0 ? grad : grad.contiguous();
+  };
+  EXPECT_FALSE(check({2, 3}, as_it_is).ok);
+  EXPECT_THAT(check({4}, as_it_is).message, testing::HasSubstr("gradient is sliced"));
+  EXPECT_THAT(check({2, 3}, [](auto& grad) { return grad.clone(); }).message,
+              testing::HasSubstr("gradient is transposed"));
+  EXPECT_THAT(check({4}, unless_broadcast).message, testing::HasSubstr("gradient is broadcast"));
+  EXPECT_TRUE(check({2, 3}, [](auto& grad) { return grad.contiguous(); }).ok);
+}
+
 TEST_F(Gradcheck, TakesViewsRepeatsAndCapturedLeaves) {
   const Tensor x = normal({3, 3}).set_requires_grad();
   const Function product = [](auto& in) { return in[0] * in[1]; };

@@ -1,6 +1,7 @@
 #include <linnet/arithmetic.h>
 #include <linnet/loss.h>
 #include <linnet/reduction.h>
+#include <linnet/view.h>
 
 #include "tests/support/tensors.h"
 
@@ -60,6 +61,40 @@ TEST_F(CrossEntropy, GradientsHold) {
           {with_gaps(normal({4, 3}))}));
     }
   }
+}
+
+TEST_F(CrossEntropy, ThePixelLossesMatchTheirDefinitionsInEverySetting) {
+  const Tensor logits = 3 * normal({3, 5, 41, 29});
+  const Tensor targets = randint(-1, 4, {3, 41, 29});  // The last class has no pixel.
+  const Tensor chosen = eq(unsqueeze(targets, 1), reshape(arange(5), {5, 1, 1})).to(DType::Float64);
+  const Tensor counted = sum(chosen, {1}, /*keepdim=*/true);
+  const Function plain = [&](auto& in) {
+    const Tensor p = softmax(in[0], 1) * counted;
+    const Tensor dice = (2 * sum(p * chosen, {0, 2, 3}) + 1) / (sum(p + chosen, {0, 2, 3}) + 1);
+    return 3 * (1 - mean(dice)) - sum(log_softmax(in[0], 1) * chosen) / sum(counted);
+  };
+  const Function fused = [&](auto& in) {
+    return 3 * dice_loss(in[0], targets, {.ignore_index = -1}) +
+           cross_entropy(in[0], targets, {.ignore_index = -1});
+  };
+  const Tensors expected = output_and_gradients(plain, {logits}, ones({}, DType::Float64));
+  for_each_setting([&](Layout layout) {
+    EXPECT_TRUE(all_match(output_and_gradients(fused, {logits}, ones({}, DType::Float64), layout),
+                          expected, 1e-12));
+    const Tensors narrow =
+        output_and_gradients(fused, {logits.to(DType::Float32)}, ones({}), layout);
+    EXPECT_TRUE(
+        all_match({narrow[0].to(DType::Float64), narrow[1].to(DType::Float64)}, expected, 1e-5));
+  });
+}
+
+TEST_F(CrossEntropy, DiceHasItsGradientAndRefusesBadTargets) {
+  const Tensor targets = reshape(labels({2, 0, -100, 2}), {2, 2});
+  EXPECT_TRUE(gradients_hold([&](auto& in) { return dice_loss(in[0], targets, {.smooth = 0.1}); },
+                             {with_gaps(normal({2, 3, 2}))}));
+  EXPECT_EQ(dice_loss(ones({0, 3, 2}), zeros({0, 2}, DType::Int64)).item<double>(), 0);
+  EXPECT_REFUSED(dice_loss(ones({2, 2, 2}), targets), "dice_loss", "target 2 in row 0");
+  EXPECT_REFUSED(dice_loss(ones({2, 3, 3}), targets), "dice_loss", "[2, 3]");
 }
 
 TEST_F(CrossEntropy, SoftTargetsMatchPyTorch) {

@@ -1,12 +1,15 @@
 #include <linnet/activation.h>
 #include <linnet/autograd.h>
 #include <linnet/conv.h>
+#include <linnet/matmul.h>
 #include <linnet/mixed_precision.h>
 #include <linnet/norm.h>
 #include <linnet/pooling.h>
 #include <linnet/reduction.h>
+#include <linnet/view.h>
 
-#include "core/src/storage.h"
+#include "core/internal/bfloat16.h"
+#include "core/src/pass_counter.h"
 #include "tests/support/tensors.h"
 
 namespace linnet::test {
@@ -44,6 +47,29 @@ TEST_F(MixedPrecisionTest, StoresRoundToNearestEvenAndKeepSpecialValues) {
     EXPECT_TRUE(matches(copy_channels(x), x));
   });
   EXPECT_FALSE(mixed_precision_enabled());
+}
+
+// Each operand is a small whole number and a little more, which bfloat16 rounds away.
+TEST_F(MixedPrecisionTest, LinearAndMatmulRoundTheirOperandsWhereTheCpuCan) {
+  const Function layer = [](const Tensors& in) { return linear(in[0], in[1]); };
+  const Function product = [](const Tensors& in) {
+    return matmul(in[0], transpose(in[1], -1, -2));
+  };
+  for (const auto& [function, right] :
+       {std::pair(layer, Shape{70, 34}), std::pair(product, Shape{70, 34}),
+        std::pair(product, Shape{3, 37, 21})}) {
+    const Tensors whole = {small_integers({3, 101, right.back()}), small_integers(right)};
+    const Tensor grad = small_integers(function(whole).shape());
+    const double more = 1 + 0x1p-10;
+    const Tensors inputs = {whole[0] * more, whole[1] * more};
+    const Tensors rounded = output_and_gradients(function, whole, grad);
+    for_each_setting([&, &function = function](Layout) {
+      const bool in_bfloat16 = kCpuHasBFloat16 && active_isa() >= Isa::Avx512;
+      EXPECT_TRUE(
+          all_match(output_and_gradients(mixed(function), inputs, grad * more),
+                    in_bfloat16 ? rounded : output_and_gradients(function, inputs, grad * more)));
+    });
+  }
 }
 
 // Whole numbers up to 256 are exact in bfloat16, and sparse operands keep every sum below that.
@@ -115,12 +141,12 @@ TEST_F(MixedPrecisionTest, AChainOfLayersIsNeverWrittenOutInFloat32) {
   const Tensor first = randn({16, 3, 3, 3}).set_requires_grad();
   const Tensor second = randn({16, 16, 1, 1}).set_requires_grad();
   const Tensor bias = randn({16}).set_requires_grad();
-  const std::int64_t before = materialised_count();
+  const PassCounter counter;
   const MixedPrecision scope;
   const Tensor x = relu6(normalised(conv2d(randn({2, 3, 8, 8}), first)));
   const Tensor y = relu(conv2d(relu6(normalised(copy_channels(x))), second, bias));
   sum(global_avg_pool(y)).backward();
-  EXPECT_EQ(materialised_count(), before);
+  EXPECT_EQ(counter.passes().materialised, 0);
 }
 
 TEST_F(MixedPrecisionTest, AWriteToAStoredTensorReachesLaterReadersOnly) {

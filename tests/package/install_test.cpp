@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "tests/package/project.h"
 
 namespace linnet::fixtures {
@@ -8,10 +10,10 @@ using ::testing::HasSubstr;
 class Installed : public UsersProject {
  protected:
   /// Installs Linnet, moves the installation, and builds programs against it.
-  void build(const fs::path& sources) const {
+  void build(const fs::path& sources, const std::string& part = "linnet") const {
     run({LINNET_CMAKE, "--install", LINNET_BINARY_DIR, "--prefix", here / "first"});
     fs::rename(here / "first", here / "prefix");
-    configure(sources, "-Dlinnet_ROOT=" + (here / "prefix").string());
+    configure(sources, "-Dlinnet_ROOT=" + (here / "prefix").string(), "-DPART=" + part);
     run({LINNET_CMAKE, "--build", "build"});
   }
 };
@@ -26,6 +28,19 @@ TEST_F(Installed, BuildsTheExample) {
   EXPECT_TRUE(fs::exists(here / "prefix/include/linnet/eigen.h"));
   EXPECT_THAT(contents(here / "prefix/share/doc/linnet/copyright"), HasSubstr("MIT License"));
 }
+
+#ifdef __linux__
+TEST_F(Installed, TheRuntimeNeedsOnlyTheCompilersLibraries) {
+  build(source_dir / "tests/package/project/predict_grey.cpp", "runtime");
+  EXPECT_THAT(run({"build/predict_grey", source_dir / "tests/train/stored/graph-v1.safetensors"}),
+              ::testing::StartsWith("0.4927"));
+  std::istringstream libraries(run({"/usr/bin/ldd", "build/predict_grey"}));
+  for (std::string line; std::getline(libraries, line);) {
+    EXPECT_THAT(line, ::testing::ContainsRegex(
+                          "vdso|ld-linux|lib(c|m|gcc_s|stdc..|g?omp|pthread|dl|rt)[.]so"));
+  }
+}
+#endif
 
 TEST_F(Installed, RunsUsersProgramsUnchanged) {
   const char* test_data = std::getenv("LINNET_TEST_DATA");

@@ -123,12 +123,13 @@ inline Tensors output_and_gradients(const Function& function, const Tensors& inp
   return results;
 }
 
-/// Calls `body` in both layouts, on each instruction set, at 1, 2 and 7 threads. The layouts
-/// alternate, so every pair of settings meets. Stops at the test's first failure.
+/// Calls `body` in both layouts, on each instruction set, at 1, 2 and 7 threads, and then once at
+/// 64. The layouts alternate, so every pair of settings meets. Stops at the test's first failure.
 inline void for_each_setting(const std::function<void(Layout)>& body) {
   bool channels_last = false;
   for (const Isa isa : supported_isas()) {
-    for (const int threads : {1, 2, 7}) {
+    for (const int threads : {1, 2, 7, 64}) {
+      if (threads == 64 && isa != supported_isas().back()) continue;
       if (testing::Test::HasFailure()) return;
       channels_last = !channels_last;
       SCOPED_TRACE(fmt::format("{}, {} threads, {}", to_string(isa), threads,

@@ -1,4 +1,7 @@
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <csignal>
@@ -131,6 +134,105 @@ TEST_F(Checkpoints, ADamagedOneIsAnErrorAndIsKept) {
   EXPECT_EQ(fs::file_size(out / "checkpoint.safetensors"), 100);
 }
 
+TEST_F(Checkpoints, DamageAnywhereInsideOneIsFound) {
+  stop_at(5);
+  const fs::path file = out / "checkpoint.safetensors";
+  const std::string whole = contents(file);
+  std::string zeroed = whole;
+  std::fill(zeroed.end() - 400, zeroed.end(), 0);
+  std::string edited = whole;
+  edited[edited.find("loss_sum") + 11] ^= 1;
+  for (const std::string& bytes : {zeroed, edited}) {
+    put_file(file, bytes);
+    EXPECT_THAT([&] { Trainer(shades(40), resuming()); }, throws_with("damaged", "checksum"));
+  }
+  Generator generator(0);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::string bytes = whole;
+    char& byte = bytes[bytes.size() - 1 - generator.below(1000)];
+    byte = static_cast<char>(byte ^ (1 << generator.below(8)));
+    put_file(file, bytes);
+    EXPECT_THROW(nn::load_tensors(file), Error);
+  }
+}
+
+TEST_F(Checkpoints, SupplyEverySettingUnlessItIsPinned) {
+  TrainOptions first = tiny_run(out);
+  first.freeze_backbone = first.balance = first.mixed_precision = true;
+  first.seed = 9;
+  first.validation_fraction = 0.3;
+  first.patience = 7;
+  first.on_step = [](const StepReport&, Trainer& trainer) { trainer.request_stop(); };
+  Trainer(shades(40), first).run();
+
+  TrainOptions bare = {.network = tiny_net(), .out = out, .resume = true};
+  const TrainOptions settled = Trainer(shades(40), bare).options();
+  EXPECT_TRUE(settled.freeze_backbone && settled.balance && settled.mixed_precision);
+  EXPECT_EQ(settled.seed, 9);
+  EXPECT_EQ(settled.validation_fraction, 0.3);
+  EXPECT_EQ(settled.patience, 7);
+  bare.pinned = {"mixed_precision"};
+  EXPECT_FALSE(Trainer(shades(40), bare).options().mixed_precision);
+  bare.pinned = {"balance", "validation_fraction"};
+  EXPECT_THAT([&] { Trainer(shades(40), bare); },
+              throws_with("balance is false", "validation_fraction is 0.2, but was 0.3"));
+  bare.pinned = {"sead"};
+  EXPECT_THAT([&] { Trainer(shades(40), bare); }, throws_with("sead", "seed"));
+}
+
+TEST_F(Checkpoints, ARunMayReplaceTheWeightsThatItBeganWith) {
+  Trainer(shades(40), tiny_run(out)).run();
+  fs::copy_file(out / "best.safetensors", scratch / "start");
+  TrainOptions unbroken = tiny_run();
+  unbroken.weights = scratch / "start";
+  Trainer(shades(40), unbroken).run();
+
+  TrainOptions options = tiny_run(out);
+  options.weights = out / "best.safetensors";
+  options.overwrite = true;
+  options.on_step = [](const StepReport& report, Trainer& trainer) {
+    if (report.step == 2 || report.step == 6) trainer.request_stop();
+  };
+  for (int part = 0; part < 3; ++part) {
+    EXPECT_EQ(Trainer(shades(40), options).run().finished, part == 2);
+    options.resume = true;
+  }
+  EXPECT_TRUE(same_values(options.network->state(), unbroken.network->state()));
+}
+
+TEST_F(Checkpoints, NameAFileThatHasChanged) {
+  for (const std::string part : {"train/", ""}) {
+    const fs::path data = scratch / ("data" + std::to_string(part.size()));
+    put_shades(data / part, {"dark", "light"}, 10);
+    if (!part.empty()) put_png(data / "val/dark/v.png", shade(0, 50));
+    fs::remove_all(out);
+    Trainer(data, tiny_run(out)).run();
+    const fs::path one = data / part / "dark/0-1.png";
+    const fs::path other = data / part / "light/1-2.png";
+    const auto resume = [&] { Trainer(fs::path(), resuming()); };
+
+    put_png(one, shade(0, 99));
+    EXPECT_THAT(resume, throws_with("cannot resume", "0-1.png"));
+    put_png(one, shade(1, 2));
+    put_png(other, shade(0, 1));
+    EXPECT_THAT(resume, throws_with("0-1.png", "1-2.png"));
+    put_shades(data / part, {"dark", "light"}, 10);
+    EXPECT_NO_THROW(resume());
+    fs::remove(one);
+    EXPECT_THAT(resume, throws_with("1 of the", "are gone"));
+  }
+}
+
+TEST_F(Checkpoints, OpenedDataTakesTheSplitOfTheCheckpoint) {
+  put_shades(scratch / "data", {"dark", "light"}, 10);
+  const data::Splits first = data::open(scratch / "data");
+  Trainer(first, tiny_run(out)).run();
+  const Trainer again(data::open(scratch / "data", {.seed = 4}), resuming());
+  for (std::int64_t i = 0; i < first.validation.size(); ++i) {
+    EXPECT_EQ(again.data().validation.name(i), first.validation.name(i));
+  }
+}
+
 TEST_F(Checkpoints, AFailedWriteLeavesTheLastOne) {
   rlimit usual{};
   getrlimit(RLIMIT_FSIZE, &usual);
@@ -151,7 +253,7 @@ TEST_F(Checkpoints, AFailedWriteLeavesTheLastOne) {
 
   EXPECT_THAT(message, ::testing::HasSubstr("checkpoint.safetensors"));
   EXPECT_THAT(message, ::testing::HasSubstr("File too large"));
-  EXPECT_EQ(std::distance(fs::directory_iterator(out), {}), 5);
+  EXPECT_EQ(std::distance(fs::directory_iterator(out), {}), 6);
   EXPECT_EQ(expect_same_end_as_unbroken(), 8);
 }
 
@@ -187,7 +289,11 @@ TEST_F(Checkpoints, AnotherRunsFilesAreReplacedOnlyWhenAsked) {
 TEST_F(Checkpoints, TwoRunsCannotShareAFolder) {
   const Trainer first(shades(40), tiny_run(out));
   EXPECT_THAT([&] { Trainer(shades(40), resuming()); }, throws_with("another run"));
-  EXPECT_TRUE(fs::is_directory(out));
+  // Only a lock on a file reaches the other hosts of a network file system.
+  const int file = open((out / "run.lock").c_str(), O_RDWR);
+  ASSERT_GE(file, 0);
+  EXPECT_NE(flock(file, LOCK_EX | LOCK_NB), 0);
+  close(file);
 }
 
 TEST_F(Checkpoints, ARunThatCannotStartLeavesNoFolder) {

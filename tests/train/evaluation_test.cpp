@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "tasks/classify/classify.h"
 #include "tests/train/fixtures.h"
 
 namespace linnet::fixtures {
@@ -37,6 +38,30 @@ TEST(Evaluation, CountsByTrueAndPredictedClass) {
   EXPECT_EQ(result.mistakes[0].predicted, 1);
   EXPECT_NEAR(result.mistakes[0].probability, e / (e + 2), 1e-6);
   EXPECT_THAT([&] { result.recall(3); }, throws_with("recall", "class 3"));
+}
+
+TEST(Evaluation, GivesTheSameScoresWithoutTheDenseMatrix) {
+  const data::Dataset dataset({"a", "b", "c"},
+                              {row_of({9, 0, 0}), row_of({0, 9, 0}), row_of({0, 9, 0})}, {0, 0, 1});
+  PixelsAsLogits network;
+  const Evaluation sparse = evaluate(network, dataset, {.dense_confusion = false});
+  EXPECT_TRUE(sparse.confusion.empty());
+  EXPECT_EQ(sparse.count(0, 1), 1);
+  EXPECT_EQ(sparse.precision(1), 0.5);
+  EXPECT_EQ(sparse.balanced_accuracy(), 0.75);
+  EXPECT_EQ(sparse.mistaken_images.at(0).name, "#1");
+  EXPECT_EQ((Evaluation{.confusion = {{3, 1}, {0, 4}}}).accuracy(), 0.875);
+}
+
+TEST(Evaluation, NamesAPairOfClassesThatFlipsMayHaveMerged) {
+  const auto finding = [](int as_left) {
+    return confused_by_flips(
+        {.classes = {"left", "right", "up"},
+         .tallies = {{{{0, 19}, {1, 1}}}, {{{0, as_left}, {1, 20 - as_left}}}, {{{2, 20}}}}});
+  };
+  EXPECT_THAT(finding(18).value_or(data::Finding()).message,
+              ::testing::HasSubstr("'left' and 'right'"));
+  EXPECT_FALSE(finding(2));
 }
 
 TEST(Evaluation, RefusesANetworkForOtherClasses) {

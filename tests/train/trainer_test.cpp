@@ -112,6 +112,41 @@ TEST(Trainer, KeepsTheBestEpochBesideTheLast) {
   EXPECT_EQ(contents(scratch / "best.safetensors"), files[2]);
   EXPECT_TRUE(same_values(result.best_state, nn::load_tensors(scratch / "best.safetensors")));
   EXPECT_TRUE(same_values(network->state(), nn::load_tensors(scratch / "model.safetensors")));
+
+  // The report is of the best epoch, and a resume has to measure that again.
+  const std::string page = contents(scratch / "report.html");
+  EXPECT_THAT(page, ::testing::HasSubstr("best epoch 3 of 4"));
+  EXPECT_THAT(page, ::testing::HasSubstr("<b>100.00%</b>accuracy</div>"));
+  options.resume = true;
+  EXPECT_EQ(Trainer(shades(40), options).run().best_evaluation.loss,
+            result.epochs[2].validation_loss);
+  EXPECT_EQ(contents(scratch / "report.html"), page);
+}
+
+TEST(Trainer, PatienceEndsARunThatOnlyEqualsItsBestScore) {
+  TrainOptions options = tiny_run();
+  options.epochs = 30;
+  options.patience = 2;
+  const TrainResult result = Trainer(shades(40), options).run();
+  EXPECT_TRUE(result.finished);
+  const auto first_perfect = std::ranges::find(result.epochs, 1.0, &EpochReport::balanced_accuracy);
+  EXPECT_EQ(result.epochs.end() - first_perfect, 3);
+}
+
+TEST(Trainer, LeavesAFrozenBlockInEvaluationMode) {
+  for (const bool in_evaluation : {true, false}) {
+    TrainOptions options = tiny_run();
+    nn::BatchNorm& norm = static_cast<TinyNet&>(*options.network).norm;
+    norm.set_requires_grad(false);
+    norm.train(!in_evaluation);
+    Trainer(shades(40), options).run();
+    EXPECT_EQ(max(abs(norm.running_mean())).item<double>() == 0, in_evaluation);
+  }
+}
+
+TEST(Trainer, MatchesTheClassesOfTwoSetsByName) {
+  const data::Dataset held_out({"Light", "dark"}, {shade(1, 90), shade(0, 90)}, {0, 1});
+  EXPECT_EQ(Trainer(shades(32), held_out, tiny_run()).run().evaluation.accuracy(), 1);
 }
 
 TEST(Trainer, GoesOnPastAnImageThatCannotBeRead) {

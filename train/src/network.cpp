@@ -1,4 +1,4 @@
-#include "train/src/network.h"
+#include "train/internal/network.h"
 
 #include <linnet/autograd.h>
 #include <linnet/layers.h>
@@ -8,73 +8,81 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/src/check.h"
-#include "train/src/inference.h"
+#include "core/internal/check.h"
+#include "inference/internal/inference.h"
+#include "nn/internal/measuring_mode.h"
+#include "train/src/whitening.h"
 
 namespace linnet::training {
+
 namespace {
 
-std::vector<Tensor> backbone_of(nn::Module& network) {
-  std::vector<Tensor> parameters = network.parameters();
-  for (const Tensor& head : nn::find_classifier(network).parameters()) {
-    std::erase_if(parameters, [&](const Tensor& parameter) { return parameter.is_same(head); });
-  }
-  return parameters;
+bool is_among(const std::vector<Tensor>& tensors, const Tensor& tensor) {
+  return std::ranges::any_of(tensors, [&](const Tensor& each) { return each.is_same(tensor); });
 }
-
-/// While it lives, the batch norms with running statistics train, and nothing else does.
-class TrainingNorms {
- public:
-  explicit TrainingNorms(nn::Module& network) {
-    network.eval();
-    for (const auto& [name, layer] : network.named_modules()) {
-      auto* const norm = dynamic_cast<nn::BatchNorm*>(layer);
-      if (norm == nullptr || !norm->running_mean().defined()) continue;
-      own_momenta_.emplace_back(norm, norm->momentum());
-      norm->train();
-    }
-  }
-  ~TrainingNorms() {
-    for (const auto& [norm, momentum] : own_momenta_) {
-      norm->set_momentum(momentum);
-      norm->eval();
-    }
-  }
-  TrainingNorms(const TrainingNorms&) = delete;
-  TrainingNorms& operator=(const TrainingNorms&) = delete;
-
-  bool empty() const { return own_momenta_.empty(); }
-  void set_momentum(double momentum) const {
-    for (const auto& entry : own_momenta_) entry.first->set_momentum(momentum);
-  }
-
- private:
-  std::vector<std::pair<nn::BatchNorm*, double>> own_momenta_;
-};
 
 }  // namespace
 
-std::vector<nn::ParameterGroup> parameter_groups(nn::Module& network, const Recipe& recipe) {
-  if (!recipe.freeze_backbone && recipe.classifier_lr_scale == 1) {
-    return nn::weight_decay_groups(network.parameters());
-  }
-  std::vector groups = nn::weight_decay_groups(nn::find_classifier(network).parameters());
-  for (nn::ParameterGroup& group : groups) group.lr_scale = recipe.classifier_lr_scale;
-  if (!recipe.freeze_backbone) {
-    for (const auto& group : nn::weight_decay_groups(backbone_of(network))) groups.push_back(group);
-  }
-  return groups;
+std::vector<Tensor> all_but(const nn::Module& network, const std::vector<Tensor>& head) {
+  std::vector<Tensor> parameters = network.parameters();
+  std::erase_if(parameters, [&](const Tensor& parameter) { return is_among(head, parameter); });
+  return parameters;
 }
 
-TrainingMode::TrainingMode(nn::Module& network, bool freeze_backbone) : network_(network) {
-  if (!freeze_backbone) {
-    network.train();
-    return;
+nn::TensorMap loaded_parameters(nn::Module& network) {
+  nn::TensorMap loaded;
+  for (const auto& [name, parameter] : network.named_parameters()) {
+    const std::size_t dot = name.rfind('.');
+    if ((dot == name.npos ? network : network.submodule(name.substr(0, dot))).is_loaded()) {
+      loaded[name] = parameter;
+    }
   }
-  frozen_ = backbone_of(network);
+  return loaded;
+}
+
+std::vector<std::string> head_names(nn::Module& network, const nn::Module* head, bool with_new) {
+  const nn::TensorMap loaded = with_new ? loaded_parameters(network) : nn::TensorMap();
+  const std::vector<Tensor> own = head != nullptr ? head->parameters() : std::vector<Tensor>();
+  std::vector<std::string> names;
+  for (const auto& [name, parameter] : network.named_parameters()) {
+    if (is_among(own, parameter) || (with_new && !loaded.contains(name))) names.push_back(name);
+  }
+  return names;
+}
+
+FrozenLayers layers_outside(nn::Module& network, nn::Module& head) {
+  const std::vector<Tensor> own = head.parameters();
+  FrozenLayers outside;
+  for (const auto& [name, layer] : network.named_modules()) {
+    const auto is_own = [&](const Tensor& parameter) { return is_among(own, parameter); };
+    if (!layer->state().empty() && std::ranges::none_of(layer->parameters(), is_own))
+      outside.push_back(layer);
+  }
+  return outside;
+}
+
+FrozenLayers frozen_layers(nn::Module& network) {
+  FrozenLayers frozen;
+  for (const auto& [name, layer] : network.named_modules()) {
+    const std::vector<Tensor> parameters = layer->parameters();
+    if (!layer->is_training() && !parameters.empty() &&
+        std::ranges::none_of(parameters, &Tensor::requires_grad)) {
+      frozen.push_back(layer);
+    }
+  }
+  return frozen;
+}
+
+TrainingMode::TrainingMode(nn::Module& network, nn::Module* head, const FrozenLayers& frozen,
+                           const Recipe& recipe)
+    : network_(network) {
+  if (recipe.freeze_backbone) frozen_ = all_but(network, head->parameters());
+  if (recipe.whiten) frozen_ = {stem_weight(network)};
   std::erase_if(frozen_, [](const Tensor& parameter) { return !parameter.requires_grad(); });
   for (const Tensor& parameter : frozen_) parameter.set_requires_grad(false);
-  network.eval();
+  network.train(!recipe.freeze_backbone);
+  if (recipe.freeze_backbone) head->train();
+  for (nn::Module* layer : frozen) layer->eval();
 }
 
 TrainingMode::~TrainingMode() {
@@ -83,11 +91,12 @@ TrainingMode::~TrainingMode() {
 }
 
 // nn::BatchNormAverage would weigh each batch by this rank's shard, and refuse an empty one.
-void measure_batch_statistics(distributed::Replica& replica, data::Loader& loader,
-                              std::int64_t batches) {
+void measure_batch_statistics(distributed::Replica& replica, const FrozenLayers& frozen,
+                              data::Loader& loader, std::int64_t batches) {
   nn::Module& network = replica.model();
-  const TrainingNorms norms(network);
-  if (norms.empty()) return;
+  network.eval();
+  const nn::MeasuringMode norms(network, frozen);
+  if (!norms.measures_anything()) return;
   const NoGrad no_grad;
   std::int64_t seen = 0;
   for (const data::Batch& batch : loader) {

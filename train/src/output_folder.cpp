@@ -1,7 +1,8 @@
-#include "train/src/output_folder.h"
+#include "train/internal/output_folder.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -9,14 +10,17 @@
 #include <system_error>
 #include <vector>
 
-#include "core/src/check.h"
-#include "nn/src/atomic_file.h"
+#include <fstream>
+#include <sstream>
+#include "core/internal/check.h"
+#include "nn/internal/atomic_file.h"
 
 namespace linnet::training {
 namespace {
 
-constexpr std::array kRunFiles = {kCheckpointFile, kModelFile, kBestFile, kMetricsFile,
-                                  kReportFile};
+constexpr std::string_view kLockFile = "run.lock";
+constexpr std::array kRunFiles = {kCheckpointFile, kModelFile,  kBestFile,
+                                  kMetricsFile,    kReportFile, kEventsFile};
 
 void remove_file(const std::filesystem::path& path) {
   std::error_code error;
@@ -37,21 +41,31 @@ OutputFolder::OutputFolder(const std::filesystem::path& folder)
   std::filesystem::create_directories(folder_, error);
   if (error) fail("Trainer: cannot create the folder {}: {}", folder.string(), error.message());
 
-  descriptor_ = ::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor_ < 0) {
-    fail("Trainer: cannot open the folder {}: {}", folder.string(),
-         std::generic_category().message(errno));
-  }
-  // Any other failure means a file system without locks, where a run still has to work.
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(descriptor_);
-    fail("Trainer: another run is using {}", folder.string());
-  }
+  // A file that is open for writing, since only that lock reaches other hosts over NFS. The run
+  // before may remove the file between this one's opening and locking it.
+  struct stat held = {};
+  struct stat named = {};
+  do {
+    if (descriptor_ >= 0) close(descriptor_);
+    descriptor_ = ::open(path(kLockFile).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (descriptor_ < 0) {
+      fail("Trainer: cannot write to the folder {}: {}", folder.string(),
+           std::generic_category().message(errno));
+    }
+    // Any other failure means a file system without locks, where a run still has to work.
+    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK) return;
+      close(descriptor_);
+      fail("Trainer: another run is using {}", folder.string());
+    }
+    fstat(descriptor_, &held);
+  } while (stat(path(kLockFile).c_str(), &named) != 0 || named.st_ino != held.st_ino);
 }
 
 OutputFolder::~OutputFolder() {
-  for (const std::filesystem::path& folder : created_) rmdir(folder.c_str());
+  unlink(path(kLockFile).c_str());
   close(descriptor_);
+  for (const std::filesystem::path& folder : created_) rmdir(folder.c_str());
 }
 
 bool OutputFolder::has(std::string_view file) const {
@@ -68,6 +82,17 @@ void OutputFolder::write(std::string_view file, std::string_view text) const {
   } catch (const Error& error) {
     fail("Trainer: {}: {}", path(file).string(), error.what());
   }
+}
+
+void OutputFolder::extend(std::string_view file, std::string_view text) const {
+  std::ostringstream stored;
+  if (is_regular_file(symlink_status(path(file))) &&
+      stored << std::ifstream(path(file), std::ios::binary).rdbuf() &&
+      text.starts_with(stored.view())) {
+    std::ofstream end(path(file), std::ios::binary | std::ios::app);
+    if (end << text.substr(stored.view().size()) << std::flush) return;
+  }
+  write(file, text);
 }
 
 void OutputFolder::check_unused() const {

@@ -1,16 +1,60 @@
-#include "train/src/pretrained.h"
+#include "train/internal/pretrained.h"
 
+#include <linnet/autograd.h>
+#include <linnet/indexing.h>
 #include <linnet/models.h>
 
 #include <numeric>
+#include <set>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "data/internal/names.h"
+#include "models/internal/unwrap.h"
+#include "pixels/internal/geometry.h"
+#include "train/src/published_config.h"
 
 namespace linnet::training {
+namespace {
+
+constexpr std::string_view kBackbonePrefix = "backbone.";
+
+void start_around_backbone(const ModelFile& weights, nn::Module& network, const ModelInfo& info) {
+  const auto layers = network.named_modules();
+  const auto found = std::ranges::find_if(layers, [](const auto& entry) {
+    return entry.first == "backbone" && dynamic_cast<nn::Backbone*>(entry.second) != nullptr;
+  });
+  if (found == layers.end()) return network.load_state(nn::unwrap(weights.state, network.state()));
+  nn::load_pretrained(*found->second, backbone_weights(weights));
+  if (weights.info.task != info.task) return;
+  const NoGrad no_grad;
+  const std::string last = layers.back().first + ".";  // It gives the classes.
+  for (const auto& [name, value] : network.state()) {
+    if (name.starts_with(last) && weights.info.classes != info.classes) continue;
+    const auto given = weights.state.find(name);
+    if (given != weights.state.end() && given->second.shape() == value.shape()) {
+      value.copy_(given->second.to(value.dtype()));
+    }
+  }
+}
+
+}  // namespace
+
+nn::TensorMap backbone_weights(const ModelFile& file) {
+  nn::TensorMap part = tensors_under(kBackbonePrefix, file.state);
+  const auto kind = file.info.targets.kind;
+  return kind && data::is_spatial(*kind) && !part.empty() ? part : file.state;
+}
 
 ModelFile read_weights(const std::filesystem::path& path, const std::string& model,
                        bool own_network) {
   ModelFile file = read_model(path);
+  if (!file.from_linnet) {
+    const std::filesystem::path config = path.parent_path() / "config.json";
+    if (std::error_code error; std::filesystem::is_regular_file(config, error)) {
+      file.info = read_published_config(config, !own_network);
+    }
+    file.info.timm_order = !own_network;
+  }
   std::string& architecture = file.info.architecture;
   if (own_network) {
     architecture.clear();
@@ -30,8 +74,61 @@ ModelFile read_weights(const std::filesystem::path& path, const std::string& mod
 
   data::Preprocessing& preprocessing = file.info.preprocessing;
   preprocessing.channels =
-      static_cast<int>(nn::infer_model_options(architecture, file.state).in_channels);
+      static_cast<int>(nn::infer_model_options(architecture, backbone_weights(file)).in_channels);
   return file;
+}
+
+std::optional<data::Finding> unknown_preprocessing(const std::filesystem::path& path,
+                                                   const ModelFile& file,
+                                                   std::string_view instead) {
+  const data::Preprocessing& given = file.info.preprocessing;
+  if (file.from_linnet ||
+      (given.size != Size2d() && !given.mean.empty() && !given.deviation.empty())) {
+    return {};
+  }
+  return data::Finding{"assumed_preprocessing",
+                       fmt::format("no config.json beside {} gives the size, mean and std of its "
+                                   "input, so what is missing follows {}",
+                                   path.string(), instead),
+                       {path.string()}};
+}
+
+data::Finding assumed_order(const std::vector<std::string>& classes, bool timm_order) {
+  return {"assumed_order",
+          fmt::format("the weights have no class names, so their outputs are assumed to be in {} "
+                      "order: {}. A config.json with label_names, or --labels, names them",
+                      timm_order ? "timm's" : "the folders' byte", data::list_of(classes))};
+}
+
+std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& network,
+                                        const nn::Module* head, const ModelInfo& info) {
+  if (dynamic_cast<const nn::Linear*>(head) == nullptr) {
+    start_around_backbone(weights, network, info);
+    return {};
+  }
+  const std::vector<std::string>& classes = info.classes;
+  std::vector<std::string> known = weights.info.classes;
+  if (known.empty()) known = weights.info.timm_order ? data::in_natural_order(classes) : classes;
+  const data::ClassIndex index(known);
+  std::vector<std::int64_t> rows;
+  rows.reserve(classes.size());
+  for (const std::string& name : classes) rows.push_back(index.find(name).value_or(-1));
+  const std::set distinct(rows.begin(), rows.end());
+  const bool same_classes = weights.info.task == info.task && distinct.size() == known.size() &&
+                            rows.size() == known.size() && !distinct.contains(-1);
+  const bool kept =
+      nn::load_pretrained(network, backbone_weights(weights), {.new_classifier = !same_classes});
+
+  const NoGrad no_grad;
+  for (const Tensor& parameter : nn::find_classifier(network).parameters()) {
+    if (!kept) {
+      parameter.zero_();  // A random classifier would send noise down into the pretrained layers.
+    } else if (!std::ranges::is_sorted(rows) && parameter.size(0) == std::ssize(rows)) {
+      parameter.copy_(index_select(parameter, 0, from_vector(rows)));
+    }
+  }
+  if (!kept || !weights.info.classes.empty() || !weights.info.timm_order) return {};
+  return assumed_order(known, true);
 }
 
 data::Preprocessing merge(data::Preprocessing first, const data::Preprocessing& second) {
@@ -45,6 +142,8 @@ data::Preprocessing merge(data::Preprocessing first, const data::Preprocessing& 
   fill(&data::Preprocessing::interpolation);
   fill(&data::Preprocessing::mean);
   fill(&data::Preprocessing::deviation);
+  fill(&data::Preprocessing::range);
+  fill(&data::Preprocessing::tile_scale);
 
   // timm keeps the three colour statistics in the config of a model that it adapted to grey.
   for (std::vector<double>* values : {&first.mean, &first.deviation}) {
@@ -53,6 +152,16 @@ data::Preprocessing merge(data::Preprocessing first, const data::Preprocessing& 
     }
   }
   return first;
+}
+
+data::Preprocessing preprocessing_to_predict(const ModelFile& file) {
+  if (file.from_linnet) return file.info.preprocessing;
+  return merge(file.info.preprocessing, {.size = 224,
+                                         .channels = 3,
+                                         .resize = data::Resize::Crop,
+                                         .crop_fraction = 0.875,
+                                         .mean = {0.485, 0.456, 0.406},
+                                         .deviation = {0.229, 0.224, 0.225}});
 }
 
 }  // namespace linnet::training

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <linnet/trainer.h>
+#include <linnet/train_options.h>
 
 #include <optional>
 
-#include "train/src/stored.h"
+#include "train/internal/stored.h"
 
 // How a run's options, its checkpoint, its weights and its data settle into one recipe.
 namespace linnet::training {
@@ -14,8 +14,17 @@ void check_options(const TrainOptions& options);
 /// The options, with those left at their default taken from a checkpoint.
 TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint);
 
-/// Fills the remaining defaults from the data.
-Recipe make_recipe(const TrainOptions& options, const data::Splits& splits,
-                   const std::optional<ModelFile>& weights);
+Setup make_setup(const TrainOptions& options, const std::filesystem::path& folder);
+
+/// Whether a frozen backbone has time for only one view of each image, which is then the plain one.
+bool sees_each_image_once(const TrainOptions& options);
+
+/// The training images as an epoch draws them: one that is tiled, about once for each tile.
+data::Dataset epoch_images(const data::Splits& splits);
+
+/// Fills the remaining defaults from the task and the data. `pretrained` are the weights that the
+/// network starts with, from a file or not.
+Recipe make_recipe(const TrainOptions& options, const data::Splits& splits, nn::Module& network,
+                   const nn::TensorMap& pretrained);
 
 }  // namespace linnet::training

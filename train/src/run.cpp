@@ -1,20 +1,20 @@
 // The steps and epochs of a run, and what it saves.
-#include "train/src/run.h"
+#include "train/internal/run.h"
 
 #include <linnet/autograd.h>
-#include <linnet/loss.h>
 #include <linnet/mixed_precision.h>
 #include <linnet/schedule.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "train/internal/network.h"
+#include "train/internal/scoring.h"
 #include "train/src/distributed/shared_run.h"
-#include "train/src/inference.h"
-#include "train/src/network.h"
-#include "train/src/scores.h"
+#include "train/src/tensorboard.h"
 
-namespace linnet {
+namespace linnet::training {
 namespace {
 
 // Leaves an evaluation early.
@@ -26,9 +26,15 @@ nn::TensorMap snapshot(nn::TensorMap state) {
   return state;
 }
 
+/// Unlike `load_state`, this does not make the network count as pretrained.
+void put_back(nn::Module& network, const nn::TensorMap& state) {
+  const NoGrad no_grad;
+  for (const auto& [name, value] : network.state()) value.copy_(state.at(name));
+}
+
 }  // namespace
 
-TrainResult Trainer::Run::run(Trainer& trainer, const std::stop_token& stop) {
+TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
   if (!std::exchange(consistent_, false)) {
     fail("Trainer: an earlier run failed; carry on with a new Trainer that resumes");
   }
@@ -36,16 +42,16 @@ TrainResult Trainer::Run::run(Trainer& trainer, const std::stop_token& stop) {
     // Saving at once finds an unwritable folder before any work, and ends an overwritten run.
     if (!resumed) save_checkpoint();
     if (epoch() == 0) {
-      write_output([](const training::OutputFolder& output) { output.remove_results(); });
+      write_output([](const OutputFolder& output) { output.remove_results(); });
     } else if (progress_.batches == 0) {
-      evaluate_network(/*may_stop=*/false);
+      scores_ = *score_network(/*may_stop=*/false);
       save_results(true);
     }
   }
 
   {
     const std::stop_callback on_stop(stop, [this] { stop_requested = true; });
-    while (epoch() < recipe_.epochs) {
+    while (!finished()) {
       if (!train_epoch(trainer) || !finish_epoch(trainer)) {
         save_checkpoint();
         break;
@@ -54,45 +60,76 @@ TrainResult Trainer::Run::run(Trainer& trainer, const std::stop_token& stop) {
   }
   stop_requested = false;
   consistent_ = true;
-  const bool finished = epoch() == recipe_.epochs;
-  return {.finished = finished,
-          .epochs = progress_.epochs,
-          .best_epoch = progress_.best_epoch,
-          .best_state = best_,
-          .evaluation = finished ? evaluation_ : Evaluation{},
-          .skipped = skipped()};
+  TrainResult result{.finished = finished(),
+                     .epochs = progress_.epochs,
+                     .best_epoch = progress_.best_epoch,
+                     .best_state = best_,
+                     .skipped = skipped(),
+                     .findings = findings()};
+  if (!result.finished) return result;
+  result.scores = scores_;
+  result.best_scores = best_scores();
+  return result;
 }
 
-bool Trainer::Run::train_epoch(Trainer& trainer) {
+std::pair<bool, double> Run::merit(const EpochReport& report) const {
+  const double value = report.metrics[0].value;
+  if (std::isnan(value)) return {false, -report.validation_loss};
+  return {true, options.metric.lower_is_better ? -value : value};
+}
+
+bool Run::finished() const {
+  if (epoch() == recipe_.epochs) return true;
+  if (options.patience == 0 || progress_.batches > 0) return false;
+  // From the first epoch with the best score: equalling it is no progress.
+  const auto best = std::ranges::max_element(
+      progress_.epochs, {}, [this](const EpochReport& each) { return merit(each); });
+  return progress_.epochs.end() - best > options.patience;
+}
+
+bool Run::train_epoch(Trainer& trainer) {
   if (agree_to_stop()) return false;
   if (progress_.batches == loader_->size()) return true;
-  loader_->seek(epoch(), progress_.batches);
-  training::Stopwatch watch;
-  for (const data::Batch& batch : *loader_) {
-    train_step(batch);
+  Stopwatch watch;
+  const auto take_step = [&](nn::Module& layers, const data::Batch& batch) {
+    train_step(layers, batch);
     progress_.seconds += watch.restart();
     if (options.on_step) options.on_step(step_report(), trainer);
     if (agree_to_stop()) return false;
     if (agree_to_checkpoint()) save_checkpoint();
+    return true;
+  };
+  if (!train_features_.empty()) {
+    FeatureCache& features = train_features_[epoch() % train_features_.size()];
+    while (progress_.batches < loader_->size()) {
+      const data::Batch batch =
+          features.batch(loader_->planned_indices(epoch(), progress_.batches));
+      if (!take_step(*head_, batch)) return false;
+    }
+    return true;
+  }
+  loader_->seek(epoch(), progress_.batches);
+  for (const data::Batch& batch : *loader_) {
+    if (!take_step(network(), batch)) return false;
   }
   return true;
 }
 
-void Trainer::Run::train_step(const data::Batch& batch) {
-  const training::TrainingMode mode(network(), recipe_.freeze_backbone);
+void Run::train_step(nn::Module& layers, const data::Batch& batch) {
+  const TrainingMode mode(network(), head_, frozen_, recipe_);
   const nn::CosineSchedule schedule{recipe_.lr, steps(), recipe_.warmup_steps};
-  optimizer_->set_lr(schedule(step()));
-  optimizer_->zero_grad();
+  optimizer_->begin_step(schedule(step()));
   // The run keeps its own random state, so what the program draws between steps changes nothing.
   set_random_state(progress_.random);
   const MixedPrecision precision(options.mixed_precision || mixed_precision_enabled());
   const ScopedBatchShare share(replica_->begin_batch(batch.labels.size(0)));
-  const Tensor loss = cross_entropy(
-      training::logits_of("Trainer", network(), batch.images, splits.train.classes().size()),
-      batch.labels, {.label_smoothing = recipe_.label_smoothing});
+  const TaskModel trained{layers, model_info, recipe_.label_smoothing};
+  const Tensor outputs = trained(batch.images);
+  const Tensor loss = options.loss ? options.loss(outputs, batch.labels)
+                                   : task().loss(outputs, batch.labels, trained);
   const double value = replica_->backward(loss);
   if (!std::isfinite(value)) {
-    team_.fail_all(fmt::format(
+    group_.fail_all(fmt::format(
         "Trainer: the loss is {} at step {} of epoch {}, so training has diverged; try a learning "
         "rate below {}",
         std::isnan(value) ? "NaN" : "infinite", progress_.batches + 1, epoch() + 1, recipe_.lr));
@@ -105,14 +142,16 @@ void Trainer::Run::train_step(const data::Batch& batch) {
   progress_.loss_sum += value * static_cast<double>(batch_share().total);
 }
 
-StepReport Trainer::Run::step_report() const {
+StepReport Run::step_report() const {
   const auto images = static_cast<double>(progress_.images);
   const double step_seconds = progress_.seconds / static_cast<double>(progress_.batches);
   double evaluation_seconds = 0;
   if (epoch() > 0) {
     const EpochReport& last = progress_.epochs.back();
-    evaluation_seconds =
-        last.seconds - static_cast<double>(splits.train.size()) / last.images_per_s;
+    evaluation_seconds = last.seconds - static_cast<double>(loader_->size()) * images /
+                                            static_cast<double>(progress_.batches) /
+                                            last.images_per_s;
+    evaluation_seconds = std::max(evaluation_seconds, 0.0);
   }
   return {.epoch = epoch() + 1,
           .step = step(),
@@ -123,38 +162,42 @@ StepReport Trainer::Run::step_report() const {
                           evaluation_seconds * static_cast<double>(recipe_.epochs - epoch())};
 }
 
-bool Trainer::Run::finish_epoch(Trainer& trainer) {
-  const training::Stopwatch watch;
+bool Run::finish_epoch(Trainer& trainer) {
+  const Stopwatch watch;
   const nn::TensorMap trained = snapshot(network().state());
-  team_.together("checking the weights", [&] { training::check_finite(trained); });
-  if (!recipe_.freeze_backbone) {
-    loader_->seek(epoch());
-    training::measure_batch_statistics(*replica_, *loader_, epoch() + 1 == recipe_.epochs ? 32 : 6);
-  }
-  if (!evaluate_network(/*may_stop=*/true)) {
-    network().load_state(trained);
+  group_.together("checking the weights", [&] { check_finite(trained); });
+  loader_->seek(epoch());
+  measure_batch_statistics(*replica_,
+                           recipe_.freeze_backbone ? layers_outside(network(), *head_) : frozen_,
+                           *loader_, epoch() + 1 == recipe_.epochs ? 32 : 6);
+  std::optional<TaskScores> scored = score_network(/*may_stop=*/true);
+  if (!scored) {
+    put_back(network(), trained);
     return false;
   }
-  if (!std::isfinite(evaluation_.loss)) {
-    team_.fail_all(fmt::format(
+  scores_ = std::move(*scored);
+  model_info.thresholds = scores_.thresholds;
+  if (!std::isfinite(scores_.loss)) {
+    group_.fail_all(fmt::format(
         "Trainer: the held-out loss is infinite after epoch {}, so training has diverged",
         epoch() + 1));
   }
 
   const StepReport last = step_report();
-  const EpochReport report{.epoch = last.epoch,
-                           .lr = optimizer_->lr(),
-                           .train_loss = last.loss,
-                           .validation_loss = evaluation_.loss,
-                           .accuracy = evaluation_.accuracy(),
-                           .balanced_accuracy = evaluation_.balanced_accuracy(),
-                           .images_per_s = last.images_per_s,
-                           .seconds = progress_.seconds + watch.seconds()};
+  EpochReport report{.epoch = last.epoch,
+                     .lr = optimizer_->lr(),
+                     .train_loss = last.loss,
+                     .validation_loss = scores_.loss,
+                     .images_per_s = last.images_per_s,
+                     .seconds = progress_.seconds + watch.seconds()};
+  set_metrics(report, scores_.metrics);
   // Of equally good epochs, the later one has had more training.
   const bool is_best =
-      epoch() == 0 ||
-      report.balanced_accuracy >= progress_.epochs[progress_.best_epoch - 1].balanced_accuracy;
-  if (is_best) best_ = snapshot(network().state());
+      epoch() == 0 || merit(report) >= merit(progress_.epochs[progress_.best_epoch - 1]);
+  if (is_best) {
+    best_ = snapshot(network().state());
+    note_best(scores_);
+  }
   progress_ = {.epochs = std::move(progress_.epochs),
                .best_epoch = is_best ? report.epoch : progress_.best_epoch,
                .random = progress_.random};
@@ -166,67 +209,107 @@ bool Trainer::Run::finish_epoch(Trainer& trainer) {
   return true;
 }
 
-/// Returns false, and leaves the last evaluation as it is, if a stop cut it short on any rank.
-bool Trainer::Run::evaluate_network(bool may_stop) {
-  std::optional<training::Scores> scores;
-  team_.together("scoring", [&] {
+/// None if a stop cut it short on any rank.
+std::optional<TaskScores> Run::score_network(bool may_stop) {
+  ModelInfo untuned = model_info;
+  untuned.thresholds.clear();
+  Scoring scoring(task(), {validation_features_ ? *head_ : network(), untuned}, splits.validation,
+                  &options);
+  bool stopped = false;
+  group_.together("scoring", [&] {
     try {
-      scores = training::score(network(), splits.validation, team_.shard(),
-                               {.on_progress = [&](auto, auto) {
-                                 if (may_stop && stop_requested) throw StopRequested();
-                               }});
+      const EvaluateOptions watch = {.on_progress = [&](auto, auto) {
+        if (may_stop && stop_requested) throw StopRequested();
+      }};
+      validation_features_ ? scoring.add_shard(group_.shard(), watch, *validation_features_)
+                           : scoring.add_shard(group_.shard(), watch);
     } catch (const StopRequested&) {
-      scores.reset();
+      stopped = true;
     }
   });
-  if (team_.any("checking for a stop", !scores)) return false;
-  evaluation_ = training::tally(team_, splits.validation, *scores);
-  return true;
+  if (group_.any("checking for a stop", stopped)) return {};
+  return scoring.finish(group_);
 }
 
-bool Trainer::Run::agree_to_checkpoint() const {
-  return team_.any("checking the clock",
-                   output_ && since_checkpoint_.seconds() >= options.checkpoint_seconds);
+/// The network has the best weights.
+void Run::note_best(const TaskScores& scores) {
+  best_scores_ = scores;
+  write_output([&](const OutputFolder&) {
+    report_->draw_panels(task(), {network(), model_info}, scores);
+  });
+}
+
+const TaskScores& Run::best_scores() {
+  if (!best_scores_) {
+    const nn::TensorMap latest = snapshot(network().state());
+    network().load_state(best_);
+    note_best(*score_network(/*may_stop=*/false));
+    network().load_state(latest);
+  }
+  return *best_scores_;
+}
+
+bool Run::agree_to_checkpoint() const {
+  return group_.any("checking the clock",
+                    output_ && since_checkpoint_.seconds() >= options.checkpoint_seconds);
 }
 
 /// Runs `write` where the folder is, if there is one. A failure reaches every rank.
-void Trainer::Run::write_output(
-    const std::function<void(const training::OutputFolder&)>& write) const {
-  team_.together("writing the output", [&] {
+void Run::write_output(const std::function<void(const OutputFolder&)>& write) const {
+  group_.together("writing the output", [&] {
     if (output_) write(*output_);
   });
 }
 
-void Trainer::Run::save_checkpoint() {
-  write_output([&](const training::OutputFolder& output) {
-    const training::ModelFile model{classifier->info(), network().state()};
-    training::check_finite(model.state);
-    training::write_checkpoint(output.path(training::kCheckpointFile),
-                               {model, optimizer_->state(), best_, recipe_, progress_});
+void Run::save_checkpoint() {
+  write_output([&](const OutputFolder& output) {
+    const ModelFile model{model_info, network().state()};
+    check_finite(model.state);
+    write_checkpoint(output.path(kCheckpointFile),
+                     {model, optimizer_->state(), best_, recipe_, progress_, setup_});
   });
   since_checkpoint_.restart();
 }
 
-void Trainer::Run::save_results(bool with_best) {
+void Run::save_results(bool with_best) {
   const std::vector<data::Skipped> all_skipped = skipped();
-  write_output([&](const training::OutputFolder& output) {
-    classifier->save(output.path(training::kModelFile));
+  const TaskScores& best = best_scores();
+  write_output([&](const OutputFolder& output) {
+    write_model(output.path(kModelFile), {model_info, network().state()});
     if (with_best) {
-      training::write_model(output.path(training::kBestFile), {classifier->info(), best_});
+      ModelFile file{model_info, best_};
+      file.info.thresholds = best.thresholds;
+      write_model(output.path(kBestFile), file);
     }
-    output.write(training::kMetricsFile, training::metrics_lines(progress_.epochs));
-    output.write(training::kReportFile,
-                 report_->html(progress_.epochs, progress_.best_epoch, evaluation_, all_skipped));
+    output.write(kMetricsFile, metrics_lines(progress_.epochs));
+    output.extend(kEventsFile, tensorboard_events(progress_.epochs, setup_.start_time));
+    output.write(kReportFile, report_->html(progress_.epochs, progress_.best_epoch, best,
+                                            all_skipped, findings()));
   });
 }
 
-std::vector<data::Skipped> Trainer::Run::skipped() const {
-  const std::vector<data::Skipped> in_training =
-      training::gather_skipped(team_, loader_->skipped());
+std::vector<data::Skipped> Run::skipped() const {
+  std::vector<data::Skipped> mine = loader_->skipped();
+  for (const FeatureCache& view : train_features_) {
+    for (const data::Skipped& each : view.skipped()) {
+      if (std::ranges::count(mine, each.name, &data::Skipped::name) == 0) mine.push_back(each);
+    }
+  }
+  const std::vector<data::Skipped> in_training = gather_skipped(group_, mine);
   std::vector<data::Skipped> all = splits.skipped;
   all.insert(all.end(), in_training.begin(), in_training.end());
-  all.insert(all.end(), evaluation_.skipped.begin(), evaluation_.skipped.end());
+  all.insert(all.end(), scores_.skipped.begin(), scores_.skipped.end());
   return all;
 }
 
-}  // namespace linnet
+std::vector<data::Finding> Run::findings() const {
+  std::vector<data::Finding> all = splits.findings;
+  for (const data::Finding& finding :
+       finished() ? task().review(scores_, recipe_.augment) : std::vector<data::Finding>()) {
+    if (std::ranges::count(splits.findings, finding.kind, &data::Finding::kind) == 0)
+      all.push_back(finding);
+  }
+  return all;
+}
+
+}  // namespace linnet::training

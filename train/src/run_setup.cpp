@@ -1,98 +1,224 @@
 // From options, data, weights and a checkpoint to a run that is ready for its next step.
-#include <linnet/autograd.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/models.h>
+#include <linnet/runtime.h>
 
-#include "core/src/check.h"
+#include <algorithm>
+
+#include "core/internal/check.h"
+#include "core/internal/parallel.h"
+#include "data/internal/names.h"
+#include "data/internal/split_record.h"
+#include "models/internal/image_size.h"
+#include "train/internal/network.h"
+#include "train/internal/pretrained.h"
+#include "train/internal/run.h"
 #include "train/src/distributed/shared_run.h"
-#include "train/src/network.h"
-#include "train/src/pretrained.h"
 #include "train/src/recipe.h"
-#include "train/src/run.h"
+#include "train/src/whitening.h"
 
-namespace linnet {
+namespace linnet::training {
 
-Trainer::Run::Run(const TrainOptions& given, const training::OpenData& open_data)
+Run::Run(const TrainOptions& given, std::filesystem::path folder, const OpenData& open_data,
+         const ChooseTask& choose_task)
     : options(given),
-      team_(given.data_parallel ? distributed::Team::world() : distributed::Team()) {
+      group_(given.data_parallel ? distributed::ProcessGroup::world()
+                                 : distributed::ProcessGroup()),
+      folder_(std::move(folder)) {
   std::filesystem::path checkpoint_file;
-  team_.together("claiming the output folder", [&] {
-    training::check_options(options);
-    if (team_.rank() == 0) checkpoint_file = claim_output();
+  group_.together("claiming the output folder", [&] {
+    check_options(options);
+    if (group_.rank() == 0) checkpoint_file = claim_output();
   });
-  const auto checkpoint = training::read_shared_checkpoint(team_, checkpoint_file);
-  team_.together("preparing the run", [&] { prepare(open_data, checkpoint); });
-  training::check_same_run(team_, classifier->info(), recipe_);
-  replica_.emplace(team_, network(),
+  const auto checkpoint = read_shared_checkpoint(group_, checkpoint_file);
+  const bool bf16_is_faster = !group_.any("choosing the precision", !mixed_precision_is_faster());
+  if (options.auto_precision &&
+      (!checkpoint || std::ranges::count(options.pinned, "mixed_precision") > 0)) {
+    options.mixed_precision = options.mixed_precision || bf16_is_faster;
+  }
+  // All ranks need one recipe, though only rank 0's weights count.
+  const bool is_loaded = options.network && !loaded_parameters(*options.network).empty();
+  if (group_.any("comparing the networks", !is_loaded) && is_loaded)
+    options.network->set_loaded(false);
+  group_.together("preparing the run", [&] { prepare(open_data, choose_task, checkpoint); });
+  check_same_run(group_, model_info, recipe_);
+  replica_.emplace(group_, network(),
                    distributed::DataParallelOptions{.sync_batch_norm = options.sync_batch_norm});
 }
 
-void Trainer::Run::prepare(const training::OpenData& open_data,
-                           const std::optional<training::Checkpoint>& checkpoint) {
-  if (checkpoint) options = training::inherit(options, *checkpoint);
+void Run::prepare(const OpenData& open_data, const ChooseTask& choose_task,
+                  const std::optional<Checkpoint>& checkpoint) {
+  if (checkpoint) options = inherit(options, *checkpoint);
+  if (checkpoint && folder_.empty()) folder_ = checkpoint->setup.folder;
+  if (options.threads > 0) set_num_threads(options.threads);
+  if (!options.task) {
+    options.task = choose_task(
+        checkpoint ? checkpoint->model.info.task : "", folder_,
+        {.folders_are_classes = options.folders_are_classes, .targets = options.targets});
+  }
+  if (checkpoint && checkpoint->model.info.task != task().name()) {
+    fail("Trainer: cannot resume the run in {}: the task is {}, but was {}", options.out.string(),
+         task().name(), checkpoint->model.info.task);
+  }
+  options.targets.kind = task().target_kind();
 
-  std::optional<training::ModelFile> weights;
+  std::optional<ModelFile> weights;
   if (!options.weights.empty()) {
-    weights = training::read_weights(options.weights, options.model, options.network != nullptr);
+    weights = read_weights(options.weights, options.model, options.network != nullptr);
     options.model = weights->info.architecture;
-    options.preprocessing = training::merge(options.preprocessing, weights->info.preprocessing);
+    data::Preprocessing theirs = weights->info.preprocessing;
+    // How a picture should be framed depends on what is asked of it.
+    if (weights->info.task != task().name()) {
+      theirs = {.channels = theirs.channels,
+                .interpolation = theirs.interpolation,
+                .mean = theirs.mean,
+                .deviation = theirs.deviation,
+                .range = theirs.range};
+    }
+    options.preprocessing = merge(options.preprocessing, theirs);
   } else if (!checkpoint && !options.network) {
     if (options.freeze_backbone) fail("Trainer: freeze_backbone needs weights to start from");
     if (options.model.empty()) options.model = "mobilenet_small";
   }
 
-  splits = open_data({.preprocessing = options.preprocessing,
-                      .augment = options.augment,
-                      .validation_fraction = options.validation_fraction,
-                      .seed = options.seed,
-                      .split = checkpoint ? checkpoint->model.info.split : "",
-                      .cache_bytes = options.cache_bytes,
-                      .on_progress = options.on_open});
-  if (splits.train.size() < 2 || splits.validation.size() == 0) {
-    fail("Trainer: there are {} training and {} held-out images, but it needs at least 2 and 1",
-         splits.train.size(), splits.validation.size());
-  }
-  const ModelInfo info{options.model, splits.train.classes(), splits.train.preprocessing(),
-                       splits.split};
-  settle_recipe(info, weights, checkpoint);
+  if (!options.augment && sees_each_image_once(options)) options.augment = data::Augment::None;
+  open_splits(open_data, weights, checkpoint);
+  ModelInfo info{.architecture = options.model,
+                 .classes = splits.train.classes(),
+                 .preprocessing = splits.train.preprocessing(),
+                 .split = splits.manifest,
+                 .task = task().name(),
+                 .targets = splits.targets,
+                 .median_image = splits.median_image,
+                 .largest_image = splits.largest_image};
+  task().prepare(splits, info);
+  if (checkpoint) info.thresholds = checkpoint->model.info.thresholds;
+  if (checkpoint && !checkpoint->model.info.split.empty())
+    info.split = checkpoint->model.info.split;
+  if (weights && !checkpoint)
+    info.split = data::SplitRecord::extend(info.split, weights->info.split);
   build_network(info, weights);
+  settle_recipe(info, weights, checkpoint);
+  if (recipe_.whiten && !checkpoint)
+    whiten_stem(stem_weight(network()), splits.train, recipe_.seed);
 
-  loader_.emplace(splits.train, data::LoaderOptions{.batch_size = recipe_.batch_size,
-                                                    .shuffle = true,
-                                                    .augment = recipe_.augment,
-                                                    .balance = recipe_.balance,
-                                                    .seed = recipe_.seed,
-                                                    .transform = options.transform,
-                                                    .shard = team_.shard()});
-  optimizer_.emplace(training::parameter_groups(network(), recipe_),
-                     nn::AdamWOptions{.lr = recipe_.lr, .weight_decay = recipe_.weight_decay});
+  const data::LoaderOptions loading = {.batch_size = recipe_.batch_size,
+                                       .shuffle = true,
+                                       .augment = recipe_.augment,
+                                       .balance = recipe_.balance,
+                                       .seed = recipe_.seed,
+                                       .transform = options.transform,
+                                       .shard = group_.shard(),
+                                       .alternate_flips = recipe_.alternate_flips,
+                                       .shifts = recipe_.shifts,
+                                       // The last fifth sees whole images, as the model will.
+                                       .mosaic_epochs = recipe_.epochs * 4 / 5};
+  loader_.emplace(epoch_images(splits), loading);
+  if (recipe_.views > 0) open_feature_caches(loading, !checkpoint);
+  optimizer_.emplace(network(), recipe_, options);
   report_.emplace(info, splits);
   if (checkpoint) restore(*checkpoint);
 }
 
+void Run::open_splits(const OpenData& open_data, const std::optional<ModelFile>& weights,
+                      const std::optional<Checkpoint>& checkpoint) {
+  std::string recorded = checkpoint ? checkpoint->model.info.split : "";
+  if (checkpoint && recorded.empty()) recorded = data::kUnrecordedSplit;
+  splits = open_data(
+      folder_, {.preprocessing = options.preprocessing,
+                .augment = options.augment,
+                .validation_fraction = options.validation_fraction,
+                .seed = options.seed,
+                .split = recorded,
+                .classes = checkpoint ? checkpoint->model.info.classes : std::vector<std::string>(),
+                .cache_bytes = options.cache_bytes,
+                .on_progress = options.on_open,
+                .earlier_split = weights && !checkpoint ? weights->info.split : "",
+                .folders_are_classes = options.folders_are_classes,
+                .targets = options.targets});
+  if (splits.train.target_kind() != task().target_kind()) {
+    fail("Trainer: the data's targets are not of the kind that the task {} takes", task().name());
+  }
+  if (splits.train.preprocessing().resize == data::Resize::Tile &&
+      task().target_kind() != data::TargetKind::Mask) {
+    fail("Trainer: only masks can be cut into tiles");
+  }
+  if (splits.train.size() < 2 || splits.validation.size() == 0) {
+    fail("Trainer: there are {} training and {} held-out images, but it needs at least 2 and 1",
+         splits.train.size(), splits.validation.size());
+  }
+
+  const Size2d size = splits.train.preprocessing().size;
+  const std::int64_t least = nn::least_image_side(options.model);
+  if (const std::int64_t side = std::min(size.height, size.width); side < least) {
+    if (options.preprocessing.size != Size2d()) {
+      fail("Trainer: the image size is {}x{}, but {} needs {} pixels or more on each side",
+           size.height, size.width, options.model, least);
+    }
+    options.preprocessing.size = {ceil_div(size.height * least, side),
+                                  ceil_div(size.width * least, side)};
+    return open_splits(open_data, weights, checkpoint);
+  }
+
+  // Numbered folders give a built-in model outputs of those numbers. A program's own network keeps
+  // the labels of `data::open`, which the program may use beside it.
+  if (!checkpoint && !options.network && !folder_.empty() &&
+      task().target_kind() == data::TargetKind::Label &&
+      data::are_numbers(splits.train.classes())) {
+    splits.train = splits.train.with_classes(data::in_natural_order(splits.train.classes()));
+    splits.validation = splits.validation.with_classes(splits.train.classes());
+  }
+
+  if (options.balance) {
+    std::erase_if(splits.findings, [](const auto& finding) { return finding.kind == "imbalance"; });
+  }
+  if (!weights) return;
+  if (auto finding = unknown_preprocessing(options.weights, *weights, "the data")) {
+    splits.findings.push_back(*finding);
+  }
+}
+
 /// Returns the checkpoint to resume from, or an empty path.
-std::filesystem::path Trainer::Run::claim_output() {
+std::filesystem::path Run::claim_output() {
   if (options.out.empty()) return {};
   output_.emplace(options.out);
-  if (options.resume && output_->has(training::kCheckpointFile)) {
-    return output_->path(training::kCheckpointFile);
+  if (options.resume && output_->has(kCheckpointFile)) {
+    return output_->path(kCheckpointFile);
   }
   if (!options.overwrite) output_->check_unused();
   return {};
 }
 
-void Trainer::Run::settle_recipe(const ModelInfo& info,
-                                 const std::optional<training::ModelFile>& weights,
-                                 const std::optional<training::Checkpoint>& checkpoint) {
-  recipe_ = training::make_recipe(options, splits, weights);
+void Run::settle_recipe(const ModelInfo& info, const std::optional<ModelFile>& weights,
+                        const std::optional<Checkpoint>& checkpoint) {
+  const nn::TensorMap pretrained = weights ? weights->state : loaded_parameters(network());
+  recipe_ = make_recipe(options, splits, network(), pretrained);
+  recipe_.head =
+      head_names(network(), head_, !checkpoint && !pretrained.empty() && !options.freeze_backbone);
+  setup_ = make_setup(options, folder_);
   if (checkpoint) {
+    if (!checkpoint->recipe.head.empty()) recipe_.head = checkpoint->recipe.head;
+    if (checkpoint->setup.start_time > 0) setup_.start_time = checkpoint->setup.start_time;
+    setup_.replaces_weights = checkpoint->setup.replaces_weights;
     // No option sets these, and the starting weights need not be named again.
     recipe_.classifier_lr_scale = checkpoint->recipe.classifier_lr_scale;
     recipe_.warmup_steps = checkpoint->recipe.warmup_steps;
+    recipe_.alternate_flips = checkpoint->recipe.alternate_flips;
+    recipe_.shifts = checkpoint->recipe.shifts;
+    recipe_.views = checkpoint->recipe.views;
     if (!weights) recipe_.weights = checkpoint->recipe.weights;
-    const std::vector<std::string> conflicts = training::conflicts(info, recipe_, *checkpoint);
-    if (!conflicts.empty()) {
+    std::vector<std::string> changes = conflicts(info, recipe_, *checkpoint);
+    if (const double was = checkpoint->setup.validation_fraction;
+        was >= 0 && was != setup_.validation_fraction) {
+      changes.push_back(
+          fmt::format("validation_fraction is {}, but was {}", setup_.validation_fraction, was));
+    }
+    for (const data::Finding& finding : splits.findings) {
+      if (finding.kind == "changed") changes.insert(changes.begin(), finding.message);
+    }
+    if (!changes.empty()) {
       fail("Trainer: cannot resume the run in {}: {}", options.out.string(),
-           fmt::join(conflicts, "; "));
+           fmt::join(changes, "; "));
     }
   }
   options.preprocessing = info.preprocessing;
@@ -100,34 +226,63 @@ void Trainer::Run::settle_recipe(const ModelInfo& info,
   options.epochs = recipe_.epochs;
   options.batch_size = recipe_.batch_size;
   options.lr = recipe_.lr;
+  options.optimizer = options.make_optimizer ? "" : recipe_.optimizer;
+  options.whiten = recipe_.whiten;
 }
 
-void Trainer::Run::build_network(const ModelInfo& info,
-                                 const std::optional<training::ModelFile>& weights) {
-  manual_seed(recipe_.seed);
+void Run::build_network(const ModelInfo& info, const std::optional<ModelFile>& weights) {
+  manual_seed(options.seed);
   std::shared_ptr<nn::Module> built = options.network;
   if (!built) {
     if (options.model.empty()) {
       fail("Trainer: the run in {} trains a program's own network, which a resume has to supply",
            options.out.string());
     }
-    built = nn::create_model(options.model, {.classes = std::ssize(info.classes),
-                                             .in_channels = info.preprocessing.channels});
+    built = task().network(info);
+  }
+  head_ = task().head(*built);
+  if (options.freeze_backbone && head_ == nullptr) {
+    fail(
+        "Trainer: freeze_backbone would leave nothing to train: the network has no Linear layer or "
+        "other head");
   }
   if (weights) {
-    const std::vector<std::string>& known = weights->info.classes;
-    if (!nn::load_pretrained(*built, weights->state,
-                             {.new_classifier = !known.empty() && known != info.classes})) {
-      // A random classifier would send noise down into the pretrained layers.
-      const NoGrad no_grad;
-      for (const Tensor& parameter : nn::find_classifier(*built).parameters()) parameter.zero_();
-    }
+    const auto finding = start_from(*weights, *built, head_, info);
+    if (finding) splits.findings.push_back(*finding);
   }
-  classifier.emplace(built, info);
+  frozen_ = frozen_layers(*built);
+  built->eval();
+  model = built;
+  model_info = info;
   progress_.random = random_state();
 }
 
-void Trainer::Run::restore(const training::Checkpoint& checkpoint) {
+void Run::open_feature_caches(data::LoaderOptions loading, bool is_new) {
+  const auto* const linear = dynamic_cast<const nn::Linear*>(head_);
+  if (linear == nullptr || linear != task().Task::head(network())) {
+    recipe_.views = 0;
+    return;
+  }
+  const Tensor& weight = linear->weight();
+  const std::int64_t rows = recipe_.views * splits.train.size() + splits.validation.size();
+  const auto row_bytes = weight.size(1) * static_cast<std::int64_t>(size_of(weight.dtype()));
+  // A resume keeps to the run's choice, whatever its cache.
+  if (is_new && rows * row_bytes > options.cache_bytes) recipe_.views = 0;
+  // Each rank comes to need nearly all the features, which many ranks would not repay.
+  const bool gains_nothing = recipe_.views == 1 && group_.size() >= recipe_.epochs;
+  if (recipe_.views == 0 || gains_nothing || !FeatureCache::suits(network(), splits.validation))
+    return;
+  loading.shuffle = loading.balance = false;
+  loading.shard = {};
+  for (std::int64_t view = 0; view < recipe_.views; ++view) {
+    // The first view is the one that the model will meet.
+    loading.augment = view == 0 ? data::Augment::None : recipe_.augment;
+    train_features_.emplace_back(network(), splits.train, loading, view);
+  }
+  validation_features_.emplace(network(), splits.validation, data::LoaderOptions(), 0);
+}
+
+void Run::restore(const Checkpoint& checkpoint) {
   progress_ = checkpoint.progress;
   const bool has_best = progress_.best_epoch >= 1 && !checkpoint.best.empty();
   if (progress_.batches < 0 || progress_.batches > loader_->size() || step() > steps() ||
@@ -141,4 +296,4 @@ void Trainer::Run::restore(const training::Checkpoint& checkpoint) {
   resumed = true;
 }
 
-}  // namespace linnet
+}  // namespace linnet::training

@@ -1,20 +1,46 @@
-#include "train/src/stored.h"
+#include "train/internal/stored.h"
+#include "nn/internal/metadata_keys.h"
 
 #include <linnet/safetensors.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-
-#include "core/src/check.h"
-#include "deploy/src/preprocessing_json.h"
-#include "deploy/src/stored_graph.h"
+#include <cmath>
+#include "core/internal/check.h"
+#include "data/internal/split_record.h"
+#include "inference/internal/record.h"
+#include "pixels/internal/preprocessing_json.h"
 
 namespace linnet {
 
 // The names of these fields are part of the file formats.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RandomState, seed, step)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochReport, epoch, lr, train_loss, validation_loss, accuracy,
-                                   balanced_accuracy, images_per_s, seconds)
+
+void to_json(nlohmann::json& json, const TaskMetric& metric) {
+  json = nlohmann::json::array({metric.name, metric.value, metric.is_share});
+}
+void from_json(const nlohmann::json& json, TaskMetric& metric) {
+  metric = {json.at(0), json.at(1).is_null() ? NAN : json[1].get<double>(), json.at(2)};
+}
+
+void to_json(nlohmann::json& json, const EpochReport& report) {
+  json = {{"epoch", report.epoch},
+          {"lr", report.lr},
+          {"train_loss", report.train_loss},
+          {"validation_loss", report.validation_loss},
+          {"images_per_s", report.images_per_s},
+          {"seconds", report.seconds},
+          {"metrics", report.metrics}};
+}
+void from_json(const nlohmann::json& json, EpochReport& report) {
+  report = {.epoch = json.at("epoch"),
+            .lr = json.at("lr"),
+            .train_loss = json.at("train_loss"),
+            .validation_loss = json.at("validation_loss"),
+            .images_per_s = json.at("images_per_s"),
+            .seconds = json.at("seconds")};
+  if (json.contains("metrics")) return training::set_metrics(report, json["metrics"]);
+  training::set_metrics(report, {{"balanced_accuracy", json.at("balanced_accuracy"), true},
+                                 {"accuracy", json.at("accuracy"), true}});
+}
 
 namespace data {
 
@@ -29,137 +55,54 @@ namespace training {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, epochs, batch_size, lr, classifier_lr_scale,
                                    warmup_steps, weight_decay, label_smoothing, augment, balance,
-                                   freeze_backbone, seed, weights, train_images, validation_images)
+                                   freeze_backbone, seed, weights, train_images, validation_images,
+                                   optimizer, whiten, alternate_flips, shifts, views, own_loss,
+                                   own_optimizer, own_metric, head)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Setup, folder, folders_are_classes, validation_fraction,
+                                   mixed_precision, sync_batch_norm, patience, threads, cache_bytes,
+                                   replaces_weights, start_time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, epochs, best_epoch, random, batches, images, loss_sum,
                                    seconds)
 
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
-constexpr int kFormatVersion = 1;
-constexpr const char* kRecordKey = "linnet";
-constexpr int kMaxJsonDepth = 32;
+using nn::kRecordKey;
 
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string abridged_record(std::string_view kind, const ModelInfo& info) {
+  return dump(record_of(kind, info, data::SplitRecord::abridge(info.split)));
 }
 
-// Copying a value recurses, so the depth is limited.
-template <typename Input>
-Json parse(Input&& input) {
-  return Json::parse(std::forward<Input>(input), [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxJsonDepth) fail("it is nested more than {} deep", kMaxJsonDepth);
-    return true;
-  });
-}
-
-// Runs `read`, and names the file in what it throws.
-template <typename Read>
-auto reading(const fs::path& path, const Read& read) {
-  try {
-    return read();
-  } catch (const Json::exception& error) {
-    fail("cannot read {}: {}", path.string(), error.what());
-  } catch (const Error& error) {
-    fail("cannot read {}: {}", path.string(), error.what());
+Recipe recipe_of(const Json& record) {
+  Json recipe = record.at("recipe");
+  const Json defaults = Recipe();
+  for (const char* later : {"optimizer", "whiten", "alternate_flips", "shifts", "views", "own_loss",
+                            "own_optimizer", "own_metric", "head"}) {
+    recipe.emplace(later, defaults.at(later));
   }
+  return recipe;
 }
 
-// A folder's name need not be UTF-8, as JSON text must. Such a name is kept as a list of bytes.
-Json encode_names(const std::vector<std::string>& names) {
-  Json list = Json::array();
-  for (const std::string& name : names) {
-    const bool is_utf8 = parse(dump(name)) == name;
-    list.push_back(is_utf8 ? Json(name)
-                           : Json(std::vector<std::uint8_t>(name.begin(), name.end())));
-  }
-  return list;
-}
-
-std::vector<std::string> decode_names(const Json& list) {
-  std::vector<std::string> names;
-  for (const Json& name : list) {
-    if (name.is_string()) {
-      names.push_back(name);
-    } else {
-      const std::vector<std::uint8_t> bytes = name;
-      names.emplace_back(bytes.begin(), bytes.end());
-    }
-  }
-  return names;
-}
-
-Json record_of(std::string_view kind, const ModelInfo& info) {
-  return {{"kind", kind},
-          {"version", kFormatVersion},
-          {"architecture", info.architecture},
-          {"classes", encode_names(info.classes)},
-          {"preprocessing", info.preprocessing},
-          {"split", info.split}};
-}
-
-Json parse_record(const std::string& text) {
-  Json record = parse(text);
-  const std::int64_t version = record.at("version");
-  const std::string kind = record.at("kind");
-  if (version < 1 || version > kFormatVersion) {
-    fail("it has format version {}, but this release of Linnet reads versions 1 to {}", version,
-         kFormatVersion);
-  }
-  if (kind != "model" && kind != "checkpoint" && kind != "graph") {
-    fail("it is of kind \"{}\", which this release of Linnet does not know", kind);
-  }
-  return record;
-}
-
-ModelInfo info_of(const Json& record) {
-  return {.architecture = record.at("architecture"),
-          .classes = decode_names(record.at("classes")),
-          .preprocessing = record.at("preprocessing"),
-          .split = record.at("split")};
-}
-
-nn::TensorMap under(const std::string& prefix, const nn::TensorMap& tensors) {
-  nn::TensorMap part;
-  for (const auto& [name, tensor] : tensors) {
-    if (name.starts_with(prefix)) part[name.substr(prefix.size())] = tensor;
-  }
-  return part;
-}
-
-// timm writes label_names as a list. Its early configs hold pretrained_cfg's fields at the top.
-ModelInfo info_of_timm(const Json& config) {
-  const auto get = [](const Json& object, const char* key, auto fallback) {
-    const bool given = object.contains(key) && !object.at(key).is_null();
-    return given ? object.at(key).get<decltype(fallback)>() : fallback;
-  };
-  const Json& settings = config.contains("pretrained_cfg") ? config.at("pretrained_cfg") : config;
-  ModelInfo info{.architecture = get(config, "architecture", std::string()),
-                 .classes = get(config, "label_names", std::vector<std::string>())};
-
-  data::Preprocessing& preprocessing = info.preprocessing;
-  if (settings.contains("input_size")) {
-    const Json& size = settings.at("input_size");  // [C, H, W]
-    preprocessing.size = {size.at(1), size.at(2)};
-  }
-  preprocessing.crop_fraction = get(settings, "crop_pct", 0.0);
-  preprocessing.interpolation =
-      data::parse_interpolation(get(settings, "interpolation", std::string("bicubic")));
-  preprocessing.mean = get(settings, "mean", std::vector<double>());
-  preprocessing.deviation = get(settings, "std", std::vector<double>());
-  const std::string crop_mode = get(settings, "crop_mode", std::string("center"));
-  if (crop_mode != "center")
-    fail("its crop_mode is \"{}\", but only \"center\" is supported", crop_mode);
-  return info;
+Setup setup_of(const Json& record) {
+  if (!record.contains("setup")) return {};
+  Json setup = record.at("setup");
+  const std::string folder = decode_names(Json::array({setup.at("folder")})).at(0);
+  setup["folder"] = folder;
+  setup.emplace("start_time", 0);
+  return setup;
 }
 
 Json settings_of(const ModelInfo& info, const Recipe& recipe) {
   Json settings = recipe;
+  settings.erase("head");
   settings.update(Json(info.preprocessing));
   settings["model"] = info.architecture;
-  settings["classes"] = info.classes;
+  settings["classes"] = encode_names(info.classes);
+  settings["task"] = info.task;
+  settings.update(encode_targets(info.targets));
+  settings.emplace("range", nullptr);
+  settings.emplace("tile_scale", nullptr);
   return settings;
 }
 
@@ -167,42 +110,32 @@ Json settings_of(const ModelInfo& info, const Recipe& recipe) {
 
 ModelFile read_model(const fs::path& path) {
   const nn::Metadata metadata = nn::load_metadata(path);
-  if (metadata.contains(deploy::kGraphKey)) {
+  if (metadata.contains(nn::kGraphKey)) {
     fail("{} is a captured or int8 graph, which can predict but holds no weights to train",
          path.string());
   }
-  ModelFile model{.state = nn::load_tensors(path), .from_linnet = metadata.contains(kRecordKey)};
-  const fs::path config = path.parent_path() / "config.json";
-  if (model.from_linnet) {
-    reading(path, [&] {
-      const Json record = parse_record(metadata.at(kRecordKey));
-      model.info = info_of(record);
-      if (record.at("kind") == "checkpoint") model.state = under("model.", model.state);
-    });
-  } else if (std::error_code error; fs::is_regular_file(config, error)) {
-    model.info = reading(config, [&] { return info_of_timm(parse(std::ifstream(config))); });
-  }
-  return model;
+  const nn::TensorMap tensors = nn::load_tensors(path);
+  if (!metadata.contains(kRecordKey)) return {.state = tensors, .from_linnet = false};
+  return reading(path, [&] { return model_in(parse_record(metadata.at(kRecordKey)), tensors); });
 }
 
-std::optional<GraphFile> read_graph(const fs::path& path) {
+std::optional<ModelInfo> read_graph_info(const fs::path& path) {
   const nn::Metadata metadata = nn::load_metadata(path);
-  if (!metadata.contains(deploy::kGraphKey)) return {};
-  const ModelInfo info = reading(path, [&] {
+  if (!metadata.contains(nn::kGraphKey)) return {};
+  return reading(path, [&] {
     if (!metadata.contains(kRecordKey)) fail("it is a graph without classes or preprocessing");
-    return info_of(parse_record(metadata.at(kRecordKey)));
+    return model_in(parse_record(metadata.at(kRecordKey)), {}).info;
   });
-  return GraphFile{info, deploy::load_graph(path)};
 }
 
-void write_graph(const fs::path& path, const GraphFile& file) {
-  deploy::write_graph(path, file.graph, {{kRecordKey, dump(record_of("graph", file.info))}});
+nn::Metadata graph_metadata(const ModelInfo& info) {
+  return {{kRecordKey, abridged_record("graph", info)}};
 }
 
 void write_model(const fs::path& path, const ModelFile& model) {
   // Hugging Face's tools look for "format".
   nn::save_tensors(path, model.state,
-                   {{"format", "pt"}, {kRecordKey, dump(record_of("model", model.info))}});
+                   {{"format", "pt"}, {kRecordKey, abridged_record("model", model.info)}});
 }
 
 Checkpoint read_checkpoint(const fs::path& path) {
@@ -212,11 +145,12 @@ Checkpoint read_checkpoint(const fs::path& path) {
     if (!metadata.contains(kRecordKey)) fail("it is not one of Linnet's checkpoints");
     const Json record = parse_record(metadata.at(kRecordKey));
     if (record.at("kind") != "checkpoint") fail("it is a model, not a checkpoint");
-    return Checkpoint{.model = {info_of(record), under("model.", tensors)},
-                      .optimizer = under("optimizer.", tensors),
-                      .best = under("best.", tensors),
-                      .recipe = record.at("recipe"),
-                      .progress = record.at("progress")};
+    return Checkpoint{.model = model_in(record, tensors),
+                      .optimizer = tensors_under("optimizer.", tensors),
+                      .best = tensors_under("best.", tensors),
+                      .recipe = recipe_of(record),
+                      .progress = record.at("progress"),
+                      .setup = setup_of(record)};
   });
 }
 
@@ -228,10 +162,14 @@ void write_checkpoint(const fs::path& path, const Checkpoint& checkpoint) {
   add("model.", checkpoint.model.state);
   add("optimizer.", checkpoint.optimizer);
   add("best.", checkpoint.best);
+  const std::string& split = checkpoint.model.info.split;
+  tensors[kSplitTensor] = from_vector(std::vector<std::uint8_t>(split.begin(), split.end()));
 
-  Json record = record_of("checkpoint", checkpoint.model.info);
+  Json record = record_of("checkpoint", checkpoint.model.info, "");
   record["recipe"] = checkpoint.recipe;
   record["progress"] = checkpoint.progress;
+  record["setup"] = checkpoint.setup;
+  record["setup"]["folder"] = encode_names({checkpoint.setup.folder}).at(0);
   nn::save_tensors(path, tensors, {{kRecordKey, dump(record)}});
 }
 
@@ -248,9 +186,23 @@ std::vector<std::string> conflicts(const ModelInfo& info, const Recipe& recipe,
   return phrases;
 }
 
+void set_metrics(EpochReport& report, std::vector<TaskMetric> metrics) {
+  if (metrics.empty()) fail("an epoch has no metrics");
+  for (const TaskMetric& metric : metrics) {
+    if (metric.name == "accuracy") report.accuracy = metric.value;
+    if (metric.name == "balanced_accuracy") report.balanced_accuracy = metric.value;
+  }
+  report.metrics = std::move(metrics);
+}
+
 std::string metrics_lines(const std::vector<EpochReport>& epochs) {
   std::string text;
-  for (const EpochReport& epoch : epochs) text += dump(epoch) + '\n';
+  for (const EpochReport& epoch : epochs) {
+    Json line = epoch;
+    line.erase("metrics");
+    for (const TaskMetric& metric : epoch.metrics) line.emplace(metric.name, metric.value);
+    text += dump(line) + '\n';
+  }
   return text;
 }
 

@@ -25,6 +25,21 @@ class NoGrad {
 
 bool grad_enabled();
 
+/// While one lives, the first op on this thread to give a NaN, in forward or in backward, throws an
+/// Error that names it. Every result is read, so training is slower.
+class DetectNan {
+ public:
+  explicit DetectNan(bool enabled = true);
+  ~DetectNan();
+  DetectNan(const DetectNan&) = delete;
+  DetectNan& operator=(const DetectNan&) = delete;
+
+ private:
+  bool was_enabled_;
+};
+
+struct OpDef;
+
 namespace detail {
 struct BackwardStep;
 struct OpAccess;
@@ -72,6 +87,10 @@ class Op {
   /// An input may be none.
   Op(std::string_view name, std::vector<Tensor> inputs,
      const std::vector<Attribute>& attributes = {});
+  /// A call that a graph can hold, since `def` says how to make it again from these arguments.
+  Op(const OpDef& def, std::vector<Tensor> inputs, const std::vector<Attribute>& attributes = {});
+  Op(std::string_view name, const OpDef& def, std::vector<Tensor> inputs,
+     const std::vector<Attribute>& attributes = {});
   ~Op();
   Op(const Op&) = delete;
   Op& operator=(const Op&) = delete;
@@ -84,11 +103,17 @@ class Op {
                 BackwardFunction backward = {});
 
  private:
+  Op(const OpDef* def, std::string_view name, std::vector<Tensor> inputs,
+     const std::vector<Attribute>& attributes);
+
   std::string name_;
   std::vector<Tensor> inputs_;
   bool recording_;
   std::unique_ptr<detail::ProfileTimer> timer_;
   NoGrad no_grad_;
+  bool observed_;
+  bool detects_nan_;
+  DetectNan inner_ops_{false};
 };
 
 }  // namespace linnet

@@ -2,9 +2,10 @@
 
 namespace linnet {
 
-/// While one lives, float32 convolutions on this thread multiply in bfloat16, and the activations
-/// around them are stored in it, as are their gradients in the backward that follows. Weights,
-/// statistics and sums stay in float32, and every tensor still reads as float32.
+/// While one lives, float32 convolutions, `linear` and `matmul` on this thread multiply in bfloat16
+/// if the CPU can, and the images around convolutions are stored in it, as are their gradients in
+/// the backward that follows. Weights, statistics and sums stay in float32, and every tensor still
+/// reads as float32.
 class MixedPrecision {
  public:
   explicit MixedPrecision(bool enabled = true);
@@ -17,5 +18,9 @@ class MixedPrecision {
 };
 
 bool mixed_precision_enabled();
+
+/// Whether it makes a step faster here: the CPU multiplies in bfloat16, and the kernels may use
+/// that.
+bool mixed_precision_is_faster();
 
 }  // namespace linnet

@@ -39,4 +39,7 @@ Tensor randn(const Shape& shape, DType dtype = DType::Float32);  ///< Standard n
 /// Whole numbers in [low, high).
 Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype = DType::Int64);
 
+/// 0, 1, ..., count - 1 in a random order, as int64.
+Tensor randperm(std::int64_t count);
+
 }  // namespace linnet

@@ -7,7 +7,7 @@
 // Process-wide settings. None of them touches the host program's OpenMP or Highway settings.
 namespace linnet {
 
-/// Starts as OpenMP's default, which follows OMP_NUM_THREADS.
+/// Starts as OMP_NUM_THREADS, or else as the physical cores that the CPU quota allows.
 int num_threads();
 void set_num_threads(int count);
 

@@ -27,9 +27,14 @@ struct TensorImpl;
 struct TensorAccess;
 }  // namespace detail
 
+namespace by_argument {
+/// Lets a call that has a Tensor find the functions of this namespace.
+struct Lookup {};
+}  // namespace by_argument
+
 /// A cheap handle to an n-dimensional array: copies of a handle are the same tensor.
 /// A default-constructed tensor stands for "none".
-class Tensor {
+class Tensor : by_argument::Lookup {
  public:
   Tensor() = default;
 
@@ -44,6 +49,13 @@ class Tensor {
   std::int64_t size(int axis) const;  ///< A negative axis counts from the end.
   std::int64_t numel() const;
   bool is_contiguous(Layout layout = Layout::RowMajor) const;
+
+  // Both results are const, so that `x[i] = y`, which would change nothing, does not compile.
+  /// `select(*this, 0, index)`: a differentiable view. A negative index counts from the end.
+  const Tensor operator[](std::int64_t index) const;
+  /// A differentiable copy: of the entries where a bool mask over the first axes holds, [count,
+  /// ...], or of those that int64 indices name along the first axis.
+  const Tensor operator[](const Tensor& index) const;
 
   // Differentiable copies. `contiguous` and `to` return this tensor when it already fits.
   Tensor contiguous(Layout layout = Layout::RowMajor) const;
@@ -92,8 +104,10 @@ class Tensor {
   bool requires_grad() const;
   /// Only for a floating-point leaf.
   Tensor set_requires_grad(bool required = true) const;
-  /// Whether no recorded op produced this tensor. Only leaves keep their gradient.
+  /// Whether no recorded op produced this tensor. Only leaves keep their gradient unasked.
   bool is_leaf() const;
+  /// Makes `grad` work for a tensor that is not a leaf. Call it before backward.
+  void retain_grad() const;
   /// The same memory, cut off from the tape.
   Tensor detach() const;
 
@@ -101,7 +115,7 @@ class Tensor {
   Tensor grad() const;
   /// Replaces the gradient; `set_grad({})` clears it.
   void set_grad(const Tensor& gradient) const;
-  /// Calls `hook` during each backward, as soon as this leaf's gradient is complete.
+  /// Adds a hook for each backward to call once this leaf's gradient is complete. `{}` removes all.
   void on_grad_ready(std::function<void(const Tensor& gradient)> hook) const;
 
   /// Adds to the gradient of every leaf behind this tensor. `gradient` may be left out when there
@@ -125,6 +139,10 @@ Tensor zeros(const Shape& shape, DType dtype = DType::Float32);
 Tensor ones(const Shape& shape, DType dtype = DType::Float32);
 /// 0, 1, ..., count - 1.
 Tensor arange(std::int64_t count, DType dtype = DType::Int64);
+/// `steps` evenly spaced values, of which `start` is the first and `end` the last.
+Tensor linspace(double start, double end, std::int64_t steps, DType dtype = DType::Float32);
+/// The identity matrix [size, size].
+Tensor eye(std::int64_t size, DType dtype = DType::Float32);
 
 // These keep the order of the axes in memory.
 Tensor empty_like(const Tensor& other);
@@ -133,6 +151,9 @@ Tensor ones_like(const Tensor& other);
 
 /// A view of memory that the caller owns and keeps alive. Strides default to row-major.
 Tensor from_memory(void* data, const Shape& shape, DType dtype, const Shape& strides = {});
+/// The same, but the tensor, its views and the tape keep `data` alive.
+Tensor from_shared_memory(std::shared_ptr<void> data, const Shape& shape, DType dtype,
+                          const Shape& strides = {});
 
 namespace detail {
 Tensor copy_of(const void* values, std::size_t count, const Shape& shape, DType dtype);
@@ -157,4 +178,25 @@ Tensor from_vector(const std::vector<T>& values) {
 /// Prints the values, eliding the middle of long axes, then the shape and dtype.
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
+namespace detail {
+std::ostream& print_shape(std::ostream& stream, const Shape& shape);
+
+/// Made from a Shape and nothing else. The conversion ranks last, so that a program's own operator
+/// for vectors is still the one chosen.
+struct PrintedShape {
+  template <std::same_as<Shape> T>
+  PrintedShape(const T& sizes) : shape(sizes) {}
+  const Shape& shape;
+};
+}  // namespace detail
+
 }  // namespace linnet
+
+/// Prints `[8, 3]`. A Shape is a standard vector, so lookup would not find this in `linnet`.
+inline std::ostream& operator<<(std::ostream& stream, linnet::detail::PrintedShape printed) {
+  return linnet::detail::print_shape(stream, printed.shape);
+}
+
+namespace linnet {
+using ::operator<<;
+}

@@ -2,6 +2,7 @@
 
 #include <linnet/image.h>
 #include <linnet/preprocessing.h>
+#include <linnet/targets.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace linnet::data {
@@ -24,6 +26,17 @@ struct Source {
   std::function<Image(std::int64_t index)> read = {};
   std::vector<std::string> names = {};            ///< For messages; "#0", "#1", ... if empty.
   std::int64_t cache_bytes = kDefaultCacheBytes;  ///< Budget for keeping resized images.
+
+  /// With another kind than `Label`, leave `labels` empty. `values`, `boxes` or `names` give the
+  /// count.
+  TargetKind target_kind = TargetKind::Label;
+  /// For each image, one for each class: its tags or numbers, or any count of its mask's pixels.
+  std::vector<std::vector<double>> values = {};
+  /// As `read`: 8-bit grey of the image's size, holding classes and `kIgnoredPixel`.
+  std::function<Image(std::int64_t index)> read_mask = {};
+  /// If any, one for each image. Those of one group stay on one side of a split.
+  std::vector<std::string> groups = {};
+  std::vector<std::vector<BoundingBox>> boxes = {};  ///< For each image. They set `values`.
 };
 
 namespace detail {
@@ -41,13 +54,27 @@ class Dataset {
 
   std::int64_t size() const;
   const std::vector<std::string>& classes() const;
-  std::vector<std::int64_t> class_counts() const;
+  std::vector<std::int64_t> class_counts() const;  ///< Of the images that have each.
 
-  std::int64_t label(std::int64_t index) const;
-  std::string name(std::int64_t index) const;  ///< The path, for a file.
-  Image image(std::int64_t index) const;       ///< Read afresh, at full size.
+  TargetKind target_kind() const;
+  std::int64_t label(std::int64_t index) const;  ///< 0 if the targets are of another kind.
+  /// One for each class, or none; see `Source`.
+  const std::vector<double>& values(std::int64_t index) const;
+  Image mask(std::int64_t index) const;         ///< Read afresh, at full size.
+  std::string group(std::int64_t index) const;  ///< Empty if there are no groups.
+  const std::vector<BoundingBox>& boxes(std::int64_t index) const;
+  /// The labels, tags or values of these images, as a batch has them.
+  Tensor targets(const std::vector<std::int64_t>& indices) const;
+  /// The classes that an image has: its label, or those of its tags, mask or boxes.
+  std::vector<std::int64_t> classes_in(std::int64_t index) const;
+
+  std::string name(std::int64_t index) const;   ///< The path, for a file.
+  Image image(std::int64_t index) const;        ///< Read afresh, at full size.
+  Size2d image_size(std::int64_t index) const;  ///< It is read, unless it has been.
 
   Dataset subset(const std::vector<std::int64_t>& indices) const;
+  /// The same images, numbered by the place of each one's class among these names.
+  Dataset with_classes(std::vector<std::string> classes) const;
 
   /// What a loader does to each image.
   const Preprocessing& preprocessing() const { return preprocessing_; }
@@ -56,7 +83,13 @@ class Dataset {
  private:
   friend struct detail::DatasetAccess;
 
+  struct Classes {
+    std::vector<std::string> names;
+    std::vector<std::int64_t> labels;  // For each class of the source.
+  };
+
   std::shared_ptr<detail::Store> store_;
+  std::shared_ptr<const Classes> classes_;
   std::shared_ptr<const std::vector<std::int64_t>> indices_;
   Preprocessing preprocessing_;
 };
@@ -66,6 +99,15 @@ struct Skipped {
   std::string name = {};
   std::string cause = {};
 };
+
+/// A reason to doubt a score, or to look at the data again. docs/checks.md lists the kinds.
+struct Finding {
+  std::string kind = {};
+  std::string message = {};
+  std::vector<std::string> paths = {};  ///< The images or folders that it is about, if any.
+};
+
+enum class Part { Train, Validation, Test };
 
 struct OpenOptions {
   Preprocessing preprocessing = {};       ///< Fields left at their default follow the data.
@@ -77,6 +119,12 @@ struct OpenOptions {
   std::int64_t cache_bytes = kDefaultCacheBytes;
   /// Called on the calling thread while the images are checked. It may throw to give up.
   std::function<void(std::int64_t done, std::int64_t total)> on_progress = {};
+  /// The `ModelInfo::split` of the weights that training starts from. Their images keep their
+  /// sides.
+  std::string earlier_split = {};
+  Part part = Part::Validation;      ///< What `open_validation` opens.
+  bool folders_are_classes = false;  ///< Even where they look like the parts of a split.
+  TargetFormat targets = {};
 };
 
 /// Both sets have the same classes and the same, complete preprocessing.
@@ -87,11 +135,21 @@ struct Splits {
   std::vector<Skipped> skipped = {};
   /// ASCII text that records which files were held out; empty if the data came already split.
   std::string split = {};
+  std::string manifest = {};  ///< The same kind of record, for data of any origin.
+  std::vector<Finding> findings = {};
+  bool has_test_set = false;  ///< Beside these two, for `open_validation` with `Part::Test`.
+  TargetFormat targets = {};  ///< With all that the data decided.
+  Size2d median_image = {};   ///< Of the images' heights, and of their widths.
+  Size2d largest_image = {};
 };
 
-/// Opens a folder of IDX files, a folder with one subfolder per class, or a folder holding train/
-/// beside val/, valid/, validation/ or test/. Each image is decoded once, to check and cache it.
+/// Opens a folder of IDX files, a folder with one subfolder per class, images/ beside masks/, or a
+/// folder holding train/ beside val/ or test/, however spelled; a CSV table of images; or boxes in
+/// the YOLO, COCO or Pascal VOC format. Each image is decoded, to check and cache it.
 Splits open(const std::filesystem::path& folder, const OpenOptions& options = {});
+
+/// What `open` would take the targets for, without decoding an image. Doubt is an Error.
+TargetKind find_target_kind(const std::filesystem::path& path, const OpenOptions& options = {});
 
 /// Opens only the images to score a model on, as `validation`: the folder's own validation set;
 /// else the files that `options.split` held out; else, in a folder that holds none of that split's
@@ -99,10 +157,13 @@ Splits open(const std::filesystem::path& folder, const OpenOptions& options = {}
 Splits open_validation(const std::filesystem::path& folder, const OpenOptions& options = {});
 
 /// What `open` does, for a dataset of one's own: checks it, holds out a share of each class and
-/// completes the preprocessing. The same seed gives the same split, which is not recorded.
+/// completes the preprocessing. The same seed gives the same split.
 Splits split(const Dataset& dataset, const OpenOptions& options = {});
 
-/// Fills the fields left at their default from a sample of the dataset.
+/// The same for sets that are already apart. Unreadable images stay in them, for loaders to skip.
+Splits check(const Dataset& train, const Dataset& validation, const OpenOptions& options = {});
+
+/// Fills the fields left at their default. If there are any, it decodes every image.
 Preprocessing complete(const Preprocessing& preprocessing, const Dataset& dataset);
 
 /// The augmentation that suits a sample of the dataset.
@@ -111,5 +172,13 @@ Augment suggest_augment(const Dataset& dataset);
 /// The files under a folder that look like images by name or content, sorted, at any depth and
 /// without hidden or system entries. Any other path gives itself.
 std::vector<std::filesystem::path> find_images(const std::filesystem::path& path);
+
+/// The image in colour, with each box in its class's colour. Given the classes, it writes their
+/// names too, and any score under 1. A box that is ignored is grey.
+Image draw_boxes(const Image& image, const std::vector<BoundingBox>& boxes,
+                 const std::vector<std::string>& classes = {});
+
+/// UTF-8 as it is. In any other name, each byte past ASCII becomes `\xNN`.
+std::string to_utf8(std::string_view name);
 
 }  // namespace linnet::data

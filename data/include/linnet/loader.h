@@ -7,8 +7,10 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <limits>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace linnet::data {
@@ -26,16 +28,24 @@ struct LoaderOptions {
   bool balance = false;  ///< Draw each class equally often, in random order, for as many images.
   std::optional<std::uint64_t> seed = {};  ///< By default, the one given to `manual_seed`.
   /// Edits each image once it has its final size, before flips, shifts, jitter and normalisation.
-  /// Called from several threads at once; all randomness should come from `generator`.
+  /// Called from several threads at once; all randomness should come from `generator`. Masks and
+  /// boxes do not follow it, so then it must not move any pixel.
   std::function<void(Image& image, Generator& generator)> transform = {};
   /// Load only this part of each batch, which may hold no images. Together the parts are the batch
   /// of a loader without shards, augmentation included.
   Shard shard = {};
+  /// Mirror each image in every other epoch, not at random, so that it is seen both ways equally
+  /// often.
+  bool alternate_flips = false;
+  bool shifts = true;  ///< Whether `Augment::Flips` may shift the images too.
+  /// With boxes and `Augment::Photo`, in how many epochs from the first half of the inputs are
+  /// mosaics of four images.
+  std::int64_t mosaic_epochs = std::numeric_limits<std::int64_t>::max();
 };
 
 struct Batch {
   Tensor images = {};  ///< Float32 [N, C, H, W], normalised, channels last.
-  Tensor labels = {};  ///< Int64 [N].
+  Tensor labels = {};  ///< Int64 [N], or the targets of another `TargetKind`.
 };
 
 /// Batches of a dataset. Each range-for over a loader is the next epoch. A batch depends only on
@@ -73,6 +83,8 @@ class Loader {
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
 
+  /// The dataset's index of each image that a batch is to have, without loading them.
+  std::vector<std::int64_t> planned_indices(std::int64_t epoch, std::int64_t batch);
   /// The dataset's index of each image in the latest batch.
   const std::vector<std::int64_t>& indices() const { return indices_; }
 
@@ -82,6 +94,8 @@ class Loader {
   const std::vector<Skipped>& skipped() const { return skipped_; }
 
  private:
+  /// Makes `order_` this epoch's, and returns the batch's first place in it and its size.
+  std::pair<std::int64_t, std::int64_t> locate(std::int64_t epoch, std::int64_t batch);
   Batch load(std::int64_t epoch, std::int64_t batch);
   void note_unreadable(std::int64_t index, const std::string& cause);
 

@@ -3,6 +3,7 @@
 #include <linnet/tensor.h>
 
 #include <concepts>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -34,6 +35,10 @@ class Module {
   /// Calls `forward`, and adds to an Error the name of the layer that it came from.
   Tensor operator()(const Tensor& input);
 
+  using ForwardHook = std::function<void(const Tensor& input, const Tensor& output)>;
+  /// Adds a hook for `operator()` to call after each `forward`. `{}` removes all.
+  void on_forward(ForwardHook hook);
+
   // In order of registration, children included, with names such as "blocks.0.conv.weight".
   // A tensor that several layers share is listed once.
   std::vector<Tensor> parameters() const;
@@ -41,6 +46,8 @@ class Module {
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
   /// This module, named "", and then all below it.
   std::vector<std::pair<std::string, Module*>> named_modules();
+  /// One of those. Throws if there is none of this name.
+  Module& submodule(const std::string& name);
 
   /// Parameters and buffers. They share memory with the module, so `clone` them for a snapshot.
   TensorMap state() const;
@@ -57,6 +64,10 @@ class Module {
   void set_requires_grad(bool required);
 
   bool is_training() const { return training_; }
+  /// Whether `load_state` or `load_pretrained` has given this layer its values.
+  bool is_loaded() const { return is_loaded_; }
+  /// Sets that for it and its children.
+  void set_loaded(bool loaded);
 
  protected:
   Module();
@@ -87,8 +98,10 @@ class Module {
   Named<Tensor> parameters_;
   Named<Tensor> buffers_;
   Named<std::unique_ptr<Module>> children_;
+  std::vector<std::shared_ptr<const ForwardHook>> hooks_;
   std::string path_;  // From the outermost module, for error messages.
   bool training_ = true;
+  bool is_loaded_ = false;
 };
 
 /// Runs its layers in order, and names them "0", "1" and so on.

@@ -26,11 +26,26 @@ double clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm);
 /// Clamps each element of the gradients to [-max_value, max_value].
 void clip_grad_value(const std::vector<Tensor>& parameters, double max_value);
 
-namespace detail {
-struct Update;
-}
+/// One parameter's part of a step. Its tensors have one dtype, and are dense and laid out alike.
+struct ParameterUpdate {
+  Tensor values;    ///< To change in place.
+  Tensor gradient;  ///< Only to read.
+  /// One for each of the optimizer's moment names. They start as zeros, and change in place.
+  std::vector<Tensor> moments;
+  double lr = 0;
+  double weight_decay = 0;
+  std::int64_t step = 0;  ///< This parameter's own, from 1.
+};
 
-/// What SGD and AdamW share.
+/// It keeps the groups, the learning rate and the state. A subclass gives the rule:
+///
+///     struct SignSGD : nn::Optimizer {
+///       SignSGD(const std::vector<Tensor>& parameters, double lr)
+///           : Optimizer("SignSGD", {{parameters}}, lr) {}
+///       void update(const std::vector<nn::ParameterUpdate>& updates) override {
+///         for (const auto& each : updates) each.values -= each.lr * sign(each.gradient);
+///       }
+///     };
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
@@ -54,7 +69,7 @@ class Optimizer {
 
  protected:
   Optimizer(std::string name, const std::vector<ParameterGroup>& groups, double lr,
-            double weight_decay, std::vector<std::string> moment_names);
+            double weight_decay = 0, std::vector<std::string> moment_names = {});
   Optimizer(Optimizer&&) = default;
   Optimizer& operator=(Optimizer&&) = default;
 
@@ -67,8 +82,8 @@ class Optimizer {
     std::vector<Tensor> moments;  // Empty until the parameter's first step.
   };
 
-  /// Updates one piece of one parameter. Several threads call it at once.
-  virtual void apply(const detail::Update& update) const = 0;
+  /// Gets every parameter that has a gradient, under NoGrad.
+  virtual void update(const std::vector<ParameterUpdate>& updates) = 0;
 
   std::string name_;
   std::vector<std::string> moment_names_;
@@ -90,7 +105,7 @@ class SGD final : public Optimizer {
   explicit SGD(const std::vector<ParameterGroup>& groups, const SGDOptions& options = {});
 
  private:
-  void apply(const detail::Update& update) const override;
+  void update(const std::vector<ParameterUpdate>& updates) override;
 
   SGDOptions options_;
 };
@@ -109,9 +124,35 @@ class AdamW final : public Optimizer {
   explicit AdamW(const std::vector<ParameterGroup>& groups, const AdamWOptions& options = {});
 
  private:
-  void apply(const detail::Update& update) const override;
+  void update(const std::vector<ParameterUpdate>& updates) override;
 
   AdamWOptions options_;
+};
+
+struct MuonOptions {
+  double lr = 1e-3;
+  double weight_decay = 0.1;
+  double momentum = 0.95;
+  bool nesterov = true;
+  double eps = 1e-7;
+  int ns_steps = 5;  ///< Of the Newton-Schulz iteration.
+  /// Scales each step to the size of AdamW's, so that one rate serves both. It is PyTorch's
+  /// `adjust_lr_fn="match_rms_adamw"`.
+  bool match_rms_adamw = false;
+};
+
+/// Steps along the momentum with its singular values brought near 1 (Jordan et al., 2024). It is
+/// for the weights of hidden layers, of rank 2 or more; leave the other parameters to AdamW. A
+/// convolution's weight counts as the matrix [outputs, the rest].
+class Muon final : public Optimizer {
+ public:
+  explicit Muon(const std::vector<Tensor>& parameters, const MuonOptions& options = {});
+  explicit Muon(const std::vector<ParameterGroup>& groups, const MuonOptions& options = {});
+
+ private:
+  void update(const std::vector<ParameterUpdate>& updates) override;
+
+  MuonOptions options_;
 };
 
 }  // namespace linnet::nn

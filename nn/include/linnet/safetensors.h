@@ -16,7 +16,8 @@ using Metadata = std::map<std::string, std::string>;
 void save_tensors(const std::filesystem::path& path, const TensorMap& tensors,
                   const Metadata& metadata = {});
 
-/// F16 and BF16 come back as float32, and integers other than U8 as int64.
+/// F16 and BF16 come back as float32, and integers other than U8 as int64. A model, checkpoint or
+/// graph of Linnet's that does not match its checksum is an Error.
 TensorMap load_tensors(const std::filesystem::path& path);
 
 /// Reads only the header.

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <vector>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+
+#include "core/internal/bfloat16.h"
 
 namespace linnet::nn::safetensors {
 namespace {
@@ -23,12 +25,6 @@ struct Float16 {
                                 : std::bit_cast<float>(wide_exponent << 23 | fraction << 13);
     return (bits & 0x8000) != 0 ? -magnitude : magnitude;
   }
-
-  std::uint16_t bits;
-};
-
-struct BFloat16 {
-  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
   std::uint16_t bits;
 };

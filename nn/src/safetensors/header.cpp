@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
 
 namespace linnet::nn::safetensors {
 namespace {

@@ -2,17 +2,24 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <fstream>
 #include <system_error>
 
-#include "core/src/check.h"
-#include "core/src/dispatch.h"
-#include "nn/src/atomic_file.h"
+#include "core/internal/check.h"
+#include "core/internal/dispatch.h"
+#include "nn/internal/atomic_file.h"
+#include "nn/internal/tensor_file.h"
+#include "nn/src/safetensors/checksum.h"
 #include "nn/src/safetensors/header.h"
 
 // A file is the header's length in 8 bytes, the header, and then each tensor's elements, row-major.
 namespace linnet::nn {
 namespace {
+
+std::string_view bytes_at(const void* data, std::size_t count) {
+  return {static_cast<const char*>(data), count};
+}
 
 class TensorFileReader {
  public:
@@ -29,20 +36,34 @@ class TensorFileReader {
     read_header(file_bytes);
   }
 
+  explicit TensorFileReader(std::span<const std::byte> bytes) : unread_(bytes) {
+    read_header(std::ssize(bytes));
+  }
+
   const Metadata& metadata() const { return header_.metadata; }
 
-  TensorMap read_tensors() {
+  TensorFile read_all() {
     TensorMap tensors;
     for (const safetensors::Entry& entry : header_.entries) {
       tensors.emplace(entry.name, read_tensor(entry));
     }
-    return tensors;
+    if (recorded_checksum_ && recorded_checksum_.mapped() != checksum_.text(metadata())) {
+      fail(
+          "the file is damaged: it does not match its checksum. If it was edited on purpose, "
+          "remove \"{}\" from its metadata",
+          safetensors::kChecksumKey);
+    }
+    return {std::move(tensors), metadata()};
   }
 
  private:
   void read(void* destination, std::int64_t bytes) {
-    if (!stream_.read(static_cast<char*>(destination), bytes))
+    if (!unread_.empty() && bytes > 0) {  // The header has been checked against the size.
+      std::memcpy(destination, unread_.data(), bytes);
+      unread_ = unread_.subspan(bytes);
+    } else if (bytes > 0 && !stream_.read(static_cast<char*>(destination), bytes)) {
       fail("the file could not be read to its end");
+    }
   }
 
   void read_header(std::int64_t file_bytes) {
@@ -60,6 +81,7 @@ class TensorFileReader {
     std::string text(length, '\0');
     read(text.data(), header_bytes);
     header_ = safetensors::parse_header(text, file_bytes - 8 - header_bytes);
+    recorded_checksum_ = header_.metadata.extract(safetensors::kChecksumKey);
   }
 
   Tensor read_tensor(const safetensors::Entry& entry) {
@@ -68,18 +90,19 @@ class TensorFileReader {
     void* const elements = with_element(
         type.loaded_as, [&]<typename T>() -> void* { return tensor.mutable_data<T>(); });
     const std::int64_t bytes = entry.end - entry.begin;
-    if (type.convert == nullptr) {
-      read(elements, bytes);
-    } else {
-      std::string stored(bytes, '\0');
-      read(stored.data(), bytes);
-      type.convert(stored.data(), elements, tensor.numel());
-    }
+    std::string unconverted(type.convert == nullptr ? 0 : bytes, '\0');
+    void* const stored = type.convert == nullptr ? elements : unconverted.data();
+    read(stored, bytes);
+    if (recorded_checksum_) checksum_.add(entry, bytes_at(stored, bytes));
+    if (type.convert != nullptr) type.convert(unconverted.data(), elements, tensor.numel());
     return tensor;
   }
 
   std::ifstream stream_;
+  std::span<const std::byte> unread_;  ///< Of a file in memory.
   safetensors::Header header_;
+  Metadata::node_type recorded_checksum_;
+  safetensors::Checksum checksum_;
 };
 
 /// Puts wider elements first, which aligns every tensor without gaps.
@@ -101,25 +124,30 @@ safetensors::Header lay_out_file(const TensorMap& tensors, const Metadata& metad
   return header;
 }
 
-std::string_view bytes_at(const void* data, std::size_t count) {
-  return {static_cast<const char*>(data), count};
-}
-
 void write_tensor_file(const std::filesystem::path& path, const TensorMap& tensors,
                        const Metadata& metadata) {
-  const safetensors::Header header = lay_out_file(tensors, metadata);
+  safetensors::Header header = lay_out_file(tensors, metadata);
+  const auto for_each_tensor = [&](const auto& take) {
+    for (const safetensors::Entry& entry : header.entries) {
+      const Tensor tensor = tensors.at(entry.name).detach().contiguous();
+      with_element(tensor.dtype(), [&]<typename T>() {
+        take(entry, bytes_at(tensor.data<T>(), entry.end - entry.begin));
+      });
+    }
+  };
+  header.metadata.erase(safetensors::kChecksumKey);
+  if (safetensors::wants_checksum(metadata)) {
+    safetensors::Checksum checksum;
+    for_each_tensor([&](const auto& entry, std::string_view bytes) { checksum.add(entry, bytes); });
+    header.metadata.emplace(safetensors::kChecksumKey, checksum.text(header.metadata));
+  }
   const std::string text = safetensors::format_header(header);
   const std::uint64_t length = text.size();
 
   AtomicFile file(path);
   file.write(bytes_at(&length, 8));
   file.write(text);
-  for (const safetensors::Entry& entry : header.entries) {
-    const Tensor tensor = tensors.at(entry.name).detach().contiguous();
-    with_element(tensor.dtype(), [&]<typename T>() {
-      file.write(bytes_at(tensor.data<T>(), entry.end - entry.begin));
-    });
-  }
+  for_each_tensor([&](const auto&, std::string_view bytes) { file.write(bytes); });
   file.commit();
 }
 
@@ -139,10 +167,16 @@ void save_tensors(const std::filesystem::path& path, const TensorMap& tensors,
   with_path_in_errors("save_tensors", path, [&] { write_tensor_file(path, tensors, metadata); });
 }
 
-TensorMap load_tensors(const std::filesystem::path& path) {
+TensorFile read_tensor_file(const std::filesystem::path& path) {
   return with_path_in_errors("load_tensors", path,
-                             [&] { return TensorFileReader(path).read_tensors(); });
+                             [&] { return TensorFileReader(path).read_all(); });
 }
+
+TensorFile decode_tensor_file(std::span<const std::byte> bytes) {
+  return TensorFileReader(bytes).read_all();
+}
+
+TensorMap load_tensors(const std::filesystem::path& path) { return read_tensor_file(path).tensors; }
 
 Metadata load_metadata(const std::filesystem::path& path) {
   return with_path_in_errors("load_metadata", path,

@@ -1,22 +1,43 @@
 #pragma once
 
 #include <linnet/arithmetic.h>
+#include <linnet/reduction.h>
 #include <linnet/tensor.h>
 
-// `sigmoid` and `tanh` are in arithmetic.h, `softmax` and `log_softmax` in reduction.h.
+#include <string_view>
+
+// These fuse into the batch norm before them and the layer after them, as does `sigmoid`. That and
+// `tanh` are in arithmetic.h, `softmax` and `log_softmax` in reduction.h.
 namespace linnet {
 
-Tensor relu(const Tensor& input);
-Tensor relu6(const Tensor& input);
-Tensor hardsigmoid(const Tensor& input);  ///< relu6(x + 3) / 6
-Tensor hardswish(const Tensor& input);    ///< x * hardsigmoid(x)
+namespace detail {
+/// A row of the table in kernels/elementwise/activation-inl.h.
+Tensor activate(std::string_view name, const Tensor& input, double parameter = 0);
+}  // namespace detail
 
-Tensor leaky_relu(const Tensor& input, double negative_slope = 0.01);
-Tensor silu(const Tensor& input);  ///< x * sigmoid(x)
+inline Tensor relu(const Tensor& input) { return detail::activate("relu", input); }
+inline Tensor relu6(const Tensor& input) { return detail::activate("relu6", input); }
+inline Tensor leaky_relu(const Tensor& input, double negative_slope = 0.01) {
+  return detail::activate("leaky_relu", input, negative_slope);
+}
+
+/// relu6(x + 3) / 6
+inline Tensor hardsigmoid(const Tensor& input) { return detail::activate("hardsigmoid", input); }
+/// x * hardsigmoid(x)
+inline Tensor hardswish(const Tensor& input) { return detail::activate("hardswish", input); }
+/// x * sigmoid(x)
+inline Tensor silu(const Tensor& input) { return detail::activate("silu", input); }
+
+/// log(1 + exp(beta * x)) / beta
+inline Tensor softplus(const Tensor& input, double beta = 1) {
+  return detail::activate("softplus", input, beta);
+}
 
 enum class GeluApproximation { None, Tanh };
 
 /// x times the chance that a standard normal variable is below x.
-Tensor gelu(const Tensor& input, GeluApproximation approximation = GeluApproximation::None);
+inline Tensor gelu(const Tensor& input, GeluApproximation approximation = GeluApproximation::None) {
+  return detail::activate(approximation == GeluApproximation::Tanh ? "gelu_tanh" : "gelu", input);
+}
 
 }  // namespace linnet

@@ -32,7 +32,7 @@ Tensor operator*(const Tensor& left, const Tensor& right);
 Tensor operator*(const Tensor& left, Scalar right);
 Tensor operator*(Scalar left, const Tensor& right);
 
-// Division and the five functions after it compute integers and bools in float32.
+// Division and the functions after it compute integers and bools in float32.
 Tensor operator/(const Tensor& left, const Tensor& right);
 Tensor operator/(const Tensor& left, Scalar right);
 Tensor operator/(Scalar left, const Tensor& right);
@@ -42,6 +42,26 @@ Tensor log(const Tensor& input);
 Tensor sqrt(const Tensor& input);
 Tensor sigmoid(const Tensor& input);
 Tensor tanh(const Tensor& input);
+Tensor sin(const Tensor& input);
+Tensor cos(const Tensor& input);
+Tensor atan(const Tensor& input);
+
+// Their gradient is 0.
+Tensor floor(const Tensor& input);
+Tensor round(const Tensor& input);  ///< Halves go to the even neighbour.
+Tensor sign(const Tensor& input);   ///< -1, 0 or 1. That of NaN is 0.
+
+// As in PyTorch, every handle of `left` sees the result, which has to fit its shape and dtype.
+// Where a gradient is recorded the result gets memory of its own, so `left` cannot be a leaf that
+// needs a gradient or a part of another tensor, and views taken from it earlier keep their values.
+const Tensor& operator+=(const Tensor& left, const Tensor& right);
+const Tensor& operator-=(const Tensor& left, const Tensor& right);
+const Tensor& operator*=(const Tensor& left, const Tensor& right);
+const Tensor& operator/=(const Tensor& left, const Tensor& right);
+const Tensor& operator+=(const Tensor& left, Scalar right);
+const Tensor& operator-=(const Tensor& left, Scalar right);
+const Tensor& operator*=(const Tensor& left, Scalar right);
+const Tensor& operator/=(const Tensor& left, Scalar right);
 
 /// Integers stay integers. They take no negative whole number as `exponent`, and a negative
 /// element of an exponent rounds the result towards zero.
@@ -93,5 +113,22 @@ inline Tensor operator<(const Tensor& left, Scalar right) { return lt(left, righ
 inline Tensor operator<=(const Tensor& left, Scalar right) { return le(left, right); }
 inline Tensor operator>(const Tensor& left, Scalar right) { return gt(left, right); }
 inline Tensor operator>=(const Tensor& left, Scalar right) { return ge(left, right); }
+
+// Logic on bools, and bit by bit on integers.
+Tensor operator&(const Tensor& left, const Tensor& right);
+Tensor operator|(const Tensor& left, const Tensor& right);
+Tensor operator^(const Tensor& left, const Tensor& right);
+Tensor operator~(const Tensor& input);
+
+Tensor isnan(const Tensor& input);
+
+struct AllcloseOptions {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+};
+
+/// Whether |input - other| <= atol + rtol * |other| everywhere.
+bool allclose(const Tensor& input, const Tensor& other, const AllcloseOptions& options = {});
 
 }  // namespace linnet

@@ -23,6 +23,16 @@ struct CrossEntropyOptions {
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options = {});
 
+struct DiceOptions {
+  std::int64_t ignore_index = -100;
+  double smooth = 1;
+};
+
+/// logits [N, classes, ...] and int64 classes [N, ...] -> 1 - the mean over the classes of
+/// (2 * sum(p * t) + smooth) / (sum(p + t) + smooth), where p is the softmax, t the one-hot
+/// targets, and the sums are over the whole batch.
+Tensor dice_loss(const Tensor& logits, const Tensor& targets, const DiceOptions& options = {});
+
 // In the losses below, the targets have the input's shape. Unlike PyTorch's they never broadcast,
 // since [N, 1] against [N] is nearly always a mistake.
 
@@ -35,6 +45,25 @@ Tensor mse_loss(const Tensor& input, const Tensor& targets, const LossOptions& o
 /// |input - targets|
 Tensor l1_loss(const Tensor& input, const Tensor& targets, const LossOptions& options = {});
 
+struct SmoothL1Options {
+  Reduction reduction = Reduction::Mean;
+  double beta = 1;
+};
+
+/// With d = |input - targets|: d^2 / (2 beta) below beta, and d - beta / 2 from there on.
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& targets,
+                      const SmoothL1Options& options = {});
+
+struct KlDivOptions {
+  Reduction reduction = Reduction::Mean;
+  /// PyTorch's "batchmean": the mean is over the first axis alone, as a divergence is defined.
+  bool batch_mean = false;
+  bool log_target = false;  ///< The targets are logarithms too.
+};
+
+/// targets * (log(targets) - input), where the input holds log-probabilities.
+Tensor kl_div(const Tensor& input, const Tensor& targets, const KlDivOptions& options = {});
+
 /// Both weights have the logits' dtype and broadcast to their shape.
 struct BinaryCrossEntropyOptions {
   Tensor weight = {};      ///< Scales each loss.
@@ -45,5 +74,10 @@ struct BinaryCrossEntropyOptions {
 /// The cross-entropy of sigmoid(logits) against probabilities.
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targets,
                                         const BinaryCrossEntropyOptions& options = {});
+
+/// That cross-entropy times (sigmoid(logits) - targets)^2, as in Generalized Focal Loss (Li et al.,
+/// 2020). A negative target is ignored, though the mean counts it. Targets get no gradient.
+Tensor quality_focal_loss(const Tensor& logits, const Tensor& targets,
+                          const LossOptions& options = {});
 
 }  // namespace linnet

@@ -30,4 +30,13 @@ Tensor layer_norm(const Tensor& input, const Shape& shape, const Tensor& weight 
 Tensor group_norm(const Tensor& input, std::int64_t groups, const Tensor& weight = {},
                   const Tensor& bias = {}, const NormFuncOptions& options = {});
 
+struct NormalizeOptions {
+  int axis = 1;
+  double p = 2;
+  double eps = 1e-12;
+};
+
+/// Divides each line along the axis by its p-norm, or by `eps` if that is larger.
+Tensor normalize(const Tensor& input, const NormalizeOptions& options = {});
+
 }  // namespace linnet

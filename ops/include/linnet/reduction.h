@@ -21,6 +21,39 @@ Tensor var(const Tensor& input, const std::vector<int>& axes = {}, const VarOpti
 Tensor max(const Tensor& input, const std::vector<int>& axes = {}, bool keepdim = false);
 Tensor min(const Tensor& input, const std::vector<int>& axes = {}, bool keepdim = false);
 
+/// log(sum(exp(input))), without overflow.
+Tensor logsumexp(const Tensor& input, const std::vector<int>& axes = {}, bool keepdim = false);
+
+// Each also takes one axis, as in `sum(x, 1)`, when it is called without `linnet::`. These are
+// found through their argument alone, so that `sum` still names one function, and `{}` still means
+// all.
+namespace by_argument {
+template <std::same_as<int> Axis>
+Tensor sum(const Tensor& input, Axis axis, bool keepdim = false) {
+  return linnet::sum(input, std::vector{axis}, keepdim);
+}
+template <std::same_as<int> Axis>
+Tensor mean(const Tensor& input, Axis axis, bool keepdim = false) {
+  return linnet::mean(input, std::vector{axis}, keepdim);
+}
+template <std::same_as<int> Axis>
+Tensor max(const Tensor& input, Axis axis, bool keepdim = false) {
+  return linnet::max(input, std::vector{axis}, keepdim);
+}
+template <std::same_as<int> Axis>
+Tensor min(const Tensor& input, Axis axis, bool keepdim = false) {
+  return linnet::min(input, std::vector{axis}, keepdim);
+}
+template <std::same_as<int> Axis>
+Tensor logsumexp(const Tensor& input, Axis axis, bool keepdim = false) {
+  return linnet::logsumexp(input, std::vector{axis}, keepdim);
+}
+template <std::same_as<int> Axis>
+Tensor var(const Tensor& input, Axis axis, const VarOptions& options = {}) {
+  return linnet::var(input, std::vector{axis}, options);
+}
+}  // namespace by_argument
+
 // The int64 index of the first extreme, or of the first NaN. Without an axis, it counts all the
 // elements in row-major order.
 Tensor argmax(const Tensor& input);
@@ -30,5 +63,19 @@ Tensor argmin(const Tensor& input, int axis, bool keepdim = false);
 
 Tensor softmax(const Tensor& input, int axis);
 Tensor log_softmax(const Tensor& input, int axis);
+
+/// Running sums along the axis. Integers and bools sum to int64.
+Tensor cumsum(const Tensor& input, int axis);
+
+struct Sorted {
+  Tensor values;   ///< Differentiable.
+  Tensor indices;  ///< Int64: where along the axis each value came from.
+};
+
+// Equal values keep their order, and NaN counts as the largest.
+Sorted sort(const Tensor& input, int axis = -1, bool descending = false);
+Tensor argsort(const Tensor& input, int axis = -1, bool descending = false);
+/// The first `k` of a descending sort, or without `largest` of an ascending one.
+Sorted topk(const Tensor& input, std::int64_t k, int axis = -1, bool largest = true);
 
 }  // namespace linnet

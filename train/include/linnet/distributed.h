@@ -17,7 +17,8 @@ int rank();
 int world_size();
 
 /// What the other ranks throw when the job fails as a whole. Rank 0 throws a plain Error, so a
-/// program that keeps quiet about this one reports each cause once.
+/// program that keeps quiet about this one reports each cause once. If rank 0 has stopped
+/// answering, the first rank that has not takes its part.
 class SecondaryError : public Error {
  public:
   using Error::Error;

@@ -1,18 +1,17 @@
 #include <linnet/distributed.h>
 #include <linnet/random.h>
 
-#include "core/src/check.h"
-#include "train/src/distributed/replica.h"
-#include "train/src/fingerprint.h"
-#include "train/src/scores.h"
+#include "core/internal/check.h"
+#include "train/internal/distributed/replica.h"
+#include "train/internal/fingerprint.h"
 
 namespace linnet::distributed {
 
-int rank() { return Team::world().rank(); }
-int world_size() { return Team::world().size(); }
+int rank() { return ProcessGroup::world().rank(); }
+int world_size() { return ProcessGroup::world().size(); }
 
 DataParallel::DataParallel(nn::Module& model, const DataParallelOptions& options)
-    : replica_(std::make_unique<Replica>(Team::world(), model, options)) {}
+    : replica_(std::make_unique<Replica>(ProcessGroup::world(), model, options)) {}
 
 DataParallel::DataParallel(DataParallel&&) noexcept = default;
 DataParallel& DataParallel::operator=(DataParallel&&) noexcept = default;
@@ -20,15 +19,15 @@ DataParallel::~DataParallel() = default;
 
 data::Loader DataParallel::loader(const data::Dataset& dataset, data::LoaderOptions options) const {
   constexpr std::string_view kStep = "DataParallel::loader";
-  const Team& team = replica_->team();
-  team.check_same(kStep, {{"the dataset", training::fingerprint(dataset)},
-                          {"preprocessing", training::describe(dataset.preprocessing())},
-                          {"batch_size", fmt::to_string(options.batch_size)},
-                          {"shuffle", fmt::to_string(options.shuffle)},
-                          {"augment", std::string(to_string(options.augment))},
-                          {"balance", fmt::to_string(options.balance)}});
-  options.seed = team.gather(kStep, options.seed.value_or(random_state().seed))[0];
-  options.shard = team.shard();
+  const ProcessGroup& group = replica_->group();
+  group.check_same(kStep, {{"the dataset", training::fingerprint(dataset)},
+                           {"preprocessing", training::describe(dataset.preprocessing())},
+                           {"batch_size", fmt::to_string(options.batch_size)},
+                           {"shuffle", fmt::to_string(options.shuffle)},
+                           {"augment", std::string(to_string(options.augment))},
+                           {"balance", fmt::to_string(options.balance)}});
+  options.seed = group.gather(kStep, options.seed.value_or(random_state().seed))[0];
+  options.shard = group.shard();
   return data::Loader(dataset, std::move(options));
 }
 
@@ -43,16 +42,6 @@ double DataParallel::backward(const Tensor& loss) { return replica_->backward(lo
 
 double DataParallel::backward(const Tensor& loss, double divisor) {
   return replica_->backward(loss, divisor);
-}
-
-Evaluation DataParallel::evaluate(const data::Dataset& dataset, const EvaluateOptions& options) {
-  const Team& team = replica_->team();
-  team.check_same("DataParallel::evaluate",
-                  {{"the dataset", training::fingerprint(dataset)},
-                   {"preprocessing", training::describe(dataset.preprocessing())}});
-  replica_->take_buffers_of_rank_0();
-  return training::tally(team, dataset,
-                         training::score(replica_->model(), dataset, team.shard(), options));
 }
 
 }  // namespace linnet::distributed

@@ -1,10 +1,9 @@
-#include "train/src/distributed/gradient_sum.h"
+#include "train/internal/distributed/gradient_sum.h"
 
 #include <linnet/autograd.h>
 
-#include "core/src/strides.h"
-#include "core/src/tape.h"
-#include "core/src/tensor_impl.h"
+#include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
 
 namespace linnet::distributed {
 namespace {
@@ -33,29 +32,30 @@ GradientSum::GradientSum(Transport& transport, const std::vector<Tensor>& parame
       buckets_.push_back({parameter.dtype()});
     }
     Bucket& bucket = buckets_.back();
-    bucket.entries.push_back(
-        {parameter, bucket.elements, parameter.grad(), impl_of(parameter).node->on_grad_ready});
+    bucket.entries.push_back({parameter, bucket.elements, parameter.grad()});
     bucket.elements += parameter.numel();
   }
 
   for (Bucket& bucket : buckets_) {
-    for (const Entry& entry : bucket.entries) {
+    for (Entry& entry : bucket.entries) {
       entry.parameter.set_grad({});
-      entry.parameter.on_grad_ready([this, &bucket, &entry](const Tensor& gradient) {
-        if (entry.own_hook) entry.own_hook(gradient);
+      entry.parameter.on_grad_ready([this, &bucket](const Tensor&) {
         ++bucket.ready;
         while (sent_ < buckets_.size() && buckets_[sent_].ready == buckets_[sent_].entries.size()) {
           send(buckets_[sent_++]);
         }
         transport_.advance_sums();
       });
+      entry.hook = impl_of(entry.parameter).node->hooks.back();
     }
   }
 }
 
 GradientSum::~GradientSum() {
   for (Bucket& bucket : buckets_) {
-    for (Entry& entry : bucket.entries) entry.parameter.on_grad_ready(std::move(entry.own_hook));
+    for (const Entry& entry : bucket.entries) {
+      std::erase(impl_of(entry.parameter).node->hooks, entry.hook);
+    }
   }
 }
 

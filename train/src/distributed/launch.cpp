@@ -1,14 +1,12 @@
 #include "train/src/distributed/launch.h"
 
-#include <sched.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <map>
-#include <numeric>
-#include <thread>
+#include <limits>
+
+#include "core/internal/check.h"
 
 namespace linnet::distributed {
 namespace {
@@ -36,29 +34,16 @@ std::string host_name() {
   return name.data();
 }
 
-std::vector<int> usable_cpus() {
-  std::vector<int> cpus;
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
-    }
-    return cpus;
+double rank_timeout() {
+  constexpr double kDefaultSeconds = 1800;
+  const char* const text = std::getenv("LINNET_RANK_TIMEOUT");
+  if (text == nullptr || *text == '\0') return kDefaultSeconds;
+  char* end = nullptr;
+  const double seconds = std::strtod(text, &end);
+  if (*end != '\0' || !(seconds >= 0)) {
+    fail("LINNET_RANK_TIMEOUT is \"{}\", but must be a number of seconds, or 0 for no limit", text);
   }
-#endif
-  cpus.resize(std::thread::hardware_concurrency());
-  std::iota(cpus.begin(), cpus.end(), 0);
-  return cpus;
-}
-
-int fair_threads(const std::vector<int>& mine, const std::vector<std::vector<int>>& on_host) {
-  std::map<int, int> users;
-  for (const std::vector<int>& cpus : on_host) {
-    for (const int cpu : cpus) ++users[cpu];
-  }
-  double worth = 1e-6;  // So that six sixths round down to one.
-  for (const int cpu : mine) worth += 1.0 / users.at(cpu);
-  return std::max(1, static_cast<int>(worth));
+  return seconds > 0 ? seconds : std::numeric_limits<double>::infinity();
 }
 
 }  // namespace linnet::distributed

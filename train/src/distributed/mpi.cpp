@@ -1,9 +1,9 @@
 // Every call to MPI.
 #include <linnet/distributed.h>
 
-#include "core/src/check.h"
+#include "core/internal/check.h"
+#include "train/internal/distributed/transport.h"
 #include "train/src/distributed/launch.h"
-#include "train/src/distributed/transport.h"
 
 #ifdef LINNET_WITH_MPI
 #include <mpi.h>
@@ -16,10 +16,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <set>
 #include <thread>
 #include <utility>
 
-#include "core/src/dispatch.h"
+#include "core/internal/dispatch.h"
 #endif
 
 namespace linnet::distributed {
@@ -64,15 +65,40 @@ MPI_Comm private_communicator() {
   return communicator;
 }
 
+/// Times a loop that polls. It spins at first, as MPI's own waits do, and then frees the core.
+class Wait {
+ public:
+  explicit Wait(double spin_seconds = 0) : spin_seconds_(spin_seconds) {}
+
+  double seconds() const { return seconds_; }
+
+  void pause() {
+    if (seconds_ >= spin_seconds_) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    const Clock::time_point before = std::exchange(last_, Clock::now());
+    // A longer gap means that this process was suspended, as a scheduler does to a whole job.
+    seconds_ += std::min(std::chrono::duration<double>(last_ - before).count(), 0.25);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double spin_seconds_;
+  Clock::time_point last_ = Clock::now();
+  double seconds_ = 0;
+};
+
 // MPI_Finalize waits for the other ranks, so a rank that failed would wait there for ever, while
 // they wait for it in a collective. Each rank therefore sends a farewell first, which says how
 // many collectives it has joined, and a wait for any later one throws.
+//
+// A rank that has waited too long sends an alarm. Every other rank that is waiting answers with its
+// own, so those that stay silent are the ones that hold up the job.
 class MpiTransport final : public Transport {
  public:
-  MpiTransport() {
-    check_mpi(MPI_Comm_rank(farewell_communicator_, &rank_));
-    check_mpi(MPI_Comm_size(farewell_communicator_, &size_));
-    expect_farewell();
+  explicit MpiTransport(double timeout) : timeout_(timeout) {
+    check_mpi(MPI_Comm_rank(notice_communicator_, &rank_));
+    check_mpi(MPI_Comm_size(notice_communicator_, &size_));
+    expect_notice();
   }
 
   int rank() const override { return rank_; }
@@ -128,18 +154,13 @@ class MpiTransport final : public Transport {
 
   /// Returns once every rank has called it, and tells whether they joined the same collectives.
   bool take_leave() {
-    std::vector<MPI_Request> sends(size_, MPI_REQUEST_NULL);
-    for (int other = 0; other < size_; ++other) {
-      if (other == rank_) continue;
-      check_mpi(MPI_Isend(joined_.data(), kChannels, MPI_INT64_T, other, 0, farewell_communicator_,
-                          &sends[other]));
-    }
-    while (std::ssize(farewells_) < size_ - 1) {
-      // Another rank may have long work of its own left, so this one does not spin.
-      if (MPI_Status status; has_completed(farewell_request_, &status)) {
-        note_farewell(status);
-      } else {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::vector<MPI_Request> sends = tell_others(kFarewell);
+    // There is no time limit, since another rank may have long work of its own left.
+    for (Wait wait; std::ssize(farewells_) < size_ - 1; wait.pause()) {
+      read_notices();
+      if (!stalled_.empty() && wait.seconds() > kAnswerSeconds) {
+        // Every rank that can has now told of it, and MPI_Finalize would wait for the others.
+        MPI_Abort(notice_communicator_, EXIT_FAILURE);
       }
     }
     check_mpi(MPI_Waitall(size_, sends.data(), MPI_STATUSES_IGNORE));
@@ -151,7 +172,11 @@ class MpiTransport final : public Transport {
 
  private:
   enum Channel { kMessages, kSums, kChannels };
+  enum Notice { kFarewell, kAlarm };
   using Counts = std::array<std::int64_t, kChannels>;
+
+  static constexpr double kSpinSeconds = 1;
+  static constexpr double kAnswerSeconds = 2;
 
   /// Owns all that MPI may touch until the request completes, even after an exception.
   struct Operation {
@@ -177,6 +202,7 @@ class MpiTransport final : public Transport {
   }
 
   Operation& start(Channel channel) {
+    if (!stalled_.empty()) fail_job(rank_, stalled_);
     if (!running_[kMessages].empty()) fail_job(rank_, "an earlier exchange between ranks failed");
     Operation& operation = running_[channel].emplace_back();
     operation.number = ++joined_[channel];
@@ -186,46 +212,85 @@ class MpiTransport final : public Transport {
   /// Waits for the oldest operation on the channel.
   Operation finish(Channel channel) {
     Operation& operation = running_[channel].front();
-    while (operation.request != MPI_REQUEST_NULL) {
+    for (Wait wait(kSpinSeconds); !has_completed(operation.request, MPI_STATUS_IGNORE);
+         wait.pause()) {
+      read_notices();
       for (const Farewell& farewell : farewells_) {
         if (farewell.joined[channel] >= operation.number) continue;
         fail_job(rank_, fmt::format("rank {} has left the job, which cannot go on without it",
                                     farewell.rank));
       }
-      std::array requests = {operation.request, farewell_request_};
-      int completed = 0;
-      MPI_Status status;
-      check_mpi(MPI_Waitany(2, requests.data(), &completed, &status));
-      operation.request = requests[0];
-      farewell_request_ = requests[1];
-      if (completed == 1) note_farewell(status);
+      if (wait.seconds() > timeout_ || !alarmed_.empty()) fail_stalled();
     }
     Operation finished = std::move(operation);
     running_[channel].pop_front();
     return finished;
   }
 
-  void expect_farewell() {
+  [[noreturn]] void fail_stalled() {
+    if (alarmed_.insert(rank_).second) tell_others(kAlarm);
+    for (Wait wait; wait.seconds() < kAnswerSeconds; wait.pause()) read_notices();
+    std::set<int> silent;
+    for (int other = 0; other < size_; ++other) {
+      if (!alarmed_.contains(other)) silent.insert(other);
+    }
+    for (const Farewell& farewell : farewells_) silent.erase(farewell.rank);
+    const std::string cause =
+        silent.empty() ? "an exchange between ranks has not ended"
+                       : fmt::format("no answer from rank{} {}", silent.size() > 1 ? "s" : "",
+                                     fmt::join(silent, ", "));
+    stalled_ = fmt::format(
+        "{} after {:g} s, so the job stops; if a rank can be busy for that long, raise "
+        "LINNET_RANK_TIMEOUT",
+        cause, timeout_);
+    // Rank 0 may be the silent one, so the first rank that answered speaks for the job.
+    if (rank_ == *alarmed_.begin()) throw Error(stalled_);
+    throw SecondaryError(stalled_);
+  }
+
+  /// `joined_`, which it sends, never changes again.
+  std::vector<MPI_Request> tell_others(Notice notice) {
+    std::vector<MPI_Request> sends(size_, MPI_REQUEST_NULL);
+    for (int other = 0; other < size_; ++other) {
+      if (other == rank_) continue;
+      check_mpi(MPI_Isend(joined_.data(), kChannels, MPI_INT64_T, other, notice,
+                          notice_communicator_, &sends[other]));
+    }
+    return sends;
+  }
+
+  /// A farewell is each rank's last notice.
+  void expect_notice() {
     if (std::ssize(farewells_) == size_ - 1) return;
-    check_mpi(MPI_Irecv(incoming_.data(), kChannels, MPI_INT64_T, MPI_ANY_SOURCE, 0,
-                        farewell_communicator_, &farewell_request_));
+    check_mpi(MPI_Irecv(incoming_.data(), kChannels, MPI_INT64_T, MPI_ANY_SOURCE, MPI_ANY_TAG,
+                        notice_communicator_, &notice_request_));
   }
 
-  void note_farewell(const MPI_Status& status) {
-    farewells_.push_back({status.MPI_SOURCE, incoming_});
-    expect_farewell();
+  void read_notices() {
+    MPI_Status status;
+    while (notice_request_ != MPI_REQUEST_NULL && has_completed(notice_request_, &status)) {
+      if (status.MPI_TAG == kAlarm) {
+        alarmed_.insert(status.MPI_SOURCE);
+      } else {
+        farewells_.push_back({status.MPI_SOURCE, incoming_});
+      }
+      expect_notice();
+    }
   }
 
+  double timeout_;
   int rank_ = 0;
   int size_ = 1;
   std::array<MPI_Comm, kChannels> communicators_ = {private_communicator(), private_communicator()};
   std::array<std::deque<Operation>, kChannels> running_;
   Counts joined_ = {};
 
-  MPI_Comm farewell_communicator_ = private_communicator();
-  MPI_Request farewell_request_ = MPI_REQUEST_NULL;
+  MPI_Comm notice_communicator_ = private_communicator();
+  MPI_Request notice_request_ = MPI_REQUEST_NULL;
   Counts incoming_ = {};
   std::vector<Farewell> farewells_;
+  std::set<int> alarmed_;  // The ranks that have sent an alarm.
+  std::string stalled_;    // Why this rank gave up waiting, if it has.
 };
 
 MpiTransport* mpi_transport = nullptr;  // Until it has taken its leave.
@@ -284,12 +349,11 @@ Transport* connect_ranks() {
   if (size == 1 && launched > 1) {
     fail(
         "MPI: the launcher started {} processes, but this one cannot see the others; use the "
-        "mpirun "
-        "of the MPI that Linnet was built with, or srun --mpi=pmix",
+        "mpirun of the MPI that Linnet was built with, or srun --mpi=pmix",
         *launched);
   }
   if (size == 1) return nullptr;
-  mpi_transport = new MpiTransport();
+  mpi_transport = new MpiTransport(rank_timeout());
   leave_ranks_on_finalize();
   return mpi_transport;
 }

@@ -8,8 +8,8 @@
 #include <sstream>
 #include <system_error>
 
-#include "core/src/check.h"
-#include "train/src/fingerprint.h"
+#include "core/internal/check.h"
+#include "train/internal/fingerprint.h"
 
 namespace linnet::training {
 namespace {
@@ -35,50 +35,59 @@ Checkpoint parse_checkpoint(const std::string& bytes) {
 
 }  // namespace
 
-std::optional<Checkpoint> read_shared_checkpoint(const distributed::Team& team,
+std::optional<Checkpoint> read_shared_checkpoint(const distributed::ProcessGroup& group,
                                                  const std::filesystem::path& path_on_rank_0) {
   constexpr std::string_view kStep = "reading the checkpoint";
   std::optional<Checkpoint> checkpoint;
   std::string bytes;
-  team.together(kStep, [&] {
-    if (team.rank() != 0 || path_on_rank_0.empty()) return;
+  group.together(kStep, [&] {
+    if (group.rank() != 0 || path_on_rank_0.empty()) return;
     checkpoint = read_checkpoint(path_on_rank_0);
-    if (!team.alone()) bytes = bytes_of_file(path_on_rank_0);
+    if (!group.alone()) bytes = bytes_of_file(path_on_rank_0);
   });
-  bytes = team.broadcast(kStep, std::move(bytes));
-  team.together(kStep, [&] {
-    if (team.rank() != 0 && !bytes.empty()) checkpoint = parse_checkpoint(bytes);
+  bytes = group.broadcast(kStep, std::move(bytes));
+  group.together(kStep, [&] {
+    if (group.rank() != 0 && !bytes.empty()) checkpoint = parse_checkpoint(bytes);
   });
   return checkpoint;
 }
 
-void check_same_run(const distributed::Team& team, const ModelInfo& info, const Recipe& recipe) {
+void check_same_run(const distributed::ProcessGroup& group, const ModelInfo& info,
+                    const Recipe& recipe) {
   const auto text = [](const auto& value) { return fmt::format("{}", value); };
-  team.check_same("Trainer", {{"model", info.architecture},
-                              {"classes", text(info.classes)},
-                              {"preprocessing", describe(info.preprocessing)},
-                              {"epochs", text(recipe.epochs)},
-                              {"batch_size", text(recipe.batch_size)},
-                              {"lr", text(recipe.lr)},
-                              {"weight_decay", text(recipe.weight_decay)},
-                              {"label_smoothing", text(recipe.label_smoothing)},
-                              {"augment", text(to_string(recipe.augment))},
-                              {"balance", text(recipe.balance)},
-                              {"freeze_backbone", text(recipe.freeze_backbone)},
-                              {"seed", text(recipe.seed)},
-                              {"weights", recipe.weights.empty() ? "none" : recipe.weights},
-                              {"train_images", recipe.train_images},
-                              {"validation_images", recipe.validation_images}});
+  group.check_same("Trainer",
+                   {{"model", info.architecture},
+                    {"task", info.task},
+                    {"classes", text(info.classes)},
+                    {"preprocessing", describe(info.preprocessing)},
+                    {"epochs", text(recipe.epochs)},
+                    {"batch_size", text(recipe.batch_size)},
+                    {"lr", text(recipe.lr)},
+                    {"weight_decay", text(recipe.weight_decay)},
+                    {"label_smoothing", text(recipe.label_smoothing)},
+                    {"augment", text(to_string(recipe.augment))},
+                    {"balance", text(recipe.balance)},
+                    {"freeze_backbone", text(recipe.freeze_backbone)},
+                    {"optimizer", recipe.optimizer},
+                    {"the head's rate", text(recipe.classifier_lr_scale)},
+                    {"the program's own loss, optimizer and metric",
+                     text(std::tuple(recipe.own_loss, recipe.own_optimizer, recipe.own_metric))},
+                    {"whiten", text(recipe.whiten)},
+                    {"views", text(recipe.views)},
+                    {"seed", text(recipe.seed)},
+                    {"weights", recipe.weights.empty() ? "none" : recipe.weights},
+                    {"train_images", recipe.train_images},
+                    {"validation_images", recipe.validation_images}});
 }
 
-std::vector<data::Skipped> gather_skipped(const distributed::Team& team,
+std::vector<data::Skipped> gather_skipped(const distributed::ProcessGroup& group,
                                           const std::vector<data::Skipped>& mine) {
-  if (team.alone()) return mine;
+  if (group.alone()) return mine;
   std::vector<std::string> own_texts;  // name, cause, name, cause, ...
   for (const auto& [name, cause] : mine) own_texts.insert(own_texts.end(), {name, cause});
   std::vector<data::Skipped> all;
   std::set<std::string> seen;
-  for (const auto& texts : team.gather_texts("listing skipped images", own_texts)) {
+  for (const auto& texts : group.gather_texts("listing skipped images", own_texts)) {
     for (std::size_t i = 0; i < texts.size(); i += 2) {
       if (seen.insert(texts[i]).second) all.push_back({texts[i], texts[i + 1]});
     }

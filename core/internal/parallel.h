@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+
+#include <vector>
+#include "core/internal/function_ref.h"
+
+namespace linnet {
+
+struct Range {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  std::int64_t size() const { return end - begin; }
+};
+
+constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+constexpr std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+/// Part `part` of [0, count) cut into `parts` nearly equal pieces.
+constexpr Range share(std::int64_t count, std::int64_t part, std::int64_t parts) {
+  return {count * part / parts, count * (part + 1) / parts};
+}
+
+/// Elements of cheap work below which another thread costs more than it saves.
+inline constexpr std::int64_t kElementGrain = 16384;
+
+/// How many threads to use for `count` items, if each should get at least `grain`.
+int worker_count(std::int64_t count, std::int64_t grain);
+
+/// Calls `body(worker)` for each worker in [0, workers), in parallel. An exception is carried out
+/// of the OpenMP region and rethrown. No `Scratch` may outlive the body that made it.
+void run_workers(int workers, FunctionRef<void(int)> body);
+
+/// Calls `work(thread, threads)` on each of up to `size` threads, and waits for them all.
+using TeamRunner = void (*)(int size, FunctionRef<void(int, int)> work);
+/// Takes threads from a host that has an OpenMP runtime of its own, since the idle threads of two
+/// would spin against each other. A forked child goes back to Linnet's.
+void set_team_runner(TeamRunner runner);
+
+/// Gives each worker one contiguous share of [0, count).
+void parallel_for(std::int64_t count, std::int64_t grain, FunctionRef<void(Range)> body);
+
+/// While one lives, this thread runs the workers of each parallel region in turn, and times them.
+/// That estimates what a machine with more cores would take.
+struct CriticalPath {
+  struct Region {
+    int workers;
+    double total_seconds;
+    double longest_seconds;
+  };
+
+  CriticalPath();
+  ~CriticalPath();
+  CriticalPath(const CriticalPath&) = delete;
+  CriticalPath& operator=(const CriticalPath&) = delete;
+
+  std::vector<Region> regions;
+};
+
+}  // namespace linnet

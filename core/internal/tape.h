@@ -1,0 +1,92 @@
+#pragma once
+
+#include <linnet/autograd.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace linnet {
+
+struct SavedTensor {
+  Tensor value;  // Detached, so that saving an op's own output makes no cycle.
+  std::uint64_t version = 0;
+};
+
+/// Shared, so that it outlives a call in which it removes itself.
+using GradientHook = std::shared_ptr<const std::function<void(const Tensor&)>>;
+
+/// An entry of the tape: a recorded op, or the end point that keeps a leaf's gradient. It lives as
+/// long as a tensor reaches it.
+struct TapeNode {
+  TapeNode(const Tensor& output, std::string op_name);
+  ~TapeNode();
+  TapeNode(const TapeNode&) = delete;
+  TapeNode& operator=(const TapeNode&) = delete;
+
+  bool is_leaf() const { return inputs.empty(); }
+
+  std::string name;
+  std::uint64_t sequence;
+  Shape shape;
+  DType dtype;
+
+  // A recorded op.
+  std::vector<std::shared_ptr<TapeNode>> inputs;  // Null where no gradient is needed.
+  std::vector<SavedTensor> saved;
+  BackwardFunction backward;  // Empty once the saved tensors have been freed.
+  std::string arguments;      // For the profiler.
+  bool offers_fusion = false;
+  bool retains_grad = false;  // In `grad`, as a leaf does.
+
+  // A leaf.
+  Shape strides;
+  Tensor grad;
+  std::vector<GradientHook> hooks;  // In the order of their calls.
+  std::mutex grad_mutex;
+};
+
+/// What one run of backward knows about a node.
+struct GradientSlot {
+  Tensor grad;
+  int consumers = 0;
+  int finished_consumers = 0;
+  bool fused = false;
+};
+
+namespace detail {
+
+struct BackwardStep {
+  const TapeNode& node;
+  GradientSlot& slot;
+  std::vector<GradientSlot*> inputs;
+};
+
+struct OpAccess {
+  static BackwardContext context(BackwardStep& step) { return BackwardContext(step); }
+  static BackwardStep& step(const BackwardContext& context) { return context.step_; }
+};
+
+}  // namespace detail
+
+/// The sum of the gradients that other consumers of `input` have given so far, if any. The caller
+/// may take it, and add it to its own.
+Tensor& earlier_gradient(const BackwardContext& context, std::size_t input);
+
+/// Whether the caller's gradient of `input` goes to an op, with no other to be added to it.
+bool is_whole_gradient(const BackwardContext& context, std::size_t input);
+
+// An op may offer to let the consumer of its output do the first part of its backward, such as
+// masking by an activation, while the gradient is still in cache.
+
+/// Makes the offer for the op that recorded `output`, if one did.
+void offer_backward_fusion(const Tensor& output);
+
+/// Takes up the offer of the op behind `input`. Fails unless the caller's gradient is whole.
+bool claim_backward_fusion(const BackwardContext& context, std::size_t input);
+
+/// Whether this op's own offer was taken up.
+bool backward_was_fused(const BackwardContext& context);
+
+}  // namespace linnet

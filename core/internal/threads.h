@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "core/internal/machine.h"
+
+// How many threads to use. `num_threads()` sets the shares of work, and so the bits of a result.
+namespace linnet {
+
+/// While one lives, `num_threads()` is `count` on this thread. 0 changes nothing.
+class ScopedThreads {
+ public:
+  explicit ScopedThreads(int count);
+  ~ScopedThreads();
+  ScopedThreads(const ScopedThreads&) = delete;
+  ScopedThreads& operator=(const ScopedThreads&) = delete;
+
+ private:
+  int outer_;
+};
+
+/// How many threads take those shares: fewer, if more would use up the address space.
+int team_size();
+
+/// Lowers the thread count to this process's fair part of its host, unless the user chose a count.
+void share_host(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host);
+
+}  // namespace linnet

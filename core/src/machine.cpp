@@ -1,0 +1,148 @@
+#include "core/internal/machine.h"
+
+#include <fmt/format.h>
+#include <omp.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <iterator>
+#include <numeric>
+#include <set>
+#include <sstream>
+#include <string>
+
+namespace linnet {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Whether a list such as "rw,cpu,cpuacct" has the CPU controller.
+bool names_cpu_controller(const std::string& list) {
+  return (',' + list + ',').find(",cpu,") != std::string::npos;
+}
+
+/// Each line is "id:controllers:path". Version 2 has the id 0.
+fs::path own_cgroup(const fs::path& root, bool version2) {
+  std::ifstream file(root / "proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(file, id, ':') &&
+                                          std::getline(file, controllers, ':') &&
+                                          std::getline(file, path);) {
+    if (version2 ? id == "0" : names_cpu_controller(controllers)) return path;
+  }
+  return {};
+}
+
+/// The folders of this process's control group, and of those above it that it can see.
+std::vector<fs::path> cgroup_folders(const fs::path& root) {
+  std::vector<fs::path> folders;
+  std::ifstream mounts(root / "proc/self/mountinfo");
+  for (std::string line; std::getline(mounts, line);) {
+    // id, parent, device, top, mount point, options..., "-", type, source, the type's options.
+    std::istringstream stream(line);
+    const std::vector<std::string> fields(std::istream_iterator<std::string>(stream), {});
+    if (fields.size() < 10) continue;
+    const std::string& type = fields[fields.size() - 3];
+    if (type != "cgroup2" && !(type == "cgroup" && names_cpu_controller(fields.back()))) continue;
+    folders.push_back(root / fs::path(fields[4]).relative_path());
+    // A container's mount starts at its own group, not at the host's top.
+    for (const fs::path& name : own_cgroup(root, type == "cgroup2").lexically_relative(fields[3])) {
+      if (name == "." || name == "..") break;
+      folders.push_back(folders.back() / name);
+    }
+  }
+  return folders;
+}
+
+std::vector<CpuQuota> cpu_quotas(const fs::path& root) {
+  std::vector<CpuQuota> quotas;
+  for (const fs::path& folder : cgroup_folders(root)) {
+    // No quota is "max" in version 2, and -1 in version 1.
+    double time = 0;
+    double period = 0;
+    if (!(std::ifstream(folder / "cpu.max") >> time >> period)) {
+      std::ifstream(folder / "cpu.cfs_quota_us") >> time;
+      std::ifstream(folder / "cpu.cfs_period_us") >> period;
+    }
+    struct stat status = {};
+    if (time > 0 && period > 0 && stat(folder.c_str(), &status) == 0) {
+      quotas.push_back({status.st_ino, time / period});
+    }
+  }
+  return quotas;
+}
+
+/// The file lists the core's CPUs in order, as "2,10" or "2-3".
+int core_of(int cpu, const fs::path& root) {
+  std::ifstream siblings(
+      root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+  int first = 0;
+  return siblings >> first ? first : cpu;
+}
+
+}  // namespace
+
+std::vector<int> usable_cpus() {
+  std::vector<int> cpus;
+  // OpenMP has then bound this thread to one place, so its own mask no longer tells.
+  if (omp_get_proc_bind() != omp_proc_bind_false) {
+    for (int place = 0; place < omp_get_num_places(); ++place) {
+      const std::size_t before = cpus.size();
+      cpus.resize(before + omp_get_place_num_procs(place));
+      omp_get_place_proc_ids(place, cpus.data() + before);
+    }
+  }
+#ifdef __linux__
+  if (cpu_set_t allowed; cpus.empty() && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+    }
+  }
+#endif
+  if (cpus.empty()) {
+    cpus.resize(omp_get_num_procs());
+    std::iota(cpus.begin(), cpus.end(), 0);
+  }
+  return cpus;
+}
+
+CpuAllowance cpu_allowance(const std::vector<int>& cpus, const fs::path& root) {
+  std::set<int> cores;
+  for (const int cpu : cpus) cores.insert(core_of(cpu, root));
+  return {{cores.begin(), cores.end()}, cpu_quotas(root)};
+}
+
+int fair_threads(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host) {
+  const auto sharers = [&](const auto& has) {
+    return static_cast<double>(std::count_if(on_host.begin(), on_host.end(), has));
+  };
+  double threads = 1e-6;  // So that six sixths round down to one.
+  for (const int core : mine.cores) {
+    threads +=
+        1 / sharers([&](const CpuAllowance& other) {
+          return std::find(other.cores.begin(), other.cores.end(), core) != other.cores.end();
+        });
+  }
+  for (const CpuQuota& quota : mine.quotas) {
+    const double processes = sharers([&](const CpuAllowance& other) {
+      return std::any_of(other.quotas.begin(), other.quotas.end(),
+                         [&](const CpuQuota& theirs) { return theirs.group == quota.group; });
+    });
+    // It takes two threads to use up 1.5 CPUs.
+    threads = std::min(threads, std::ceil(quota.cpus) / processes);
+  }
+  return std::max(1, static_cast<int>(threads));
+}
+
+std::size_t address_space_limit() {
+  rlim_t least = RLIM_INFINITY;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
+  }
+  return least;
+}
+
+}  // namespace linnet

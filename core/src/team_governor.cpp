@@ -1,0 +1,52 @@
+#include "core/src/team_governor.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <utility>
+
+namespace linnet {
+
+void TeamGovernor::observe(double now, double queued, int wanted) {
+  constexpr double kTolerated = 0.25;  // Threads in the queue, on average.
+  constexpr double kLeastPause = 0.25;
+  constexpr double kMostPause = 4;
+  const double waiting = queued / (now - std::exchange(window_start_, now));
+  if (std::exchange(is_fresh_, false)) return;
+
+  const bool is_crowded = team(wanted) > 1 && waiting > kTolerated;
+  const bool was_on_trial = std::exchange(is_on_trial_, false);
+  // One crowded window may be a passing job, unless the team has only just come back.
+  if (is_crowded && (was_crowded_ || was_on_trial)) {
+    withdrawn_ =
+        std::min(withdrawn_ + static_cast<int>(std::ceil(waiting - kTolerated)), wanted - 1);
+    pause_ = was_on_trial ? std::min(2 * pause_, kMostPause) : kLeastPause;
+    trial_at_ = now + pause_;
+    was_crowded_ = false;
+    return;
+  }
+  was_crowded_ = is_crowded;
+  if (withdrawn_ > 0 && now >= trial_at_) {
+    withdrawn_ = 0;
+    is_fresh_ = is_on_trial_ = true;
+  }
+}
+
+// Linux gives the nanoseconds on a CPU, and then those in the queue. Nothing here allocates, since
+// a session's run must not.
+double time_queued() {
+  const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  std::array<char, 96> text = {};
+  double total = 0;
+  const bool is_known = read(file, text.data(), text.size() - 1) > 0 &&
+                        std::sscanf(text.data(), "%*s %lf", &total) == 1;
+  close(file);
+  thread_local double before = 0;
+  return is_known ? std::max(total - std::exchange(before, total), 0.0) * 1e-9 : 0;
+}
+
+}  // namespace linnet

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+
+namespace linnet {
+
+/// Decides how many threads take the shares of a parallel loop. A loop waits for its slowest
+/// thread, so one that has to queue for a CPU costs more than it brings. The shares stay as they
+/// are, and so do the bits of a result. Times are in seconds.
+class TeamGovernor {
+ public:
+  int team(int wanted) const { return std::max(1, wanted - withdrawn_); }
+
+  /// Whether the team should report with `observe` after the loop that starts now.
+  bool is_due(double now) const { return now >= window_start_ + kWindow; }
+
+  /// `queued` is the time that the team's threads have waited for a CPU since the last call.
+  void observe(double now, double queued, int wanted);
+
+ private:
+  static constexpr double kWindow = 0.05;
+
+  int withdrawn_ = 0;
+  double window_start_ = 0;
+  bool is_fresh_ = true;  // The next report reaches back to before this team, and says nothing.
+  bool is_on_trial_ = false;
+  bool was_crowded_ = false;
+  double pause_ = 0;
+  double trial_at_ = 0;
+};
+
+/// How long this thread has waited for a CPU since it last asked; 0 where the system does not say.
+double time_queued();
+
+}  // namespace linnet

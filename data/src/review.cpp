@@ -1,0 +1,154 @@
+#include "data/src/review.h"
+
+#include <algorithm>
+#include <map>
+
+#include <set>
+#include "core/internal/check.h"
+#include "data/internal/names.h"
+
+namespace linnet::data {
+namespace {
+
+constexpr std::int64_t kStrongImbalance = 10;
+
+/// Some groups of copies: how many, and the images of each in turn.
+struct Groups {
+  void add(const Roster& roster, const std::vector<std::int64_t>& members, std::int64_t unlike) {
+    ++count;
+    for (const std::int64_t i : members) paths.push_back(roster.all.name(i));
+    if (count > 2) return;
+    examples += fmt::format("{}{} and {}", count == 1 ? "such as " : "; ",
+                            roster.all.name(members[0]), roster.all.name(unlike));
+  }
+
+  std::int64_t count = 0;
+  std::vector<std::string> paths;
+  std::string examples;
+};
+
+void review_copies(const Roster& roster, std::vector<Finding>& findings) {
+  const std::vector<Item>& items = roster.items;
+  std::map<std::int64_t, std::vector<std::int64_t>> groups;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    if (items[i].side != Side::Unused) groups[items[i].original].push_back(i);
+  }
+  Groups together;
+  Groups across;
+  Groups conflicting;
+  std::int64_t leaked = 0;
+  for (const auto& entry : groups) {
+    const std::vector<std::int64_t>& members = entry.second;
+    if (members.size() == 1) continue;
+    const auto differing = [&](auto field) {
+      return std::ranges::find_if(
+          members, [&](std::int64_t i) { return items[i].*field != items[members[0]].*field; });
+    };
+    if (const auto other = differing(&Item::side); other != members.end()) {
+      across.add(roster, members, *other);
+      for (const std::int64_t i : members) leaked += items[i].side == Side::Validation ? 1 : 0;
+    } else {
+      together.add(roster, members, members[1]);
+    }
+    if (const auto other = differing(&Item::label); other != members.end() && roster.has_labels()) {
+      conflicting.add(roster, members, *other);
+    }
+  }
+  if (across.count > 0) {
+    findings.push_back(
+        {"overlap",
+         fmt::format("{} of the {} held-out images are copies or near copies of training images, "
+                     "which flatters the score, {}",
+                     leaked, roster.on(Side::Validation).size(), across.examples),
+         across.paths});
+  }
+  if (together.count > 0) {
+    findings.push_back(
+        {"copies",
+         fmt::format("{} images are copies or near copies of another, and sit on the same side of "
+                     "the split as it, {}",
+                     std::ssize(together.paths) - together.count, together.examples),
+         together.paths});
+  }
+  if (conflicting.count > 0) {
+    findings.push_back({"conflicting_labels",
+                        fmt::format("{} images have a copy under another class, {}",
+                                    conflicting.paths.size(), conflicting.examples),
+                        conflicting.paths});
+  }
+}
+
+void review_groups(const Roster& roster, std::vector<Finding>& findings) {
+  std::set<std::string> trained;
+  for (const std::int64_t i : roster.on(Side::Train)) trained.insert(roster.all.group(i));
+  std::set<std::string> shared;
+  std::vector<std::string> paths;
+  for (const std::int64_t i : roster.on(Side::Validation)) {
+    if (roster.all.group(i).empty() || !trained.contains(roster.all.group(i))) continue;
+    shared.insert(roster.all.group(i));
+    paths.push_back(roster.all.name(i));
+  }
+  if (paths.empty()) return;
+  findings.push_back({"group_overlap",
+                      fmt::format("{} held-out images are of groups that are trained on too, which "
+                                  "flatters the score: {}",
+                                  paths.size(), list_of({shared.begin(), shared.end()}, 5)),
+                      paths});
+}
+
+void review_classes(const Roster& roster, std::vector<Finding>& findings) {
+  const std::vector<std::string>& classes = roster.all.classes();
+  const auto trained = roster.all.subset(roster.on(Side::Train)).class_counts();
+  const auto scored = roster.all.subset(roster.on(Side::Validation)).class_counts();
+  std::vector<std::string> untrained;
+  std::vector<std::string> unscored;
+  const std::size_t most = std::ranges::max_element(trained) - trained.begin();
+  std::size_t fewest = most;
+  for (std::size_t label = 0; label < classes.size(); ++label) {
+    if (trained[label] == 0 && scored[label] > 0) untrained.push_back(classes[label]);
+    if (trained[label] > 0 && scored[label] == 0) unscored.push_back(classes[label]);
+    if (trained[label] > 0 && trained[label] < trained[fewest]) fewest = label;
+  }
+  if (!untrained.empty()) {
+    findings.push_back(
+        {"lost_class", "these classes have no training image: " + list_of(untrained)});
+  }
+  if (!unscored.empty() && std::ranges::max(scored) > 0) {
+    findings.push_back({"unscored_class",
+                        "the score says nothing of these classes, which have no held-out image: " +
+                            list_of(unscored)});
+  }
+  if (roster.has_labels() && trained[most] >= kStrongImbalance * trained[fewest]) {
+    findings.push_back(
+        {"imbalance", fmt::format("the classes are imbalanced: '{}' has {} training images and "
+                                  "'{}' only {}. Go by the balanced accuracy, and try --balance",
+                                  classes[most], trained[most], classes[fewest], trained[fewest])});
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> review(const Roster& roster) {
+  std::vector<Finding> findings;
+  review_copies(roster, findings);
+  review_groups(roster, findings);
+  review_classes(roster, findings);
+  return findings;
+}
+
+std::optional<Finding> trained_on(const Roster& roster, const SplitRecord& record) {
+  const std::vector<std::int64_t> held_out = roster.on(Side::Validation);
+  std::vector<std::string> paths;
+  for (const std::int64_t i : held_out) {
+    if (record.has_trained(roster.items[i])) paths.push_back(roster.all.name(i));
+  }
+  if (paths.empty()) return {};
+  return Finding{
+      "trained_on",
+      fmt::format("the weights were trained on {}{} of the {} scored images or on "
+                  "copies of them, which flatters the score, such as {}",
+                  record.is_complete() ? "" : "at least ", paths.size(), held_out.size(), paths[0]),
+      paths};
+}
+
+}  // namespace linnet::data

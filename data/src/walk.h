@@ -1,0 +1,34 @@
+#pragma once
+
+#include <linnet/dataset.h>
+
+#include <filesystem>
+#include <set>
+#include <vector>
+
+// Listing folders. An Error from these gives only the cause, and the caller adds its own name.
+namespace linnet::data {
+
+bool is_folder(const std::filesystem::path& path);
+bool looks_like_image(const std::filesystem::path& file);
+
+// Sorted, and without hidden and system entries.
+std::vector<std::filesystem::path> visible_entries(const std::filesystem::path& folder);
+std::vector<std::filesystem::path> subfolders(const std::filesystem::path& folder);
+
+/// Gathers the files at any depth. It follows links, but enters no folder twice, and none that
+/// holds `outside`.
+class Walk {
+ public:
+  Walk(const std::filesystem::path& folder, const std::filesystem::path& outside);
+
+  std::vector<std::filesystem::path> images;
+  std::vector<Skipped> others;
+
+ private:
+  void enter(const std::filesystem::path& folder);
+
+  std::set<std::filesystem::path> visited_;
+};
+
+}  // namespace linnet::data

@@ -1,0 +1,32 @@
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+linnet_add_library(graph ${sources})
+target_link_libraries(linnet_graph PUBLIC linnet::layers linnet::pixels
+                      PRIVATE linnet::kernels $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+option(LINNET_WITH_ONNX "Export to ONNX if it and protobuf are installed" ON)
+if(LINNET_WITH_ONNX)
+  # ONNX's package names protobuf's target without finding it.
+  find_package(Protobuf QUIET)
+  if(Protobuf_FOUND)
+    find_package(ONNX QUIET)
+  endif()
+endif()
+
+if(LINNET_WITH_ONNX AND ONNX_FOUND)
+  set(LINNET_HAS_ONNX ON CACHE INTERNAL "Whether linnet::onnx links ONNX")
+  file(GLOB sources CONFIGURE_DEPENDS src/onnx/*.cpp)
+  linnet_add_library(onnx ${sources})
+  target_compile_definitions(linnet_onnx PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(linnet_onnx PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  if(TARGET ONNX::onnx_proto)
+    target_link_libraries(linnet_onnx PRIVATE ONNX::onnx_proto)
+  else()
+    target_link_libraries(linnet_onnx PRIVATE onnx_proto)
+  endif()
+else()
+  set(LINNET_HAS_ONNX OFF CACHE INTERNAL "Whether linnet::onnx links ONNX")
+  linnet_add_library(onnx src/onnx/unavailable/export.cpp)
+endif()
+target_link_libraries(linnet_onnx PUBLIC linnet::graph)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <linnet/preprocessing.h>
+#include <linnet/targets.h>
+
+#include <string>
+#include <vector>
+
+namespace linnet {
+
+/// What a model file records beside the weights.
+struct ModelInfo {
+  std::string architecture = {};          ///< Empty for a network of one's own.
+  std::vector<std::string> classes = {};  ///< Empty if their names are unknown.
+  data::Preprocessing preprocessing = {};
+  /// Which images were trained on and held out: `data::Splits::manifest`. A model file abridges it.
+  std::string split = {};
+  /// Unnamed classes are numbered as timm numbers class folders, and not as `data::open` does.
+  bool timm_order = false;
+
+  std::string task = "classify";    ///< Under another, `classes` names the tags or the values.
+  data::TargetFormat targets = {};  ///< How those were read.
+  Size2d median_image = {};         ///< These two are of the training run, if known.
+  Size2d largest_image = {};
+  // Each is empty, or has one number for each class.
+  std::vector<double> output_scale = {};  ///< The model gives the network's output * scale + shift.
+  std::vector<double> output_shift = {};
+  std::vector<double> thresholds = {};  ///< The least probability at which a tag or box counts.
+};
+
+}  // namespace linnet

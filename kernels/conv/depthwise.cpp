@@ -1,0 +1,328 @@
+// The direct depthwise algorithm.
+#include <optional>
+
+#include "core/internal/dispatch.h"
+#include "kernels/conv/conv.h"
+#include "kernels/conv/packed_weight.h"
+#include "kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/conv/depthwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/tile/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+
+/// What one phase does in a tile. It serves every strip.
+struct PhaseLines {
+  std::int64_t outputs = 0;  // In each line.
+  std::int64_t taps = 0;
+  std::int64_t source_step = 0;  // From one output to the next.
+  std::int64_t target_step = 0;
+  std::vector<std::int64_t> targets;  // For each line, its first output within the tile.
+  std::vector<std::int64_t> sources;  // [lines, taps]: what that output reads, within the ring.
+};
+
+/// Some taps of one phase, for one vector of a strip.
+template <typename T>
+struct TapWork {
+  const PhaseLines& lines;
+  std::int64_t first_tap;
+  const T* ring;
+  const T* weight;
+  T* product;  // Null without an epilogue.
+  const T* partner;
+  T* gradient;  // Null without a weight gradient.
+};
+
+/// Each source value is loaded once, and feeds both the product and the weight gradient.
+template <int kTaps, bool kProduct, bool kGradient, typename T>
+HWY_NOINLINE void apply_taps(const TapWork<T>& work, Prefetcher& prefetcher) {
+  constexpr int kChains = kTaps >= 6 && !kGradient ? 3 : kTaps >= 4 ? 2 : 1;
+  const PhaseLines& lines = work.lines;
+  Vec<T> weights[kTaps];
+  Vec<T> sums[kTaps];
+  LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
+    weights[t] = kProduct ? load(work.weight + (work.first_tap + t) * kLanes<T>) : splat<T>(0);
+    sums[t] = splat<T>(0);
+  }
+  const bool accumulate = work.first_tap > 0;
+  const std::int64_t source_step = lines.source_step;
+  const std::int64_t target_step = lines.target_step;
+  T* const products = work.product;
+  const T* const partners = work.partner;
+  Prefetcher::Cursor ahead = prefetcher.take(std::ssize(lines.targets) * lines.outputs,
+                                             kTaps * (int{kProduct} + int{kGradient}) / 2 + 1);
+  const std::int64_t* sources = lines.sources.data() + work.first_tap;
+  for (std::int64_t target : lines.targets) {
+    std::int64_t taps[kTaps];
+    LINNET_UNROLL for (int t = 0; t < kTaps; ++t) taps[t] = sources[t] - sources[0];
+    const T* window = work.ring + sources[0];
+    sources += lines.taps;
+    for (const std::int64_t end = target + lines.outputs * target_step; target != end;
+         target += target_step, window += source_step) {
+      ahead.next();
+      const Vec<T> partner = kGradient ? load(partners + target) : splat<T>(0);
+      Vec<T> chains[kChains];
+      LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
+        Vec<T> value = load(window + taps[t]);
+        if constexpr (kProduct && kGradient) value = in_register(value);
+        Vec<T>& chain = chains[t % kChains];
+        chain = t < kChains ? hn::Mul(value, weights[t]) : hn::MulAdd(value, weights[t], chain);
+        if constexpr (kGradient) sums[t] = hn::MulAdd(value, partner, sums[t]);
+      }
+      if constexpr (kProduct) {
+        LINNET_UNROLL for (int i = 1; i < kChains; ++i) chains[0] = hn::Add(chains[0], chains[i]);
+        if (accumulate) chains[0] = hn::Add(chains[0], load(products + target));
+        store(chains[0], products + target);
+      }
+    }
+  }
+  if constexpr (kGradient) {
+    LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
+      T* const total = work.gradient + (work.first_tap + t) * kLanes<T>;
+      store(hn::Add(sums[t], load(total)), total);
+    }
+  }
+}
+
+/// Takes the taps in groups that fit the registers. The sizes suit 3x3 and 5x5 and their phases.
+template <int kTaps, int... kFewer, typename T>
+void apply_tap_groups(TapWork<T>& work, std::int64_t taps, Prefetcher& prefetcher) {
+  for (; taps >= kTaps && (kTaps != 9 || taps != 16); taps -= kTaps) {
+    if (work.gradient == nullptr) {
+      apply_taps<kTaps, true, false>(work, prefetcher);
+    } else if (work.product == nullptr) {
+      apply_taps<kTaps, false, true>(work, prefetcher);
+    } else {
+      apply_taps<kTaps, true, true>(work, prefetcher);
+    }
+    work.first_tap += kTaps;
+  }
+  if constexpr (sizeof...(kFewer) > 0) {
+    if (taps > 0) apply_tap_groups<kFewer...>(work, taps, prefetcher);
+  }
+}
+
+/// One worker's share of the periods.
+template <typename T>
+class DepthwiseWorker {
+ public:
+  DepthwiseWorker(const ConvPass& pass, const ConvCall& call,
+                  const std::vector<PackedWeight<T>>& packed, int worker)
+      : pass_(pass),
+        tiling_(*pass.depthwise),
+        y_(pass.phases[0].y),
+        x_(pass.phases[0].x),
+        packed_(packed),
+        worker_(worker),
+        has_gradient_(call.weight_gradient != nullptr),
+        source_(call.source, prefetcher_),
+        partner_(call.partner, prefetcher_),
+        line_size_(tiling_.columns.size() * kStrip),
+        ring_size_((tiling_.ring_lines + 1) * line_size_),
+        strip_size_(tiling_.tile_periods * std::min(y_.target_step, y_.targets) * x_.targets *
+                    kStrip),
+        rings_(ceil_div(pass.target_channels, kStrip) * ring_size_),
+        strips_(2 * strip_size_),
+        phases_(packed.size()) {
+    if (call.epilogue != nullptr) writer_.emplace(*call.epilogue, worker, prefetcher_);
+    for (const PackedWeight<T>& weight : packed) weight.clear_gradient(worker);
+    clear_padding();
+  }
+
+  void run() {
+    const Range periods = share(pass_.batch * tiling_.periods, worker_, pass_.workers);
+    Band next = band_from(periods.begin, periods.end, 0);
+    while (next.periods.size() > 0) {
+      const Band band =
+          std::exchange(next, band_from(next.periods.end, periods.end, next.new_lines.end));
+      prefetch(band, next);
+      run_band(band);
+    }
+  }
+
+ private:
+  static constexpr std::int64_t kStrip = kStripLanes<T>;
+
+  struct Band {
+    Range periods;
+    Range new_lines;  // Of the source: those that the ring does not hold yet.
+    Range targets;    // Rows.
+  };
+
+  Band band_from(std::int64_t first, std::int64_t end, std::int64_t loaded_lines) const {
+    if (first == end) return {};
+    const Range periods = {first, std::min(end, first + tiling_.tile_periods)};
+    const Range lines = tiling_.source_lines(periods, y_);
+    return {periods,
+            {std::max(lines.begin, loaded_lines), lines.end},
+            {first_target(periods.begin), first_target(periods.end)}};
+  }
+
+  std::int64_t first_target(std::int64_t period) const {
+    return (period / tiling_.periods * y_.targets + period % tiling_.periods * y_.target_step) *
+           x_.targets;
+  }
+
+  /// No load reaches the ends of a line, the line of zeros after a ring, or the spare lanes.
+  void clear_padding() {
+    std::fill_n(strips_.data(), 2 * strip_size_, T{0});
+    const std::int64_t left = -tiling_.columns.begin * kStrip;
+    T* line = rings_.data();
+    for (std::int64_t channel = 0; channel < pass_.target_channels; channel += kStrip) {
+      for (std::int64_t slot = 0; slot <= tiling_.ring_lines; ++slot, line += line_size_) {
+        const bool is_loaded =
+            slot < tiling_.ring_lines && channel + kStrip <= pass_.target_channels;
+        const std::int64_t right = is_loaded ? left + x_.input * kStrip : left;
+        for (std::int64_t at = 0; at < left; at += kLanes<T>) store(splat<T>(0), line + at);
+        for (std::int64_t at = right; at < line_size_; at += kLanes<T>)
+          store(splat<T>(0), line + at);
+      }
+    }
+  }
+
+  void prefetch(const Band& now, const Band& next) {
+    prefetcher_.clear();
+    source_.prefetch({next.new_lines.begin * x_.input, next.new_lines.end * x_.input});
+    if (has_gradient_) partner_.prefetch(next.targets);
+    if (writer_) writer_->prefetch(next.targets);
+    const std::int64_t products = (has_gradient_ ? 1 : 0) + (writer_ ? 1 : 0);
+    std::int64_t cycles =
+        (now.new_lines.size() * x_.input + products * now.targets.size()) * kStripCycles;
+    for (const ConvPhase& phase : pass_.phases) {
+      cycles += now.periods.size() * phase.x.output * (phase.taps() * products / 2 + 1) *
+                kStripVectors<T>;
+    }
+    prefetcher_.spread_over(cycles * ceil_div(pass_.target_channels, kStrip));
+  }
+
+  void locate(const Band& band, const ConvPhase& phase, PhaseLines& lines) const {
+    const PhaseAxis& y = phase.y;
+    const PhaseAxis& x = phase.x;
+    lines.outputs = x.output;
+    lines.taps = phase.taps();
+    lines.source_step = x.stride * kStrip;
+    lines.target_step = x.target_step * kStrip;
+    lines.targets.clear();
+    lines.sources.clear();
+    for (std::int64_t period = band.periods.begin; period < band.periods.end; ++period) {
+      const std::int64_t output = period % tiling_.periods;
+      if (output >= y.output) continue;
+      lines.targets.push_back((first_target(period) - band.targets.begin +
+                               y.first_target * x.targets + x.first_target) *
+                              kStrip);
+      for (std::int64_t tap_y = 0; tap_y < y.taps; ++tap_y) {
+        const std::int64_t line = y.position(output, tap_y);
+        const std::int64_t slot =
+            line < 0 || line >= y.input
+                ? tiling_.ring_lines
+                : (period / tiling_.periods * y.input + line) % tiling_.ring_lines;
+        for (std::int64_t tap_x = 0; tap_x < x.taps; ++tap_x) {
+          lines.sources.push_back(slot * line_size_ +
+                                  (x.position(0, tap_x) - tiling_.columns.begin) * kStrip);
+        }
+      }
+    }
+  }
+
+  void run_band(const Band& band) {
+    bool has_gaps = false;  // A phase without taps leaves its targets alone.
+    for (std::size_t phase = 0; phase < phases_.size(); ++phase) {
+      locate(band, pass_.phases[phase], phases_[phase]);
+      has_gaps = has_gaps || phases_[phase].taps == 0;
+    }
+    T* const product = strips_.data();
+    T* const partner = product + strip_size_;
+    if (has_gaps) std::fill_n(product, strip_size_, T{0});
+
+    // The new lines may go round the end of the ring.
+    const std::int64_t slot = band.new_lines.begin % tiling_.ring_lines;
+    const std::int64_t wrap =
+        std::min(band.new_lines.end, band.new_lines.begin + tiling_.ring_lines - slot);
+    const Rows targets = {band.targets.begin, band.targets.size()};
+    T* ring = rings_.data();
+    for (std::int64_t first = 0; first < pass_.target_channels;
+         first += kStrip, ring += ring_size_) {
+      const Range channels = {first, std::min(first + kStrip, pass_.target_channels)};
+      load_lines({band.new_lines.begin, wrap}, channels, ring + slot * line_size_);
+      load_lines({wrap, band.new_lines.end}, channels, ring);
+      if (has_gradient_) partner_.load(targets, channels, partner, kStrip);
+      for (std::int64_t lane = 0; lane < channels.size(); lane += kLanes<T>) {
+        for (std::size_t phase = 0; phase < phases_.size(); ++phase) {
+          const PackedWeight<T>& packed = packed_[phase];
+          const std::int64_t taps = phases_[phase].taps;
+          const std::int64_t at = (first + lane) * taps;
+          TapWork<T> work = {phases_[phase],
+                             0,
+                             ring + lane,
+                             writer_ ? packed.weight() + at : nullptr,
+                             writer_ ? product + lane : nullptr,
+                             partner + lane,
+                             has_gradient_ ? packed.gradient(worker_) + at : nullptr};
+          apply_tap_groups<9, 8, 6, 4, 2, 1>(work, taps, prefetcher_);
+        }
+      }
+      if (writer_) {
+        writer_->store_channels(targets, channels, {product, kStrip},
+                                {has_gradient_ ? partner : nullptr, kStrip});
+      }
+    }
+    if (writer_) writer_->commit(targets.count);
+  }
+
+  void load_lines(Range lines, Range channels, T* slot) const {
+    if (lines.size() == 0) return;
+    source_.load({lines.begin * x_.input, lines.size() * x_.input}, channels,
+                 slot - tiling_.columns.begin * kStrip, kStrip, {x_.input, line_size_});
+  }
+
+  const ConvPass& pass_;
+  const DepthwiseTiling& tiling_;
+  const PhaseAxis& y_;
+  const PhaseAxis& x_;
+  const std::vector<PackedWeight<T>>& packed_;  // One for each phase.
+  int worker_;
+  bool has_gradient_;
+  Prefetcher prefetcher_;
+  Reader<T> source_;
+  Reader<T> partner_;
+  std::optional<Writer<T>> writer_;
+  std::int64_t line_size_;
+  std::int64_t ring_size_;
+  std::int64_t strip_size_;
+  Scratch<T> rings_;   // One for each strip.
+  Scratch<T> strips_;  // The product and the partner.
+  std::vector<PhaseLines> phases_;
+};
+
+template <typename T>
+void run_depthwise(const ConvPass& pass, ConvCall call) {
+  // To the packing, the groups are the target channels of one group.
+  call.steps.target = call.steps.group;
+  std::vector<PackedWeight<T>> packed;
+  packed.reserve(pass.phases.size());
+  for (const ConvPhase& phase : pass.phases) {
+    packed.emplace_back(PackedLayout{phase, 1, 1, pass.groups, kLanes<T>}, call, pass.workers);
+  }
+  run_workers(pass.workers,
+              [&](int worker) { DepthwiseWorker<T>(pass, call, packed, worker).run(); });
+  for (const PackedWeight<T>& weight : packed) weight.unpack_gradient();
+}
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace linnet::kernels {
+
+void convolve_depthwise(const ConvPass& pass, const ConvCall& call) {
+  with_floating(call.source.dtype, [&]<typename T>() {
+    LINNET_DISPATCH(run_depthwise<T>)(pass, call);
+  });
+}
+
+}  // namespace linnet::kernels
+#endif

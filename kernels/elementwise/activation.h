@@ -1,0 +1,44 @@
+#pragma once
+
+#include <linnet/op_def.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace linnet::kernels {
+
+/// How a layer that gives bytes applies an activation.
+enum class Int8Form {
+  InFloat,      ///< To its sums, as floats. This suits any activation.
+  Limits,       ///< By the limits of its rounding: all it does is clamp to [low, high].
+  Hardsigmoid,  ///< To bytes, step for step as ONNX Runtime does.
+  Hardswish,    ///< Likewise.
+};
+
+/// A row of the table in activation-inl.h, apart from its arithmetic.
+struct ActivationInfo {
+  std::string_view name;
+  std::string (*to_onnx)(OnnxBuilder& onnx, const std::string& x, float parameter);
+  Int8Form int8 = Int8Form::InFloat;
+  float low = 0;
+  float high = 0;
+};
+
+/// A row of that table, with its one parameter if it has any. The default is the identity.
+struct Activation {
+  static std::optional<Activation> named(std::string_view name, double parameter = 0);
+
+  bool is_identity() const { return row == 0; }
+  const ActivationInfo& info() const;
+
+  int row = 0;
+  double parameter = 0;
+};
+
+/// output = activation(input), or with `gradient`, that times the activation's slope at `input`.
+void activate(Activation activation, DType dtype, std::int64_t count, const void* input,
+              const void* gradient, void* output);
+
+}  // namespace linnet::kernels

@@ -1,0 +1,122 @@
+#include "kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/gemm/gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/gemm/gemm-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+namespace {
+
+// Keeps one panel of b well inside the L2 cache.
+constexpr std::int64_t kMaxDepth = 512;
+
+template <typename T>
+struct Panel {
+  GemmSize size;
+  Strided<T> a;
+  Panels<const T> b;
+  Panels<SumOf<T>> c;
+  bool accumulate;
+};
+
+/// One block of c, held in registers over the whole depth.
+template <int kRows, int kVectors, typename T>
+HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
+  using Sum = SumOf<T>;
+  Vec<Sum> sums[kRows][kVectors];
+  LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<Sum>(0);
+  }
+  const std::int64_t a_row_step = panel.a.row_step;
+  const std::int64_t a_step = panel.a.column_step;
+  const std::int64_t b_step = panel.b.row_step;
+  const T* a = panel.a.data + row * a_row_step;
+  const T* b = panel.b.data;
+  Prefetcher::Cursor ahead = prefetcher.take(panel.size.depth, kRows * kVectors);
+  for (std::int64_t k = panel.size.depth; k > 0; --k, a += a_step, b += b_step) {
+    ahead.next();
+    Vec<T> across[kVectors];
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) across[j] = load(b + j * kLanes<T>);
+    LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Vec<T> down = splat(a[i * a_row_step]);
+      LINNET_UNROLL for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = dot(down, across[j], sums[i][j]);
+      }
+    }
+  }
+
+  constexpr int kLast = kVectors - 1;
+  const FirstLanes<Sum> last(panel.size.columns - kLast * kLanes<T>);
+  const std::int64_t c_step = panel.c.row_step;
+  const bool accumulate = panel.accumulate;
+  Sum* c = panel.c.data + row * c_step;
+  LINNET_UNROLL for (int i = 0; i < kRows; ++i, c += c_step) {
+    LINNET_UNROLL for (int j = 0; j < kLast; ++j) {
+      Sum* const to = c + j * kLanes<T>;
+      store(accumulate ? hn::Add(sums[i][j], load(to)) : sums[i][j], to);
+    }
+    Sum* const to = c + kLast * kLanes<T>;
+    last.store(accumulate ? hn::Add(sums[i][kLast], last.load(to)) : sums[i][kLast], to);
+  }
+}
+
+/// The rows from `row` on, in blocks of kRows and then in smaller ones.
+template <int kRows, int kVectors, typename T>
+HWY_NOINLINE void multiply_rows(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
+  for (; row + kRows <= panel.size.rows; row += kRows) {
+    multiply_block<kRows, kVectors>(panel, row, prefetcher);
+  }
+  if constexpr (kRows > 1) {
+    constexpr int kFewer = kRows > 4 ? 4 : kRows - 1;
+    if (row < panel.size.rows) multiply_rows<kFewer, kVectors>(panel, row, prefetcher);
+  }
+}
+
+template <int kVectors, typename T>
+void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
+  if constexpr (kVectors > 1) {
+    if (panel.size.columns <= (kVectors - 1) * kLanes<T>) {
+      return multiply_panel<kVectors - 1>(panel, prefetcher);
+    }
+  }
+  constexpr int kSums = kMaxPanelVectors<T> * (kHas32Registers ? 6 : 4);
+  multiply_rows<std::min(8, kSums / kVectors), kVectors>(panel, 0, prefetcher);
+}
+
+}  // namespace
+
+template <typename T>
+void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
+          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher) {
+  const std::int64_t width = panel_width<T>(size.columns);
+  const std::int64_t slices = std::max<std::int64_t>(ceil_div(size.depth, kMaxDepth), 1);
+  for (std::int64_t slice = 0; slice < slices; ++slice) {
+    const Range depth = slices == 1 ? Range{0, size.depth} : share(size.depth, slice, slices);
+    for (std::int64_t panel = 0; panel * width < size.columns; ++panel) {
+      multiply_panel<kMaxPanelVectors<T>>(
+          Panel<T>{{size.rows, std::min(width, size.columns - panel * width), depth.size()},
+                   {a.data + depth.begin * a.column_step, a.row_step, a.column_step},
+                   {b.data + panel * b.panel_step + depth.begin * b.row_step, b.row_step, 0},
+                   {c.data + panel * c.panel_step, c.row_step, 0},
+                   accumulate || slice > 0},
+          prefetcher);
+    }
+  }
+}
+
+template void gemm(const GemmSize&, const Strided<float>&, const Panels<const float>&,
+                   const Panels<float>&, bool, Prefetcher&);
+template void gemm(const GemmSize&, const Strided<double>&, const Panels<const double>&,
+                   const Panels<double>&, bool, Prefetcher&);
+template void gemm(const GemmSize&, const Strided<ByteQuad>&, const Panels<const ByteQuad>&,
+                   const Panels<std::int32_t>&, bool, Prefetcher&);
+#if LINNET_HAS_AVX512
+template void gemm(const GemmSize&, const Strided<BFloat16Pair>&, const Panels<const BFloat16Pair>&,
+                   const Panels<float>&, bool, Prefetcher&);
+#endif
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,212 @@
+// Pointwise, dense, grouped and transposed convolutions, and linear layers, as matrix products.
+#include <cstring>
+#include <memory>
+
+#include "core/internal/pool.h"
+#include "kernels/packed/layer.h"
+#include "kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/packed/product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/gemm/gemm-inl.h"
+#include "kernels/packed/stage-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+
+/// T is float or ByteQuad, and is also the type of the sums.
+template <typename T>
+class Product {
+ public:
+  Product(const Layer& layer, const std::vector<float>& weight)
+      : zero_(static_cast<Value>(layer.input_grid.value_or(QuantParams()).zero_point)),
+        value_bytes_(layer.stage.value_bytes()),
+        stage_(layer, weight),
+        window_(layer.window),
+        spread_(layer.spread),
+        groups_(layer.groups),
+        sources_(layer.in_channels / groups_),
+        targets_(layer.out_channels / groups_),
+        depth_(ceil_div(window_.y.taps * window_.x.taps * sources_, kPerLane)),
+        width_(panel_width<T>(targets_)),
+        panels_(ceil_div(targets_, width_)),
+        tile_rows_(depth_ * targets_ > 8192 ? 96 : 48),
+        weight_(groups_ * panels_ * depth_ * width_) {
+    std::fill_n(weight_.data(), groups_ * panels_ * depth_ * width_, T{0});
+    const std::int64_t terms = std::ssize(weight) / layer.out_channels;
+    for (std::int64_t o = 0; o < layer.out_channels; ++o) {
+      T* const column = panel(o / targets_, o % targets_ / width_) + o % targets_ % width_;
+      for (std::int64_t k = 0; k < terms; ++k) {
+        place_weight(column[k / kPerLane * width_], k % kPerLane, weight[o * terms + k]);
+      }
+    }
+  }
+
+  /// Whether the input's rows are the matrix as they lie.
+  bool is_pointwise() const {
+    const auto plain = [](const WindowAxis& axis) {
+      return axis.taps == 1 && axis.stride == 1 && axis.pad == 0 && axis.output == axis.input;
+    };
+    return plain(window_.y) && plain(window_.x) && spread_ == 1 && sources_ % kPerLane == 0;
+  }
+
+  std::int64_t scratch_bytes() const {
+    return tile_rows_ * (width_ + (is_pointwise() ? 0 : depth_)) * sizeof(T);
+  }
+
+  void run(const Band& band) const {
+    const std::int64_t count = band.lines.size() * window_.x.output;
+    // Keeping to its rows keeps a thread's values in its own cache, but few do not repay the
+    // weight.
+    const bool by_panels = count < 32 * band.parts && panels_ >= 2 * band.parts;
+    const Range panels = by_panels ? share(panels_, band.part, band.parts) : Range{0, panels_};
+    const Range rows = by_panels ? Range{0, count} : share(count, band.part, band.parts);
+    const std::int64_t first = band.lines.begin * window_.x.output;
+    const std::int64_t end = first + rows.end;
+    for (std::int64_t row = first + rows.begin; row < end; row += tile_rows_) {
+      for (std::int64_t group = 0; group < groups_; ++group) {
+        run_tile(band, {row, std::min(row + tile_rows_, end)}, group, panels);
+      }
+    }
+  }
+
+ private:
+  using Value = Stored<T>;
+  static constexpr std::int64_t kPerLane = std::is_same_v<T, ByteQuad> ? 4 : 1;
+
+  T* panel(std::int64_t group, std::int64_t index) const {
+    return weight_.data() + (group * panels_ + index) * depth_ * width_;
+  }
+
+  void run_tile(const Band& band, Range rows, std::int64_t group, Range panels) const {
+    T* const sums = reinterpret_cast<T*>(band.scratch);
+    const Value* const input = reinterpret_cast<const Value*>(band.input) + group * sources_;
+    Strided<T> left = {sums + tile_rows_ * width_, depth_, 1};
+    if (is_pointwise()) {
+      const std::int64_t row = rows.begin - band.input_line * window_.x.input;
+      left = {reinterpret_cast<const T*>(input) + row * groups_ * depth_, groups_ * depth_, 1};
+    } else {
+      copy_patches(input, band.input_line, rows,
+                   reinterpret_cast<Value*>(sums + tile_rows_ * width_));
+    }
+
+    const std::int64_t channels = groups_ * targets_;
+    std::byte* const output =
+        band.output + (rows.begin - band.output_line * window_.x.output) * channels * value_bytes_;
+    // While a large weight streams by, its next panel is fetched; otherwise, the output.
+    const bool streams = depth_ > rows.size();
+    Prefetcher prefetcher;
+    if (!streams) {
+      prefetcher.add(output, rows.size() * channels * value_bytes_);
+      prefetcher.spread_over(rows.size() * depth_ * targets_ / kLanes<T> / 2);
+    }
+    for (std::int64_t index = panels.begin; index < panels.end; ++index) {
+      const std::int64_t columns = std::min(width_, targets_ - index * width_);
+      if (streams) {
+        prefetcher.clear();
+        if (index + 1 < panels.end)
+          prefetcher.add(panel(group, index + 1), depth_ * width_ * sizeof(T));
+        prefetcher.spread_over(rows.size() * depth_ * width_ / kLanes<T>);
+      }
+      gemm<T>({rows.size(), columns, depth_}, left, {panel(group, index), width_, 0},
+              {sums, width_, 0}, false, prefetcher);
+      for (std::int64_t column = 0; column < columns; column += kLanes<T>) {
+        const std::int64_t channel = group * targets_ + index * width_ + column;
+        stage_.store(channel, {sums + column, width_, output + channel * value_bytes_, channels,
+                               rows.size(), columns - column});
+      }
+    }
+  }
+
+  /// Copies in blocks of a fixed size, and so may spill into the slack or the next patch.
+  static HWY_INLINE void copy_over(const Value* from, std::int64_t count, Value* to) {
+    constexpr std::int64_t kBlock = 32 / sizeof(Value);
+    for (std::int64_t i = 0; i < count; i += kBlock) std::memcpy(to + i, from + i, 32);
+  }
+
+  /// The input's index for a position along a spread axis; negative between or beyond its pixels.
+  static HWY_INLINE std::int64_t pixel_at(std::int64_t position, std::int64_t spread,
+                                          std::int64_t size) {
+    if (spread > 1) position = position % spread == 0 ? position / spread : -1;
+    return position < size ? position : -1;
+  }
+
+  void copy_patches(const Value* input, std::int64_t input_line, Range rows, Value* patches) const {
+    const WindowAxis y = window_.y;
+    const WindowAxis x = window_.x;
+    const Size2d spread = spread_;
+    const std::int64_t sources = sources_;
+    const std::int64_t channels = groups_ * sources;
+    const std::int64_t pitch = depth_ * kPerLane;
+    const Value zero = zero_;
+    const bool joins = groups_ == 1 && x.dilation == 1 && spread.width == 1;
+    std::int64_t column = rows.begin % x.output;
+    std::int64_t line = rows.begin / x.output % y.output;
+    std::int64_t top = rows.begin / x.output / y.output * y.input - input_line;  // Of the image.
+
+    for (std::int64_t row = 0; row < rows.size(); ++row) {
+      const std::int64_t first = x.position(column, 0);
+      const bool inside = joins && first >= 0 && first + x.taps <= x.input;
+      Value* to = patches + row * pitch;
+      for (std::int64_t tap_y = 0; tap_y < y.taps; ++tap_y, to += x.taps * sources) {
+        const std::int64_t down = pixel_at(y.position(line, tap_y), spread.height, y.input);
+        if (inside && down >= 0) {
+          copy_over(input + ((top + down) * x.input + first) * channels, x.taps * sources, to);
+          continue;
+        }
+        for (std::int64_t tap_x = 0; tap_x < x.taps; ++tap_x) {
+          const std::int64_t across = pixel_at(x.position(column, tap_x), spread.width, x.input);
+          if (down < 0 || across < 0) {
+            std::fill_n(to + tap_x * sources, sources, zero);
+          } else {
+            copy_over(input + ((top + down) * x.input + across) * channels, sources,
+                      to + tap_x * sources);
+          }
+        }
+      }
+      if (++column < x.output) continue;
+      column = 0;
+      if (++line < y.output) continue;
+      line = 0;
+      top += y.input;
+    }
+  }
+
+  Value zero_;
+  std::int64_t value_bytes_;  // Of the output.
+  ChannelStage<T> stage_;
+  Window window_;
+  Size2d spread_;
+  std::int64_t groups_;
+  std::int64_t sources_;  // Channels in each group.
+  std::int64_t targets_;
+  std::int64_t depth_;  // In lanes.
+  std::int64_t width_;
+  std::int64_t panels_;
+  std::int64_t tile_rows_;
+  Scratch<T> weight_;  // [group][panel][depth][width]
+};
+
+template <typename T>
+BandKernel plan_product(const Layer& layer) {
+  const auto product = std::make_shared<const Product<T>>(layer, layer.weight_values());
+  return {.run = [product](const Band& band) { product->run(band); },
+          .scratch_bytes = product->scratch_bytes(),
+          .algorithm = product->is_pointwise() ? "pointwise" : "im2col"};
+}
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace linnet::kernels {
+
+BandKernel product_kernel(const Layer& layer) {
+  if (!layer.input_grid) return LINNET_DISPATCH(plan_product<float>)(layer);
+  return LINNET_DISPATCH_FOR(isa_for_bytes(), plan_product<std::int32_t>)(layer);
+}
+
+}  // namespace linnet::kernels
+#endif

@@ -1,0 +1,2 @@
+linnet_add_library(models)
+target_link_libraries(linnet_models PUBLIC linnet::layers)

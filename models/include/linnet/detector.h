@@ -1,0 +1,39 @@
+#pragma once
+
+#include <linnet/backbone.h>
+#include <linnet/size2d.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+namespace linnet::nn {
+
+/// Images [N, C, H, W] -> [N, cells, 4 + classes], anchor-free. Its children are the "backbone" and
+/// a "decoder": a feature pyramid with a light head.
+///
+/// The cells are those of a grid for each of `kStrides` in turn, row by row. A cell's values are
+/// x, y, w, h and a logit for each class. Its box is centred (x, y) * stride from its own centre,
+/// and has the size exp(w, h) * `kBoxCells` * stride.
+class Detector : public Module {
+ public:
+  static constexpr std::array<std::int64_t, 3> kStrides = {8, 16, 32};
+  static constexpr double kBoxCells = 4;
+  static Size2d grid(Size2d image, std::int64_t stride) {
+    return {(image.height + stride - 1) / stride, (image.width + stride - 1) / stride};
+  }
+
+  Detector(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width = 96);
+
+  Tensor forward(const Tensor& images) override;
+
+  Backbone& backbone() const { return backbone_; }
+
+ private:
+  struct Decoder;
+
+  Backbone& backbone_;
+  Decoder& decoder_;
+};
+
+}  // namespace linnet::nn

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <linnet/op_def.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "kernels/packed/layer.h"
+
+// The built-in definitions. Each stands beside its op's forward and gradient.
+namespace linnet {
+
+using Tensors = std::vector<Tensor>;
+
+/// What a graph knows of a call before it runs. Shapes are for one sample.
+struct NodeCall {
+  struct Input {
+    Shape shape;
+    Tensor constant;
+    std::optional<kernels::QuantParams> grid;
+  };
+
+  std::vector<Input> inputs;
+  const Settings& settings;
+  const kernels::OutputStage& stage;
+  const Shape& shape;
+};
+
+enum class Int8Rule {
+  None,
+  Layer,      ///< It rounds its weights, and takes bytes.
+  KeepsGrid,  ///< It picks among the bytes of its input.
+  NewGrid,    ///< It takes bytes, and rounds its result to bytes.
+};
+
+struct detail::SessionRules {
+  /// For an op of input, weight and bias, which a session packs.
+  kernels::Layer (*layer)(const NodeCall& call) = nullptr;
+  Int8Rule (*int8)(const NodeCall& call) = nullptr;
+  /// For dense bytes, channels-last if they are images. Without it, `forward` takes them.
+  Kernel (*on_bytes)(const NodeCall& call) = nullptr;
+  bool has_weights = false;  ///< Whether the inputs after the first have to be constants.
+  int index_input = -1;      ///< The input that is int64.
+};
+
+std::vector<const OpDef*> built_in_ops();
+/// Null if there is none.
+const OpDef* built_in_op(std::string_view name);
+
+// Those that the passes over a graph look for.
+extern const OpDef kAddOp;
+extern const OpDef kMulOp;
+extern const OpDef kReshapeOp;
+extern const OpDef kUpsampleOp;
+extern const OpDef kConvTransposeOp;
+extern const OpDef kLinearOp;
+/// Every activation. A graph keeps which it is in the node's stage.
+extern const OpDef kIdentityOp;
+/// A constant [1, ...], its second input, repeated for each sample of its first.
+extern const OpDef kBatchedOp;
+
+/// Computed at once, and not recorded.
+Tensor activate_now(kernels::Activation activation, const Tensor& input);
+
+/// What each file of ops defines.
+using OpList = std::initializer_list<const OpDef*>;
+extern const OpList kActivationOps, kArithmeticOps, kAttentionOps, kCatOps, kConvOps, kGroupNormOps,
+    kIndexingOps, kMatmulOps, kPadOps, kPoolingOps, kPowOps, kReductionOps, kScanOps, kSelectionOps,
+    kSoftmaxOps, kUnaryOps, kUpsampleOps, kViewOps;
+
+// Parts of definitions.
+
+/// An axis of `input`, counted from the front. Throws if it is the batch's.
+int sample_axis(std::int64_t axis, const Tensor& input);
+std::vector<int> sample_axes(const Shape& axes, const Tensor& input);
+
+/// Of a layer, whose sums have to fit in 32 bits.
+Int8Rule int8_layer(const NodeCall& call);
+
+template <Tensor (*kFunction)(const Tensor&)>
+Tensor of_one(const Tensors& in, const Settings& /*settings*/) {
+  return kFunction(in[0]);
+}
+
+template <Tensor (*kFunction)(const Tensor&, const Tensor&)>
+Tensor of_two(const Tensors& in, const Settings& /*settings*/) {
+  return kFunction(in[0], in[1]);
+}
+
+template <Tensor (*kFunction)(const Tensor&, int)>
+Tensor along_axis(const Tensors& in, const Settings& settings) {
+  return kFunction(in[0], sample_axis(settings.number("axis"), in[0]));
+}
+
+template <std::size_t kSize>
+struct OnnxType {
+  constexpr OnnxType(const char (&name)[kSize]) { std::copy_n(name, kSize, text); }
+  char text[kSize] = {};
+};
+
+/// One operator with the op's inputs, and its axis if it has one.
+template <OnnxType kType>
+std::string as_onnx(OnnxBuilder& onnx) {
+  OnnxBuilder::Attributes attributes;
+  if (onnx.settings().has("axis")) attributes["axis"] = onnx.settings().number("axis");
+  return onnx.op(kType.text, onnx.inputs(), attributes);
+}
+
+}  // namespace linnet

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+
+// Of single boxes: anything with a left, top, right and bottom.
+namespace linnet {
+
+template <typename Box>
+auto area_of(const Box& box) {
+  return (box.right - box.left) * (box.bottom - box.top);
+}
+
+template <typename Box>
+auto shared_area(const Box& a, const Box& b) {
+  const auto width = std::min(a.right, b.right) - std::max(a.left, b.left);
+  const auto height = std::min(a.bottom, b.bottom) - std::max(a.top, b.top);
+  return width > 0 && height > 0 ? width * height : 0;
+}
+
+template <typename Box>
+auto iou_of(const Box& a, const Box& b) {
+  const auto shared = shared_area(a, b);
+  return shared > 0 ? shared / (area_of(a) + area_of(b) - shared) : 0;
+}
+
+}  // namespace linnet

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <linnet/size2d.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace linnet::data {
+
+/// A larger image is refused before its pixels are allocated.
+inline constexpr std::int64_t kMaxImagePixels = std::int64_t{1} << 27;
+
+/// Interleaved pixels in the caller's memory, such as a camera's buffer.
+struct Frame {
+  const void* pixels = nullptr;
+  std::int64_t height = 0;
+  std::int64_t width = 0;
+  int channels = 1;             ///< 1 grey, 2 grey and alpha, 3 RGB or 4 RGBA.
+  int bits = 8;                 ///< 8, or 16 in this machine's byte order with 65535 as white.
+  std::int64_t row_stride = 0;  ///< Bytes from one row to the next; 0 when rows are packed.
+  bool bgr = false;             ///< Blue comes first, as in OpenCV.
+};
+
+/// Grey or RGB pixels of 8 or 16 bits, stored as [height, width, channels]. Copies are deep.
+class Image {
+ public:
+  Image() = default;
+  /// Black.
+  Image(Size2d size, int channels, int bits = 8);
+  /// Copies the frame, laying any alpha over white.
+  Image(const Frame& frame);
+  bool operator==(const Image&) const = default;
+
+  Size2d size() const { return size_; }
+  std::int64_t height() const { return size_.height; }
+  std::int64_t width() const { return size_.width; }
+  int channels() const { return channels_; }
+  int bits() const { return bits_; }
+
+  /// T is std::uint8_t or std::uint16_t, to match `bits`.
+  template <typename T = std::uint8_t>
+  std::span<const T> values() const {
+    return {reinterpret_cast<const T*>(storage_.data()), count(8 * sizeof(T))};
+  }
+  template <typename T = std::uint8_t>
+  std::span<T> values() {
+    return {reinterpret_cast<T*>(storage_.data()), count(8 * sizeof(T))};
+  }
+
+ private:
+  std::size_t count(int expected_bits) const;
+
+  Size2d size_;
+  int channels_ = 0;
+  int bits_ = 8;
+  std::vector<std::uint16_t> storage_;
+};
+
+// Reading and writing files takes linnet::data, which linnet::runtime leaves out.
+
+/// Decodes any of `image_formats`, chosen by content, and turns the image upright. A damaged or
+/// cut-off file is an Error.
+Image read_image(const std::filesystem::path& path);
+Image decode_image(std::span<const std::uint8_t> bytes);
+
+/// "jpeg", "png", "bmp" and "gif"; then "webp", "heic", "avif" and "tiff" if this build has their
+/// libraries; and "pnm", for PGM and PPM.
+std::vector<std::string_view> image_formats();
+
+// The bytes of a file, at 8 bits a value.
+std::vector<std::uint8_t> encode_png(const Image& image);
+std::vector<std::uint8_t> encode_jpeg(const Image& image, int quality = 85);
+
+/// Writes JPEG or PNG, as the path's extension says.
+void write_image(const std::filesystem::path& path, const Image& image);
+
+enum class Interpolation { Bilinear, Bicubic };
+
+/// Antialiased, with Pillow's filters.
+Image resize(const Image& image, Size2d size, Interpolation interpolation = Interpolation::Bicubic);
+
+/// Shrinks the image, keeping its shape, until no side is longer than `side`.
+Image thumbnail(const Image& image, std::int64_t side);
+
+}  // namespace linnet::data

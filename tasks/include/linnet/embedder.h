@@ -1,0 +1,46 @@
+#pragma once
+
+#include <linnet/dataset.h>
+#include <linnet/session.h>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+// What `linnet embed` does.
+namespace linnet {
+
+struct Embeddings {
+  Tensor features;                           ///< Float32 [images, dimensions].
+  std::vector<std::filesystem::path> paths;  ///< One for each row.
+  std::vector<data::Skipped> skipped;
+
+  /// The features as a NumPy .npy file, replaced in one step.
+  void save(const std::filesystem::path& path) const;
+};
+
+/// A built-in model without its classifier, and its preprocessing.
+class Embedder {
+ public:
+  /// Opens what `Classifier::load` does, except graphs. The weights need have no classifier.
+  /// `model` is the architecture, for a file that names none.
+  static Embedder load(const std::filesystem::path& path, const std::string& model = {});
+
+  /// The pooled features of each file that can be read.
+  Embeddings embed(
+      const std::vector<std::filesystem::path>& files,
+      const std::function<void(std::int64_t done, std::int64_t total)>& on_progress = {}) const;
+
+  /// What `load` had to assume.
+  const std::vector<data::Finding>& findings() const { return findings_; }
+
+ private:
+  Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing);
+
+  deploy::Session session_;
+  data::Preprocessing preprocessing_;
+  std::vector<data::Finding> findings_;
+};
+
+}  // namespace linnet

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <linnet/task.h>
+
+#include <string>
+
+// What several tasks share.
+namespace linnet {
+
+/// The mean of a metric over the classes for which it is a number, under `as` or its own name.
+TaskMetric mean_over_classes(const TaskScores& scores, const std::string& name,
+                             const std::string& as = {});
+
+/// For tags and numbers, which are further from what a backbone has learned than classes are. Few
+/// images get small batches and more epochs, for some 350 steps.
+TaskRecipe table_recipe(const data::Dataset& train);
+
+/// The child named "decoder", if there is one.
+nn::Module* find_decoder(nn::Module& network);
+
+}  // namespace linnet

@@ -1,0 +1,216 @@
+#include <linnet/models.h>
+#include <linnet/predictor.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "core/internal/check.h"
+#include "data/internal/names.h"
+#include "graph/internal/stored_graph.h"
+#include "inference/internal/inference.h"
+#include "inference/internal/tasks.h"
+#include "models/internal/unwrap.h"
+#include "runtime/internal/graph_network.h"
+#include "tasks/src/registry.h"
+#include "train/internal/pretrained.h"
+#include "train/internal/scoring.h"
+#include "train/internal/stored.h"
+
+namespace linnet {
+namespace {
+
+const deploy::Graph* graph_behind(const nn::Module& network) {
+  const auto* const captured = dynamic_cast<const GraphNetwork*>(&network);
+  return captured != nullptr ? &captured->session.graph() : nullptr;
+}
+
+void check_names(const std::filesystem::path& path, std::int64_t classes, const ModelInfo& info) {
+  if (!info.classes.empty() && std::ssize(info.classes) != classes) {
+    fail("Predictor::load: {} has {} classes, but there are {} names for them", path.string(),
+         classes, info.classes.size());
+  }
+}
+
+/// The class of each output of nameless weights. Numbered folders need not cover them all.
+std::vector<std::string> timm_classes(const std::vector<std::string>& folders,
+                                      std::size_t outputs) {
+  if (folders.size() == outputs || !data::are_numbers(folders))
+    return data::in_natural_order(folders);
+  std::vector<std::string> numbers;
+  while (numbers.size() < outputs) numbers.push_back(std::to_string(numbers.size()));
+  return numbers;
+}
+
+std::unique_ptr<nn::Module> built_in_network(const std::filesystem::path& path,
+                                             const ModelFile& file, const ModelInfo& info,
+                                             const Task& task) {
+  if (info.task != ModelInfo().task) {
+    check_names(path, std::ssize(file.info.classes), info);
+    std::unique_ptr network = task.network(info);
+    network->load_state(file.state);
+    return network;
+  }
+  // A classifier may be from elsewhere, with only its shapes to go by.
+  const nn::ModelOptions shape = nn::infer_model_options(info.architecture, file.state);
+  if (shape.classes == 0) {
+    fail("Predictor::load: {} lacks the classifier of {}", path.string(), info.architecture);
+  }
+  check_names(path, shape.classes, info);
+  std::unique_ptr network = nn::create_model(info.architecture, shape);
+  // The classifier fits, so this differs from `load_state` only in excusing batch norm's counters.
+  nn::load_pretrained(*network, file.state);
+  return network;
+}
+
+std::shared_ptr<const Task> task_of(const ModelInfo& info, std::shared_ptr<const Task> given) {
+  if (!given) return find_task(info.task);
+  if (given->name() != info.task) {
+    fail("Predictor: the task is {}, but the model's is {}", given->name(), info.task);
+  }
+  return given;
+}
+
+}  // namespace
+
+/// The session of a loaded network, made for its first prediction.
+struct Predictor::LazySession {
+  std::mutex mutex;
+  std::unique_ptr<GraphNetwork> network;
+  std::atomic<bool> is_stale = false;  ///< Once the program could have changed the network.
+};
+
+data::OpenOptions as_trained(const Predictor& predictor, const EvaluateOptions& options) {
+  const ModelInfo& info = predictor.info();
+  data::TargetFormat format = info.targets;
+  const data::TargetFormat& given = options.targets;
+  format.kind = predictor.task()->target_kind();
+  format.image_column = given.image_column.empty() ? format.image_column : given.image_column;
+  format.columns = given.columns.empty() ? format.columns : given.columns;
+  format.group_column = given.group_column.empty() ? format.group_column : given.group_column;
+  format.ignore_index = given.ignore_index ? given.ignore_index : format.ignore_index;
+  return {.preprocessing = info.preprocessing,
+          .augment = data::Augment::None,
+          .split = info.split,
+          .classes = info.classes,
+          .on_progress = options.on_progress,
+          .targets = format};
+}
+
+Predictor::Predictor(const deploy::Graph& graph, ModelInfo info, std::shared_ptr<const Task> task)
+    : Predictor(std::make_shared<GraphNetwork>(graph), std::move(info), std::move(task)) {}
+
+Predictor::Predictor(std::shared_ptr<nn::Module> network, ModelInfo info,
+                     std::shared_ptr<const Task> task)
+    : network_(std::move(network)), info_(std::move(info)), task_(task_of(info_, std::move(task))) {
+  if (!network_) fail("Predictor: the network is null");
+  network_->eval();
+}
+
+Predictor Predictor::load(const std::filesystem::path& path, const LoadOptions& options) {
+  if (options.network && !options.model.empty()) {
+    fail("Predictor::load: give either the model {} or a network, not both", options.model);
+  }
+  if (auto info = options.network ? std::nullopt : training::read_graph_info(path)) {
+    if (!options.model.empty() && options.model != info->architecture) {
+      fail("Predictor::load: the model is given as {}, but {} is a graph of another", options.model,
+           path.string());
+    }
+    const deploy::Graph graph = deploy::load_graph(path);
+    const std::int64_t classes =
+        info->task == ModelInfo().task ? graph.output_shape().at(1) : std::ssize(info->classes);
+    if (!options.classes.empty()) info->classes = options.classes;
+    if (!options.task) check_names(path, classes, *info);
+    return {graph, *info, options.task};
+  }
+  const ModelFile file = training::read_weights(path, options.model, options.network != nullptr);
+  ModelInfo info = file.info;
+  if (!file.from_linnet && options.task) info.task = options.task->name();
+  if (!options.classes.empty()) info.classes = options.classes;
+  info.preprocessing = training::preprocessing_to_predict(file);
+
+  if (options.network)
+    options.network->load_state(nn::unwrap(file.state, options.network->state()));
+  const std::shared_ptr task = task_of(info, options.task);
+  Predictor predictor(options.network ? options.network : built_in_network(path, file, info, *task),
+                      info, task);
+  if (auto finding = training::unknown_preprocessing(path, file, "timm's defaults for ImageNet")) {
+    predictor.findings_.push_back(*finding);
+  }
+  if (!options.network && !options.task && info.preprocessing.size != Size2d()) {
+    predictor.session_ = std::make_shared<LazySession>();
+  }
+  return predictor;
+}
+
+void Predictor::save(const std::filesystem::path& path) const {
+  if (const deploy::Graph* graph = graph_behind(*network_)) {
+    return deploy::write_graph(path, *graph, training::graph_metadata(info_));
+  }
+  training::write_model(path, {info_, network_->state()});
+}
+
+deploy::Graph Predictor::graph() const {
+  if (const deploy::Graph* graph = graph_behind(*network_)) return *graph;
+  return capture_model(*network_, info_);
+}
+
+Predictor Predictor::captured() const {
+  Predictor result(graph(), info_, task_);
+  result.findings_ = findings_;
+  return result;
+}
+
+TaskPrediction Predictor::predict(const data::Image& image, const PredictOptions& options) const {
+  check_predict_options(options);
+  if (!session_ || session_->is_stale) return task_->predict(image, {*network_, info_}, options);
+  {
+    const std::lock_guard lock(session_->mutex);
+    if (!session_->network) session_->network = std::make_unique<GraphNetwork>(graph());
+  }
+  return task_->predict(image, {*session_->network, info_}, options);
+}
+
+nn::Module& Predictor::network() const {
+  if (session_) session_->is_stale = true;
+  return *network_;
+}
+
+TaskScores Predictor::evaluate(const data::Dataset& dataset, const EvaluateOptions& options) const {
+  ModelInfo named = info_;
+  if (named.classes.empty()) named.classes = dataset.classes();
+  // Opening fills in defaults from the data, which `predict` has no way to do.
+  return training::score(*task_, {*network_, named},
+                         dataset.with(info_.preprocessing).with_classes(named.classes), options);
+}
+
+TaskScores Predictor::evaluate(const std::filesystem::path& path,
+                               const EvaluateOptions& options) const {
+  data::OpenOptions open = as_trained(*this, options);
+  open.part = options.part;
+  data::Splits splits = data::open_validation(path, open);
+  data::Dataset images = splits.validation;
+  if (info_.classes.empty()) {
+    const std::size_t outputs = predict(images.image(0)).probabilities.size();
+    if (info_.timm_order) images = images.with_classes(timm_classes(images.classes(), outputs));
+    splits.findings.push_back(training::assumed_order(images.classes(), info_.timm_order));
+  }
+  TaskScores scores = evaluate(images, options);
+  scores.findings.insert(scores.findings.begin(), splits.findings.begin(), splits.findings.end());
+  scores.skipped.insert(scores.skipped.begin(), splits.skipped.begin(), splits.skipped.end());
+  if (!info_.thresholds.empty() && options.part == data::Part::Validation) {
+    scores.findings.push_back({"thresholds",
+                               "the thresholds were chosen on the images that training "
+                               "held out. If these are the same, their F1 leans high"});
+  }
+  return scores;
+}
+
+std::string Predictor::label(std::int64_t index) const {
+  if (info_.classes.empty()) return std::to_string(index);
+  if (index < 0 || index >= std::ssize(info_.classes)) {
+    fail("Predictor::label: there is no class {} among {}", index, info_.classes.size());
+  }
+  return info_.classes[index];
+}
+
+}  // namespace linnet

@@ -1,0 +1,113 @@
+#include <cstring>
+
+#include "tests/cli/command.h"
+#include "tests/train/task_fixtures.h"
+
+namespace linnet::fixtures {
+namespace {
+
+struct TaskCase {
+  const char* task;
+  const char* data;
+  const char* metric;
+  const char* rows;
+  const char* predicted;
+  const char* output;
+};
+
+class CliTask : public Cli, public ::testing::WithParamInterface<TaskCase> {};
+INSTANTIATE_TEST_SUITE_P(
+    Tasks, CliTask,
+    ::testing::Values(TaskCase{"regress", "data/table.csv --target grams", "r2", "per_target",
+                               "values", "values"},
+                      TaskCase{"multilabel", "data/table.csv --target tags", "mean_ap", "per_class",
+                               "labels", "logits"},
+                      TaskCase{"segment", "data", "mean_iou", "per_class", "mask", "logits"},
+                      TaskCase{"detect", "boxes", "map50", "per_class", "boxes", "values"}));
+
+TEST_P(CliTask, WorksThroughEveryCommand) {
+  const TaskCase& c = GetParam();
+  if (!LINNET_HAS_CSV && std::strstr(c.data, ".csv") != nullptr) GTEST_SKIP();
+  put_squares(here / "data", 40);
+  put_square_boxes(here / "boxes", 40);
+  const std::string data = std::string(" --data ") + c.data;
+  EXPECT_EQ(json("check" + data)["task"], c.task);
+  const Json trained =
+      json("train --model mobilenet_tiny --epochs 6 --precision fp32 --out run" + data);
+  EXPECT_EQ(trained["task"], c.task);
+  EXPECT_GT(trained[c.metric], 0.6);
+  EXPECT_EQ(json("train --resume --out run")[c.metric], trained[c.metric]);
+
+  // The model knows its columns and its held-out images.
+  const std::string model = " --weights run/model.safetensors";
+  const Json scored = json("eval --mistakes" + model + data.substr(0, data.find(" --target")));
+  EXPECT_EQ(scored[c.metric], trained[c.metric]);
+  EXPECT_EQ(scored[c.rows], trained[c.rows]);
+  EXPECT_EQ(scored["images"], 8);
+  EXPECT_TRUE(scored.contains("mistakes"));
+  EXPECT_THAT(text("eval" + model + data), HasSubstr(c.metric));
+
+  const Json int8 = json("quantize --images 16 --out int8" + model + data);
+  EXPECT_NEAR(int8[c.metric + std::string("_after")], trained[c.metric], 0.05);
+  EXPECT_TRUE(json("predict --weights int8 data/images/3.png").contains(c.predicted));
+  if (LINNET_HAS_ONNX) {
+    EXPECT_EQ(json("export --weights int8 --out onnx")["output"], c.output);
+  }
+  EXPECT_EQ(json(std::string("bench --model mobilenet_tiny --image-size 16 --batch-size 2 --steps "
+                             "1 --classes 3 --task ") +
+                 c.task)["task"],
+            c.task);
+}
+
+TEST_F(Cli, MasksHaveTheImagesSizeAndNeverReplaceEachOther) {
+  put_squares(here / "data", 10);
+  text("train --model mobilenet_tiny --epochs 1 --out run --data data");
+  put_png(here / "new/a.png", square_image(1, 70));
+  data::write_image(here / "new/a.jpg", square_image(1, 20));
+  for (int call = 0; call < 2; ++call) {
+    const std::vector<Json> lines =
+        json_lines(text("predict --json --weights run/best.safetensors --out new new"));
+    ASSERT_EQ(lines.size(), 2);
+    for (const Json& line : lines) {
+      const auto size_of = [&](const char* field) {
+        return data::read_image(here / line[field].get<std::string>()).size();
+      };
+      EXPECT_EQ(size_of("mask"), size_of("path"));
+      EXPECT_EQ(size_of("overlay"), size_of("path"));
+    }
+  }
+  EXPECT_THAT(run("train --data data --resize crop").err, HasSubstr("--resize squash"));
+  EXPECT_THAT(run("train --data data --task regress").err, HasSubstr("CSV table"));
+  EXPECT_EQ(json("check --data data --task classify")["classes"], (Json{"images", "masks"}));
+}
+
+TEST_F(Cli, PredictedBoxesGoBackInAsLabels) {
+  put_square_boxes(here / "data", 20);
+  const Json checked = json("check --data data --out seen");
+  EXPECT_EQ(data::read_image(here / checked["samples"][0].get<std::string>()).size(), Size2d(16));
+  text("train --model mobilenet_tiny --epochs 2 --out run --data data");
+  const std::string predict =
+      "predict --json --threshold 0 --weights run/best.safetensors data/images ";
+  EXPECT_THAT(run(predict + "--format yolo --out data").err, HasSubstr("would be lost"));
+  for (const std::string format : {"coco", "yolo", "yolo"}) {
+    const std::vector<Json> lines =
+        json_lines(text(fmt::format("{0}--format {1} --out {1}", predict, format)));
+    EXPECT_TRUE(fs::remove(here / lines[0]["overlay"].get<std::string>()));
+    for (std::size_t i = 1; i < lines.size(); ++i)
+      fs::remove(here / lines[i]["overlay"].get<std::string>());
+    fs::copy(here / "data/images", here / format / "images",
+             fs::copy_options::skip_existing | fs::copy_options::recursive);
+    const data::Dataset again = data::open_validation(here / format).validation;
+    EXPECT_THAT(again.classes(), ::testing::ElementsAre("square"));
+    ASSERT_EQ(again.boxes(0).size(), lines[0]["boxes"].size());
+    const data::BoundingBox box = again.boxes(0).at(0);
+    EXPECT_THAT((std::vector{box.left, box.top, box.right, box.bottom}),
+                ::testing::Pointwise(::testing::DoubleNear(1e-4),
+                                     lines[0]["boxes"][0]["box"].get<std::vector<double>>()));
+  }
+  put_squares(here / "data", 20);
+  EXPECT_THAT(run("train --data data").err, HasSubstr("--task"));
+}
+
+}  // namespace
+}  // namespace linnet::fixtures

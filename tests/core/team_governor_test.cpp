@@ -1,0 +1,56 @@
+#include "core/src/team_governor.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace linnet {
+namespace {
+
+/// A machine on which the threads beyond `free_cores` queue.
+class Governor : public testing::Test {
+ protected:
+  /// Returns the share of the time that the team was larger than there was room for.
+  double run(double seconds, double free_cores) {
+    constexpr double kTick = 0.001;
+    double crowded = 0;
+    for (const double end = now_ + seconds; now_ < end; now_ += kTick) {
+      queued_ += kTick * std::max(team() - free_cores, 0.0);
+      if (team() > free_cores) crowded += kTick;
+      if (governor_.is_due(now_)) governor_.observe(now_, std::exchange(queued_, 0), kWanted);
+    }
+    return crowded / seconds;
+  }
+
+  int team() const { return governor_.team(kWanted); }
+
+  static constexpr int kWanted = 8;
+
+ private:
+  TeamGovernor governor_;
+  double now_ = 100;
+  double queued_ = 0;
+};
+
+TEST_F(Governor, KeepsTheTeamThroughAPassingJob) {
+  run(1, kWanted);
+  run(0.01, 1);
+  for (int window = 0; window < 10; ++window) {
+    run(0.05, kWanted);
+    EXPECT_EQ(team(), kWanted);
+  }
+}
+
+TEST_F(Governor, GivesWayToANeighbourAndComesBack) {
+  run(0.3, 5.5);
+  EXPECT_EQ(team(), 5);
+  EXPECT_LT(run(60, 5.5), 0.05);
+  run(5, kWanted);
+  EXPECT_EQ(team(), kWanted);
+  run(0.25, 0.1);
+  EXPECT_EQ(team(), 1);
+}
+
+}  // namespace
+}  // namespace linnet

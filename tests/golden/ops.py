@@ -1,0 +1,218 @@
+#!/usr/bin/env python3
+"""Write ops.safetensors: PyTorch's float64 value and gradient for each row of graph/op_cases.h."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from noise import noise
+from safetensors.torch import save_file
+
+BATCH = 2
+LARGE, SMALL = (4, 7, 8), (4, 5, 6)
+W = noise("w", (6, 4, 3, 2)) / 2
+B = noise("b", (6,)) / 2
+GROUPED = noise("grouped", (6, 2, 3, 3)) / 2
+DEEP = noise("deep", (4, 1, 5, 5)) / 2
+SQUARE = noise("square", (4, 4, 1, 1)) / 2
+MATRIX = noise("matrix", (6, 8)) / 2
+SPREAD = noise("spread", (6,)) / 2 + 1
+ROW = noise("row", (6,))
+PLANE = noise("plane", (5, 1))
+CHANNELS = noise("channels", (4,))
+SPREADING = noise("spreading", (4, 2, 3, 3))
+
+
+def norm(x: torch.Tensor) -> torch.Tensor:
+    return F.batch_norm(x, B / 2, SPREAD, SPREAD, B)
+
+
+CASES: dict[str, tuple[tuple[int, ...], Callable[[torch.Tensor], torch.Tensor]]] = {
+    "conv": (LARGE, lambda x: F.relu6(norm(F.conv2d(F.pad(x, (1, 3, 2, 0)), W, B, (2, 1))))),
+    "grouped": (LARGE, lambda x: F.hardswish(F.conv2d(x, GROUPED, None, 1, 2, 2, 2))),
+    "depthwise": (LARGE, lambda x: x + F.conv2d(x, DEEP, padding="same", groups=4)),
+    "same_with_stride": (LARGE, lambda x: F.conv2d(F.pad(x, (0, 0, 1, 1)), W, B, 2)),
+    "curves_after_layers": (
+        LARGE,
+        lambda x: F.conv2d(
+            F.leaky_relu(F.conv2d(F.silu(F.conv2d(x, SQUARE)), DEEP, None, 1, 2, 1, 4), 0.3), W
+        ).sigmoid(),
+    ),
+    "shared_output": (LARGE, lambda x: F.relu(norm(y := F.conv2d(x, W)) + y)),
+    "norm_after_relu": (LARGE, lambda x: norm(F.relu(F.conv2d(x, W)))),
+    "gate": (LARGE, lambda x: x * F.hardsigmoid(x.mean((2, 3), keepdim=True))),
+    "transposed": (
+        (6, 3, 4),
+        lambda x: norm(
+            F.conv_transpose2d(x, W[:, :3], B, (2, 3), 0, (1, 2), 2, (2, 1))[:, :, 1:, :-2]
+        ),
+    ),
+    "conv1d": ((4, 9), lambda x: F.relu(norm(F.conv1d(F.pad(x, (1, 2)), W[..., 0], B, 2)))),
+    "flatten_linear": ((2, 2, 2), lambda x: F.relu(norm(F.linear(x.flatten(1), MATRIX, B)))),
+    "linear_on_images": (LARGE, lambda x: F.gelu(B * F.linear(x, MATRIX)) @ MATRIX * 2 + 1),
+    "max_pool": (LARGE, lambda x: F.max_pool2d(x, 3, 2, (1, 0), ceil_mode=True)),
+    "avg_pool": (LARGE, lambda x: F.avg_pool2d(x, 3, 2, 1, True)),
+    "avg_pool_inside": (LARGE, lambda x: F.avg_pool2d(x, 3, 2, 1, True, False)),
+    "nothing": (SMALL, lambda x: x.clone()),
+    "arithmetic": (SMALL, lambda x: (1 - x * ROW) / (x.abs() + 2) - PLANE - x),
+    "assignments": (SMALL, lambda x: ((x * x + x) * 3 - ROW) / (2 + x * x)),
+    "functions": ((7,), lambda x: (x.tanh().exp() + x.sigmoid().sqrt()).log() + x**2 + 2**x),
+    "angles": ((7,), lambda x: (3 * x).sin() + x.cos() * x.atan()),
+    "rounding": (SMALL, lambda x: x * ((4 * x).floor() + 2 * (4 * x).round() + 9 * x.sign())),
+    "activations": (
+        (3, 7),
+        lambda x: (
+            F.silu(x)
+            + F.gelu(x)
+            + F.gelu(x, approximate="tanh")
+            + F.leaky_relu(x, 0.2)
+            + F.hardswish(x)
+            + F.softplus(x, 15)
+        ),
+    ),
+    "bounds": (SMALL, lambda x: x.clamp(-0.5) + x.clamp(-1, 1) + x.maximum(ROW) + x.minimum(x * x)),
+    "reductions": (
+        SMALL,
+        lambda x: x.sum((1, 3)) + x.mean((1, 3)) + x.amax((1, 3)) + x.amin((1, 3)) + x.var((1, 3)),
+    ),
+    "one_axis": (SMALL, lambda x: x.sum(1, True) + (50 * x).logsumexp(-1, True) / 50 + x.cumsum(2)),
+    "softmax": (SMALL, lambda x: x.softmax(1) + x.log_softmax(-1)),
+    "views": (
+        SMALL,
+        lambda x: x[..., 1:-1:2].transpose(1, 3).flatten(2)[:, None].expand(-1, 3, -1, -1),
+    ),
+    "shuffle": (SMALL, lambda x: F.channel_shuffle(x, 2)),
+    "pixel_shuffle": ((8, 2, 3), lambda x: F.pixel_shuffle(x, 2)),
+    "rows_of_samples": (SMALL, lambda x: x.reshape(-1, 6).softmax(1)),
+    "joins": (SMALL, lambda x: torch.stack([x[:, 2:], x[:, :2], x[:, :2]], 2)),
+    "index_select": (SMALL, lambda x: x[:, :, [4, 0, 0]].flip(1, -1)),
+    "pads": (
+        SMALL,
+        lambda x: (
+            F.pad(x, (1, 2, -1, 3), value=7)
+            + F.pad(x, (4, -1, 0, 2), "reflect")
+            + F.pad(x, (3, 0, 1, 1), "replicate")
+        ),
+    ),
+    "layer_norm": (SMALL, lambda x: F.layer_norm(x, [6], ROW, ROW) + F.layer_norm(x, [5, 6])),
+    "channel_norms": (
+        SMALL,
+        lambda x: (
+            F.group_norm(x, 2, CHANNELS, CHANNELS)
+            + F.batch_norm(x, CHANNELS, 1 + CHANNELS)
+            + F.normalize(x)
+        ),
+    ),
+    "nearest": (SMALL, lambda x: F.interpolate(F.interpolate(x, scale_factor=2), (7, 5))),
+    "bilinear": (
+        SMALL,
+        lambda x: F.interpolate(
+            F.interpolate(x, None, 1.7, "bilinear"), (4, 9), None, "bilinear", True
+        ),
+    ),
+    "bicubic": (
+        SMALL,
+        lambda x: F.interpolate(F.interpolate(x, None, 1.5, "bicubic"), (3, 11), None, "bicubic"),
+    ),
+    "down_and_up": (
+        SMALL,
+        lambda x: x + F.interpolate(F.max_pool2d(x, 2), (5, 6), None, "bilinear"),
+    ),
+    "adaptive": (SMALL, lambda x: F.adaptive_avg_pool2d(x, (3, 4)) + F.adaptive_avg_pool2d(x, 1)),
+    "pools_after_pads": (
+        SMALL,
+        lambda x: (
+            F.max_pool2d(F.pad(x - 3, [1] * 4), 3)
+            + F.avg_pool2d(F.pad(x, [1] * 4), 3)
+            + F.max_pool2d(x, 3, 3, 1)
+        ),
+    ),
+    "output_padding": (SMALL, lambda x: F.conv_transpose2d(x, SPREADING, None, 1, 1, 1, 1, 2)),
+    "batch_sized_constants": ((4, 6), lambda x: torch.cat([ROW.expand(len(x), 1, 6), x], 1)),
+    "products": (SMALL, lambda x: (x @ x.mT).softmax(-1) @ x),
+    "attention": (
+        SMALL,
+        lambda x: F.scaled_dot_product_attention(x, (x * x)[:, :, :4], x[:, :, 1:, :3]),
+    ),
+    "masked_attention": (
+        (5, 6),
+        lambda x: F.scaled_dot_product_attention(
+            x, 2 * x, x, torch.ones(5, 5).bool().tril() & (torch.arange(5) > 0), scale=0.3
+        ),
+    ),
+    "biased_attention": ((2, 5, 5), lambda x: F.scaled_dot_product_attention(x, x, x, x[:, :1])),
+    "sort": (SMALL, lambda x: x.sort(2).values + x.sort(-1, descending=True).values * x.argsort(1)),
+    "topk": (
+        SMALL,
+        lambda x: x.topk(2, 1).values + x.topk(2, 1, False).values * x.topk(2, 1).indices,
+    ),
+    "gather": (SMALL, lambda x: x.gather(2, x.argsort(3)[..., :4] % 5)),
+    "scatter": (SMALL, lambda x: x.scatter(-1, x.topk(2).indices, (x * x)[..., :2])),
+    "masks": (
+        SMALL,
+        lambda x: torch.cat(
+            [
+                x[(x > 0) & ~(x > 1)],
+                x[x.sum(3).abs() > 2].flatten(),
+                ((x > 1) ^ (x > 1.5)).nonzero().flatten(),
+            ]
+        ),
+    ),
+    "rows": (SMALL, lambda x: x[-1] * x[[1, -2, 1]]),
+    "one_hot": (
+        SMALL,
+        lambda x: x * F.one_hot(x.argmax(3), 6) + x * torch.linspace(-1, 2, 6).double(),
+    ),
+    "kl_div": (
+        (6,),
+        lambda x: torch.stack(
+            [
+                (
+                    torch.where(x > -1, 1, 0)
+                    * F.kl_div(x.log_softmax(1), (x * x).softmax(1), reduction="none")
+                ).mean(),
+                F.kl_div(x, x * x, reduction="batchmean", log_target=True),
+            ]
+        ),
+    ),
+    "smooth_l1": (
+        SMALL,
+        lambda x: F.smooth_l1_loss(x, x * x, reduction="none", beta=0.7) + F.smooth_l1_loss(x, -x),
+    ),
+    "grid_zeros": (SMALL, lambda x: F.grid_sample(x, 1.3 * x[..., :2])),
+    "grid_border": (
+        SMALL,
+        lambda x: F.grid_sample(x, 1.3 * x[..., :2], "bilinear", "border", True),
+    ),
+    "grid_reflection": (
+        SMALL,
+        lambda x: F.grid_sample(x, 1.3 * x[..., :2], "bilinear", "reflection"),
+    ),
+    "grid_nearest": (
+        SMALL,
+        lambda x: F.grid_sample(x, 1.3 * x[..., :2], "nearest", "reflection", True),
+    ),
+}
+
+
+def main() -> None:
+    torch.set_default_dtype(torch.float64)
+    golden = {}
+    for name, (sample, function) in CASES.items():
+        x = (2 * noise(name, (BATCH, *sample))).requires_grad_()
+        value = function(x)
+        value.backward(noise("gradient", value.shape))
+        golden[f"{name}/value"] = value.detach().contiguous()
+        golden[f"{name}/gradient"] = x.grad.contiguous()
+    save_file(
+        golden,
+        Path(__file__).with_name("ops.safetensors"),
+        {"made_with": f"torch {torch.__version__}"},
+    )
+
+
+if __name__ == "__main__":
+    main()

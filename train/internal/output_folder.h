@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace linnet::training {
+
+inline constexpr std::string_view kCheckpointFile = "checkpoint.safetensors";
+inline constexpr std::string_view kModelFile = "model.safetensors";
+inline constexpr std::string_view kBestFile = "best.safetensors";
+inline constexpr std::string_view kMetricsFile = "metrics.jsonl";
+inline constexpr std::string_view kReportFile = "report.html";
+inline constexpr std::string_view kEventsFile = "events.out.tfevents.linnet";
+
+/// A run's folder, created and locked against other runs. The lock ends with the process.
+class OutputFolder {
+ public:
+  explicit OutputFolder(const std::filesystem::path& folder);
+  /// Removes the folders that it created, if nothing was written.
+  ~OutputFolder();
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+
+  std::filesystem::path path(std::string_view file) const { return folder_ / file; }
+  bool has(std::string_view file) const;
+  /// Replaces the file in one step.
+  void write(std::string_view file, std::string_view text) const;
+  /// The same, but in place if the file holds the start of the text, since a reader may keep it
+  /// open.
+  void extend(std::string_view file, std::string_view text) const;
+
+  /// Throws if any file of a run is there.
+  void check_unused() const;
+  /// Removes every file of a run but the checkpoint.
+  void remove_results() const;
+
+ private:
+  std::filesystem::path folder_;
+  std::vector<std::filesystem::path> created_;  // Innermost first.
+  int descriptor_ = -1;
+};
+
+}  // namespace linnet::training

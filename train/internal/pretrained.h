@@ -1,0 +1,37 @@
+#pragma once
+
+#include <linnet/preprocessing.h>
+
+#include <filesystem>
+#include <string>
+
+#include "train/internal/stored.h"
+
+namespace linnet::training {
+
+/// Reads weights for the built-in architecture `model`, or for the one that the file names, and
+/// adds what their shapes tell. A network of one's own needs no name.
+ModelFile read_weights(const std::filesystem::path& path, const std::string& model,
+                       bool own_network);
+
+/// If the file does not say how to prepare an image. `instead` is what decides then.
+std::optional<data::Finding> unknown_preprocessing(const std::filesystem::path& path,
+                                                   const ModelFile& file, std::string_view instead);
+data::Finding assumed_order(const std::vector<std::string>& classes, bool timm_order);
+
+/// A built-in model's weights by its own names, even if they are stored as a "backbone".
+nn::TensorMap backbone_weights(const ModelFile& file);
+
+/// Loads the weights for training a model of `info`. A classifier is kept if it has the same task
+/// and classes, in any order, and otherwise starts from zero. Around a "backbone", each layer is
+/// kept if it has the same task and shape.
+std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& network,
+                                        const nn::Module* head, const ModelInfo& info);
+
+/// `first`, with each field that is at its default taken from `second`.
+data::Preprocessing merge(data::Preprocessing first, const data::Preprocessing& second);
+
+/// The file's own, with timm's defaults for ImageNet where published weights say nothing.
+data::Preprocessing preprocessing_to_predict(const ModelFile& file);
+
+}  // namespace linnet::training
