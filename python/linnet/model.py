@@ -1,0 +1,72 @@
+"""Prediction with a stored model."""
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linnet import _native
+
+Image = str | os.PathLike[str] | NDArray[np.uint8] | NDArray[np.uint16]
+
+
+class Box(TypedDict):
+    label: str
+    score: float
+    box: list[float]
+
+
+class Prediction(TypedDict, total=False):
+    """The fields of `linnet predict --json` for the model's task. The mask is an array of classes."""
+
+    path: str
+    label: str
+    labels: list[str]
+    probabilities: list[float]
+    values: dict[str, float]
+    mask: NDArray[np.uint8]
+    boxes: list[Box]
+
+
+class Model:
+    """Several threads may predict at once."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._predictor = _native.Predictor.load(path)
+        self.task = self._predictor.task
+        self.classes = [self._predictor.label(i) for i in range(self._predictor.named_classes)]
+        for message in self._predictor.warnings:
+            warnings.warn(message, stacklevel=3)
+
+    def predict(self, images: Image | Iterable[Image], threshold: float | None = None) -> list[Prediction]:
+        """An image is a path, or a uint8 or uint16 array: [H, W] of grey, or [H, W, C] of RGB."""
+        if isinstance(images, (str, os.PathLike)) or (isinstance(images, np.ndarray) and images.ndim < 4):
+            images = [images]
+        return [self._predict(image, threshold) for image in images]
+
+    def _predict(self, image: Image, threshold: float | None) -> Prediction:
+        if isinstance(image, (str, os.PathLike)):
+            return {"path": os.fspath(image), **self._fields(self._predictor.predict_file(image, threshold))}
+        pixels = np.asarray(image)
+        if pixels.dtype.type not in (np.uint8, np.uint16) or pixels.ndim not in (2, 3):
+            raise ValueError("an image is [height, width] or [height, width, channels] of uint8 or uint16, "
+                             f"not {list(pixels.shape)} of {pixels.dtype}")
+        packed = np.ascontiguousarray(np.atleast_3d(pixels), pixels.dtype.type)
+        return self._fields(self._predictor.predict_pixels(packed, threshold))
+
+    def _fields(self, result: _native.Prediction) -> Prediction:
+        name = self._predictor.label
+        if self.task == "classify":
+            return {"label": name(result.labels[0]), "probabilities": result.probabilities}
+        if self.task == "multilabel":
+            return {"labels": [name(tag) for tag in result.labels], "probabilities": result.probabilities}
+        if self.task == "segment":
+            return {"mask": result.mask}
+        if self.task == "detect":
+            return {"boxes": [{"label": name(box.label), "score": box.score, "box": box.corners}
+                              for box in result.boxes]}
+        return {"values": {name(i): value for i, value in enumerate(result.values)}}

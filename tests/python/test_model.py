@@ -1,0 +1,108 @@
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import linnet
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[2]
+
+
+def command(*args):
+    return subprocess.check_output(["linnet", *map(str, args)], text=True)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Noise in several shapes, labelled for every task."""
+    root, random = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    rows = ["image,kind,tags,grams"]
+    for part in ("images", "masks", "labels"):
+        (root / part).mkdir()
+    for i in range(12):
+        pixels = random.integers(0, 256, (45 + 13 * i, 150 - 7 * i, 3), np.uint8)
+        Image.fromarray(pixels).save(root / f"images/{i}.png")
+        Image.fromarray(pixels[..., 0] // 128).save(root / f"masks/{i}.png")
+        (root / f"labels/{i}.txt").write_text("0 0.5 0.5 0.4 0.4")
+        rows.append(f"images/{i}.png,{'ab'[i % 2]},{['x;y', 'x', 'y'][i % 3]},{i + 0.5}")
+    (root / "table.csv").write_text("\n".join(rows))
+    return root
+
+
+def train(out, *flags):
+    command("train", "--model=mobilenet_tiny", "--epochs=1", "--out", out, *flags)
+    return out / "best.safetensors"
+
+
+@pytest.mark.parametrize(("task", "target", "fields"), [
+    ("classify", "kind", {"label", "probabilities"}), ("multilabel", "tags", {"labels", "probabilities"}),
+    ("regress", "grams", {"values"}), ("segment", None, {"mask"}), ("detect", None, {"boxes"})])
+def test_paths_and_arrays_give_what_the_command_gives(folder, tmp_path, task, target, fields):
+    data = ["--data", folder / "table.csv", "--target", target] if target else ["--data", folder]
+    weights = train(tmp_path, "--task", task, "--image-size=32", *data)
+    path = folder / "images/3.png"
+    threshold = 0.01 if task == "detect" else None
+    expected = json.loads(command("predict", "--json", "--weights", weights, "--out", tmp_path, path,
+                                  *(["--threshold", threshold] if threshold else [])))
+    if task == "segment":
+        expected["mask"] = np.asarray(Image.open(expected["mask"]))
+    bgr = np.asarray(Image.open(path))[..., ::-1].copy()
+    from_file, from_array = linnet.load(weights).predict([path, bgr[..., ::-1]], threshold)
+    assert from_file.pop("path") == str(path)
+    for result in (from_file, from_array):
+        np.testing.assert_equal(result, {field: expected[field] for field in fields})
+
+
+def test_bad_input_is_named():
+    model = linnet.load(ROOT / "tests/train/stored/graph-v1.safetensors")
+    with pytest.raises(RuntimeError, match="absent.png"):
+        model.predict("absent.png")
+    with pytest.raises(ValueError, match="float64"):
+        model.predict(np.zeros((8, 8)))
+    with pytest.raises(RuntimeError, match=r"\[3, 8, 8\]"):
+        model.predict(np.zeros((3, 8, 8), np.uint8))
+
+
+def test_predicting_needs_no_pytorch():
+    subprocess.run([sys.executable, "-c", """
+import sys, linnet, numpy
+[result] = linnet.load(sys.argv[1]).predict(numpy.full((8, 8), 90, numpy.uint8))
+assert abs(result["probabilities"][0] - 0.492702) < 1e-5 and "torch" not in sys.modules
+""", ROOT / "tests/train/stored/graph-v1.safetensors"], check=True)
+
+
+def write_identity_model(path, preprocessing):
+    """A graph whose values are its input."""
+    shape = [1, preprocessing["channels"], *preprocessing["size"]]
+    count = int(np.prod(shape))
+    nodes = [{"op": "input", "inputs": [], "settings": {}, "shape": shape, "layer": ""},
+             {"op": "reshape", "inputs": [0], "settings": {"sizes": [count]}, "shape": [1, count], "layer": ""}]
+    with (ROOT / "tests/train/stored/regress-v2.safetensors").open("rb") as file:
+        record = json.loads(json.loads(file.read(int.from_bytes(file.read(8), "little")))["__metadata__"]["linnet"])
+    record |= {"kind": "graph", "preprocessing": preprocessing, "classes": [], "output_scale": [], "output_shift": []}
+    header = json.dumps({"__metadata__": {
+        "linnet": json.dumps(record), "linnet.graph": json.dumps({"version": 2, "nodes": nodes})}}).encode()
+    path.write_bytes(len(header).to_bytes(8, "little") + header)
+
+
+@pytest.mark.parametrize("resize", ["crop", "squash", "pad"])
+@pytest.mark.parametrize(("size", "channels", "interpolation"), [([32, 32], 3, "bicubic"), ([25, 40], 1, "bilinear")])
+def test_the_onnx_example_prepares_images_as_linnet_does(folder, tmp_path, resize, size, channels, interpolation):
+    write_identity_model(tmp_path / "model", {
+        "size": size, "channels": channels, "resize": resize, "crop_fraction": 0.875,
+        "interpolation": interpolation, "mean": [0.4], "std": [1 / 255]})
+    command("export", "--weights", tmp_path / "model", "--out", tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    how = json.loads(session.get_modelmeta().custom_metadata_map["preprocessing"])
+    assert how["antialias"]
+    preprocess = runpy.run_path(ROOT / "examples/predict_onnx.py")["preprocess"]
+    paths = sorted(folder.glob("images/*"))
+    levels = session.run(None, {"input": np.stack([preprocess(path, how) for path in paths])})[0]
+    errors = np.abs(levels - [list(each["values"].values()) for each in linnet.load(tmp_path / "model").predict(paths)])
+    # Pillow's weights are in fixed point, so a rare value rounds the other way.
+    assert errors.max() < 1.01 and np.mean(errors > 0.01) < 0.01
