@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/internal/check.h"
+#include "core/internal/overlap.h"
 #include "data/src/each_image.h"
 #include "pixels/internal/geometry.h"
 #include "pixels/internal/input.h"
@@ -78,8 +79,7 @@ Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
     aspects.push_back(aspect(glances[i].size));
     for (const BoundingBox& box : dataset.boxes(i)) {
       if (box.kind != BoxKind::Object) continue;
-      box_sides_.emplace_back(glances[i].size,
-                              std::sqrt((box.right - box.left) * (box.bottom - box.top)));
+      box_sides_.emplace_back(glances[i].size, std::sqrt(area_of(box)));
     }
   }
   std::ranges::sort(aspects);

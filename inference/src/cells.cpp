@@ -10,8 +10,8 @@
 #include <cmath>
 
 #include "core/internal/check.h"
+#include "core/internal/overlap.h"
 #include "inference/internal/inference.h"
-#include "ops/internal/overlap.h"
 #include "pixels/internal/geometry.h"
 
 namespace linnet::detect {

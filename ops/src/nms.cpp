@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/internal/check.h"
-#include "ops/internal/overlap.h"
+#include "core/internal/overlap.h"
 
 namespace linnet {
 namespace {
@@ -22,17 +22,15 @@ Tensor suppress(std::string_view op, const Tensor& boxes, const Tensor& scores,
     fail("{}: iou_threshold is {}, but must be from 0 to 1", op, iou_threshold);
   }
   Op call(op, {boxes, scores}, {{"iou_threshold", iou_threshold}});
-  struct Corners {
-    double left, top, right, bottom;
-  };
+  using Box = Corners<double>;
   const std::vector<double> sides = boxes.to_vector<double>();
   const Shape classes = labels.defined() ? labels.to_vector<std::int64_t>() : Shape(scores.size(0));
-  std::map<std::int64_t, std::vector<Corners>> kept_of_class;
+  std::map<std::int64_t, std::vector<Box>> kept_of_class;
   Shape kept;
   for (const std::int64_t i : argsort(scores, 0, /*descending=*/true).to_vector<std::int64_t>()) {
-    const Corners box = {sides[4 * i], sides[4 * i + 1], sides[4 * i + 2], sides[4 * i + 3]};
-    std::vector<Corners>& rivals = kept_of_class[classes[i]];
-    const auto hides = [&](const Corners& rival) { return iou_of(rival, box) > iou_threshold; };
+    const Box box = {sides[4 * i], sides[4 * i + 1], sides[4 * i + 2], sides[4 * i + 3]};
+    std::vector<Box>& rivals = kept_of_class[classes[i]];
+    const auto hides = [&](const Box& rival) { return iou_of(rival, box) > iou_threshold; };
     if (std::ranges::any_of(rivals, hides)) continue;
     rivals.push_back(box);
     kept.push_back(i);

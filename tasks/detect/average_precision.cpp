@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/internal/overlap.h"
+#include "core/internal/overlap.h"
 
 namespace linnet::detect {
 

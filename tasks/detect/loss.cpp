@@ -13,8 +13,8 @@
 #include <span>
 
 #include "core/internal/check.h"
+#include "core/internal/overlap.h"
 #include "core/internal/parallel.h"
-#include "ops/internal/overlap.h"
 
 namespace linnet::detect {
 namespace {
@@ -26,13 +26,9 @@ constexpr double kLabelWeight = 0.3;
 /// Added to an image's weight of positives, so that one without objects counts no more than others.
 constexpr double kEmptyWeight = 4;
 
-struct Corners {
-  float left, top, right, bottom;
-};
-
 /// A row of a batch's targets.
 struct Target {
-  Corners box;
+  Corners<float> box;
   float label;
   float role;
 };
@@ -55,7 +51,7 @@ struct Assigner {
   }
 
   template <typename Visit>
-  static void for_each_cell(const Grid& grid, const Corners& area, const Visit& visit) {
+  static void for_each_cell(const Grid& grid, const Corners<float>& area, const Visit& visit) {
     const Range rows = between(area.top, area.bottom, grid.stride, grid.size.height);
     const Range columns = between(area.left, area.right, grid.stride, grid.size.width);
     for (std::int64_t y = rows.begin; y < rows.end; ++y) {
@@ -65,7 +61,7 @@ struct Assigner {
   }
 
   void add_best_cells(std::int64_t object, std::vector<Positive>& all) const {
-    const Corners& box = targets[object].box;
+    const Corners<float>& box = targets[object].box;
     const float x = (box.left + box.right) / 2, y = (box.top + box.bottom) / 2;
     const std::size_t first = all.size();
     for (const Grid& grid : cells.grids) {
@@ -124,7 +120,7 @@ struct Assigner {
   const Cells& cells;
   std::int64_t classes;
   const float* output;
-  const Corners* boxes;
+  const Corners<float>* boxes;
   std::span<const Target> targets;
 };
 
@@ -154,7 +150,7 @@ Tensor detection_loss(const Tensor& outputs, const Tensor& targets, const Cells&
   parallel_for(images, 1, [&](Range range) {
     for (std::int64_t i = range.begin; i < range.end; ++i) {
       const Assigner image = {cells, classes, values.data<float>() + i * count * (4 + classes),
-                              reinterpret_cast<const Corners*>(decoded[i].data<float>()),
+                              reinterpret_cast<const Corners<float>*>(decoded[i].data<float>()),
                               all.subspan(i * given.size(1), given.size(1))};
       positives[i] = image.assign(qualities + i * count * classes);
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/internal/check.h"
+#include "core/internal/overlap.h"
 #include "core/internal/parallel.h"
 #include "data/internal/store.h"
 #include "pixels/internal/pixels.h"
@@ -109,14 +110,11 @@ class Composer {
     paste(crop.apply(*piece.image), rows.visible.begin, columns.visible.begin, canvas_);
 
     const Inset whole = {{rows.length, columns.length}, rows.begin, columns.begin};
-    const auto area = [](const BoundingBox& box) {
-      return (box.right - box.left) * (box.bottom - box.top);
-    };
     for (const BoundingBox& given : dataset_.boxes(piece.index)) {
       const BoundingBox moved = into_input(given, original, whole);
       BoundingBox box = clipped(moved, part);
-      if (area(box) < kLeastVisible * area(moved)) box.kind = BoxKind::Difficult;
-      if (area(box) > 0) boxes_.push_back(box);
+      if (area_of(box) < kLeastVisible * area_of(moved)) box.kind = BoxKind::Difficult;
+      if (area_of(box) > 0) boxes_.push_back(box);
     }
   }
 

@@ -5,6 +5,11 @@
 // Of single boxes: anything with a left, top, right and bottom.
 namespace linnet {
 
+template <typename T>
+struct Corners {
+  T left, top, right, bottom;
+};
+
 template <typename Box>
 auto area_of(const Box& box) {
   return (box.right - box.left) * (box.bottom - box.top);
