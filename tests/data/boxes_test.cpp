@@ -39,7 +39,7 @@ class BoxFormats : public testing::Test {
   }
   static std::string coco(const std::string& images, const std::string& annotations) {
     return R"({"categories": [{"id": 10, "name": "dog", "supercategory": "pets"}, {"id": 0, "name": "pets"},
-               {"id": 9, "name": "cat"}], "images": [)" +
+               {"id": 9, "name": " cat "}], "images": [)" +
            images + R"(], "annotations": [)" + annotations + "]}";
   }
 

@@ -42,7 +42,7 @@ std::map<std::string, std::int64_t> read_categories(const Json& file,
   for (const Json& category : list_in(file, "categories")) {
     categories.push_back(&category);
     if (category.contains("supercategory") && category["supercategory"] != category.at("name")) {
-      parents.insert(id_of(category["supercategory"]));
+      parents.insert(trimmed(id_of(category["supercategory"])));
     }
   }
   std::ranges::stable_sort(categories, {}, [](const Json* category) {
@@ -52,7 +52,7 @@ std::map<std::string, std::int64_t> read_categories(const Json& file,
   std::map<std::string, std::int64_t> labels;
   for (const Json* category : categories) {
     const std::string id = id_of(category->at("id"));
-    const std::string name = id_of(category->at("name"));
+    const std::string name = trimmed(id_of(category->at("name")));
     // Some tools list the name of the whole set as a category.
     if (parents.contains(name) && !used.contains(id)) continue;
     labels[id] = std::ranges::find(classes, name) - classes.begin();
