@@ -187,17 +187,24 @@ def test_a_second_derivative_is_an_error():
         torch.autograd.grad(loss, x, create_graph=True)
 
 
-def test_distributed_data_parallel(tmp_path):
-    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+def train_as_rank(rank, store):
+    torch.distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
     # Large enough for two buckets, at which PyTorch splits the graph.
     model = nn.Sequential(Net(), nn.Linear(5, 600), nn.Linear(600, 600), nn.ReLU(True), nn.Linear(600, 600)).double()
     expected = copy.deepcopy(model)
-    x = images()
+    batches = [images(), images()]
     parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
-    torch.compile(parallel, backend="linnet")(x).square().sum().backward()
-    expected(x).square().sum().backward()
+    torch.compile(parallel, backend="linnet")(batches[rank]).square().sum().backward()
+    sum(expected(batch).square().sum() / 2 for batch in batches).backward()
     torch.distributed.destroy_process_group()
     assert_close([each.grad for each in model.parameters()], [each.grad for each in expected.parameters()])
+
+
+def test_distributed_data_parallel(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    torch.multiprocessing.spawn(train_as_rank, [tmp_path / "store"], nprocs=2)
 
 
 def test_forking_loader_workers():
