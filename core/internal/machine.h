@@ -32,4 +32,8 @@ int fair_threads(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_h
 /// The bytes that `ulimit -v` and `ulimit -d` let this process map.
 std::size_t address_space_limit();
 
+/// Whether the CPU has AMX for bfloat16, and Linux grants its registers, which the first call asks
+/// for.
+bool can_use_amx();
+
 }  // namespace linnet

@@ -5,6 +5,11 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#if defined(__x86_64__) && defined(__linux__)
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cmath>
@@ -143,6 +148,23 @@ std::size_t address_space_limit() {
     if (rlimit limit{}; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
   }
   return least;
+}
+
+bool can_use_amx() {
+#if defined(__x86_64__) && defined(__linux__)
+  static const bool granted = [] {
+    // Headers before Linux 5.16 lack these.
+    constexpr int kRequestPermission = 0x1023;
+    constexpr int kTileData = 18;
+    constexpr unsigned kAmxBFloat16 = 1U << 22;
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+    return (edx & kAmxBFloat16) != 0 && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  }();
+  return granted;
+#else
+  return false;
+#endif
 }
 
 }  // namespace linnet

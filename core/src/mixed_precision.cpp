@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/internal/bfloat16.h"
+#include "core/internal/machine.h"
 
 namespace linnet {
 namespace {
@@ -17,6 +18,14 @@ MixedPrecision::MixedPrecision(bool enabled)
 MixedPrecision::~MixedPrecision() { mixed_precision_mode = was_enabled_; }
 bool mixed_precision_enabled() { return mixed_precision_mode; }
 
-bool mixed_precision_is_faster() { return kCpuHasBFloat16 && active_isa() >= Isa::Avx512; }
+bool mixed_precision_is_faster() {
+#ifdef __x86_64__
+  // Intel's vector product of bfloat16 is slower than its float32 one.
+  return kCpuHasBFloat16 && active_isa() >= Isa::Avx512 &&
+         (!__builtin_cpu_is("intel") || can_use_amx());
+#else
+  return false;
+#endif
+}
 
 }  // namespace linnet

@@ -30,12 +30,15 @@ enum class Lowering {
 
 /// Every block height of the matrix product divides this.
 inline constexpr std::int64_t kTileRowUnit = 24;
+/// The same on AMX, which also takes this many rows in a step of the weight's gradient.
+inline constexpr std::int64_t kAmxTileRowUnit = 32;
 
 struct ConvPhase {
   PhaseAxis y;
   PhaseAxis x;
   Lowering lowering = Lowering::Patches;
   std::int64_t tile_rows = 0;  // At most.
+  std::int64_t tile_row_unit = kTileRowUnit;
 
   std::int64_t taps() const { return y.taps * x.taps; }
   std::int64_t pixels() const { return y.output * x.output; }

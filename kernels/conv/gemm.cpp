@@ -42,7 +42,7 @@ class GemmWorker {
         lowerer_(phase_, source_, layout_.sources),
         partner_tile_(gradient_ != nullptr ? phase_.tile_rows * pitch_ : 0),
         product_tile_(call.epilogue != nullptr ? phase_.tile_rows * product_pitch_ : 0),
-        window_lanes_(gradient_ != nullptr ? phase_.tile_rows : 0, layout_.depth()),
+        transposed_windows_(gradient_ != nullptr ? phase_.tile_rows : 0, layout_.depth()),
         partner_lanes_(gradient_ != nullptr ? phase_.tile_rows : 0, layout_.panel_width) {
     if (call.epilogue != nullptr)
       writer_.emplace(*call.epilogue, worker, prefetcher_, pass.groups == 1 ? columns_ : Range());
@@ -76,7 +76,7 @@ class GemmWorker {
     if (end - row <= phase_.tile_rows) return {row, end};
     // Even tiles, so that no worker ends on a sliver.
     const std::int64_t even = ceil_div(end - row, ceil_div(end - row, phase_.tile_rows));
-    return {row, row + round_up(even, kTileRowUnit)};
+    return {row, row + round_up(even, phase_.tile_row_unit)};
   }
 
   void prefetch(Range next, std::int64_t rows_now) {
@@ -123,8 +123,8 @@ class GemmWorker {
     const std::int64_t width = layout_.panel_width;
     for (std::int64_t group = 0; group < pass_.groups; ++group) {
       const Tile<Operand> windows = lowerer_.lower(tile, group);
-      const Tile<Lane> down =
-          gradient_ != nullptr ? window_lanes_.down_columns(windows, tile.size()) : Tile<Lane>();
+      const Strided<Lane> down =
+          gradient_ != nullptr ? transposed_windows_.of(windows, tile.size()) : Strided<Lane>();
       for (std::int64_t column = columns_.begin; column < columns_.end; column += width) {
         const std::int64_t first = group * layout_.targets + column;
         const Range channels = {first, first + std::min(width, columns_.end - column)};
@@ -138,15 +138,15 @@ class GemmWorker {
     if (writer_) writer_->commit(tile.size());
   }
 
-  void add_weight_gradient(Range tile, Range channels, Tile<Lane> windows, T* panel) {
+  void add_weight_gradient(Range tile, Range channels, Strided<Lane> windows, T* panel) {
     for_each_target_run(tile, [&](const Rows& rows, std::int64_t at) {
       partner_.load(rows, channels, partner_tile_.data() + at * pitch_, pitch_);
     });
     const Tile<Lane> partner =
         partner_lanes_.down_columns({partner_tile_.data(), pitch_}, tile.size());
     gemm<Lane>({layout_.depth(), channels.size(), ceil_div(tile.size(), kPerLane<Operand>)},
-               {windows.data, 1, windows.pitch}, {partner.data, partner.pitch, 0},
-               {panel, layout_.panel_width, 0}, tile.begin > rows_.begin, prefetcher_);
+               windows, {partner.data, partner.pitch, 0}, {panel, layout_.panel_width, 0},
+               tile.begin > rows_.begin, prefetcher_);
   }
 
   void multiply(Range tile, Range channels, Tile<Operand> windows, const Lane* panel) {
@@ -178,7 +178,7 @@ class GemmWorker {
   Lowerer<Operand, T> lowerer_;
   Scratch<Operand> partner_tile_;
   Scratch<T> product_tile_;
-  LaneTile<Operand> window_lanes_;
+  TransposedTile<Operand> transposed_windows_;
   LaneTile<Operand> partner_lanes_;
 };
 

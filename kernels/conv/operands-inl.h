@@ -7,7 +7,9 @@
 #define LINNET_OPERANDS_INL_H
 #endif
 
+#include "core/internal/machine.h"
 #include "kernels/conv/packed_weight.h"
+#include "kernels/gemm/gemm-inl.h"
 #include "kernels/tile/tile-inl.h"
 #include "kernels/vector/dot-inl.h"
 
@@ -24,6 +26,15 @@ template <typename Operand>
 struct LaneTile {
   LaneTile(std::int64_t /*rows*/, std::int64_t /*columns*/) {}
   Tile<Operand> down_columns(Tile<Operand> tile, std::int64_t /*rows*/) const { return tile; }
+};
+
+/// A tile's transpose as a left operand.
+template <typename Operand>
+struct TransposedTile {
+  TransposedTile(std::int64_t /*rows*/, std::int64_t /*columns*/) {}
+  Strided<Operand> of(Tile<Operand> tile, std::int64_t /*rows*/) const {
+    return {tile.data, 1, tile.pitch};
+  }
 };
 
 /// A packed weight as an operand.
@@ -75,6 +86,55 @@ class LaneTile<BFloat16> {
   std::int64_t columns_;
   std::int64_t pitch_;
   Scratch<BFloat16Pair> pairs_;
+};
+
+/// AMX needs the transpose in memory. Without it, strides will do.
+template <>
+class TransposedTile<BFloat16> {
+ public:
+  TransposedTile(std::int64_t rows, std::int64_t columns)
+      : columns_(can_use_amx() ? round_up(columns, kSide) : 0),
+        pitch_(tile_pitch<float>(ceil_div(rows, 2))),
+        pairs_(rows, columns),
+        transposed_(columns_ * pitch_) {}
+
+  Strided<BFloat16Pair> of(Tile<BFloat16> tile, std::int64_t rows) const {
+    const Tile<BFloat16Pair> pairs = pairs_.down_columns(tile, rows);
+    if (columns_ == 0) return {pairs.data, 1, pairs.pitch};
+    for (std::int64_t column = 0; column < columns_; column += kSide) {
+      for (std::int64_t row = 0; row < ceil_div(rows, 2); row += kSide) {
+        transpose({pairs.data + row * pairs.pitch + column, pairs.pitch}, ceil_div(rows, 2) - row,
+                  transposed_.data() + column * pitch_ + row);
+      }
+    }
+    return {transposed_.data(), pitch_, 1};
+  }
+
+ private:
+  static constexpr std::int64_t kSide = kLanes<BFloat16Pair>;
+
+  /// Zipping the upper half of a square with the lower, four times over, transposes it.
+  HWY_INLINE void transpose(Tile<BFloat16Pair> square, std::int64_t rows, BFloat16Pair* to) const {
+    const __m512i first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i second = hn::Add(Vec<BFloat16Pair>{first}, splat(8U)).raw;
+    Vec<BFloat16Pair> lines[5][kSide];
+    LINNET_UNROLL for (int i = 0; i < kSide; ++i) {
+      lines[0][i] = i < rows ? load(square.data + i * square.pitch) : splat(0U);
+    }
+    LINNET_UNROLL for (int round = 0; round < 4; ++round) {
+      LINNET_UNROLL for (int i = 0; i < kSide; ++i) {
+        lines[round + 1][i] = {_mm512_permutex2var_epi32(lines[round][i / 2].raw,
+                                                         i % 2 == 0 ? first : second,
+                                                         lines[round][(i + kSide) / 2].raw)};
+      }
+    }
+    LINNET_UNROLL for (int i = 0; i < kSide; ++i) store(lines[4][i], to + i * pitch_);
+  }
+
+  std::int64_t columns_;
+  std::int64_t pitch_;
+  LaneTile<BFloat16> pairs_;
+  Scratch<BFloat16Pair> transposed_;
 };
 
 template <>

@@ -1,9 +1,11 @@
+#include "core/internal/machine.h"
 #include "kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gemm/gemm.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/gemm/amx-inl.h"
 #include "kernels/gemm/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -92,6 +94,12 @@ template <typename T>
 void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
           const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher) {
   const std::int64_t width = panel_width<T>(size.columns);
+#if LINNET_HAS_AVX512
+  if constexpr (std::is_same_v<T, BFloat16Pair>) {
+    if (a.column_step == 1 && can_use_amx())
+      return amx::gemm(size, a, b, c, accumulate, prefetcher);
+  }
+#endif
   const std::int64_t slices = std::max<std::int64_t>(ceil_div(size.depth, kMaxDepth), 1);
   for (std::int64_t slice = 0; slice < slices; ++slice) {
     const Range depth = slices == 1 ? Range{0, size.depth} : share(size.depth, slice, slices);

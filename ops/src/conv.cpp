@@ -11,6 +11,7 @@
 #include <iterator>
 
 #include "core/internal/check.h"
+#include "core/internal/machine.h"
 #include "core/internal/op_observer.h"
 #include "core/internal/strides.h"
 #include "core/internal/tensor_impl.h"
@@ -93,6 +94,7 @@ ConvGeometry automatic_geometry(const Tensor& input, const Tensor& weight, std::
   // A layer of one pixel is a small product on the way to a gate or the logits.
   geometry.mixed_precision = mixed_precision_enabled() && input.dtype() == DType::Float32 &&
                              window.y.input * window.x.input > 1;
+  geometry.on_amx = geometry.mixed_precision && active_isa() >= Isa::Avx512 && can_use_amx();
   return geometry;
 }
 

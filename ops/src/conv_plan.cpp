@@ -25,6 +25,8 @@ constexpr double kLeastRowsPerWorker = 8;
 constexpr double kLeastChannelsPerWorker = 64;
 // A tile's windows and product together.
 constexpr std::int64_t kTileBytes = 49152;
+// AMX multiplies so quickly that a shorter tile would wait on the weight's gradient.
+constexpr std::int64_t kLeastAmxRows = 128;
 
 PhaseAxis forward_axis(const WindowAxis& axis) { return {axis, 0, 1, 0, 1, axis.output}; }
 
@@ -58,14 +60,17 @@ Lowering choose_lowering(ConvAlgorithm algorithm, const ConvPhase& phase) {
 }
 
 std::int64_t choose_tile_rows(const ConvPass& pass, const ConvPhase& phase,
-                              std::int64_t value_bytes) {
+                              const ConvGeometry& geometry) {
+  const auto value_bytes = static_cast<std::int64_t>(size_of(geometry.dtype));
   const std::int64_t depth = phase.taps() * pass.source_channels / pass.groups;
   const std::int64_t fitting = kTileBytes / ((depth + pass.target_channels) * value_bytes);
   // Each tile streams the weight and its gradient once, so a large weight needs tall tiles.
   const std::int64_t weight_bytes = depth * pass.target_channels * value_bytes;
   const std::int64_t least = weight_bytes > (512 << 10) ? 192 : weight_bytes > (32 << 10) ? 96 : 48;
   const std::int64_t most =
-      std::clamp<std::int64_t>(fitting, least, 384) / kTileRowUnit * kTileRowUnit;
+      std::clamp<std::int64_t>(fitting, geometry.on_amx ? std::max(least, kLeastAmxRows) : least,
+                               384) /
+      phase.tile_row_unit * phase.tile_row_unit;
   return std::min(
       most, phase.lowering == Lowering::Overlapping ? phase.pixels() : pass.batch * phase.pixels());
 }
@@ -84,8 +89,8 @@ void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
   if (geometry.algorithm == ConvAlgorithm::Winograd) return;
   for (ConvPhase& phase : pass.phases) {
     phase.lowering = choose_lowering(geometry.algorithm, phase);
-    phase.tile_rows =
-        choose_tile_rows(pass, phase, static_cast<std::int64_t>(size_of(geometry.dtype)));
+    phase.tile_row_unit = geometry.on_amx ? kernels::kAmxTileRowUnit : kTileRowUnit;
+    phase.tile_rows = choose_tile_rows(pass, phase, geometry);
   }
 }
 

@@ -21,6 +21,7 @@ struct ConvGeometry {
   Window window = {};
   int threads = 1;
   bool mixed_precision = false;
+  bool on_amx = false;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated 0 for a pointer.
   auto operator<=>(const ConvGeometry&) const = default;

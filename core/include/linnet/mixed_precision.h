@@ -19,8 +19,8 @@ class MixedPrecision {
 
 bool mixed_precision_enabled();
 
-/// Whether it makes a step faster here: the CPU multiplies in bfloat16, and the kernels may use
-/// that.
+/// Whether it makes a step faster here: the CPU multiplies bfloat16 more quickly than float32, and
+/// the kernels may use that.
 bool mixed_precision_is_faster();
 
 }  // namespace linnet
