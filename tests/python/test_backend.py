@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from linnet import _native
+from linnet.backend import compile_graph
 from linnet.rules import RULES
 from torch import nn
 from torch.testing import assert_close
@@ -196,7 +197,7 @@ def train_as_rank(rank, store):
     expected = copy.deepcopy(model)
     batches = [images(), images()]
     parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
-    torch.compile(parallel, backend="linnet")(batches[rank]).square().sum().backward()
+    torch.compile(parallel, backend=compile_graph)(batches[rank]).square().sum().backward()
     sum(expected(batch).square().sum() / 2 for batch in batches).backward()
     torch.distributed.destroy_process_group()
     assert_close([each.grad for each in model.parameters()], [each.grad for each in expected.parameters()])
