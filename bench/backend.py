@@ -33,6 +33,8 @@ TORCHVISION = [
     "resnext50_32x4d", "mobilenet_v3_large", "swin_t", "lraspp_mobilenet_v3_large",
     "deeplabv3_mobilenet_v3_large", "fcn_resnet50"]
 CLASSES, SIZE = 10, 224
+# For one model. PyTorch 2.10's own convolution can hang in the backward of repvgg_a0.
+MOST_SECONDS = 600
 
 
 def create(name: str) -> nn.Module:
@@ -109,7 +111,12 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|--:|")
     speedups = []
     for name in args.models:
-        result = json.loads(subprocess.check_output([sys.executable, *sys.argv, f"--one={name}"]))
+        try:
+            result = json.loads(subprocess.check_output([sys.executable, *sys.argv, f"--one={name}"],
+                                                        timeout=MOST_SECONDS))
+        except subprocess.TimeoutExpired:
+            print(f"| {name} | | | | No result in {MOST_SECONDS} s | | |", flush=True)
+            continue
         speedups.append(min(result["eager"], result.get("inductor", result["eager"])) / result["linnet"])
         inductor = "" if args.eager_only else f"{result['inductor']:.0f}"
         print(f"| {name} | {result['eager']:.0f} | {inductor} | {result['linnet']:.0f} | {speedups[-1]:.2f} "
