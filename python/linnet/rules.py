@@ -195,6 +195,12 @@ def total(input: Tensor, dim: Ints = (), keepdim: bool = False) -> Tensor:
     return ops.sum(input, listed(dim), keepdim)
 
 
+@rule("norm")
+def norm(input: Tensor, p: float | str = "fro", dim: Ints = (), keepdim: bool = False) -> Tensor:
+    refuse_if(p not in (2, "fro"), "norms other than the Euclidean")
+    return ops.norm(input, listed(dim), keepdim)
+
+
 @rule("cat concat")
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return ops.cat(tensors, dim)

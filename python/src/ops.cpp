@@ -111,6 +111,12 @@ void bind_ops(nb::module_& module) {
   def(
       module, "sum", +[](In x, Axes axes, bool keepdim) { return sum(x, axes, keepdim); });
   def(
+      module, "norm", +[](In x, Axes axes, bool keepdim) {
+        // At 0 the root's slope is infinite, and PyTorch's gradient is 0.
+        const Tensor squares = sum(x * x, axes, keepdim);
+        return where(eq(squares, 0), 0, sqrt(where(eq(squares, 0), 1, squares)));
+      });
+  def(
       module, "pad",
       +[](In x, const Shape& amounts, double value) { return pad(x, amounts, {.value = value}); });
   def(module, "cat", cat);

@@ -142,6 +142,7 @@ def every_rule(x):
         F.hardswish(x), F.hardsigmoid(x), x.sigmoid(), F.leaky_relu(1 - x, 0.2), F.gelu(x, approximate="tanh"),
         F.gelu(x), x.softmax(1), x.tanh() / (2 + x), rows @ rows.permute(0, 2, 1), x.sum(1), x.mean(-1, True),
         torch.cat([second, first], 1), x.split([3, 5], 2)[1], x.unbind(1)[2], x[1, ::2, -3:],
+        x.norm(p=2, dim=(2, 3), keepdim=True), (x - x).norm(dim=1), x.norm(),
         torch.addcmul(first, second, first), x.view(x.size(0), -1).unsqueeze(1).expand(-1, 2, -1)]
 
 
