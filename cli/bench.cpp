@@ -130,7 +130,8 @@ deploy::Graph graph_to_time(BenchArguments& arguments) {
 }
 
 Step session_step(BenchArguments& arguments) {
-  const deploy::Session session(graph_to_time(arguments));
+  const deploy::Graph graph = graph_to_time(arguments);
+  const deploy::Session session(graph, {.mixed_precision = arguments.precision == "bf16"});
   Shape shape = session.graph().input_shape();
   shape[0] = arguments.batch_size;
   const Shape& one = session.graph().output_shape();

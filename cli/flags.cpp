@@ -390,7 +390,7 @@ void add_bench_flags(CLI::App& command, BenchArguments& arguments) {
       ->excludes("--model", "--image-size", "--precision", "--task", "--classes")
       ->type_name("FILE");
   command.callback([&arguments] {
-    arguments.eager = arguments.eager || arguments.no_fusion || arguments.precision == "bf16";
+    arguments.eager = arguments.eager || arguments.no_fusion;
     if (arguments.precision != "int8" && arguments.weights.empty()) return;
     if (arguments.eager)
       throw CLI::ValidationError("--eager and --no-fusion take neither int8 nor --weights");

@@ -40,8 +40,12 @@ Kernel eager_kernel(const Node& node, const Tensors& inputs) {
 
 class Planner {
  public:
-  Planner(const Nodes& nodes, Layout layout)
-      : nodes_(nodes), layout_(layout), readers_(use_counts(nodes)), values_(nodes.size()) {}
+  Planner(const Nodes& nodes, const SessionOptions& options)
+      : nodes_(nodes),
+        layout_(options.layout),
+        mixed_precision_(options.mixed_precision && mixed_precision_is_faster()),
+        readers_(use_counts(nodes)),
+        values_(nodes.size()) {}
 
   Plan run() {
     std::vector<int> uses_left = readers_;
@@ -88,6 +92,7 @@ class Planner {
       chain.push_back(layer);
       last = next;
     }
+    for (kernels::Layer& layer : chain) layer.mixed_precision = mixed_precision_;
     begin(nodes_[first], nodes_[last]);
     values_[last] = launch_packed({values_[nodes_[first].inputs[0]]}, nodes_[last],
                                   kernels::pack_layers(chain), kernels::reads_past_input(chain[0]));
@@ -150,6 +155,7 @@ class Planner {
 
   const Nodes& nodes_;
   Layout layout_;
+  bool mixed_precision_;
   std::vector<int> readers_;
   Tensors values_;
   Recording recording_;
@@ -157,13 +163,13 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const Nodes& nodes, Layout layout) {
+Plan make_plan(const Nodes& nodes, const SessionOptions& options) {
   const ScopedScratch from_the_pool(
       nullptr);  // Packed weights outlive a worker that asks for them.
   const NoGrad no_grad;
   const MixedPrecision exact(false);
   const DetectNan stand_ins_have_no_values(false);
-  return Planner(nodes, layout).run();
+  return Planner(nodes, options).run();
 }
 
 }  // namespace linnet::deploy

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linnet/session.h>
+
 #include <string>
 #include <vector>
 
@@ -39,7 +41,7 @@ struct Plan {
   Tensors constants;  // Those that launches point to.
 };
 
-/// For `num_threads()`. `layout` is that of the caller's memory.
-Plan make_plan(const Nodes& nodes, Layout layout);
+/// For `num_threads()`.
+Plan make_plan(const Nodes& nodes, const SessionOptions& options);
 
 }  // namespace linnet::deploy

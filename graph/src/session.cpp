@@ -30,7 +30,7 @@ class Session::Runner {
       : graph(captured),
         layout(options.layout),
         asked_threads(options.threads),
-        plan_(make_plan(nodes_of(graph), layout)),
+        plan_(make_plan(nodes_of(graph), options)),
         size_{plan_.arena_bytes, 0, num_threads()} {
     for (const Node& node : nodes_of(graph)) {
       if (node.is_input()) input_bytes_.push_back(element_count(node.shape) * size_of(node.dtype));

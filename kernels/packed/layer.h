@@ -29,6 +29,7 @@ struct Layer {
   std::int64_t groups = 1;
   Window window = {};
   Size2d spread = 1;  // The step between the input's pixels: a transposed convolution's stride.
+  bool mixed_precision = false;  // Only for a CPU with `kCpuHasBFloat16`.
 
   /// Whole numbers in int8.
   std::vector<float> weight_values() const;

@@ -12,11 +12,12 @@
 
 #include "kernels/gemm/gemm-inl.h"
 #include "kernels/packed/stage-inl.h"
+#include "kernels/vector/bfloat16-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
-/// T is float or ByteQuad, and is also the type of the sums.
+/// It multiplies lanes of T: float, ByteQuad, or BFloat16Pair, to which it rounds tiles of floats.
 template <typename T>
 class Product {
  public:
@@ -29,17 +30,18 @@ class Product {
         groups_(layer.groups),
         sources_(layer.in_channels / groups_),
         targets_(layer.out_channels / groups_),
-        depth_(ceil_div(window_.y.taps * window_.x.taps * sources_, kPerLane)),
+        terms_(window_.y.taps * window_.x.taps * sources_),
+        depth_(ceil_div(terms_, kPerLane)),
+        rounded_pitch_(kRounds ? round_up(depth_, kLanes<T>) : 0),
         width_(panel_width<T>(targets_)),
         panels_(ceil_div(targets_, width_)),
         tile_rows_(depth_ * targets_ > 8192 ? 96 : 48),
         weight_(groups_ * panels_ * depth_ * width_) {
     std::fill_n(weight_.data(), groups_ * panels_ * depth_ * width_, T{0});
-    const std::int64_t terms = std::ssize(weight) / layer.out_channels;
     for (std::int64_t o = 0; o < layer.out_channels; ++o) {
       T* const column = panel(o / targets_, o % targets_ / width_) + o % targets_ % width_;
-      for (std::int64_t k = 0; k < terms; ++k) {
-        place_weight(column[k / kPerLane * width_], k % kPerLane, weight[o * terms + k]);
+      for (std::int64_t k = 0; k < terms_; ++k) {
+        place_weight(column[k / kPerLane * width_], k % kPerLane, weight[o * terms_ + k]);
       }
     }
   }
@@ -53,7 +55,8 @@ class Product {
   }
 
   std::int64_t scratch_bytes() const {
-    return tile_rows_ * (width_ + (is_pointwise() ? 0 : depth_)) * sizeof(T);
+    return tile_rows_ * ((width_ + rounded_pitch_) * sizeof(T) +
+                         (is_pointwise() ? 0 : depth_ * kPerLane * sizeof(Value)));
   }
 
   void run(const Band& band) const {
@@ -73,25 +76,44 @@ class Product {
   }
 
  private:
-  using Value = Stored<T>;
-  static constexpr std::int64_t kPerLane = std::is_same_v<T, ByteQuad> ? 4 : 1;
+  using Sum = SumOf<T>;
+  using Value = Stored<Sum>;
+  static constexpr bool kRounds = std::is_same_v<T, BFloat16Pair>;
+  static constexpr std::int64_t kPerLane = kRounds ? 2 : sizeof(T) / sizeof(Value);
 
   T* panel(std::int64_t group, std::int64_t index) const {
     return weight_.data() + (group * panels_ + index) * depth_ * width_;
   }
 
-  void run_tile(const Band& band, Range rows, std::int64_t group, Range panels) const {
-    T* const sums = reinterpret_cast<T*>(band.scratch);
-    const Value* const input = reinterpret_cast<const Value*>(band.input) + group * sources_;
-    Strided<T> left = {sums + tile_rows_ * width_, depth_, 1};
+  /// The windows of these rows, as the left operand.
+  Strided<T> lower(const Band& band, Range rows, std::int64_t group, T* scratch) const {
+    const Value* windows = reinterpret_cast<const Value*>(band.input) + group * sources_;
+    const std::int64_t pitch = (is_pointwise() ? groups_ : 1) * depth_ * kPerLane;
     if (is_pointwise()) {
-      const std::int64_t row = rows.begin - band.input_line * window_.x.input;
-      left = {reinterpret_cast<const T*>(input) + row * groups_ * depth_, groups_ * depth_, 1};
+      windows += (rows.begin - band.input_line * window_.x.input) * pitch;
     } else {
-      copy_patches(input, band.input_line, rows,
-                   reinterpret_cast<Value*>(sums + tile_rows_ * width_));
+      auto* const patches = reinterpret_cast<Value*>(scratch + tile_rows_ * rounded_pitch_);
+      copy_patches(windows, band.input_line, rows, patches);
+      windows = patches;
     }
+    if constexpr (kRounds) {
+      const StoredLanes<float, BFloat16> all(kLanes<float>);
+      const std::int64_t last = (terms_ - 1) / kLanes<float> * kLanes<float>;
+      const FirstLanes<float> rest(terms_ - last);
+      for (std::int64_t row = 0; row < rows.size(); ++row, windows += pitch) {
+        auto* const to = reinterpret_cast<BFloat16*>(scratch + row * rounded_pitch_);
+        for (std::int64_t k = 0; k < last; k += kLanes<float>) all.store(load(windows + k), to + k);
+        all.store(rest.load(windows + last), to + last);
+      }
+      return {scratch, rounded_pitch_, 1};
+    }
+    return {reinterpret_cast<const T*>(windows), pitch / kPerLane, 1};
+  }
 
+  void run_tile(const Band& band, Range rows, std::int64_t group, Range panels) const {
+    Sum* const sums = reinterpret_cast<Sum*>(band.scratch);
+    const Strided<T> left =
+        lower(band, rows, group, reinterpret_cast<T*>(sums + tile_rows_ * width_));
     const std::int64_t channels = groups_ * targets_;
     std::byte* const output =
         band.output + (rows.begin - band.output_line * window_.x.output) * channels * value_bytes_;
@@ -176,13 +198,15 @@ class Product {
 
   Value zero_;
   std::int64_t value_bytes_;  // Of the output.
-  ChannelStage<T> stage_;
+  ChannelStage<Sum> stage_;
   Window window_;
   Size2d spread_;
   std::int64_t groups_;
   std::int64_t sources_;  // Channels in each group.
   std::int64_t targets_;
+  std::int64_t terms_;
   std::int64_t depth_;  // In lanes.
+  std::int64_t rounded_pitch_;
   std::int64_t width_;
   std::int64_t panels_;
   std::int64_t tile_rows_;
@@ -197,6 +221,15 @@ BandKernel plan_product(const Layer& layer) {
           .algorithm = product->is_pointwise() ? "pointwise" : "im2col"};
 }
 
+BandKernel plan_float_product(const Layer& layer) {
+#if LINNET_HAS_AVX512
+  // As in training, a layer of one pixel is a small product on the way to a gate or the logits.
+  if (layer.mixed_precision && layer.images * layer.window.y.input * layer.window.x.input > 1)
+    return plan_product<BFloat16Pair>(layer);
+#endif
+  return plan_product<float>(layer);
+}
+
 }  // namespace linnet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -204,7 +237,7 @@ HWY_AFTER_NAMESPACE();
 namespace linnet::kernels {
 
 BandKernel product_kernel(const Layer& layer) {
-  if (!layer.input_grid) return LINNET_DISPATCH(plan_product<float>)(layer);
+  if (!layer.input_grid) return LINNET_DISPATCH(plan_float_product)(layer);
   return LINNET_DISPATCH_FOR(isa_for_bytes(), plan_product<std::int32_t>)(layer);
 }
 

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "kernels/packed/layer.h"
+#include "kernels/vector/bfloat16-inl.h"
 #include "kernels/vector/dot-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -106,8 +107,12 @@ class ChannelStage {
   std::vector<float> stretch_;
 };
 
-/// Puts a weight in its lane: a float, or one of the four bytes of a ByteQuad.
+/// Puts a weight in its lane: a float, half of a BFloat16Pair, or a byte of a ByteQuad.
 HWY_INLINE void place_weight(float& lane, std::int64_t /*byte*/, float weight) { lane = weight; }
+HWY_INLINE void place_weight(BFloat16Pair& lane, std::int64_t half, float weight) {
+  const float rounded = hn::GetLane(from_halves(to_halves(splat(weight), kCpuHasBFloat16)));
+  lane |= std::bit_cast<BFloat16Pair>(rounded) >> (16 - 16 * half);
+}
 HWY_INLINE void place_weight(ByteQuad& lane, std::int64_t byte, float weight) {
   lane |= static_cast<ByteQuad>((static_cast<std::uint32_t>(static_cast<int>(weight)) & 0xFFU)
                                 << (8 * byte));

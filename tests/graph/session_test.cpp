@@ -72,6 +72,20 @@ TEST_F(SessionTest, ConvolutionsAreExactOnSmallIntegers) {
     SCOPED_TRACE(trial);
     for_each_setting(
         [&](Layout layout) { EXPECT_TRUE(matches(Session(graph, {layout})(x), expected)); });
+    EXPECT_TRUE(matches(Session(graph, {.mixed_precision = true})(x), expected));
+  }
+}
+
+TEST_F(SessionTest, MixedPrecisionRoundsInputsAndWeightsToTheNearest) {
+  const float given = 1 + 0x3p-9F;
+  const float taken = mixed_precision_is_faster() ? 1 + 0x1p-7F : given;
+  for (const std::int64_t channels : {3, 4}) {
+    const Tensor weight = full({1, channels, 1, 1}, given);
+    Lambda layer([&](const Tensor& x) { return conv2d(x, weight); });
+    // The NaN lies right after the first pixel's last channel.
+    const Tensor x = expand(floats({given, kNan}, {1, 1, 1, 2}), {1, channels, 1, 2});
+    const Session session(deploy::capture(layer, zeros(x.shape())), {.mixed_precision = true});
+    EXPECT_EQ(session(x).to_vector<float>()[0], static_cast<float>(channels) * taken * taken);
   }
 }
 

@@ -11,6 +11,8 @@ namespace linnet::deploy {
 struct SessionOptions {
   Layout layout = Layout::RowMajor;  ///< Of the memory that `run` reads and writes.
   int threads = 0;                   ///< For each call. 0 takes `num_threads()`.
+  /// Float layers multiply in bfloat16 and sum in float32, if `mixed_precision_is_faster()`.
+  bool mixed_precision = false;
 };
 
 /// Runs a graph fast. The constructor plans every op, packs the weights and lays out the buffers.
