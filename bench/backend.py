@@ -21,6 +21,7 @@ import torch
 import torchvision
 from linnet.backend import compile_graph
 from torch import nn
+from torch._inductor.exc import InductorError
 
 TIMM = [
     "mobilenetv1_100", "mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv4_conv_small",
@@ -86,10 +87,14 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
         modes["inductor"] = torch.compile(model)
     seconds: dict[str, list[float]] = {mode: [] for mode in modes}
     for _ in range(1 + args.steps):
-        for mode, forward in modes.items():
+        for mode, forward in list(modes.items()):
             began = time.perf_counter()
             optimizer.zero_grad()
-            backward(forward, images)
+            try:
+                backward(forward, images)
+            except InductorError:  # PyTorch 2.10 writes invalid C++ for swin_t.
+                del modes[mode], seconds[mode]
+                continue
             optimizer.step()
             seconds[mode].append(time.perf_counter() - began)
     return {mode: 1000 * median(times[1:]) for mode, times in seconds.items()} | {
@@ -118,7 +123,7 @@ def main() -> None:
             print(f"| {name} | | | | No result in {MOST_SECONDS} s | | |", flush=True)
             continue
         speedups.append(min(result["eager"], result.get("inductor", result["eager"])) / result["linnet"])
-        inductor = "" if args.eager_only else f"{result['inductor']:.0f}"
+        inductor = f"{result['inductor']:.0f}" if "inductor" in result else ""
         print(f"| {name} | {result['eager']:.0f} | {inductor} | {result['linnet']:.0f} | {speedups[-1]:.2f} "
               f"| {result['first_call']:.0f} | {result['error']:.0e} |", flush=True)
     print(f"| Geometric mean | | | | {geometric_mean(speedups):.2f} | | |")
