@@ -79,7 +79,8 @@ class Product {
   using Sum = SumOf<T>;
   using Value = Stored<Sum>;
   static constexpr bool kRounds = std::is_same_v<T, BFloat16Pair>;
-  static constexpr std::int64_t kPerLane = kRounds ? 2 : sizeof(T) / sizeof(Value);
+  static constexpr std::int64_t kTermBytes = kRounds ? sizeof(BFloat16) : sizeof(Value);
+  static constexpr std::int64_t kPerLane = sizeof(T) / kTermBytes;
 
   T* panel(std::int64_t group, std::int64_t index) const {
     return weight_.data() + (group * panels_ + index) * depth_ * width_;
