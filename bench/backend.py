@@ -34,8 +34,7 @@ TORCHVISION = [
     "resnext50_32x4d", "mobilenet_v3_large", "swin_t", "lraspp_mobilenet_v3_large",
     "deeplabv3_mobilenet_v3_large", "fcn_resnet50"]
 CLASSES, SIZE = 10, 224
-# For one model. PyTorch 2.10's own convolution can hang in the backward of repvgg_a0.
-MOST_SECONDS = 600
+MOST_SECONDS = 600  # For one model.
 
 
 def create(name: str) -> nn.Module:
@@ -81,6 +80,8 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
     batch = 4 if is_segmenter(name) else args.batch_size
     images = torch.randn(batch, SIZE, SIZE, 3).permute(0, 3, 1, 2)
     model = create(name).to(memory_format=torch.channels_last)
+    if name == "repvgg_a0":  # PyTorch 2.10 crashes on this weight's gradient in float32, channels-last.
+        model.get_parameter("stem.conv_1x1.conv.weight").requires_grad_(False)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9, foreach=True)
     modes = {"eager": model, "linnet": torch.compile(model, backend=compile_graph)}
     if not args.eager_only:
@@ -119,8 +120,9 @@ def main() -> None:
         try:
             result = json.loads(subprocess.check_output([sys.executable, *sys.argv, f"--one={name}"],
                                                         timeout=MOST_SECONDS))
-        except subprocess.TimeoutExpired:
-            print(f"| {name} | | | | No result in {MOST_SECONDS} s | | |", flush=True)
+        except subprocess.SubprocessError as error:
+            print(error, file=sys.stderr)
+            print(f"| {name} | | | | No result | | |", flush=True)
             continue
         speedups.append(min(result["eager"], result.get("inductor", result["eager"])) / result["linnet"])
         inductor = f"{result['inductor']:.0f}" if "inductor" in result else ""
