@@ -21,7 +21,6 @@ import torch
 import torchvision
 from linnet.backend import compile_graph
 from torch import nn
-from torch._inductor.exc import InductorError
 
 TIMM = [
     "mobilenetv1_100", "mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv4_conv_small",
@@ -84,18 +83,14 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
         model.get_parameter("stem.conv_1x1.conv.weight").requires_grad_(False)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9, foreach=True)
     modes = {"eager": model, "linnet": torch.compile(model, backend=compile_graph)}
-    if not args.eager_only:
+    if not args.eager_only and name != "swin_t":  # PyTorch 2.10 writes invalid C++ for it.
         modes["inductor"] = torch.compile(model)
     seconds: dict[str, list[float]] = {mode: [] for mode in modes}
     for _ in range(1 + args.steps):
-        for mode, forward in list(modes.items()):
+        for mode, forward in modes.items():
             began = time.perf_counter()
             optimizer.zero_grad()
-            try:
-                backward(forward, images)
-            except InductorError:  # PyTorch 2.10 writes invalid C++ for swin_t.
-                del modes[mode], seconds[mode]
-                continue
+            backward(forward, images)
             optimizer.step()
             seconds[mode].append(time.perf_counter() - began)
     return {mode: 1000 * median(times[1:]) for mode, times in seconds.items()} | {
