@@ -114,7 +114,8 @@ void bind_ops(nb::module_& module) {
       module, "norm", +[](In x, Axes axes, bool keepdim) {
         // At 0 the root's slope is infinite, and PyTorch's gradient is 0.
         const Tensor squares = sum(x * x, axes, keepdim);
-        return where(eq(squares, 0), 0, sqrt(where(eq(squares, 0), 1, squares)));
+        const Tensor is_zero = eq(squares, 0);
+        return where(is_zero, 0, sqrt(where(is_zero, 1, squares)));
       });
   def(
       module, "pad",
