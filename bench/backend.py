@@ -115,9 +115,8 @@ def main() -> None:
         try:
             result = json.loads(subprocess.check_output([sys.executable, *sys.argv, f"--one={name}"],
                                                         timeout=MOST_SECONDS))
-        except subprocess.SubprocessError as error:
-            print(error, file=sys.stderr)
-            print(f"| {name} | | | | No result | | |", flush=True)
+        except subprocess.TimeoutExpired:
+            print(f"| {name} | | | | No result in {MOST_SECONDS} s | | |", flush=True)
             continue
         speedups.append(min(result["eager"], result.get("inductor", result["eager"])) / result["linnet"])
         inductor = f"{result['inductor']:.0f}" if "inductor" in result else ""
