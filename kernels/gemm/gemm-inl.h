@@ -8,6 +8,7 @@
 
 #include "core/internal/parallel.h"
 #include "kernels/vector/dot-inl.h"
+#include "kernels/vector/math-inl.h"
 #include "kernels/vector/prefetcher.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -49,11 +50,26 @@ struct GemmSize {
   std::int64_t depth;
 };
 
+/// Turns a sum of floats into clamp(sum + bias), while it is still in a register.
+struct BiasClamp {
+  const float* bias = nullptr;  // For each column, and read in whole vectors. Null for no change.
+  float low = 0;
+  float high = 0;
+
+  HWY_INLINE Vec<float> operator()(Vec<float> sum, std::int64_t column) const {
+    return clamp(hn::Add(sum, load(bias + column)), splat(low), splat(high));
+  }
+  BiasClamp from(std::int64_t column) const {
+    return {bias != nullptr ? bias + column : nullptr, low, high};
+  }
+};
+
 /// c = a * b, or c += a * b. The rows of `b` are read in whole vectors, past their last column.
-/// T is a type that `dot` takes, and the depth counts values of T.
+/// T is a type that `dot` takes, and the depth counts values of T. AMX takes no `finish`.
 template <typename T>
 void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
-          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher);
+          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher,
+          const BiasClamp& finish = {});
 
 }  // namespace linnet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

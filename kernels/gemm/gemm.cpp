@@ -22,6 +22,7 @@ struct Panel {
   Panels<const T> b;
   Panels<SumOf<T>> c;
   bool accumulate;
+  BiasClamp finish;
 };
 
 /// One block of c, held in registers over the whole depth.
@@ -54,20 +55,28 @@ HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetch
   const FirstLanes<Sum> last(panel.size.columns - kLast * kLanes<T>);
   const std::int64_t c_step = panel.c.row_step;
   const bool accumulate = panel.accumulate;
-  Sum* c = panel.c.data + row * c_step;
-  LINNET_UNROLL for (int i = 0; i < kRows; ++i, c += c_step) {
-    LINNET_UNROLL for (int j = 0; j < kLast; ++j) {
-      Sum* const to = c + j * kLanes<T>;
-      store(accumulate ? hn::Add(sums[i][j], load(to)) : sums[i][j], to);
+  const auto store_block = [&](const auto finish) HWY_ATTR {
+    Sum* c = panel.c.data + row * c_step;
+    LINNET_UNROLL for (int i = 0; i < kRows; ++i, c += c_step) {
+      LINNET_UNROLL for (int j = 0; j < kLast; ++j) {
+        Sum* const to = c + j * kLanes<T>;
+        store(finish(accumulate ? hn::Add(sums[i][j], load(to)) : sums[i][j], j * kLanes<T>), to);
+      }
+      Sum* const to = c + kLast * kLanes<T>;
+      const Vec<Sum> sum = accumulate ? hn::Add(sums[i][kLast], last.load(to)) : sums[i][kLast];
+      last.store(finish(sum, kLast * kLanes<T>), to);
     }
-    Sum* const to = c + kLast * kLanes<T>;
-    last.store(accumulate ? hn::Add(sums[i][kLast], last.load(to)) : sums[i][kLast], to);
+  };
+  if constexpr (std::is_same_v<Sum, float>) {
+    if (panel.finish.bias != nullptr) return store_block(panel.finish);
   }
+  store_block([](Vec<Sum> sum, std::int64_t /*column*/) HWY_ATTR { return sum; });
 }
 
 /// The rows from `row` on, in blocks of kRows and then in smaller ones.
 template <int kRows, int kVectors, typename T>
-HWY_NOINLINE void multiply_rows(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
+HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Panel<T>& panel, std::int64_t row,
+                                            Prefetcher& prefetcher) {
   for (; row + kRows <= panel.size.rows; row += kRows) {
     multiply_block<kRows, kVectors>(panel, row, prefetcher);
   }
@@ -92,7 +101,8 @@ void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
 
 template <typename T>
 void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
-          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher) {
+          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher,
+          const BiasClamp& finish) {
   const std::int64_t width = panel_width<T>(size.columns);
 #if LINNET_HAS_AVX512
   if constexpr (std::is_same_v<T, BFloat16Pair>) {
@@ -109,21 +119,22 @@ void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
                    {a.data + depth.begin * a.column_step, a.row_step, a.column_step},
                    {b.data + panel * b.panel_step + depth.begin * b.row_step, b.row_step, 0},
                    {c.data + panel * c.panel_step, c.row_step, 0},
-                   accumulate || slice > 0},
+                   accumulate || slice > 0,
+                   slice + 1 == slices ? finish.from(panel * width) : BiasClamp()},
           prefetcher);
     }
   }
 }
 
 template void gemm(const GemmSize&, const Strided<float>&, const Panels<const float>&,
-                   const Panels<float>&, bool, Prefetcher&);
+                   const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
 template void gemm(const GemmSize&, const Strided<double>&, const Panels<const double>&,
-                   const Panels<double>&, bool, Prefetcher&);
+                   const Panels<double>&, bool, Prefetcher&, const BiasClamp&);
 template void gemm(const GemmSize&, const Strided<ByteQuad>&, const Panels<const ByteQuad>&,
-                   const Panels<std::int32_t>&, bool, Prefetcher&);
+                   const Panels<std::int32_t>&, bool, Prefetcher&, const BiasClamp&);
 #if LINNET_HAS_AVX512
 template void gemm(const GemmSize&, const Strided<BFloat16Pair>&, const Panels<const BFloat16Pair>&,
-                   const Panels<float>&, bool, Prefetcher&);
+                   const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
 #endif
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

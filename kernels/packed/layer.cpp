@@ -37,7 +37,9 @@ bool takes_winograd(const Layer& layer) {
 }
 
 BandKernel band_kernel(const Layer& layer) {
-  if (is_depthwise(layer)) return depthwise_kernel(layer);
+  if (is_depthwise(layer)) {
+    return layer.input_grid ? byte_depthwise_kernel(layer) : float_depthwise_kernel(layer);
+  }
   return takes_winograd(layer) ? winograd_kernel(layer) : product_kernel(layer);
 }
 

@@ -69,7 +69,8 @@ struct BandKernel {
 
 BandKernel product_kernel(const Layer& layer);
 /// For one input and one output channel in each group, of one image.
-BandKernel depthwise_kernel(const Layer& layer);
+BandKernel float_depthwise_kernel(const Layer& layer);
+BandKernel byte_depthwise_kernel(const Layer& layer);
 /// For floats, where training could take Winograd's algorithm. Its band has to be all the lines.
 BandKernel winograd_kernel(const Layer& layer);
 

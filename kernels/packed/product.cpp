@@ -2,6 +2,7 @@
 #include <cstring>
 #include <memory>
 
+#include "core/internal/machine.h"
 #include "core/internal/pool.h"
 #include "kernels/packed/layer.h"
 #include "kernels/vector/targets.h"
@@ -25,6 +26,7 @@ class Product {
       : zero_(static_cast<Value>(layer.input_grid.value_or(QuantParams()).zero_point)),
         value_bytes_(layer.stage.value_bytes()),
         stage_(layer, weight),
+        finish_(kRounds && can_use_amx() ? BiasClamp() : stage_.as_clamp()),
         window_(layer.window),
         spread_(layer.spread),
         groups_(layer.groups),
@@ -120,6 +122,7 @@ class Product {
         band.output + (rows.begin - band.output_line * window_.x.output) * channels * value_bytes_;
     // While a large weight streams by, its next panel is fetched; otherwise, the output.
     const bool streams = depth_ > rows.size();
+    const bool is_direct = finish_.bias != nullptr;
     Prefetcher prefetcher;
     if (!streams) {
       prefetcher.add(output, rows.size() * channels * value_bytes_);
@@ -133,14 +136,23 @@ class Product {
           prefetcher.add(panel(group, index + 1), depth_ * width_ * sizeof(T));
         prefetcher.spread_over(rows.size() * depth_ * width_ / kLanes<T>);
       }
+      const std::int64_t first = group * targets_ + index * width_;
       gemm<T>({rows.size(), columns, depth_}, left, {panel(group, index), width_, 0},
-              {sums, width_, 0}, false, prefetcher);
-      for (std::int64_t column = 0; column < columns; column += kLanes<T>) {
-        const std::int64_t channel = group * targets_ + index * width_ + column;
+              is_direct ? Panels<Sum>{reinterpret_cast<Sum*>(output) + first, channels, 0}
+                        : Panels<Sum>{sums, width_, 0},
+              false, prefetcher, finish_.from(first));
+      for (std::int64_t column = 0; !is_direct && column < columns; column += kLanes<T>) {
+        const std::int64_t channel = first + column;
         stage_.store(channel, {sums + column, width_, output + channel * value_bytes_, channels,
                                rows.size(), columns - column});
       }
     }
+    if (!is_direct) return;
+    const std::int64_t origin = group * targets_;
+    stage_.activate(
+        output, rows.size(),
+        {origin + panels.begin * width_, origin + std::min(panels.end * width_, targets_)},
+        channels);
   }
 
   /// Copies in blocks of a fixed size, and so may spill into the slack or the next patch.
@@ -156,6 +168,23 @@ class Product {
     return position < size ? position : -1;
   }
 
+  /// For a window that reaches into the padding, or whose taps are apart.
+  void copy_padded_patch(const Value* input, std::int64_t top, std::int64_t line,
+                         std::int64_t column, Value* to) const {
+    const auto& [y, x] = window_;
+    for (std::int64_t tap_y = 0; tap_y < y.taps; ++tap_y) {
+      const std::int64_t down = pixel_at(y.position(line, tap_y), spread_.height, y.input);
+      for (std::int64_t tap_x = 0; tap_x < x.taps; ++tap_x, to += sources_) {
+        const std::int64_t across = pixel_at(x.position(column, tap_x), spread_.width, x.input);
+        if (down < 0 || across < 0) {
+          std::fill_n(to, sources_, zero_);
+        } else {
+          copy_over(input + ((top + down) * x.input + across) * groups_ * sources_, sources_, to);
+        }
+      }
+    }
+  }
+
   void copy_patches(const Value* input, std::int64_t input_line, Range rows, Value* patches) const {
     const WindowAxis y = window_.y;
     const WindowAxis x = window_.x;
@@ -163,33 +192,31 @@ class Product {
     const std::int64_t sources = sources_;
     const std::int64_t channels = groups_ * sources;
     const std::int64_t pitch = depth_ * kPerLane;
-    const Value zero = zero_;
+    const std::int64_t inside_end = x.outputs_inside(x.taps - 1).end;
     const bool joins = groups_ == 1 && x.dilation == 1 && spread.width == 1;
     std::int64_t column = rows.begin % x.output;
     std::int64_t line = rows.begin / x.output % y.output;
     std::int64_t top = rows.begin / x.output / y.output * y.input - input_line;  // Of the image.
 
-    for (std::int64_t row = 0; row < rows.size(); ++row) {
+    for (std::int64_t row = 0; row < rows.size();) {
       const std::int64_t first = x.position(column, 0);
       const bool inside = joins && first >= 0 && first + x.taps <= x.input;
-      Value* to = patches + row * pitch;
-      for (std::int64_t tap_y = 0; tap_y < y.taps; ++tap_y, to += x.taps * sources) {
-        const std::int64_t down = pixel_at(y.position(line, tap_y), spread.height, y.input);
-        if (inside && down >= 0) {
-          copy_over(input + ((top + down) * x.input + first) * channels, x.taps * sources, to);
-          continue;
-        }
-        for (std::int64_t tap_x = 0; tap_x < x.taps; ++tap_x) {
-          const std::int64_t across = pixel_at(x.position(column, tap_x), spread.width, x.input);
-          if (down < 0 || across < 0) {
-            std::fill_n(to + tap_x * sources, sources, zero);
-          } else {
-            copy_over(input + ((top + down) * x.input + across) * channels, sources,
-                      to + tap_x * sources);
+      const std::int64_t upper = y.position(line, 0);
+      std::int64_t count = 1;
+      if (inside && spread.height == 1 && upper >= 0 && upper + y.span() <= y.input) {
+        count = std::min(rows.size() - row, inside_end - column);
+        const Value* from = input + ((top + upper) * x.input + first) * channels;
+        for (std::int64_t i = row; i < row + count; ++i, from += x.stride * channels) {
+          for (std::int64_t tap_y = 0; tap_y < y.taps; ++tap_y) {
+            copy_over(from + tap_y * y.dilation * x.input * channels, x.taps * sources,
+                      patches + i * pitch + tap_y * x.taps * sources);
           }
         }
+      } else {
+        copy_padded_patch(input, top, line, column, patches + row * pitch);
       }
-      if (++column < x.output) continue;
+      row += count;
+      if ((column += count) < x.output) continue;
       column = 0;
       if (++line < y.output) continue;
       line = 0;
@@ -200,6 +227,7 @@ class Product {
   Value zero_;
   std::int64_t value_bytes_;  // Of the output.
   ChannelStage<Sum> stage_;
+  BiasClamp finish_;  // If it has a bias, the product writes the output itself.
   Window window_;
   Size2d spread_;
   std::int64_t groups_;

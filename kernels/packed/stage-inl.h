@@ -8,6 +8,8 @@
 
 #include <numeric>
 
+#include "kernels/elementwise/activation-inl.h"
+#include "kernels/gemm/gemm-inl.h"
 #include "kernels/packed/layer.h"
 #include "kernels/vector/bfloat16-inl.h"
 #include "kernels/vector/dot-inl.h"
@@ -69,7 +71,10 @@ template <typename Sum>
 class ChannelStage {
  public:
   ChannelStage(const Layer& layer, const std::vector<float>& weight)
-      : stage_(layer.stage), bias_(layer.out_channels + kLanes<Sum>), scales_(bias_.size(), 1) {
+      : stage_(layer.stage),
+        only_clamps_(stage_.activation.info().int8 == Int8Form::Limits),
+        bias_(layer.out_channels + kLanes<Sum>),
+        scales_(bias_.size(), 1) {
     if (stage_.stretch.defined()) {
       stretch_ = stage_.stretch.to_vector<float>();
       stretch_.resize(stretch_.size() + kLanes<float>);
@@ -92,6 +97,26 @@ class ChannelStage {
     }
   }
 
+  /// A kernel may store floats itself: through this, and then `activate`. For bytes it has no bias.
+  BiasClamp as_clamp() const {
+    if constexpr (std::is_same_v<Sum, float>) {
+      const ActivationInfo& limits = only_clamps_ ? stage_.activation.info() : Activation().info();
+      if (!stage_.grid) return {bias_.data(), limits.low, limits.high};
+    }
+    return {};
+  }
+
+  /// The rest of the stage, in place, on some channels of `rows` rows that are `pitch` apart.
+  void activate(std::byte* output, std::int64_t rows, Range channels, std::int64_t pitch) const {
+    if (only_clamps_) return;
+    const bool is_one_run = channels.size() == pitch;
+    for (std::int64_t row = 0; row < (is_one_run ? 1 : rows); ++row) {
+      float* const run = reinterpret_cast<float*>(output) + row * pitch + channels.begin;
+      activate_run<float>(stage_.activation, (is_one_run ? rows : 1) * channels.size(), run,
+                          nullptr, run);
+    }
+  }
+
   void store(std::int64_t channel, Strip<Sum> strip) const {
     if (!stretch_.empty()) {
       strip.before = &stretch_[channel];
@@ -102,6 +127,7 @@ class ChannelStage {
 
  private:
   OutputStage stage_;
+  bool only_clamps_;
   std::vector<Sum> bias_;
   std::vector<float> scales_;
   std::vector<float> stretch_;

@@ -48,4 +48,4 @@ Function* for_isa(Isa isa, Function* baseline, decltype(baseline) avx2, decltype
                              HWY_CHOOSE_AVX3(function))
 
 /// Unrolls a loop of known length in full, so that an array that it indexes can live in registers.
-#define LINNET_UNROLL _Pragma("GCC unroll 16")
+#define LINNET_UNROLL _Pragma("GCC unroll 32")

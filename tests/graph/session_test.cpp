@@ -76,6 +76,23 @@ TEST_F(SessionTest, ConvolutionsAreExactOnSmallIntegers) {
   }
 }
 
+// Three threads cut a line of outputs between its channels, and a small product between its panels.
+TEST_F(SessionTest, EachValueIsActivatedOnceHoweverALayerIsShared) {
+  for (const std::int64_t taps : {1, 2, 3, 5, 7}) {
+    for (const std::int64_t stride : {1, 2, 3}) {
+      const std::int64_t groups = taps == 1 ? 1 : 523;
+      const Tensor weight = randn({523, 523 / groups, taps, taps}) / 8;
+      const Tensor bias = randn({523});
+      Lambda layer([&](const Tensor& x) {
+        return silu(conv2d(x, weight, bias, {stride, taps / 2, 1, groups}));
+      });
+      const Tensor x = randn({1, 523, 4, 17});
+      const Session session(deploy::capture(layer, x), {.threads = 3});
+      EXPECT_TRUE(matches(session(x), layer(x), 1e-5)) << taps << " taps, stride " << stride;
+    }
+  }
+}
+
 TEST_F(SessionTest, MixedPrecisionRoundsInputsAndWeightsToTheNearest) {
   const float given = 1 + 0x3p-9F;
   const float taken = mixed_precision_is_faster() ? 1 + 0x1p-7F : given;

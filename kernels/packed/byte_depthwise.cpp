@@ -1,4 +1,4 @@
-// Depthwise convolution, one vector of channels and one small tile of the image at a time.
+// Depthwise convolution of bytes, one vector of channels and one small tile of the image at a time.
 #include <memory>
 
 #include "core/internal/pool.h"
@@ -7,7 +7,7 @@
 #include "kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/packed/depthwise.cpp"
+#define HWY_TARGET_INCLUDE "kernels/packed/byte_depthwise.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/packed/stage-inl.h"
@@ -16,12 +16,13 @@ HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
 /// A tile's inputs are copied, amid their padding, to a grid of cells that are each one vector. A
-/// cell of ByteQuads also holds the three pixels to its left, so one `dot` covers up to four taps.
-template <typename T>
-class Depthwise {
+/// cell also holds the three pixels to its left, so one `dot` covers up to four taps.
+class ByteDepthwise {
+  using T = ByteQuad;
+
  public:
-  Depthwise(const Layer& layer, const std::vector<float>& weight)
-      : zero_(static_cast<Value>(layer.input_grid.value_or(QuantParams()).zero_point)),
+  ByteDepthwise(const Layer& layer, const std::vector<float>& weight)
+      : zero_(layer.input_grid.value().zero_point),
         value_bytes_(layer.stage.value_bytes()),
         stage_(layer, weight),
         y_(layer.window.y),
@@ -33,7 +34,7 @@ class Depthwise {
         cells_((tile_.height - 1) * y_.stride + y_.span(),
                (tile_.width - 1) * x_.stride + x_.span()),
         weight_(strips_ * y_.taps * x_.taps * kLanes<T>) {
-    const std::int64_t per_cell = kPacks && x_.dilation == 1 ? 4 : 1;
+    const std::int64_t per_cell = x_.dilation == 1 ? 4 : 1;
     const std::int64_t line_cells = ceil_div(x_.taps, per_cell);
     for (std::int64_t tap_y = 0; tap_y < y_.taps; ++tap_y) {
       for (std::int64_t last = x_.taps - 1; last >= 0; last -= per_cell) {
@@ -80,8 +81,6 @@ class Depthwise {
   }
 
  private:
-  using Value = Stored<T>;
-  static constexpr bool kPacks = std::is_same_v<T, ByteQuad>;
   static constexpr std::int64_t kBlock = 7;  // Outputs at once. It divides the usual widths.
 
   T* weights_of(std::int64_t strip) const {
@@ -90,7 +89,7 @@ class Depthwise {
 
   void load_cells(const Band& band, std::int64_t channel, Range lines, std::int64_t left,
                   T* cells) const {
-    const Value* const input = reinterpret_cast<const Value*>(band.input) + channel;
+    const auto* const input = reinterpret_cast<const std::uint8_t*>(band.input) + channel;
     const Vec<T> padding = splat<T>(zero_);
     const std::int64_t width = cells_.width;
     const std::int64_t channels = channels_;
@@ -99,17 +98,16 @@ class Depthwise {
     for (std::int64_t line = lines.begin; line < lines.end; ++line) {
       Vec<T> cell = padding;
       const auto put = [&](Vec<T> value) HWY_ATTR {
-        if constexpr (kPacks) {
-          const auto older = hn::ShiftRight<8>(hn::BitCast(Tag<std::uint32_t>(), cell));
-          value = hn::Or(hn::BitCast(Tag<T>(), older), hn::ShiftLeft<24>(value));
-        }
-        store(cell = value, cells);
+        const auto older = hn::ShiftRight<8>(hn::BitCast(Tag<std::uint32_t>(), cell));
+        cell = hn::Or(hn::BitCast(Tag<T>(), older), hn::ShiftLeft<24>(value));
+        store(cell, cells);
         cells += kLanes<T>;
       };
       std::int64_t column = 0;
       if (line >= 0 && line < y_.input && begin < end) {
         for (; column < begin; ++column) put(padding);
-        const Value* from = input + ((line - band.input_line) * x_.input + left + begin) * channels;
+        const std::uint8_t* from =
+            input + ((line - band.input_line) * x_.input + left + begin) * channels;
         for (; column < end; ++column, from += channels) put(widen(from));
       }
       for (; column < width; ++column) put(padding);
@@ -141,7 +139,7 @@ class Depthwise {
     }
   }
 
-  Value zero_;
+  T zero_;
   std::int64_t value_bytes_;  // Of the output.
   ChannelStage<T> stage_;
   WindowAxis y_;
@@ -154,9 +152,8 @@ class Depthwise {
   Scratch<T> weight_;               // [strip][tap][lane]
 };
 
-template <typename T>
-BandKernel plan_depthwise(const Layer& layer) {
-  const auto depthwise = std::make_shared<const Depthwise<T>>(layer, layer.weight_values());
+BandKernel plan_byte_depthwise(const Layer& layer) {
+  const auto depthwise = std::make_shared<const ByteDepthwise>(layer, layer.weight_values());
   return {.run = [depthwise](const Band& band) { depthwise->run(band); },
           .scratch_bytes = depthwise->scratch_bytes(),
           .algorithm = "depthwise"};
@@ -168,9 +165,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace linnet::kernels {
 
-BandKernel depthwise_kernel(const Layer& layer) {
-  if (!layer.input_grid) return LINNET_DISPATCH(plan_depthwise<float>)(layer);
-  return LINNET_DISPATCH_FOR(isa_for_bytes(), plan_depthwise<std::int32_t>)(layer);
+BandKernel byte_depthwise_kernel(const Layer& layer) {
+  return LINNET_DISPATCH_FOR(isa_for_bytes(), plan_byte_depthwise)(layer);
 }
 
 }  // namespace linnet::kernels
