@@ -10,6 +10,8 @@ namespace linnet {
 std::int64_t element_count(const Shape& shape);
 
 Shape strides_for(const Shape& shape, Layout layout);
+/// Whether these strides are the same as those.
+bool has_layout(const Shape& shape, const Shape& strides, Layout layout);
 
 /// Gapless strides for `shape` that order its axes in memory as `strides` does.
 Shape dense_strides_like(const Shape& shape, const Shape& strides);

@@ -26,6 +26,21 @@ Shape strides_in_order(const Shape& shape, const Axes& outermost_first) {
   return strides;
 }
 
+/// Calls `visit(axis, its stride in this layout)`.
+template <typename Visit>
+void for_each_stride(const Shape& shape, Layout layout, const Visit& visit) {
+  std::int64_t stride = 1;
+  const auto take = [&](std::size_t axis) {
+    visit(axis, stride);
+    stride *= std::max<std::int64_t>(shape[axis], 1);
+  };
+  const bool is_moved = layout == Layout::ChannelsLast && shape.size() > 2;
+  if (is_moved) take(1);
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (axis != 1 || !is_moved) take(axis);
+  }
+}
+
 }  // namespace
 
 std::int64_t element_count(const Shape& shape) {
@@ -33,11 +48,18 @@ std::int64_t element_count(const Shape& shape) {
 }
 
 Shape strides_for(const Shape& shape, Layout layout) {
-  Axes order = all_axes(shape);
-  if (layout == Layout::ChannelsLast && order.size() > 2) {
-    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  }
-  return strides_in_order(shape, order);
+  Shape strides(shape.size());
+  for_each_stride(shape, layout,
+                  [&](std::size_t axis, std::int64_t stride) { strides[axis] = stride; });
+  return strides;
+}
+
+bool has_layout(const Shape& shape, const Shape& strides, Layout layout) {
+  bool same = true;
+  for_each_stride(shape, layout, [&](std::size_t axis, std::int64_t stride) {
+    same = same && (shape[axis] == 1 || strides[axis] == stride);
+  });
+  return same || element_count(shape) == 0;
 }
 
 Shape dense_strides_like(const Shape& shape, const Shape& strides) {
@@ -63,6 +85,7 @@ bool same_strides(const Shape& shape, const Shape& first, const Shape& second) {
 }
 
 bool is_dense(const Tensor& tensor) {
+  if (tensor.is_contiguous() || tensor.is_contiguous(Layout::ChannelsLast)) return true;
   const Shape& shape = tensor.shape();
   return same_strides(shape, tensor.strides(), dense_strides_like(shape, tensor.strides()));
 }

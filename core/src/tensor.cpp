@@ -49,9 +49,7 @@ int Tensor::dim() const { return static_cast<int>(shape().size()); }
 std::int64_t Tensor::size(int axis) const { return shape()[wrap_axis("size", axis, dim())]; }
 std::int64_t Tensor::numel() const { return element_count(shape()); }
 
-bool Tensor::is_contiguous(Layout layout) const {
-  return same_strides(shape(), strides(), strides_for(shape(), layout));
-}
+bool Tensor::is_contiguous(Layout layout) const { return has_layout(shape(), strides(), layout); }
 
 Tensor Tensor::detach() const { return strided_view(*this, shape(), strides()); }
 

@@ -105,6 +105,7 @@ bool reads_best_as_rows(const Tensor& tensor) {
 
 DeferredAffine as_rows(const Tensor& tensor) {
   if (const auto affine = pending_affine(tensor)) return *affine;
+  if (tensor.is_contiguous(Layout::ChannelsLast)) return DeferredAffine(tensor);
   return DeferredAffine(tensor.detach().contiguous(Layout::ChannelsLast));
 }
 

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "core/internal/check.h"
+#include "core/internal/dispatch.h"
 #include "core/internal/op_observer.h"
 #include "core/internal/profile_timer.h"
 #include "core/internal/tape.h"
+#include "core/internal/tensor_impl.h"
 #include "kernels/norm/batch_norm.h"
 #include "ops/internal/batch_share.h"
 #include "ops/src/fusion.h"
@@ -59,6 +61,24 @@ double rounded_to(DType dtype, double value) {
   return dtype == DType::Float32 ? static_cast<float>(value) : value;
 }
 
+// These run between parallel regions, where an op for each conversion would show on many cores.
+
+PerChannel values_of(const Tensor& tensor) {
+  PerChannel values(tensor.size(0));
+  with_floating(tensor.dtype(), [&]<typename T>() {
+    const T* const from = tensor.data<T>();
+    const std::int64_t step = tensor.strides()[0];
+    for (std::int64_t c = 0; c < std::ssize(values); ++c) values[c] = from[c * step];
+  });
+  return values;
+}
+
+Tensor tensor_of(const PerChannel& values, DType dtype) {
+  Tensor tensor = empty({std::ssize(values)}, dtype);
+  with_floating(dtype, [&]<typename T>() { std::ranges::copy(values, write_pointer<T>(tensor)); });
+  return tensor;
+}
+
 /// The constants of scale * (x - mean) + shift + gain * g. The shift absorbs the mean's rounding.
 Tensor channel_constants(DType dtype, const PerChannel& mean, const PerChannel& scale,
                          const PerChannel& shift, const PerChannel& gain) {
@@ -71,7 +91,7 @@ Tensor channel_constants(DType dtype, const PerChannel& mean, const PerChannel& 
     constants[kernels::kShift * channels + c] = shift[c] + scale[c] * (stored_mean - mean[c]);
     constants[kernels::kGain * channels + c] = gain[c];
   }
-  return from_vector(constants).to(dtype);
+  return tensor_of(constants, dtype);
 }
 
 ChannelSums moments_of(const DeferredAffine& input, bool planes) {
@@ -114,11 +134,14 @@ PerChannel weight_gradient_of(const Normalisation& norm, const ChannelSums& sums
 
 void update_running(const Tensor& running, const PerChannel& batch, double factor,
                     double momentum) {
-  PerChannel values = running.to_vector<double>();
-  for (std::size_t c = 0; c < values.size(); ++c) {
-    values[c] = (1 - momentum) * values[c] + momentum * factor * batch[c];
-  }
-  running.copy_(from_vector(values));
+  with_floating(running.dtype(), [&]<typename T>() {
+    T* const values = write_pointer<T>(running);
+    const std::int64_t step = running.strides()[0];
+    for (std::int64_t c = 0; c < std::ssize(batch); ++c) {
+      values[c * step] =
+          static_cast<T>((1 - momentum) * values[c * step] + momentum * factor * batch[c]);
+    }
+  });
 }
 
 std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const BackwardContext& context) {
@@ -155,8 +178,8 @@ std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const Backwar
     input_gradient = apply_constants(gradient, planes);
   }
   return {input_gradient,
-          from_vector(weight_gradient_of(norm, sums, dtype)).to(dtype),
-          from_vector(sums.first).to(dtype),
+          tensor_of(weight_gradient_of(norm, sums, dtype), dtype),
+          tensor_of(sums.first, dtype),
           {},
           {}};
 }
@@ -183,6 +206,10 @@ void check_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& b
   if (running_mean.defined() && grad_enabled() &&
       (running_mean.requires_grad() || running_var.requires_grad())) {
     fail("batch_norm: running_mean and running_var cannot require a gradient");
+  }
+  if (options.training && running_mean.defined() && channels[0] > 1 &&
+      (running_mean.strides()[0] == 0 || running_var.strides()[0] == 0)) {
+    fail("batch_norm: running_mean or running_var is broadcast, so its elements share memory");
   }
   if (!(options.momentum >= 0 && options.momentum <= 1 && options.eps >= 0)) {
     fail("batch_norm: momentum is {} and eps {}, but they must be from 0 to 1, and 0 or more",
@@ -242,17 +269,17 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
       update_running(running_var, variance, norm.count / (norm.count - 1), options.momentum);
     }
   } else {
-    norm.mean = running_mean.to_vector<double>();
-    variance = running_var.to_vector<double>();
+    norm.mean = values_of(running_mean);
+    variance = values_of(running_var);
   }
-  norm.scale = weight.defined() ? weight.to_vector<double>() : PerChannel(channels, 1);
+  norm.scale = weight.defined() ? values_of(weight) : PerChannel(channels, 1);
   norm.inverse_deviation = zero;
   for (std::size_t c = 0; c < channels; ++c) {
     norm.inverse_deviation[c] = 1 / std::sqrt(variance[c] + options.eps);
     norm.scale[c] *= norm.inverse_deviation[c];
   }
   affine.constants = channel_constants(input.dtype(), norm.mean, norm.scale,
-                                       bias.defined() ? bias.to_vector<double>() : zero, zero);
+                                       bias.defined() ? values_of(bias) : zero, zero);
 
   Tensor output = op.finish(apply_constants(affine, planes), {input, affine.constants},
                             [norm = std::move(norm)](const BackwardContext& context) {

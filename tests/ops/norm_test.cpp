@@ -81,6 +81,15 @@ TEST_F(BatchNorm, RunningVarianceIsUnbiased) {
   }
 }
 
+TEST_F(BatchNorm, PerChannelTensorsMayBeColumnsOfOne) {
+  const Tensor table = floats({2, 10, 0, 1, 3, 20, 4, 5}, {2, 4});
+  const auto column = [&](int index) { return select(table, 1, index); };
+  const Tensor y = batch_norm(floats({1, 2, 3, 6}, {2, 2}), column(0), column(1), column(2),
+                              column(3), {.training = true, .momentum = 0.5, .eps = 0});
+  EXPECT_TRUE(matches(y, floats({8, 17, 12, 23}, {2, 2})));
+  EXPECT_TRUE(matches(table, floats({2, 10, 1, 1.5, 3, 20, 4, 6.5}, {2, 4})));
+}
+
 TEST_F(BatchNorm, EmptyBatchLeavesTheStatistics) {
   const Tensors running = {zeros({3}), ones({3})};
   const Tensor none = ones({0, 3, 2, 2});
@@ -105,6 +114,9 @@ TEST_F(BatchNorm, RefusesBeforeTouchingTheStatistics) {
   EXPECT_REFUSED(train(ones({2, 3}), normal({3})), "batch_norm", "bias", "float64");
   EXPECT_REFUSED(train(ones({2, 3}), {}, 1.5), "batch_norm", "momentum", "1.5");
   EXPECT_REFUSED(batch_norm(single, {}, {}, {}, {}), "batch_norm", "running_mean");
+  EXPECT_REFUSED(
+      batch_norm(ones({2, 3}), {}, {}, running[0], expand(ones({1}), {3}), {.training = true}),
+      "batch_norm", "broadcast");
   EXPECT_TRUE(all_match(running, {zeros({3}), ones({3})}));
   EXPECT_TRUE(matches(batch_norm(single, {}, {}, running[0], running[1]), single, 1e-5));
 }
