@@ -33,22 +33,23 @@ class GemmWorker {
                       ? packed.gradient(split.row_part(worker))
                       : nullptr),
         rows_(share(pass.batch * phase_.pixels(), split.row_part(worker), split.row_parts)),
+        tile_rows_(std::clamp<std::int64_t>(rows_.size(), 1, phase_.tile_rows)),
         columns_(layout_.columns_of(split, worker)),
         scattered_(phase_.y.target_step > 1 || phase_.x.target_step > 1),
         pitch_(tile_pitch<Operand>(layout_.panel_width)),
         product_pitch_(tile_pitch<T>(layout_.panel_width)),
         source_(call.source, prefetcher_),
         partner_(call.partner, prefetcher_),
-        lowerer_(phase_, source_, layout_.sources),
-        partner_tile_(gradient_ != nullptr ? phase_.tile_rows * pitch_ : 0),
-        product_tile_(call.epilogue != nullptr ? phase_.tile_rows * product_pitch_ : 0),
-        transposed_windows_(gradient_ != nullptr ? phase_.tile_rows : 0, layout_.depth()),
-        partner_lanes_(gradient_ != nullptr ? phase_.tile_rows : 0, layout_.panel_width) {
+        lowerer_(phase_, source_, layout_.sources, tile_rows_),
+        partner_tile_(gradient_ != nullptr ? tile_rows_ * pitch_ : 0),
+        product_tile_(call.epilogue != nullptr ? tile_rows_ * product_pitch_ : 0),
+        transposed_windows_(gradient_ != nullptr ? tile_rows_ : 0, layout_.depth()),
+        partner_lanes_(gradient_ != nullptr ? tile_rows_ : 0, layout_.panel_width) {
     if (call.epilogue != nullptr)
       writer_.emplace(*call.epilogue, worker, prefetcher_, pass.groups == 1 ? columns_ : Range());
     if (gradient_ == nullptr) return;
     // The product reads the spare columns too, and must not meet denormals there.
-    std::fill_n(partner_tile_.data(), phase_.tile_rows * pitch_, Operand{0});
+    std::fill_n(partner_tile_.data(), tile_rows_ * pitch_, Operand{0});
     if (rows_.size() > 0) return;
     for (std::int64_t group = 0; group < pass.groups; ++group) {
       std::fill(gradient_panel(group, columns_.begin),
@@ -167,9 +168,10 @@ class GemmWorker {
   const Lane* weight_;
   T* gradient_;
   Range rows_;
-  Range columns_;       // Of each group.
-  bool scattered_;      // Whether it is one of several phases that interleave in the target.
-  std::int64_t pitch_;  // Of the partner.
+  std::int64_t tile_rows_;  // At most.
+  Range columns_;           // Of each group.
+  bool scattered_;          // Whether it is one of several phases that interleave in the target.
+  std::int64_t pitch_;      // Of the partner.
   std::int64_t product_pitch_;
   Prefetcher prefetcher_;
   Reader<T> source_;

@@ -45,22 +45,22 @@ void for_each_segment(const ConvPhase& phase, Range rows, const Visit& visit) {
 template <typename T, typename Wide = T>
 class Lowerer {
  public:
-  /// `channels` is the width of one group.
-  Lowerer(const ConvPhase& phase, const Reader<Wide>& source, std::int64_t channels)
+  /// `channels` is the width of one group, and `rows` the most in a tile.
+  Lowerer(const ConvPhase& phase, const Reader<Wide>& source, std::int64_t channels,
+          std::int64_t rows)
       : phase_(phase),
         source_(source),
         channels_(channels),
         pitch_(tile_pitch<T>(phase.taps() * channels + (spills() ? kLanes<Wide> - 1 : 0))),
         scratch_(phase.lowering == Lowering::Overlapping
-                     ? ((phase.tile_rows - 1) * phase.y.stride + phase.y.taps) * channels
-                     : phase.tile_rows * pitch_) {
+                     ? ((rows - 1) * phase.y.stride + phase.y.taps) * channels
+                     : rows * pitch_) {
     for (std::int64_t tap = 0; tap < phase.x.taps; ++tap) {
       inside_.push_back(phase.x.outputs_inside(tap));
     }
     // A product of pairs reads one value past an odd row.
     const std::int64_t depth = phase.taps() * channels;
-    if (sizeof(T) < sizeof(Wide) && depth % 2 == 1)
-      clear(scratch_.data() + depth, phase.tile_rows, 1);
+    if (sizeof(T) < sizeof(Wide) && depth % 2 == 1) clear(scratch_.data() + depth, rows, 1);
   }
 
   Tile<T> lower(Range rows, std::int64_t group) const {
