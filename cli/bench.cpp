@@ -131,6 +131,7 @@ deploy::Graph graph_to_time(BenchArguments& arguments) {
 
 Step session_step(BenchArguments& arguments) {
   const deploy::Graph graph = graph_to_time(arguments);
+  if (arguments.precision == "bf16" && !mixed_precision_is_faster()) arguments.precision = "fp32";
   const deploy::Session session(graph, {.mixed_precision = arguments.precision == "bf16"});
   Shape shape = session.graph().input_shape();
   shape[0] = arguments.batch_size;

@@ -44,6 +44,8 @@ TEST_F(Cli, BenchTimesAStep) {
   EXPECT_THAT(text(flags + " --profile --inference"),
               ::testing::AllOf(HasSubstr("depthwise"), Not(HasSubstr("batch_norm"))));
   EXPECT_EQ(json(flags + " --precision bf16").at("precision"), "bf16");
+  EXPECT_EQ(json(flags + " --precision bf16 --inference").at("precision"),
+            mixed_precision_is_faster() ? "bf16" : "fp32");
   EXPECT_EQ(json(flags + " --precision int8").at("inference"), true);
 }
 
