@@ -51,18 +51,19 @@ TEST(Trainer, TakesTheSameStepsAsALoopWrittenOut) {
   }
 }
 
-TEST(Trainer, MeasuresBatchStatisticsAfterAShortRun) {
-  const auto network = tiny_net();
-  Trainer trainer(
-      shades(16), shades(4, 100),
-      {.network = network, .augment = data::Augment::None, .epochs = 1, .batch_size = 8});
-  trainer.run();
+TEST(Trainer, MeasuresBatchStatisticsAfterAShortRunAndWithoutRandomCrops) {
+  for (const data::Augment augment : {data::Augment::None, data::Augment::Photo}) {
+    const auto network = tiny_net();
+    Trainer trainer(shades(16), shades(4, 100),
+                    {.network = network, .augment = augment, .epochs = 1, .batch_size = 8});
+    trainer.run();
 
-  const data::Batch all = *data::Loader(trainer.data().train, {.batch_size = 16}).begin();
-  const std::vector<float> means = mean(network->conv(all.images), {0, 2, 3}).to_vector<float>();
-  EXPECT_THAT(network->norm.running_mean().to_vector<float>(),
-              ::testing::Pointwise(::testing::FloatNear(1e-5), means));
-  EXPECT_EQ(network->norm.momentum(), 0.1);
+    const data::Batch all = *data::Loader(trainer.data().train, {.batch_size = 16}).begin();
+    const std::vector<float> means = mean(network->conv(all.images), {0, 2, 3}).to_vector<float>();
+    EXPECT_THAT(network->norm.running_mean().to_vector<float>(),
+                ::testing::Pointwise(::testing::FloatNear(1e-5), means));
+    EXPECT_EQ(network->norm.momentum(), 0.1);
+  }
 }
 
 TEST(Trainer, TrainsOn101ImagesAtBatch10) {

@@ -103,6 +103,7 @@ class Run {
   nn::Module* head_ = nullptr;
   FrozenLayers frozen_;
   std::optional<data::Loader> loader_;
+  std::optional<data::Loader> measuring_loader_;  // For batch norm's statistics.
   // For a frozen backbone, where it can be done: one for each view of the training images.
   std::vector<FeatureCache> train_features_;
   std::optional<FeatureCache> validation_features_;

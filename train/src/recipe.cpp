@@ -173,6 +173,14 @@ bool sees_each_image_once(const TrainOptions& options) {
          (options.epochs > 0 ? options.epochs : kDefaultEpochs) <= kEpochsPerView;
 }
 
+data::LoaderOptions without_zoom(data::LoaderOptions loading, const data::Dataset& images) {
+  const data::Geometry geometry(images.preprocessing(), loading.augment, loading.shuffle,
+                                images.target_kind());
+  if (geometry.zooms && !data::is_spatial(images.target_kind()))
+    loading.augment = data::Augment::None;
+  return loading;
+}
+
 data::Dataset epoch_images(const data::Splits& splits) {
   const data::Preprocessing& input = splits.train.preprocessing();
   if (input.resize != data::Resize::Tile) return splits.train;

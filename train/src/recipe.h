@@ -1,5 +1,6 @@
 #pragma once
 
+#include <linnet/loader.h>
 #include <linnet/train_options.h>
 
 #include <optional>
@@ -21,6 +22,10 @@ bool sees_each_image_once(const TrainOptions& options);
 
 /// The training images as an epoch draws them: one that is tiled, about once for each tile.
 data::Dataset epoch_images(const data::Splits& splits);
+
+/// Random crops show things larger than the model will meet them, which would bias batch norm's
+/// statistics. Where `loading` makes them, this augments nothing, unless the targets are spatial.
+data::LoaderOptions without_zoom(data::LoaderOptions loading, const data::Dataset& images);
 
 /// Fills the remaining defaults from the task and the data. `pretrained` are the weights that the
 /// network starts with, from a file or not.

@@ -166,10 +166,10 @@ bool Run::finish_epoch(Trainer& trainer) {
   const Stopwatch watch;
   const nn::TensorMap trained = snapshot(network().state());
   group_.together("checking the weights", [&] { check_finite(trained); });
-  loader_->seek(epoch());
+  measuring_loader_->seek(epoch());
   measure_batch_statistics(*replica_,
                            recipe_.freeze_backbone ? layers_outside(network(), *head_) : frozen_,
-                           *loader_, epoch() + 1 == recipe_.epochs ? 32 : 6);
+                           *measuring_loader_, epoch() + 1 == recipe_.epochs ? 32 : 6);
   std::optional<TaskScores> scored = score_network(/*may_stop=*/true);
   if (!scored) {
     put_back(network(), trained);

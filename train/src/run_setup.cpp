@@ -114,6 +114,7 @@ void Run::prepare(const OpenData& open_data, const ChooseTask& choose_task,
                                        // The last fifth sees whole images, as the model will.
                                        .mosaic_epochs = recipe_.epochs * 4 / 5};
   loader_.emplace(epoch_images(splits), loading);
+  measuring_loader_.emplace(epoch_images(splits), without_zoom(loading, splits.train));
   if (recipe_.views > 0) open_feature_caches(loading, !checkpoint);
   optimizer_.emplace(network(), recipe_, options);
   report_.emplace(info, splits);
