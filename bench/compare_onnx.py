@@ -1,9 +1,10 @@
 """Times Linnet's sessions beside ONNX Runtime, on one model in float32 and in int8.
 
-Usage: compare_onnx.py LINNET WEIGHTS DATA_FOLDER [--threads N] [--rounds N]
+Usage: compare_onnx.py LINNET WEIGHTS DATA_FOLDER [--threads N] [--rounds N] [--openvino]
 
 ONNX Runtime's int8 time is the better of two models: Linnet's export, and what its own quantiser
-makes of the float one.
+makes of the float one. With --openvino, a bfloat16 session is timed beside OpenVINO's too,
+for weights with ImageNet's 1,000 classes.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,18 +37,33 @@ class Samples(quantization.CalibrationDataReader):
         return next(self.batches, None)
 
 
+def median_ms(call: Callable[[], object], steps: int) -> float:
+    """After two untimed calls."""
+    times = []
+    for _ in range(2 + steps):
+        start = time.perf_counter()
+        call()
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times[2:])
+
+
 def time_onnx(model: Path, batch: int, threads: int) -> float:
-    """The median milliseconds of a call, after two untimed ones."""
-    images = random_images(model, batch)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model, options)
-    times = []
-    for _ in range(2 + STEPS[batch]):
-        start = time.perf_counter()
-        session.run(None, images)
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times[2:])
+    return median_ms(partial(session.run, None, random_images(model, batch)), STEPS[batch])
+
+
+def time_openvino(model: Path, batch: int, threads: int) -> float:
+    import openvino
+
+    images = random_images(model, batch)["input"]
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape(list(images.shape))
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "bf16"}
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    return median_ms(partial(request.infer, images, share_inputs=True), STEPS[batch])
 
 
 def main() -> None:
@@ -54,15 +72,19 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--openvino", action="store_true")
     args = parser.parse_args()
 
     def linnet(*words: object) -> str:
         command = [args.linnet, *words, "--threads", args.threads, "--json"]
         return subprocess.check_output([str(word) for word in command], text=True)
 
-    def time_linnet(weights: Path, batch: int) -> float:
+    def time_linnet(weights: Path, batch: int, bf16: bool) -> float:
         sizes = ["--batch-size", batch, "--steps", STEPS[batch]]
         result = json.loads(linnet("bench", "--inference", "--weights", weights, *sizes))
+        if bf16:  # A file sets its own precision, so this takes a model of the same shape.
+            shape = ["--model", result["model"], "--image-size", result["image_size"][0], "--classes", 1000]
+            result = json.loads(linnet("bench", "--inference", "--precision", "bf16", *shape, *sizes))
         return float(result["step_ms"])
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -82,15 +104,19 @@ def main() -> None:
         )
 
         print(f"ONNX Runtime {onnxruntime.__version__}, {args.threads} threads")
-        print("| Precision | Batch | Linnet, ms | ONNX Runtime, ms | Speed ratio (range) |")
+        print("| Precision | Batch | Linnet, ms | The other, ms | Speed ratio (range) |")
         print("|---|---|---|---|---|")
         contests = {"float32": (args.weights, [floats]), "int8": (int8, [exported, native])}
+        if args.openvino:
+            contests["bfloat16"] = (args.weights, [floats])
         for precision, (weights, models) in contests.items():
+            bf16 = precision == "bfloat16"
+            time_other = time_openvino if bf16 else time_onnx
             for batch in STEPS:
                 ours, theirs = [], []
                 for _ in range(args.rounds):
-                    ours.append(time_linnet(weights, batch))
-                    theirs.append(min(time_onnx(model, batch, args.threads) for model in models))
+                    ours.append(time_linnet(weights, batch, bf16))
+                    theirs.append(min(time_other(model, batch, args.threads) for model in models))
                 ratios = [b / a for a, b in zip(ours, theirs, strict=True)]
                 print(
                     f"| {precision} | {batch} | {statistics.median(ours):.2f} "
