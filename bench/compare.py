@@ -11,6 +11,9 @@ import json
 import os
 import subprocess
 import sys
+import time
+from collections.abc import Generator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -20,6 +23,7 @@ MODELS = ["mobilenet_small", "mobilenetv1_100", "mobilenetv2_100", "mobilenetv3_
 SIZE_AND_BATCH = {"mobilenet_small": (32, 128), "resnet50": (224, 16)}
 TASK_SIZES = {"segment": 256, "detect": 320}
 TORCH_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+SPIN_SECONDS = 0.25  # OpenMP's idle threads spin for up to 0.2 s before they sleep.
 
 
 @dataclass
@@ -38,12 +42,25 @@ class Comparison:
     speedups: list[float]
 
 
-def best_of(commands: list[list[str]]) -> Cost:
-    extra = TORCH_AVX2 if os.environ.get("LINNET_ISA") == "avx2" else {}
-    reports = [json.loads(subprocess.check_output(command, env=os.environ | extra))
-               for command in commands]
-    return Cost(min(report["step_ms"] for report in reports),
-                min(report["step_rss_mib"] for report in reports))
+def cost_in(report: str) -> Cost:
+    fields = json.loads(report)
+    return Cost(fields["step_ms"], fields["step_rss_mib"])
+
+
+def run_once(command: list[str]) -> Cost:
+    return cost_in(subprocess.check_output(command, text=True))
+
+
+def turns_of(command: list[str]) -> Generator[Cost, None, None]:
+    """PyTorch starts once and waits between its turns, so that they can follow Linnet's closely."""
+    with subprocess.Popen([*command, "--take-turns"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as process:
+        assert process.stdin and process.stdout
+        for report in process.stdout:
+            time.sleep(SPIN_SECONDS)
+            yield cost_in(report)
+            print(file=process.stdin, flush=True)
+    raise subprocess.CalledProcessError(process.returncode, command)
 
 
 def median_cost(costs: list[Cost]) -> Cost:
@@ -62,11 +79,17 @@ def compare(model: str, args: argparse.Namespace) -> Comparison:
     if args.precision == "bf16":
         modes += [[*mode, "--bf16"] for mode in modes]
     ours, theirs = [], []
-    for _ in range(args.rounds):
-        ours.append(best_of([[args.linnet, "bench", "--json", f"--precision={args.precision}", *flags]]))
-        theirs.append(best_of(modes))
-    return Comparison(model, median_cost(ours), median_cost(theirs),
-                      [torch.ms / linnet.ms for linnet, torch in zip(ours, theirs, strict=True)])
+    with ExitStack() as stack:
+        peers = [stack.enter_context(closing(turns_of(mode))) for mode in modes]
+        for peer in peers:
+            next(peer)
+        for _ in range(args.rounds):
+            ours.append(run_once([args.linnet, "bench", "--json", f"--precision={args.precision}", *flags]))
+            theirs.append(min(next(peer).ms for peer in peers))
+    # In new processes, which find their code compiled and whose heaps have had few steps to fragment.
+    least_mib = min(run_once(mode).mib for mode in modes)
+    return Comparison(model, median_cost(ours), Cost(median(theirs), least_mib),
+                      [torch_ms / linnet.ms for linnet, torch_ms in zip(ours, theirs, strict=True)])
 
 
 def table_row(result: Comparison) -> str:
@@ -120,6 +143,8 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     if min(args.rounds, args.steps, args.threads) < 1:
         parser.error("--rounds, --steps and --threads must be at least 1")
+    if os.environ.get("LINNET_ISA") == "avx2":
+        os.environ.update(TORCH_AVX2)
 
     print("| Model | Linnet (ms) | PyTorch (ms) | Speed-up | Linnet (MiB) | PyTorch (MiB) |")
     print("|---|--:|--:|--:|--:|--:|", flush=True)

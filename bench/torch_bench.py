@@ -111,6 +111,7 @@ def main() -> None:
     parser.add_argument("--task", choices=["classify", "segment", "detect"], default="classify")
     parser.add_argument("--compile", action="store_true", help="time torch.compile, not eager mode")
     parser.add_argument("--bf16", action="store_true", help="run the forward under autocast")
+    parser.add_argument("--take-turns", action="store_true", help="time again after each line of input")
     args = parser.parse_args()
 
     torch.set_num_threads(args.threads)
@@ -131,33 +132,39 @@ def main() -> None:
         loss = nn.functional.cross_entropy(logits, labels)
         return loss + dice_loss(logits, labels) if segments else loss
 
-    criterion = torch.compile(loss_of) if args.compile and segments else loss_of
+    # Inductor's code is for one thread count. Unless it is an option, the cache may give that of another.
+    options = {"cpp.threads": args.threads}
+    criterion = torch.compile(loss_of, options=options) if args.compile and segments else loss_of
     if args.compile:
         from torch._inductor import cpu_vec_isa
 
         # Scalar code would make the comparison flatter Linnet.
         if not cpu_vec_isa.pick_vec_isa():
             sys.exit("torch.compile cannot vectorise with the g++ on the PATH; use PyTorch's own")
-        model = torch.compile(model)
+        model = torch.compile(model, options=options)
 
-    resting_mib = peak_rss_mib()
-    seconds = []
-    for _ in range(WARM_UP_STEPS + args.steps):
+    def step_ms() -> float:
         began = time.perf_counter()
         optimizer.zero_grad()
         with torch.autocast("cpu", torch.bfloat16, enabled=args.bf16):
             loss = criterion(model(images))
         loss.backward()
         optimizer.step()
-        seconds.append(time.perf_counter() - began)
-    json.dump({
-        "torch": torch.__version__,
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "step_ms": 1000 * statistics.median(seconds[WARM_UP_STEPS:]),
-        "peak_rss_mib": peak_rss_mib(),
-        "step_rss_mib": peak_rss_mib() - resting_mib,
-    }, sys.stdout)
-    print()
+        return 1000 * (time.perf_counter() - began)
+
+    resting_mib = peak_rss_mib()
+    for _ in range(WARM_UP_STEPS):
+        step_ms()
+    while True:
+        print(json.dumps({
+            "torch": torch.__version__,
+            "parameters": sum(parameter.numel() for parameter in model.parameters()),
+            "step_ms": statistics.median(step_ms() for _ in range(args.steps)),
+            "peak_rss_mib": peak_rss_mib(),
+            "step_rss_mib": peak_rss_mib() - resting_mib,
+        }), flush=True)
+        if not args.take_turns or not sys.stdin.readline():
+            return
 
 
 if __name__ == "__main__":
