@@ -52,7 +52,8 @@ class ByteDepthwise {
   }
 
   std::int64_t scratch_bytes() const {
-    return (cells_.height * cells_.width + tile_.height * tile_.width) * kLanes<T> * sizeof(T);
+    return (cells_.height * cells_.width + tile_.height * tile_.width) * kLanes<T> *
+           std::int64_t{sizeof(T)};
   }
 
   void run(const Band& band) const {
