@@ -66,6 +66,22 @@ TEST(Trainer, MeasuresBatchStatisticsAfterAShortRunAndWithoutRandomCrops) {
   }
 }
 
+TEST(Trainer, ReportsAnImageThatVanishesBeforeBatchStatisticsAreMeasured) {
+  std::atomic<bool> gone = false;
+  data::Source source{.classes = {"dark", "light"}, .read = [&](std::int64_t index) {
+                        if (gone && index == 3) throw Error("gone");
+                        return shade(index % 2, index);
+                      }};
+  for (std::int64_t index = 0; index < 16; ++index) source.labels.push_back(index % 2);
+  Trainer trainer(data::Dataset(source), shades(4, 100),
+                  {.network = tiny_net(),
+                   .augment = data::Augment::Photo,
+                   .epochs = 1,
+                   .batch_size = 8,
+                   .on_step = [&](const StepReport& at) { gone = at.step == at.steps; }});
+  EXPECT_EQ(trainer.run().skipped.size(), 1);
+}
+
 TEST(Trainer, TrainsOn101ImagesAtBatch10) {
   const auto network =
       std::make_shared<nn::Sequential>(nn::GlobalAvgPool(), nn::BatchNorm(1), nn::Linear(1, 2));

@@ -290,11 +290,13 @@ void Run::save_results(bool with_best) {
 
 std::vector<data::Skipped> Run::skipped() const {
   std::vector<data::Skipped> mine = loader_->skipped();
-  for (const FeatureCache& view : train_features_) {
-    for (const data::Skipped& each : view.skipped()) {
+  const auto add = [&](const std::vector<data::Skipped>& more) {
+    for (const data::Skipped& each : more) {
       if (std::ranges::count(mine, each.name, &data::Skipped::name) == 0) mine.push_back(each);
     }
-  }
+  };
+  add(measuring_loader_->skipped());
+  for (const FeatureCache& view : train_features_) add(view.skipped());
   const std::vector<data::Skipped> in_training = gather_skipped(group_, mine);
   std::vector<data::Skipped> all = splits.skipped;
   all.insert(all.end(), in_training.begin(), in_training.end());
