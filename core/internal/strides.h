@@ -3,6 +3,7 @@
 #include <linnet/tensor.h>
 
 #include <optional>
+#include <string_view>
 
 // Arithmetic on shapes and strides.
 namespace linnet {
@@ -10,8 +11,11 @@ namespace linnet {
 std::int64_t element_count(const Shape& shape);
 
 Shape strides_for(const Shape& shape, Layout layout);
-/// Whether these strides are the same as those.
+/// Whether `strides` are those of `strides_for`, without allocating them.
 bool has_layout(const Shape& shape, const Shape& strides, Layout layout);
+
+/// For a tensor that is to be written.
+void check_not_broadcast(std::string_view op, const Tensor& tensor);
 
 /// Gapless strides for `shape` that order its axes in memory as `strides` does.
 Shape dense_strides_like(const Shape& shape, const Shape& strides);

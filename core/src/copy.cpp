@@ -117,12 +117,7 @@ Tensor checked_source(std::string_view op, const Tensor& destination, const Tens
   if (!broadcast_strides(source, destination.shape())) {
     fail("{}: source {} does not broadcast to {}", op, source.shape(), destination.shape());
   }
-  for (int axis = 0; axis < destination.dim(); ++axis) {
-    if (destination.shape()[axis] > 1 && destination.strides()[axis] == 0) {
-      fail("{}: the tensor {} is broadcast along axis {}, so its elements share memory", op,
-           destination.shape(), axis);
-    }
-  }
+  check_not_broadcast(op, destination);
   const auto& to = *impl_of(destination).storage;
   const auto& from = *impl_of(source).storage;
   const bool may_overlap = &to == &from || (to.exposed() && from.exposed());

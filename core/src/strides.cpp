@@ -4,6 +4,8 @@
 #include <functional>
 #include <numeric>
 
+#include "core/internal/check.h"
+
 namespace linnet {
 namespace {
 
@@ -82,6 +84,15 @@ bool same_strides(const Shape& shape, const Shape& first, const Shape& second) {
     if (shape[axis] > 1 && first[axis] != second[axis]) return false;
   }
   return true;
+}
+
+void check_not_broadcast(std::string_view op, const Tensor& tensor) {
+  for (int axis = 0; axis < tensor.dim(); ++axis) {
+    if (tensor.shape()[axis] > 1 && tensor.strides()[axis] == 0) {
+      fail("{}: the tensor {} is broadcast along axis {}, so its elements share memory", op,
+           tensor.shape(), axis);
+    }
+  }
 }
 
 bool is_dense(const Tensor& tensor) {

@@ -10,6 +10,7 @@
 #include "core/internal/dispatch.h"
 #include "core/internal/op_observer.h"
 #include "core/internal/profile_timer.h"
+#include "core/internal/strides.h"
 #include "core/internal/tape.h"
 #include "core/internal/tensor_impl.h"
 #include "kernels/norm/batch_norm.h"
@@ -207,9 +208,9 @@ void check_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& b
       (running_mean.requires_grad() || running_var.requires_grad())) {
     fail("batch_norm: running_mean and running_var cannot require a gradient");
   }
-  if (options.training && running_mean.defined() && channels[0] > 1 &&
-      (running_mean.strides()[0] == 0 || running_var.strides()[0] == 0)) {
-    fail("batch_norm: running_mean or running_var is broadcast, so its elements share memory");
+  if (options.training && running_mean.defined()) {
+    check_not_broadcast("batch_norm", running_mean);
+    check_not_broadcast("batch_norm", running_var);
   }
   if (!(options.momentum >= 0 && options.momentum <= 1 && options.eps >= 0)) {
     fail("batch_norm: momentum is {} and eps {}, but they must be from 0 to 1, and 0 or more",
