@@ -23,6 +23,9 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 // Address space, not memory: only pages that were touched are resident.
 constexpr std::size_t kSegmentBytes = std::size_t{1} << 30;
 constexpr std::size_t kMaxIdleBytes = std::size_t{8} << 30;
+// Smaller blocks come from the far end of a mapping. A weight's gradient outlives the activations
+// around it, and would split the space that they leave.
+constexpr std::size_t kLeastLargeBytes = 256 << 10;
 // Keeps equally large tensors from landing on the same cache sets.
 constexpr std::size_t kStagger = 17 * kAlignment;
 
@@ -48,8 +51,8 @@ std::size_t segment_bytes_for(std::size_t block) {
        bytes >> 20, limit >> 20);
 }
 
-/// One mapping, handed out first-fit. Freed neighbours merge, so any size can reuse the memory of
-/// any other, and the resident size stays close to the most that was ever in use.
+/// One mapping, handed out first-fit. Freed neighbours merge, so a block can reuse the memory of
+/// other sizes, and the resident size stays close to the most that was ever in use.
 class Segment {
  public:
   explicit Segment(std::size_t bytes) : bytes_(bytes) {
@@ -71,14 +74,17 @@ class Segment {
   std::size_t idle_bytes() const { return used_ == 0 ? bytes_ : 0; }
 
   std::byte* take(std::size_t bytes) {
-    const auto fit = std::find_if(free_.begin(), free_.end(),
-                                  [&](const auto& block) { return block.second >= bytes; });
+    const auto fits = [&](const auto& block) { return block.second >= bytes; };
+    const bool is_small = bytes < kLeastLargeBytes;
+    const auto last = is_small ? std::find_if(free_.rbegin(), free_.rend(), fits) : free_.rend();
+    const auto fit = last != free_.rend() ? std::prev(last.base())
+                                          : std::find_if(free_.begin(), free_.end(), fits);
     if (fit == free_.end()) return nullptr;
     const auto [offset, size] = *fit;
     free_.erase(fit);
-    if (size > bytes) free_[offset + bytes] = size - bytes;
+    if (size > bytes) free_[is_small ? offset : offset + bytes] = size - bytes;
     used_ += bytes;
-    return base_ + offset;
+    return base_ + (is_small ? offset + size - bytes : offset);
   }
 
   void give_back(const std::byte* block, std::size_t bytes) {

@@ -74,6 +74,15 @@ TEST(Pool, BlocksAreAlignedAndDisjoint) {
   }
 }
 
+TEST(Pool, SmallBlocksKeepOutOfTheWayOfLargeOnes) {
+#ifdef LINNET_SANITIZE
+  GTEST_SKIP() << "sanitizer builds bypass the pool";
+#endif
+  const Buffer large(10 << 20);
+  const Buffer small(200 << 10);
+  EXPECT_GT(small.data() - large.data(), 200 << 20);
+}
+
 TEST(Pool, ReusesMemoryAcrossSizesWithoutPageFaults) {
 #ifdef LINNET_SANITIZE
   GTEST_SKIP() << "sanitizer builds bypass the pool";
