@@ -10,101 +10,10 @@
 #define HWY_TARGET_INCLUDE "kernels/conv/depthwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/tile/tile-inl.h"
+#include "kernels/conv/depthwise_taps-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
-
-/// What one phase does in a tile. It serves every strip.
-struct PhaseLines {
-  std::int64_t outputs = 0;  // In each line.
-  std::int64_t taps = 0;
-  std::int64_t source_step = 0;  // From one output to the next.
-  std::int64_t target_step = 0;
-  std::vector<std::int64_t> targets;  // For each line, its first output within the tile.
-  std::vector<std::int64_t> sources;  // [lines, taps]: what that output reads, within the ring.
-};
-
-/// Some taps of one phase, for one vector of a strip.
-template <typename T>
-struct TapWork {
-  const PhaseLines& lines;
-  std::int64_t first_tap;
-  const T* ring;
-  const T* weight;
-  T* product;  // Null without an epilogue.
-  const T* partner;
-  T* gradient;  // Null without a weight gradient.
-};
-
-/// Each source value is loaded once, and feeds both the product and the weight gradient.
-template <int kTaps, bool kProduct, bool kGradient, typename T>
-HWY_NOINLINE void apply_taps(const TapWork<T>& work, Prefetcher& prefetcher) {
-  constexpr int kChains = kTaps >= 6 && !kGradient ? 3 : kTaps >= 4 ? 2 : 1;
-  const PhaseLines& lines = work.lines;
-  Vec<T> weights[kTaps];
-  Vec<T> sums[kTaps];
-  LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
-    weights[t] = kProduct ? load(work.weight + (work.first_tap + t) * kLanes<T>) : splat<T>(0);
-    sums[t] = splat<T>(0);
-  }
-  const bool accumulate = work.first_tap > 0;
-  const std::int64_t source_step = lines.source_step;
-  const std::int64_t target_step = lines.target_step;
-  T* const products = work.product;
-  const T* const partners = work.partner;
-  Prefetcher::Cursor ahead = prefetcher.take(std::ssize(lines.targets) * lines.outputs,
-                                             kTaps * (int{kProduct} + int{kGradient}) / 2 + 1);
-  const std::int64_t* sources = lines.sources.data() + work.first_tap;
-  for (std::int64_t target : lines.targets) {
-    std::int64_t taps[kTaps];
-    LINNET_UNROLL for (int t = 0; t < kTaps; ++t) taps[t] = sources[t] - sources[0];
-    const T* window = work.ring + sources[0];
-    sources += lines.taps;
-    for (const std::int64_t end = target + lines.outputs * target_step; target != end;
-         target += target_step, window += source_step) {
-      ahead.next();
-      const Vec<T> partner = kGradient ? load(partners + target) : splat<T>(0);
-      Vec<T> chains[kChains];
-      LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
-        Vec<T> value = load(window + taps[t]);
-        if constexpr (kProduct && kGradient) value = in_register(value);
-        Vec<T>& chain = chains[t % kChains];
-        chain = t < kChains ? hn::Mul(value, weights[t]) : hn::MulAdd(value, weights[t], chain);
-        if constexpr (kGradient) sums[t] = hn::MulAdd(value, partner, sums[t]);
-      }
-      if constexpr (kProduct) {
-        LINNET_UNROLL for (int i = 1; i < kChains; ++i) chains[0] = hn::Add(chains[0], chains[i]);
-        if (accumulate) chains[0] = hn::Add(chains[0], load(products + target));
-        store(chains[0], products + target);
-      }
-    }
-  }
-  if constexpr (kGradient) {
-    LINNET_UNROLL for (int t = 0; t < kTaps; ++t) {
-      T* const total = work.gradient + (work.first_tap + t) * kLanes<T>;
-      store(hn::Add(sums[t], load(total)), total);
-    }
-  }
-}
-
-/// Takes the taps in groups that fit the registers. The sizes suit 3x3 and 5x5 and their phases.
-template <int kTaps, int... kFewer, typename T>
-void apply_tap_groups(TapWork<T>& work, std::int64_t taps, Prefetcher& prefetcher) {
-  for (; taps >= kTaps && (kTaps != 9 || taps != 16); taps -= kTaps) {
-    if (work.gradient == nullptr) {
-      apply_taps<kTaps, true, false>(work, prefetcher);
-    } else if (work.product == nullptr) {
-      apply_taps<kTaps, false, true>(work, prefetcher);
-    } else {
-      apply_taps<kTaps, true, true>(work, prefetcher);
-    }
-    work.first_tap += kTaps;
-  }
-  if constexpr (sizeof...(kFewer) > 0) {
-    if (taps > 0) apply_tap_groups<kFewer...>(work, taps, prefetcher);
-  }
-}
 
 /// One worker's share of the periods.
 template <typename T>
@@ -204,6 +113,7 @@ class DepthwiseWorker {
     const PhaseAxis& x = phase.x;
     lines.outputs = x.output;
     lines.taps = phase.taps();
+    lines.sliding_width = sliding_width(x);
     lines.source_step = x.stride * kStrip;
     lines.target_step = x.target_step * kStrip;
     lines.targets.clear();
@@ -262,7 +172,7 @@ class DepthwiseWorker {
                              writer_ ? product + lane : nullptr,
                              partner + lane,
                              has_gradient_ ? packed.gradient(worker_) + at : nullptr};
-          apply_tap_groups<9, 8, 6, 4, 2, 1>(work, taps, prefetcher_);
+          apply_taps(work, prefetcher_);
         }
       }
       if (writer_) {

@@ -143,6 +143,19 @@ TEST_F(ConvReference, TunedDepthwiseKernels) {
   }
 }
 
+TEST_F(ConvReference, SlidingWindowsOnShortLines) {
+  for (const std::int64_t taps : {3, 5, 7}) {
+    for (const std::int64_t width : {taps - 2, taps - 1, taps, taps + 2}) {
+      // With four rows of three, one is left over from the group that slides.
+      for (const std::int64_t rows : {taps, taps + 1}) {
+        expect_exact_conv({{2, 19, 6, width},
+                           {19, 1, rows, taps},
+                           {.stride = {rows - taps + 1, 1}, .padding = taps / 2, .groups = 19}});
+      }
+    }
+  }
+}
+
 TEST_F(ConvReference, ManyTilesBandsAndWorkers) {
   const ConvCase cases[] = {
       {{2, 9, 41, 37}, {18, 9, 1, 1}},
