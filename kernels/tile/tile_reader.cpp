@@ -33,17 +33,20 @@ struct ActivatedForm {
       : plain(source, image, channel, count),
         affine(source, channel, count),
         function(source.activation),
+        is_gated(source.gates != nullptr),
         gate(source.gates == nullptr
                  ? splat<T>(1)
                  : FirstLanes<T>(count).load(static_cast<const T*>(source.gates) +
                                              image * source.channels + channel)) {}
   HWY_INLINE Vec<T> operator()(std::int64_t at) const {
-    return hn::Mul(function.value(affine(plain(at))), gate);
+    const Vec<T> value = function.value(affine(plain(at)));
+    return is_gated ? hn::Mul(value, gate) : value;
   }
 
   PlainForm<T, Stored> plain;
   Affine<T> affine;
   Function function;
+  bool is_gated;
   Vec<T> gate;
 };
 
