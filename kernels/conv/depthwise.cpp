@@ -11,6 +11,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/conv/depthwise_taps-inl.h"
+#include "kernels/conv/strip_reader-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
@@ -28,12 +29,12 @@ class DepthwiseWorker {
         packed_(packed),
         worker_(worker),
         has_gradient_(call.weight_gradient != nullptr),
-        source_(call.source, prefetcher_),
-        partner_(call.partner, prefetcher_),
         line_size_(tiling_.columns.size() * kStrip),
         ring_size_((tiling_.ring_lines + 1) * line_size_),
         strip_size_(tiling_.tile_periods * std::min(y_.target_step, y_.targets) * x_.targets *
                     kStrip),
+        source_(call.source, tiling_.ring_lines * x_.input, /*keeps_products=*/false, prefetcher_),
+        partner_(call.partner, strip_size_ / kStrip, /*keeps_products=*/true, prefetcher_),
         rings_(ceil_div(pass.target_channels, kStrip) * ring_size_),
         strips_(2 * strip_size_),
         phases_(packed.size()) {
@@ -95,12 +96,14 @@ class DepthwiseWorker {
 
   void prefetch(const Band& now, const Band& next) {
     prefetcher_.clear();
-    source_.prefetch({next.new_lines.begin * x_.input, next.new_lines.end * x_.input});
+    source_.prefetch(rows_of(next.new_lines));
     if (has_gradient_) partner_.prefetch(next.targets);
     if (writer_) writer_->prefetch(next.targets);
     const std::int64_t products = (has_gradient_ ? 1 : 0) + (writer_ ? 1 : 0);
     std::int64_t cycles =
-        (now.new_lines.size() * x_.input + products * now.targets.size()) * kStripCycles;
+        (now.new_lines.size() * x_.input + products * now.targets.size()) * kStripCycles +
+        now.new_lines.size() * x_.input * source_.product_cycles() +
+        now.targets.size() * partner_.product_cycles();
     for (const ConvPhase& phase : pass_.phases) {
       cycles += now.periods.size() * phase.x.output * (phase.taps() * products / 2 + 1) *
                 kStripVectors<T>;
@@ -153,40 +156,44 @@ class DepthwiseWorker {
     const std::int64_t wrap =
         std::min(band.new_lines.end, band.new_lines.begin + tiling_.ring_lines - slot);
     const Rows targets = {band.targets.begin, band.targets.size()};
+    source_.begin_band(rows_of(band.new_lines));
+    partner_.begin_band(band.targets);
     T* ring = rings_.data();
     for (std::int64_t first = 0; first < pass_.target_channels;
          first += kStrip, ring += ring_size_) {
       const Range channels = {first, std::min(first + kStrip, pass_.target_channels)};
-      load_lines({band.new_lines.begin, wrap}, channels, ring + slot * line_size_);
-      load_lines({wrap, band.new_lines.end}, channels, ring);
-      if (has_gradient_) partner_.load(targets, channels, partner, kStrip);
+      source_.begin_strip(channels);
+      load_lines({band.new_lines.begin, wrap}, ring + slot * line_size_);
+      load_lines({wrap, band.new_lines.end}, ring);
+      partner_.begin_strip(channels);
+      if (has_gradient_) partner_.load(band.targets, partner);
       for (std::int64_t lane = 0; lane < channels.size(); lane += kLanes<T>) {
         for (std::size_t phase = 0; phase < phases_.size(); ++phase) {
           const PackedWeight<T>& packed = packed_[phase];
           const std::int64_t taps = phases_[phase].taps;
           const std::int64_t at = (first + lane) * taps;
-          TapWork<T> work = {phases_[phase],
-                             0,
-                             ring + lane,
-                             writer_ ? packed.weight() + at : nullptr,
-                             writer_ ? product + lane : nullptr,
-                             partner + lane,
-                             has_gradient_ ? packed.gradient(worker_) + at : nullptr};
+          const TapWork<T> work = {phases_[phase],
+                                   0,
+                                   ring + lane,
+                                   writer_ ? packed.weight() + at : nullptr,
+                                   writer_ ? product + lane : nullptr,
+                                   partner + lane,
+                                   has_gradient_ ? packed.gradient(worker_) + at : nullptr};
           apply_taps(work, prefetcher_);
         }
       }
       if (writer_) {
         writer_->store_channels(targets, channels, {product, kStrip},
-                                {has_gradient_ ? partner : nullptr, kStrip});
+                                {{has_gradient_ ? partner : nullptr, kStrip}, partner_.products()});
       }
     }
     if (writer_) writer_->commit(targets.count);
   }
 
-  void load_lines(Range lines, Range channels, T* slot) const {
-    if (lines.size() == 0) return;
-    source_.load({lines.begin * x_.input, lines.size() * x_.input}, channels,
-                 slot - tiling_.columns.begin * kStrip, kStrip, {x_.input, line_size_});
+  Range rows_of(Range lines) const { return {lines.begin * x_.input, lines.end * x_.input}; }
+
+  void load_lines(Range lines, T* slot) const {
+    source_.load(rows_of(lines), slot - tiling_.columns.begin * kStrip, {x_.input, line_size_});
   }
 
   const ConvPass& pass_;
@@ -197,12 +204,12 @@ class DepthwiseWorker {
   int worker_;
   bool has_gradient_;
   Prefetcher prefetcher_;
-  Reader<T> source_;
-  Reader<T> partner_;
   std::optional<Writer<T>> writer_;
   std::int64_t line_size_;
   std::int64_t ring_size_;
   std::int64_t strip_size_;
+  StripReader<T> source_;
+  StripReader<T> partner_;
   Scratch<T> rings_;   // One for each strip.
   Scratch<T> strips_;  // The product and the partner.
   std::vector<PhaseLines> phases_;

@@ -158,7 +158,7 @@ class GemmWorker {
                {reinterpret_cast<const Lane*>(windows.data), windows.pitch / kPerLane<Operand>, 1},
                {panel, layout_.panel_width, 0}, {product, pitch, 0}, false, prefetcher_);
     for_each_target_run(tile, [&](const Rows& rows, std::int64_t at) {
-      writer_->store_channels(rows, channels, {product + at * pitch, pitch}, partner_at(at));
+      writer_->store_channels(rows, channels, {product + at * pitch, pitch}, {partner_at(at)});
     });
   }
 

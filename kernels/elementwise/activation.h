@@ -32,6 +32,7 @@ struct Activation {
 
   bool is_identity() const { return row == 0; }
   const ActivationInfo& info() const;
+  bool only_clamps() const { return info().int8 == Int8Form::Limits; }
 
   int row = 0;
   double parameter = 0;

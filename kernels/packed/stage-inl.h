@@ -72,7 +72,7 @@ class ChannelStage {
  public:
   ChannelStage(const Layer& layer, const std::vector<float>& weight)
       : stage_(layer.stage),
-        only_clamps_(stage_.activation.info().int8 == Int8Form::Limits),
+        only_clamps_(stage_.activation.only_clamps()),
         bias_(layer.out_channels + kLanes<Sum>),
         scales_(bias_.size(), 1) {
     if (stage_.stretch.defined()) {

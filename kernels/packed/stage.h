@@ -38,7 +38,7 @@ struct OutputStage {
   /// What the sums are counted in: the step of a rounding that comes before the activation, or 1.
   float unit() const {
     if (inner_grid) return inner_grid->scale;
-    return grid && activation.info().int8 == Int8Form::Limits ? grid->scale : 1;
+    return grid && activation.only_clamps() ? grid->scale : 1;
   }
 };
 

@@ -145,6 +145,13 @@ struct TileSums {
   T* second;
 };
 
+/// Rows of an epilogue's input that a kernel has at hand, if any.
+template <typename T>
+struct InputTiles {
+  Tile<T> activated = {};  // As a Reader formed them.
+  Tile<T> values = {};     // Needed if the input has factors.
+};
+
 template <typename T>
 class Writer {
  public:
@@ -160,13 +167,12 @@ class Writer {
     return static_cast<T*>(epilogue_.values) + index * epilogue_.channels;
   }
 
-  /// Finishes whole rows. The tile may be those very rows of the epilogue. `activated` may hold the
-  /// same rows of the epilogue's input, as a Reader formed them.
-  void store(const Rows& rows, Tile<T> tile, const Tile<T>& activated = {});
+  /// Finishes whole rows. The tile may be those very rows of the epilogue.
+  void store(const Rows& rows, Tile<T> tile);
   /// Finishes some channels, whose first value is `tile.data`. Every tile has to be cut at the same
   /// channels. Call `commit` after a tile's last.
   void store_channels(const Rows& rows, Range channels, Tile<T> tile,
-                      const Tile<T>& activated = {});
+                      const InputTiles<T>& input = {});
   void commit(std::int64_t rows);
   void prefetch(Range rows) const;
 

@@ -15,6 +15,8 @@ namespace linnet::kernels {
 /// The rows of the per-channel constants of a Prologue.
 enum Constant { kMean, kScale, kShift, kGain, kConstantCount };
 
+struct Factors;
+
 /// Rows that are formed as they are loaded:
 ///     activation(scale * (values - mean) + shift + gain * gradient) * gates
 /// Batch norm's output has no gradient term, and its input gradient has no activation or gates.
@@ -32,9 +34,19 @@ struct Prologue {
   const void* gates = nullptr;  // [images, channels], or null for none.
   std::int64_t pixels = 0;      // Rows in each of those images.
 
+  /// In place of `values`. Only the depthwise kernel takes these, and with no gradient or gates.
+  std::shared_ptr<const Factors> factors = {};
+
   bool is_plain() const {
     return constants == nullptr && gates == nullptr && activation.is_identity();
   }
+};
+
+/// values = rows * weight
+struct Factors {
+  Prologue rows;
+  const void* weight = nullptr;  // [rows.channels, pitch], read in whole vectors.
+  std::int64_t pitch = 0;
 };
 
 enum class Gather {

@@ -29,7 +29,7 @@ struct TileWork {
   const Rows& rows;
   Range channels;
   Tile<T> tile;
-  const Tile<T>& activated;
+  const InputTiles<T>& input;
   const TileSums<T>& sums;
   bool has_pivots;
   bool streams;
@@ -109,35 +109,48 @@ HWY_INLINE void sum_strip(const TileWork<T>& work, std::int64_t channel, std::in
   keep(second, work.sums.second + channel);
 }
 
+template <typename Input, typename T>
+HWY_INLINE Tile<Input> input_values(const TileWork<T>& work) {
+  if constexpr (std::is_same_v<Input, T>) {
+    if (work.input.values.data != nullptr) return work.input.values;
+  }
+  const std::int64_t channels = work.epilogue.channels;
+  return {static_cast<const Input*>(work.epilogue.input.values) + work.rows.first * channels +
+              work.channels.begin,
+          work.rows.step * channels};
+}
+
 template <typename T, typename Stored, typename Input, typename Function, bool kHasValues = false>
 HWY_NOINLINE HWY_FLATTEN void store_gradient(const TileWork<T>& work) {
   const Prologue& input = work.epilogue.input;
-  const auto* const inputs = static_cast<const Input*>(input.values);
+  const Tile<Input> inputs = input_values<Input>(work);
   const Function function(input.activation);
-  const std::int64_t y_pitch = work.activated.pitch;
+  const std::int64_t y_pitch = work.input.activated.pitch;
   Prefetcher::Cursor ahead = work.ahead;
-  for_each_strip<T>(work.channels, [&]<int kVectors>(std::int64_t channel,
-                                                     std::int64_t width) HWY_ATTR {
-    const Affine<T> affine[2] = {{input, channel, width},
-                                 {input, channel + (kVectors - 1) * kLanes<T>, width}};
-    const StoredLanes<T, Input> lanes(width);
-    const Put<T, Stored> put(work, width);
-    const T* const y = kHasValues ? work.activated.data + channel - work.channels.begin : nullptr;
-    sum_strip<kVectors>(work, channel, width, ahead,
-                        [&](int v, std::int64_t row, Vec<T> value, std::int64_t at, Vec<T>& first,
-                            Vec<T>& second) HWY_ATTR {
-                          const Vec<T> x = lanes.load(inputs + at);
-                          if constexpr (kHasValues) {
-                            value = Function::gradient_at(
-                                affine[v](x), load(y + row * y_pitch + v * kLanes<T>), value);
-                          } else {
-                            value = function.gradient(affine[v](x), value);
-                          }
-                          const Vec<T> g = put(value, at);
-                          first = hn::Add(first, g);
-                          second = hn::MulAdd(g, hn::Sub(x, affine[v].mean), second);
-                        });
-  });
+  for_each_strip<T>(
+      work.channels, [&]<int kVectors>(std::int64_t channel, std::int64_t width) HWY_ATTR {
+        const Affine<T> affine[2] = {{input, channel, width},
+                                     {input, channel + (kVectors - 1) * kLanes<T>, width}};
+        const StoredLanes<T, Input> lanes(width);
+        const Put<T, Stored> put(work, width);
+        const Input* const xs = inputs.data + channel - work.channels.begin;
+        const T* const y =
+            kHasValues ? work.input.activated.data + channel - work.channels.begin : nullptr;
+        sum_strip<kVectors>(work, channel, width, ahead,
+                            [&](int v, std::int64_t row, Vec<T> value, std::int64_t at,
+                                Vec<T>& first, Vec<T>& second) HWY_ATTR {
+                              const Vec<T> x = lanes.load(xs + row * inputs.pitch + v * kLanes<T>);
+                              if constexpr (kHasValues) {
+                                value = Function::gradient_at(
+                                    affine[v](x), load(y + row * y_pitch + v * kLanes<T>), value);
+                              } else {
+                                value = function.gradient(affine[v](x), value);
+                              }
+                              const Vec<T> g = put(value, at);
+                              first = hn::Add(first, g);
+                              second = hn::MulAdd(g, hn::Sub(x, affine[v].mean), second);
+                            });
+      });
 }
 
 template <typename T, typename Stored>
@@ -197,7 +210,7 @@ void store_as(const TileWork<T>& work) {
   with_stored<T>(input.values, input.narrow_values != nullptr, [&]<typename Input>(const Input*) {
     with_activation<T>(input.activation, [&]<typename Function>() {
       if constexpr (requires { &Function::gradient_at; }) {
-        if (work.activated.data != nullptr)
+        if (work.input.activated.data != nullptr)
           return store_gradient<T, Stored, Input, Function, true>(work);
       }
       store_gradient<T, Stored, Input, Function>(work);
@@ -233,14 +246,14 @@ Writer<T>::~Writer() {
 }
 
 template <typename T>
-void Writer<T>::store(const Rows& rows, Tile<T> tile, const Tile<T>& activated) {
-  store_channels(rows, channels_, tile, activated);
+void Writer<T>::store(const Rows& rows, Tile<T> tile) {
+  store_channels(rows, channels_, tile);
   commit(rows.count);
 }
 
 template <typename T>
 void Writer<T>::store_channels(const Rows& rows, Range channels, Tile<T> tile,
-                               const Tile<T>& activated) {
+                               const InputTiles<T>& input) {
   const bool in_place =
       epilogue_.values != nullptr && has_rows() && row(rows.first) + channels.begin == tile.data;
   const bool adds = epilogue_.addend.values != nullptr;
@@ -253,7 +266,7 @@ void Writer<T>::store_channels(const Rows& rows, Range channels, Tile<T> tile,
       rows,
       channels,
       adds ? with_addend(rows, channels, tile) : tile,
-      activated,
+      input,
       sums_,
       total_ != nullptr && std::exchange(has_pivots_.data()[channels.begin], true),
       epilogue_.streams && !in_place && (channels.begin | channels.end) % kStripLanes<T> == 0,

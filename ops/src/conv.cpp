@@ -18,6 +18,7 @@
 #include "ops/internal/definitions.h"
 #include "ops/internal/window.h"
 #include "ops/src/convolve.h"
+#include "ops/src/expansion.h"
 
 namespace linnet {
 namespace {
@@ -208,6 +209,11 @@ Tensor conv_op(std::string_view name, const OpDef& def, const ConvGeometry& geom
 
   const Restatement restate(geometry);
   const std::shared_ptr<const ConvPlan> plan = plan_for(restate.geometry());
+  if (direction == ConvDirection::Forward && Expansion::pays(*plan, input, bias)) {
+    const auto expansion = std::make_shared<const Expansion>(plan, input, weight);
+    return op.finish(Expansion::output_of(expansion), {input, weight},
+                     [=](const BackwardContext& context) { return expansion->backward(context); });
+  }
   const Tensor output =
       convolve(*plan, restate.input(input), restate.weight(weight), bias, training, direction);
   return op.finish(output, {input, weight}, [=](const BackwardContext& context) {

@@ -49,6 +49,11 @@ void run_col2im(const ConvPlan& plan, const DeferredAffine& gradient, const Tens
                                &epilogue});
 }
 
+DeferredAffine input_rows_for(const ConvPlan& plan, const Tensor& input) {
+  const bool is_depthwise = plan.forward.depthwise && plan.transposed->depthwise;
+  return is_depthwise ? as_rows_or_factors(input) : as_rows(input);
+}
+
 Tensor bias_gradient(const Tensor& gradient) {
   if (!reads_best_as_rows(gradient)) {
     std::vector axes = {0, 2, 3};
@@ -84,7 +89,7 @@ Tensor convolve(const ConvPlan& plan, const Tensor& input, const Tensor& weight,
   if (may_feed_batch_norm) output.gather_moments();
   const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
   output.epilogue().bias = read_address(dense_bias);
-  const DeferredAffine rows = as_rows(input);
+  const DeferredAffine rows = input_rows_for(plan, input);
   const kernels::ConvCall call = {rows.prologue(),
                                   weight_steps(weight, geometry.groups, transposed),
                                   read_address(weight), &output.epilogue()};
@@ -108,7 +113,7 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
   // The weight and its gradient share one set of steps.
   const Tensor dense_weight = is_dense(weight) ? weight : weight.clone();
   if (context.needs_grad(1)) gradients[1] = new_weight_gradient(plan.geometry, dense_weight);
-  const DeferredAffine input_rows = as_rows(input);
+  const DeferredAffine input_rows = input_rows_for(plan, input);
   const DeferredAffine gradient_rows = as_rows(gradient);
   // A pass over the gradient gives both gradients; otherwise the weight's takes the input's
   // windows.
@@ -125,7 +130,7 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
   if (!context.needs_grad(0)) return gradients;
 
   RowOutput input_gradient = RowOutput::for_input_gradient(
-      context, input.shape(), input.dtype(), pending_affine(input).get(),
+      context, input.shape(), input.dtype(), pending_affine(input) ? &input_rows : nullptr,
       plan.geometry.mixed_precision && one_pass);
   if (one_pass) {
     call.epilogue = &input_gradient.epilogue();

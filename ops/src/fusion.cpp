@@ -9,6 +9,7 @@
 #include "core/internal/tape.h"
 #include "core/internal/tensor_impl.h"
 #include "kernels/tile/rows.h"
+#include "ops/src/expansion.h"
 
 namespace linnet {
 namespace {
@@ -36,16 +37,10 @@ struct NarrowRows final : Pending {
   std::shared_ptr<const Buffer> rows;
 };
 
-Tensor pending_tensor(const Shape& shape, DType dtype, std::shared_ptr<const Pending> pending) {
+Tensor tensor_over(const Shape& shape, DType dtype, std::shared_ptr<const Pending> pending) {
   return detail::TensorAccess::wrap(
       {std::make_shared<Storage>(element_count(shape) * size_of(dtype), std::move(pending)), dtype,
        shape, strides_for(shape, Layout::ChannelsLast), 0, false, nullptr});
-}
-
-/// Whether `tensor` shows its storage just as a channels-last tensor of this shape wrote it.
-bool is_whole(const Tensor& tensor, const Shape& shape) {
-  return impl_of(tensor).offset == 0 && tensor.shape() == shape &&
-         tensor.is_contiguous(Layout::ChannelsLast);
 }
 
 /// Null unless the tensor is the whole of a storage that is in bfloat16.
@@ -56,15 +51,17 @@ std::shared_ptr<const Buffer> narrow_rows(const Tensor& tensor) {
   return narrow && is_whole(tensor, narrow->shape) ? narrow->rows : nullptr;
 }
 
+std::shared_ptr<const GatheredSums> gathered_with(const Tensor& tensor) {
+  auto known = std::dynamic_pointer_cast<const GatheredSums>(impl_of(tensor).storage->summary());
+  return known && is_whole(tensor, known->shape) ? known : nullptr;
+}
+
 std::optional<kernels::ChannelSums> known_sums(const Tensor& tensor, const Tensor& constants) {
   const auto storage_of = [](const Tensor& t) {
     return t.defined() ? impl_of(t).storage : nullptr;
   };
-  const auto known = std::dynamic_pointer_cast<const GatheredSums>(storage_of(tensor)->summary());
-  if (!known || !is_whole(tensor, known->shape) ||
-      storage_of(known->constants) != storage_of(constants)) {
-    return std::nullopt;
-  }
+  const auto known = gathered_with(tensor);
+  if (!known || storage_of(known->constants) != storage_of(constants)) return std::nullopt;
   return known->sums;
 }
 
@@ -75,14 +72,15 @@ kernels::Prologue DeferredAffine::prologue() const {
   const auto narrow_gradient = narrow_rows(gradient);
   return {values.dtype(),
           values.size(1),
-          narrow_values ? narrow_values->data() : read_address(values),
+          narrow_values ? narrow_values->data() : read_address(expansion ? Tensor() : values),
           read_address(constants),
           narrow_gradient ? narrow_gradient->data() : read_address(gradient),
           activation,
           narrow_values,
           narrow_gradient,
           read_address(gates),
-          gates.defined() ? rows() / values.size(0) : 0};
+          gates.defined() ? rows() / values.size(0) : 0,
+          expansion ? std::make_shared<kernels::Factors>(expansion->factors()) : nullptr};
 }
 
 std::int64_t DeferredAffine::rows() const {
@@ -92,6 +90,24 @@ std::int64_t DeferredAffine::rows() const {
 void DeferredAffine::write(std::byte* destination) const {
   kernels::Epilogue epilogue = {destination, values.size(1)};
   kernels::transfer_rows(rows(), prologue(), epilogue);
+}
+
+bool is_whole(const Tensor& tensor, const Shape& shape) {
+  return impl_of(tensor).offset == 0 && tensor.shape() == shape &&
+         tensor.is_contiguous(Layout::ChannelsLast);
+}
+
+Tensor pending_tensor(const Shape& shape, const DeferredAffine& source,
+                      std::shared_ptr<const Pending> pending) {
+  Tensor tensor = tensor_over(shape, source.values.dtype(), std::move(pending));
+  for (const Tensor& part : {source.values, source.gradient}) {
+    if (!part.defined()) continue;
+    Storage& backing = *impl_of(part).storage;
+    // So that deferred values make no long chains.
+    if (!narrow_rows(part) && !Expansion::behind(part)) backing.materialise();
+    backing.add_dependent(impl_of(tensor).storage);
+  }
+  return tensor;
 }
 
 std::shared_ptr<const DeferredAffine> pending_affine(const Tensor& tensor) {
@@ -109,20 +125,21 @@ DeferredAffine as_rows(const Tensor& tensor) {
   return DeferredAffine(tensor.detach().contiguous(Layout::ChannelsLast));
 }
 
+DeferredAffine as_rows_or_factors(const Tensor& tensor) {
+  DeferredAffine rows = as_rows(tensor);
+  if (!rows.gradient.defined() && !rows.gates.defined())
+    rows.expansion = Expansion::behind(rows.values);
+  return rows;
+}
+
 Tensor defer(const DeferredAffine& affine) {
-  const Tensor& values = affine.values;
   Tensor deferred =
-      pending_tensor(values.shape(), values.dtype(), std::make_shared<DeferredAffine>(affine));
-  const std::shared_ptr<Storage>& storage = impl_of(deferred).storage;
-  bool can_wait = fusion_enabled();
-  for (const Tensor& part : {values, affine.gradient}) {
-    if (!part.defined()) continue;
-    Storage& backing = *impl_of(part).storage;
-    if (!narrow_rows(part)) backing.materialise();  // So that deferred values never chain.
-    backing.add_dependent(storage);
-    can_wait = can_wait && !backing.exposed();
-  }
-  if (!can_wait) storage->materialise();
+      pending_tensor(affine.values.shape(), affine, std::make_shared<DeferredAffine>(affine));
+  const auto is_exposed = [](const Tensor& part) {
+    return part.defined() && impl_of(part).storage->exposed();
+  };
+  if (!fusion_enabled() || is_exposed(affine.values) || is_exposed(affine.gradient))
+    impl_of(deferred).storage->materialise();
   return deferred;
 }
 
@@ -134,12 +151,19 @@ kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gat
 }
 
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor) {
-  return known_sums(tensor, {});
+  const auto expansion = Expansion::behind(tensor);
+  return expansion ? expansion->moments() : known_sums(tensor, {});
 }
 
 std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
                                                         const Tensor& constants) {
   return known_sums(gradient, constants);
+}
+
+std::optional<std::vector<double>> known_gradient_totals(const Tensor& gradient) {
+  const auto known = gathered_with(gradient);
+  if (!known || !known->constants.defined()) return std::nullopt;
+  return known->sums.first;
 }
 
 RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow)
@@ -150,7 +174,7 @@ RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow)
                      element_count(shape) > shape[0] * shape[1];
   if (epilogue_.narrow) {
     const auto narrow = std::make_shared<NarrowRows>(shape);
-    tensor_ = pending_tensor(shape, dtype, narrow);
+    tensor_ = tensor_over(shape, dtype, narrow);
     epilogue_.values = narrow->rows->data();
   } else {
     tensor_ = empty(shape, dtype, Layout::ChannelsLast);

@@ -12,6 +12,8 @@
 // Joins tensors to the kernels' tile loads and stores. docs/architecture.md gives the rules.
 namespace linnet {
 
+class Expansion;
+
 /// A kernels::Prologue that owns its tensors: what a pending tensor holds in place of values.
 struct DeferredAffine final : Pending {
   /// Channels-last, with at least two axes.
@@ -26,7 +28,17 @@ struct DeferredAffine final : Pending {
   Tensor gradient;   // Laid out like `values`, or none.
   kernels::Activation activation;
   Tensor gates;  // [N, C, 1, 1] and contiguous, or none.
+
+  /// Stands for `values`, for a kernel that takes factors.
+  std::shared_ptr<const Expansion> expansion;
 };
+
+/// Whether `tensor` shows its storage just as a channels-last tensor of this shape wrote it.
+bool is_whole(const Tensor& tensor, const Shape& shape);
+
+/// A channels-last tensor whose values are formed from `source`, before that is next written.
+Tensor pending_tensor(const Shape& shape, const DeferredAffine& source,
+                      std::shared_ptr<const Pending> pending);
 
 /// The deferred affine of a tensor that is the whole of a pending storage; otherwise null.
 std::shared_ptr<const DeferredAffine> pending_affine(const Tensor& tensor);
@@ -38,6 +50,8 @@ bool reads_best_as_rows(const Tensor& tensor);
 /// How to read any tensor as rows: by its own deferred affine, or as channels-last values, copied
 /// if need be.
 DeferredAffine as_rows(const Tensor& tensor);
+/// The same for the depthwise kernel, which can leave an Expansion pending.
+DeferredAffine as_rows_or_factors(const Tensor& tensor);
 
 /// A tensor of the affine's values. It is pending unless fusion is off or they could change unseen.
 Tensor defer(const DeferredAffine& affine);
@@ -46,11 +60,13 @@ Tensor defer(const DeferredAffine& affine);
 kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gather,
                                  const kernels::Prologue& input = {});
 
-/// The statistics that the kernel which wrote `tensor` gathered, if they still hold.
+/// The statistics of `tensor`, if it need not be read for them.
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor);
 /// Likewise, the sums that the batch norm with these constants needs from its output's gradient.
 std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
                                                         const Tensor& constants);
+/// The first of those sums, which is the same for any batch norm.
+std::optional<std::vector<double>> known_gradient_totals(const Tensor& gradient);
 
 /// A channels-last tensor that a kernel is about to write through an Epilogue.
 class RowOutput {

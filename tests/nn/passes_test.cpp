@@ -78,6 +78,16 @@ TEST_F(BlockPasses, InvertedResidual) {
   expect_passes(block_of("mobilenetv2_100", "blocks.1.1"), 24, {6, 4, 0}, {13, 5, 0});
 }
 
+TEST_F(BlockPasses, ALargeExpansionIsNeverStored) {
+  nn::Module& block = block_of("mobilenetv2_100", "blocks.1.0");
+  const Tensor x = randn({4, 16, 112, 112}).set_requires_grad();
+  const PassCounter wide(sizeof(float) * 6 * x.numel());
+  const Tensor output = global_avg_pool(block(x));
+  EXPECT_EQ(wide.passes(), Passes());
+  output.backward(ones_like(output));
+  EXPECT_EQ(wide.passes(), Passes({1, 1, 0}));  // Its gradient.
+}
+
 TEST_F(BlockPasses, SqueezeExcite) {
   expect_passes(block_of("mobilenetv3_large_100", "blocks.2.1"), 40, {7, 4, 0}, {16, 6, 0});
 }
