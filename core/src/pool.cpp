@@ -25,7 +25,7 @@ constexpr std::size_t kSegmentBytes = std::size_t{1} << 30;
 constexpr std::size_t kMaxIdleBytes = std::size_t{8} << 30;
 // Smaller blocks come from the far end of a mapping. A weight's gradient outlives the activations
 // around it, and would split the space that they leave.
-constexpr std::size_t kLeastLargeBytes = 256 << 10;
+constexpr std::size_t kLeastLargeBytes = 640 << 10;
 // Keeps equally large tensors from landing on the same cache sets.
 constexpr std::size_t kStagger = 17 * kAlignment;
 
