@@ -172,13 +172,13 @@ class DepthwiseWorker {
           const PackedWeight<T>& packed = packed_[phase];
           const std::int64_t taps = phases_[phase].taps;
           const std::int64_t at = (first + lane) * taps;
-          const TapWork<T> work = {phases_[phase],
-                                   0,
-                                   ring + lane,
-                                   writer_ ? packed.weight() + at : nullptr,
-                                   writer_ ? product + lane : nullptr,
-                                   partner + lane,
-                                   has_gradient_ ? packed.gradient(worker_) + at : nullptr};
+          TapWork<T> work = {phases_[phase],
+                             0,
+                             ring + lane,
+                             writer_ ? packed.weight() + at : nullptr,
+                             writer_ ? product + lane : nullptr,
+                             partner + lane,
+                             has_gradient_ ? packed.gradient(worker_) + at : nullptr};
           apply_taps(work, prefetcher_);
         }
       }

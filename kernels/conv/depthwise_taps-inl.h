@@ -197,7 +197,7 @@ void take_groups(TapWork<T>& work, Prefetcher& prefetcher) {
 
 /// The groups fit the registers. Their sizes suit 3x3, 5x5 and 7x7, and their phases.
 template <typename T>
-void apply_taps(TapWork<T> work, Prefetcher& prefetcher) {
+void apply_taps(TapWork<T>& work, Prefetcher& prefetcher) {
   if (work.lines.sliding_width == 3) take_groups<3, 3>(work, prefetcher);
   if (work.lines.sliding_width == 5) take_groups<1, 5>(work, prefetcher);
   if (work.lines.sliding_width == 7) take_groups<1, 7>(work, prefetcher);
