@@ -82,7 +82,7 @@ std::vector<double> sum_shares(std::int64_t rows, int workers, const Work& work)
 }
 
 /// [C + 1, C]: the sums of products about `origin`, and then the plain sums. A tile is summed in T
-/// about the mean of the one before, where little cancels.
+/// about the mean of the one before, or the first about its own, where little cancels.
 template <typename T>
 std::vector<double> sum_products(Range rows, const Prologue& input, const T* origin) {
   const std::int64_t channels = input.channels;
@@ -95,7 +95,11 @@ std::vector<double> sum_products(Range rows, const Prologue& input, const T* ori
   std::vector<T> pivot(channels);
   std::vector<double> shift(channels);
   std::vector<double> totals((channels + 1) * channels);
-  centred.reader().load({rows.begin, 1}, {0, channels}, pivot.data(), channels);
+  const std::int64_t first_rows = std::min(kTileRows, rows.size());
+  centred.load({rows.begin, rows.begin + first_rows}, origin);
+  for (std::int64_t c = 0; c < channels; ++c) {
+    pivot[c] = origin[c] + sums[c] / static_cast<T>(first_rows);
+  }
   for_each_tile(rows, [&](Range tile, Range next) HWY_ATTR {
     prefetcher.clear();
     centred.reader().prefetch(next);
