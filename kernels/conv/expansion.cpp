@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "core/internal/dispatch.h"
-#include "kernels/conv/conv.h"
 #include "kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE

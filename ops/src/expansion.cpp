@@ -38,10 +38,6 @@ Tensor in_whole_vectors(const Tensor& matrix, DType dtype) {
       .copy_(matrix);
 }
 
-std::vector<double> doubles_of(const Tensor& dense) {
-  return {dense.data<double>(), dense.data<double>() + dense.numel()};
-}
-
 }  // namespace
 
 bool Expansion::pays(const ConvPlan& plan, const Tensor& input, const Tensor& bias) {
@@ -98,9 +94,10 @@ std::optional<kernels::ChannelSums> Expansion::moments() const {
   const auto& [mean, scatter] = input_moments();
   const Tensor weight = weight_.to(DType::Float64);
   const Tensor diagonal = strided_view(scatter, mean.shape(), {mean.numel() + 1});
-  const std::vector<double> terms = doubles_of(matmul(diagonal, weight * weight));
-  kernels::ChannelSums sums = {static_cast<double>(input_.rows()), doubles_of(matmul(mean, weight)),
-                               doubles_of(sum(matmul(scatter, weight) * weight, {0}))};
+  const std::vector<double> terms = matmul(diagonal, weight * weight).to_vector<double>();
+  kernels::ChannelSums sums = {static_cast<double>(input_.rows()),
+                               matmul(mean, weight).to_vector<double>(),
+                               sum(matmul(scatter, weight) * weight, {0}).to_vector<double>()};
   detail::ProfileTimer::note_work(kAlgorithm, 0);
   for (std::size_t c = 0; c < terms.size(); ++c) {
     if (!(sums.second[c] >= kLeastVarianceShare * terms[c])) return std::nullopt;
