@@ -135,14 +135,12 @@ struct Activations {
                        out.op("Erf", {out.op("Div", {x, out.scalar(std::numbers::sqrt2)})}));
     }
     static constexpr ActivationInfo kInfo = {"gelu", onnx};
-    static HWY_INLINE V value(V x, V) { return x * normal_cdf(x); }
+    static HWY_INLINE V value(V x, V) { return gelu(x); }
     static HWY_INLINE V gradient(V x, V, V g) {
-      V bell;
-      const V cdf = normal_cdf(x, &bell);
-      return g * hn::MulAdd(x, number(kPeakDensity) * bell, cdf);
+      return g * hn::MulAdd(x, bell(x, number(kPeakDensity)), normal_cdf(x));
     }
     static HWY_INLINE V gradient_at(V x, V y, V g) {
-      return g * hn::MulAdd(x, number(kPeakDensity) * exp(x * x * number(-0.5)), gate_of(x, y));
+      return g * hn::MulAdd(x, bell(x, number(kPeakDensity)), gate_of(x, y));
     }
   };
 

@@ -93,11 +93,21 @@ T scalar_normal_cdf(T x) {
   return static_cast<T>(std::erfc(-x / std::numbers::sqrt2) / 2);
 }
 
-/// The chance that a standard normal variable is below x. `bell` becomes exp(-x^2 / 2).
+/// factor * exp(-x^2 / 2)
 template <typename V>
-HWY_INLINE V normal_cdf(V x, V* bell = nullptr) {
-  if (bell != nullptr) *bell = exp(x * x * splat<Lane<V>>(-0.5));
+HWY_INLINE V bell(V x, V factor) {
+  return factor * exp(x * x * splat<Lane<V>>(-0.5));
+}
+
+/// The chance that a standard normal variable is below x.
+template <typename V>
+HWY_INLINE V normal_cdf(V x) {
   return each_lane(scalar_normal_cdf, x);
+}
+
+template <typename V>
+HWY_INLINE V gelu(V x) {
+  return x * normal_cdf(x);
 }
 
 #if HWY_NATIVE_FMA
@@ -146,17 +156,29 @@ HWY_INLINE Floats exp(Floats x, Floats low = splat(0.0F)) {
   return hn::MulAdd(parts.fraction, scale, scale) * power_of_two(parts.exponent - half);
 }
 
-/// Beside 1 a denormal is lost, so this takes fewer steps than `exp`.
+/// 2^lift * exp(-x) = scale * exp(-remainder). It takes fewer steps than `exp`, but the scale
+/// cannot be denormal.
+struct DecayParts {
+  HWY_INLINE explicit DecayParts(Floats x, float lift = 0) {
+    const Floats rounder = splat(0x1.8p23F + 127 + lift);  // It leaves the exponent's bits lowest.
+    const Floats rounded = hn::NegMulAdd(x, splat(std::numbers::log2e_v<float>), rounder);
+    const Floats n = rounded - rounder;
+    scale = from_bits(hn::ShiftLeft<23>(bits_of(rounded)));
+    remainder = hn::MulAdd(n, splat(kLn2Low), hn::MulAdd(n, splat(kLn2High), x));
+  }
+
+  Floats scale;
+  Floats remainder;
+};
+
+/// A minimax fit of exp(-r), for |r| <= ln(2) / 2.
+HWY_INLINE Floats small_decay(Floats r) {
+  return polynomial(r, -0.008297655F, 0.041915382F, -0.16667575F, 0.49998895F, -0.9999997F, 1.0F);
+}
+
 HWY_INLINE Floats inverse_sigmoid(Floats x) {
-  const Floats limited = clamp(x, splat(-89.0F), splat(87.0F));
-  const Floats rounder = splat(0x1.8p23F + 127);  // It leaves the exponent's bits lowest.
-  const Floats rounded = hn::NegMulAdd(limited, splat(std::numbers::log2e_v<float>), rounder);
-  const Floats n = rounded - rounder;
-  const Floats r = hn::MulAdd(n, splat(kLn2Low), hn::MulAdd(n, splat(kLn2High), limited));
-  // A minimax fit of exp(-r), for |r| <= ln(2) / 2.
-  const Floats rest =
-      polynomial(r, -0.008297655F, 0.041915382F, -0.16667575F, 0.49998895F, -0.9999997F, 1.0F);
-  return hn::MulAdd(from_bits(hn::ShiftLeft<23>(bits_of(rounded))), rest, splat(1.0F));
+  const DecayParts parts(clamp(x, splat(-89.0F), splat(87.0F)));  // Beside 1 a denormal is lost.
+  return hn::MulAdd(parts.scale, small_decay(parts.remainder), splat(1.0F));
 }
 
 HWY_INLINE Floats tanh(Floats x) {
@@ -233,19 +255,34 @@ HWY_INLINE Floats pow(Floats x, Floats y) {
                         hn::IfThenElse(odd, hn::CopySign(magnitude, x), magnitude));
 }
 
-HWY_INLINE Floats normal_cdf(Floats x, Floats* bell = nullptr) {
-  const Floats distance = clamp(hn::Abs(x), splat(0.0F), splat(14.5F));
-  const Floats half = distance * splat(-0.5F);
+/// |x|, up to where the bell is 0.
+HWY_INLINE Floats bell_distance(Floats x) { return clamp(hn::Abs(x), splat(0.0F), splat(14.5F)); }
+
+/// The factor joins in before the result can be denormal.
+HWY_INLINE Floats bell(Floats x, Floats factor) {
+  const Floats distance = bell_distance(x);
+  const Floats half = distance * splat(0.5F);
   const Floats exponent = half * distance;
-  const Floats t = splat(1.0F) / (distance + splat(3.0F));
-  // A minimax fit of the tail's area over exp(-x^2 / 2), so the tail keeps its relative accuracy.
-  const Floats ratio =
-      t * polynomial(t * splat(3.0F), -0.06732821F, 0.38422665F, -0.8047122F, 0.6468037F,
-                     -0.15345071F, 0.35704356F, 0.33790874F, 0.4006392F, 0.39886934F);
-  const Floats height = exp(exponent, hn::MulSub(half, distance, exponent));
-  if (bell != nullptr) *bell = height;
-  const Floats tail = ratio * height;
+  const DecayParts parts(exponent, 64);
+  const Floats lost = hn::MulSub(half, distance, exponent);
+  return factor * (parts.scale * small_decay(parts.remainder + lost)) * splat(0x1p-64F);
+}
+
+/// A minimax fit of the tail's area over the bell, so the tail keeps its relative accuracy.
+HWY_INLINE Floats tail_over_bell(Floats distance) {
+  return polynomial(distance, 0.3989469F, 3.9381201F, 17.758928F, 42.47905F, 48.459473F) /
+         polynomial(distance, 1.0F, 9.872028F, 45.500526F, 116.54523F, 162.28827F, 96.918945F);
+}
+
+HWY_INLINE Floats normal_cdf(Floats x) {
+  const Floats tail = bell(x, tail_over_bell(bell_distance(x)));
   return hn::IfThenElse(hn::Lt(x, splat(0.0F)), tail, splat(1.0F) - tail);
+}
+
+HWY_INLINE Floats gelu(Floats x) {
+  const Floats distance = bell_distance(x);
+  const Floats step = hn::IfThenZeroElse(hn::Lt(x, splat(0.0F)), splat(1.0F));
+  return hn::MulSub(x, step, bell(x, distance * tail_over_bell(distance)));
 }
 
 #endif

@@ -69,8 +69,10 @@ TEST_F(Accuracy, SigmoidAndSilu) {
 }
 
 TEST_F(Accuracy, Gelu) {
+  const Tensor into_denormals = rand({1 << 16}) * 0.4 - 13.3;
   expect_accurate([](const Tensor& x) { return gelu(x); },
-                  [](double v) { return v * std::erfc(-v / std::numbers::sqrt2) / 2; }, 10);
+                  [](double v) { return v * std::erfc(-v / std::numbers::sqrt2) / 2; }, 10,
+                  cat({every_kind_of_float(), into_denormals}));
 }
 
 TEST_F(Accuracy, Pow) {
