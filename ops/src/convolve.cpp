@@ -55,6 +55,8 @@ DeferredAffine input_rows_for(const ConvPlan& plan, const Tensor& input) {
 }
 
 Tensor bias_gradient(const Tensor& gradient) {
+  if (const auto totals = known_gradient_totals(gradient))
+    return from_vector(*totals).to(gradient.dtype());
   if (!reads_best_as_rows(gradient)) {
     std::vector axes = {0, 2, 3};
     axes.resize(gradient.dim() - 1);

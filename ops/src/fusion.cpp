@@ -16,7 +16,8 @@ namespace {
 
 struct GatheredSums final : Summary {
   Shape shape;
-  Tensor constants;  // Of the batch norm whose gradient sums these are; none for moments.
+  kernels::Gather kind = kernels::Gather::Nothing;
+  Tensor constants;  // For gradient sums, those of their batch norm, if there is one.
   kernels::ChannelSums sums;
 };
 
@@ -51,18 +52,9 @@ std::shared_ptr<const Buffer> narrow_rows(const Tensor& tensor) {
   return narrow && is_whole(tensor, narrow->shape) ? narrow->rows : nullptr;
 }
 
-std::shared_ptr<const GatheredSums> gathered_with(const Tensor& tensor) {
+std::shared_ptr<const GatheredSums> gathered_with(const Tensor& tensor, kernels::Gather kind) {
   auto known = std::dynamic_pointer_cast<const GatheredSums>(impl_of(tensor).storage->summary());
-  return known && is_whole(tensor, known->shape) ? known : nullptr;
-}
-
-std::optional<kernels::ChannelSums> known_sums(const Tensor& tensor, const Tensor& constants) {
-  const auto storage_of = [](const Tensor& t) {
-    return t.defined() ? impl_of(t).storage : nullptr;
-  };
-  const auto known = gathered_with(tensor);
-  if (!known || storage_of(known->constants) != storage_of(constants)) return std::nullopt;
-  return known->sums;
+  return known && known->kind == kind && is_whole(tensor, known->shape) ? known : nullptr;
 }
 
 }  // namespace
@@ -151,19 +143,22 @@ kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gat
 }
 
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor) {
-  const auto expansion = Expansion::behind(tensor);
-  return expansion ? expansion->moments() : known_sums(tensor, {});
+  if (const auto expansion = Expansion::behind(tensor)) return expansion->moments();
+  const auto known = gathered_with(tensor, kernels::Gather::Moments);
+  return known ? std::optional(known->sums) : std::nullopt;
 }
 
 std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
                                                         const Tensor& constants) {
-  return known_sums(gradient, constants);
+  const auto known = gathered_with(gradient, kernels::Gather::GradientSums);
+  const bool is_of_norm = known && known->constants.defined() &&
+                          impl_of(known->constants).storage == impl_of(constants).storage;
+  return is_of_norm ? std::optional(known->sums) : std::nullopt;
 }
 
 std::optional<std::vector<double>> known_gradient_totals(const Tensor& gradient) {
-  const auto known = gathered_with(gradient);
-  if (!known || !known->constants.defined()) return std::nullopt;
-  return known->sums.first;
+  const auto known = gathered_with(gradient, kernels::Gather::GradientSums);
+  return known ? std::optional(known->sums.first) : std::nullopt;
 }
 
 RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow)
@@ -219,9 +214,10 @@ void RowOutput::pass_back_through(const DeferredAffine& input) {
 }
 
 Tensor RowOutput::finish() {
-  if (epilogue_.gather == kernels::Gather::Moments || (input_ && input_->constants.defined())) {
+  if (epilogue_.gather != kernels::Gather::Nothing) {
     auto gathered = std::make_shared<GatheredSums>();
     gathered->shape = tensor_.shape();
+    gathered->kind = epilogue_.gather;
     if (input_) gathered->constants = input_->constants;
     gathered->sums = epilogue_.total();
     impl_of(tensor_).storage->set_summary(std::move(gathered));

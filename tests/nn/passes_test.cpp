@@ -70,6 +70,11 @@ TEST_F(BlockPasses, CurvesFuseAsAClampDoes) {
   expect_fused(nn::Sigmoid());
 }
 
+TEST_F(BlockPasses, ABiasBeforeAnActivationTakesNoPassOfItsOwn) {
+  nn::Sequential block(nn::Conv2d(16, 24, 3, {.padding = 1}), nn::GELU());
+  expect_passes(block, 16, {2, 1, 0}, {3, 2, 0});
+}
+
 TEST_F(BlockPasses, DepthwiseSeparable) {
   expect_passes(block_of("mobilenetv1_100", "blocks.0.0"), 32, {3, 2, 0}, {8, 3, 0});
 }

@@ -345,6 +345,20 @@ TEST_F(Fusion, AWriteDropsGatheredStatistics) {
   EXPECT_TRUE(matches(pending_activation(raw), pending_activation(raw.contiguous()), 1e-5));
 }
 
+TEST_F(Fusion, ABiasTakesItsGradientFromGatheredSumsButNotFromMoments) {
+  const Tensor x = small_integers({2, 8, 5, 5});
+  const Tensor weight = small_integers({8, 8, 1, 1});
+  const Tensor bias = small_integers({8}).set_requires_grad();
+  const Tensor has_moments = conv2d(x, weight);
+  const Tensor output = conv2d(x, weight, bias);
+  output.backward(has_moments, {.retain_graph = true});
+  EXPECT_TRUE(matches(bias.grad(), sum(has_moments, {0, 2, 3})));
+
+  bias.set_grad({});
+  relu(output).backward(has_moments);
+  EXPECT_TRUE(matches(bias.grad(), sum(where(output > 0, has_moments, 0), {0, 2, 3})));
+}
+
 TEST_F(Fusion, AKeptPointerBacksNoPendingTensor) {
   const Tensor raw = raw_convolution();
   const Tensor expected = pending_activation(raw).clone();
