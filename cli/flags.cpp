@@ -124,6 +124,7 @@ constexpr std::pair<const char*, const char*> kPinnable[] = {
     {"--patience", "patience"},
     {"--balance", "balance"},
     {"--freeze-backbone", "freeze_backbone"},
+    {"--freeze-early-stages", "freeze_early_stages"},
     {"--sync-batch-norm", "sync_batch_norm"},
     {"--cache-mib", "cache_bytes"},
     {"--precision", "mixed_precision"}};
@@ -235,6 +236,13 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
       ->type_name("FILE");
   command.add_flag("--freeze-backbone", options.freeze_backbone,
                    "Train only the classifier or decoder");
+  options.freeze_early_stages.reset();
+  command
+      .add_flag_function(
+          "--freeze-early-stages,!--no-freeze-early-stages",
+          [&](std::int64_t count) { options.freeze_early_stages = count > 0; },
+          "After a fifth of the epochs. Default: in short fine-tunes of some models")
+      ->take_last();
   command.add_flag("--sync-batch-norm", options.sync_batch_norm,
                    "Under mpirun, normalise over the whole batch, not each rank's shard");
   add_text(command, "--cache-mib", "Memory for decoded images. Default: 1024",

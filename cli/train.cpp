@@ -50,10 +50,11 @@ void print_plan(const Trainer& trainer) {
   print_skipped(splits.skipped);
   print_warnings(splits.findings);
   for (const std::string& line : describe_data(trainer)) print_note(line);
-  print_note(fmt::format("{}, batch {}, learning rate {:.3g}, {}, {}{}", options.model,
+  print_note(fmt::format("{}, batch {}, learning rate {:.3g}, {}, {}{}{}", options.model,
                          options.batch_size, options.lr, options.optimizer,
                          options.mixed_precision ? "bf16" : "fp32",
-                         options.whiten == true ? ", whitening" : ""));
+                         options.whiten == true ? ", whitening" : "",
+                         options.freeze_early_stages == true ? ", freezing the early stages" : ""));
   if (distributed::world_size() > 1) {
     print_note(fmt::format("{} ranks, {} thread{} on rank 0, batch norm over {}",
                            distributed::world_size(), num_threads(), num_threads() == 1 ? "" : "s",

@@ -34,4 +34,12 @@ std::vector<FeatureInfo> Backbone::feature_info() const {
   return info;
 }
 
+std::vector<Module*> Backbone::stages_up_to(std::int64_t stride) {
+  std::vector<Module*> layers;
+  for (const Stage& stage : stages_) {
+    if (stage.output.stride <= stride) layers.push_back(stage.layer);
+  }
+  return layers;
+}
+
 }  // namespace linnet::nn

@@ -254,6 +254,20 @@ TEST_F(Interruptions, SlurmsWarningSavesAndABareResumeEndsWithTheSameBits) {
               contents(here / "unbroken/model.safetensors"));
 }
 
+TEST_F(Interruptions, AShortFineTuneFreezesTheEarlyStagesAndAResumeKeepsTheChoice) {
+  nn::save_tensors(here / "published", nn::create_model("mobilenetv2_050")->state());
+  const std::string flags =
+      "train --data data --epochs 2 --model mobilenetv2_050 --weights published";
+  const auto freezing = HasSubstr("freezing the early stages");
+  EXPECT_THAT(run(flags + " --out frozen").err, freezing);
+  EXPECT_THAT(run("train --resume --out frozen").err, freezing);
+  EXPECT_THAT(run("train --resume --out frozen --no-freeze-early-stages").err,
+              HasSubstr("freeze_early_stages is false, but was true"));
+  text(flags + " --out whole --no-freeze-early-stages");
+  const Outcome resumed = run(flags + " --out whole --resume");
+  EXPECT_THAT(resumed.err, ::testing::AllOf(HasSubstr("Resuming"), Not(freezing)));
+}
+
 TEST_F(Interruptions, AFailedWriteStopsWithItsCause) {
   // The first checkpoint fits. The next one, with the optimizer's moments, does not.
   const Outcome outcome = Process(linnet(train("run")), here.path(), 5 << 20).finish();

@@ -198,6 +198,20 @@ TEST(Ranks, TheTrainerMatchesOneProcess) {
   }
 }
 
+TEST(Ranks, ScoreTheModelOfRank0WithFrozenEarlyStages) {
+  const auto check_score = [](const EpochReport& report, Trainer& trainer) {
+    const Evaluation alone = evaluate(trainer.classifier().network(), trainer.data().validation);
+    EXPECT_NEAR(report.validation_loss, alone.loss, kTolerance) << report.epoch;
+  };
+  Trainer(shades(24), shades(8, 24),
+          {.model = "mobilenet_tiny",
+           .epochs = 3,
+           .batch_size = 12,
+           .on_epoch = check_score,
+           .freeze_early_stages = true})
+      .run();
+}
+
 TEST(Ranks, ResumeTheRunOfOneProcessFromAFolderThatOnlyRank0Has) {
   Trainer unbroken = exact_trainer(tiny_run(), false);
   unbroken.run();

@@ -1,7 +1,8 @@
-// The parts of a recipe that shorten a run: Muon, whitening, and a frozen backbone's kept features.
+// The parts of a recipe that shorten a run: Muon, whitening, freezing, and kept features.
 #include <atomic>
 
 #include "tests/train/fixtures.h"
+#include "train/internal/early_stages.h"
 
 namespace linnet::fixtures {
 namespace {
@@ -99,12 +100,14 @@ TrainOptions frozen_run(const fs::path& out = {}) {
 }
 
 /// Runs, and returns how many images went through the backbone.
-std::int64_t images_seen(Trainer& trainer, TrainResult& result) {
+std::int64_t images_seen(Trainer& trainer, TrainResult& result, const char* first = "conv") {
   std::int64_t images = 0;
-  trainer.classifier().network().submodule("conv").on_forward(
-      [&](const Tensor& input, const Tensor&) { images += input.size(0); });
+  nn::Module& layer = trainer.classifier().network().submodule(first);
+  layer.on_forward([&](const Tensor& input, const Tensor& output) {
+    if (!output.is_same(input)) images += input.size(0);
+  });
   result = trainer.run();
-  trainer.classifier().network().submodule("conv").on_forward({});
+  layer.on_forward({});
   return images;
 }
 
@@ -200,6 +203,152 @@ TEST(FrozenBackbone, ReportsImagesThatVanish) {
   EXPECT_GT(in_training, 0);
   EXPECT_EQ(result.skipped.size(), in_training);
   EXPECT_EQ(result.evaluation.accuracy(), 1);
+}
+
+/// Of this model, the early stages are `conv_stem` and `bn1`.
+TrainOptions freezing_run(const fs::path& out = {}) {
+  return {.model = "mobilenet_tiny",
+          .augment = data::Augment::Flips,
+          .epochs = 6,
+          .batch_size = 16,
+          .out = out,
+          .optimizer = "adamw",
+          .whiten = false,
+          .freeze_early_stages = true};
+}
+
+TEST(EarlyStages, TrainForAFifthOfTheEpochsAndAreThawedAfterTheRun) {
+  std::map<std::string, std::vector<double>> before;
+  std::map<std::string, std::int64_t> last_change;
+  TrainOptions options = freezing_run();
+  options.on_epoch = [&](const EpochReport& report, Trainer& trainer) {
+    for (const auto& [name, tensor] : trainer.classifier().network().state()) {
+      const std::vector<double> values = tensor.to_vector<double>();
+      if (std::exchange(before[name], values) != values) last_change[name] = report.epoch;
+    }
+  };
+  Trainer trainer(shades(40), options);
+  trainer.run();
+  for (const auto& [name, epoch] : last_change) {
+    EXPECT_EQ(epoch, name.starts_with("conv_stem") || name.starts_with("bn1") ? 2 : 6) << name;
+  }
+  EXPECT_TRUE(trainer.classifier().network().parameters().front().requires_grad());
+}
+
+TEST(EarlyStages, SeeTheHeldOutImagesOnceWhenFrozenAndTheScoresAreTheSame) {
+  const auto run = [](std::int64_t cache_bytes, std::int64_t patience, TrainResult& result) {
+    TrainOptions options = freezing_run();
+    options.cache_bytes = cache_bytes;
+    options.patience = patience;
+    Trainer trainer(shades(40), options);
+    return images_seen(trainer, result, "conv_stem");
+  };
+  constexpr std::int64_t kMapBytes = std::int64_t{8} * 16 * 8 * 8 * 4;
+  TrainResult kept;
+  TrainResult whole;
+  TrainResult patient;
+  // In steps, for batch norm's statistics, and in scoring.
+  EXPECT_EQ(run(kMapBytes, 0, kept), 6 * 32 + 3 * 32 + 2 * 8);
+  EXPECT_EQ(run(kMapBytes - 1, 0, whole), 6 * 32 + 3 * 32 + 6 * 8);
+  EXPECT_EQ(run(kMapBytes, 6, patient), 6 * 32 + 6 * 32 + 2 * 8);
+  for (std::size_t epoch = 0; epoch < 6; ++epoch) {
+    EXPECT_EQ(kept.epochs.at(epoch).validation_loss, whole.epochs.at(epoch).validation_loss);
+  }
+  EXPECT_EQ(kept.evaluation.loss, patient.evaluation.loss);
+}
+
+TEST(EarlyStages, AResumeBeforeOrAfterTheyFreezeGivesTheSameBits) {
+  for (const std::int64_t step : {3, 4, 7}) expect_resume_gives_same_bits(freezing_run, step);
+}
+
+TEST(EarlyStages, ABestEpochFromBeforeTheyFrozeIsScoredWithItsOwn) {
+  const Scratch scratch;
+  TrainOptions options = freezing_run(scratch.path());
+  double calls = 0;
+  options.metric = {"earliness", [&](const Tensor&, const Tensor&) { return -++calls; }};
+  const TrainResult first = Trainer(shades(40), options).run();
+  ASSERT_EQ(first.best_epoch, 1);
+  options.resume = true;
+  const TrainResult again = Trainer(shades(40), options).run();
+  EXPECT_EQ(again.best_scores.loss, first.epochs.at(0).validation_loss);
+  EXPECT_EQ(again.scores.loss, first.epochs.at(5).validation_loss);
+}
+
+TEST(EarlyStages, EndAtStride8AndTheRestGivesTheNetworksOutput) {
+  for (const char* name : {"mobilenetv2_050", "resnet18", "convnext_atto"}) {
+    const auto network = nn::create_model(name, {.classes = 3});
+    network->eval();
+    const NoGrad no_grad;
+    const Tensor images = randn({2, 3, 32, 48});
+    const auto stages = training::EarlyStages::of(*network);
+    if (!stages) FAIL() << name;
+    const auto cut = stages->cut(images);
+    if (!cut) FAIL() << name;
+    const Tensor map = cut->features(images).clone();
+    EXPECT_THAT(map.shape(), ::testing::ElementsAre(2, ::testing::_, 4, 6)) << name;
+    EXPECT_EQ(stages->map_bytes({32, 48}), map[0].numel() * 4) << name;
+    EXPECT_EQ((*cut->rest)(map).to_vector<float>(), (*network)(images).to_vector<float>()) << name;
+  }
+}
+
+struct Doubling : nn::Backbone {
+  Doubling() : Backbone(1) {
+    for (const char* name : {"a", "b", "c"})
+      add_stage(child(name, nn::Conv2d(1, 1, 2, {.stride = 2})), 2, 1);
+  }
+  Tensor embed(const Tensor& x) override { return global_avg_pool(last_map(x * 2)); }
+  Tensor forward(const Tensor& x) override { return cat({embed(x), -embed(x)}, 1); }
+};
+
+TEST(EarlyStages, AreScoredWithTheRestIfTheNetworkEditsTheirInput) {
+  TrainOptions options = tiny_run();
+  options.network = std::make_shared<Doubling>();
+  options.freeze_early_stages = true;
+  Trainer trainer(shades(40), options);
+  const double loss = trainer.run().evaluation.loss;
+  EXPECT_EQ(loss, evaluate(*options.network, trainer.data().validation).loss);
+}
+
+TEST(EarlyStages, AreFrozenUnaskedOnlyInAShortFineTuneOfOthersWeights) {
+  const Scratch scratch;
+  for (const char* name : {"mobilenet_tiny", "mobilenetv2_050"})
+    nn::save_tensors(scratch / name, nn::create_model(name, {.classes = 2})->state());
+  Trainer(shades(40), {.model = "mobilenetv2_050"}).classifier().save(scratch / "own");
+  const auto settled = [&](const std::function<void(TrainOptions&)>& edit) {
+    TrainOptions options = freezing_run();
+    options.model = "mobilenetv2_050";
+    options.weights = scratch / options.model;
+    options.freeze_early_stages.reset();
+    edit(options);
+    return Trainer(shades(40), options).options();
+  };
+  const auto freezes = [&](const std::function<void(TrainOptions&)>& edit) {
+    return settled(edit).freeze_early_stages == true;
+  };
+  EXPECT_TRUE(freezes([](TrainOptions& options) { options.epochs = 250; }));
+  EXPECT_FALSE(freezes([](TrainOptions& options) { options.epochs = 251; }));
+  EXPECT_FALSE(freezes([](TrainOptions& options) { options.epochs = 1; }));
+  EXPECT_FALSE(freezes([](TrainOptions& options) { options.freeze_backbone = true; }));
+  EXPECT_FALSE(freezes([](TrainOptions& options) { options.weights.clear(); }));
+  EXPECT_FALSE(freezes([&](TrainOptions& options) { options.weights = scratch / "own"; }));
+  EXPECT_FALSE(freezes([&](TrainOptions& options) {
+    options.model = "mobilenet_tiny";
+    options.weights = scratch / options.model;
+  }));
+
+  const auto as_a_program = [](TrainOptions& options) {
+    options.freeze_early_stages = TrainOptions().freeze_early_stages;
+  };
+  EXPECT_FALSE(freezes(as_a_program));
+  EXPECT_DOUBLE_EQ(settled([](TrainOptions&) {}).lr, 1.4 * settled(as_a_program).lr);
+}
+
+TEST(EarlyStages, AreRefusedWhereThereAreNone) {
+  TrainOptions options = tiny_run();
+  options.freeze_early_stages = true;
+  EXPECT_THAT([&] { Trainer(shades(40), options); }, throws_with("needs", "three strides"));
+  options.freeze_backbone = true;
+  EXPECT_THAT([&] { Trainer(shades(40), options); }, throws_with("not both"));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "train/internal/distributed/replica.h"
+#include "train/internal/early_stages.h"
 #include "train/internal/feature_cache.h"
 #include "train/internal/network.h"
 #include "train/internal/output_folder.h"
@@ -67,19 +68,27 @@ class Run {
                      const std::optional<Checkpoint>& checkpoint);
   void build_network(const ModelInfo& info, const std::optional<ModelFile>& weights);
   void open_feature_caches(data::LoaderOptions loading, bool is_new);
+  void prepare_early_stages();
   void restore(const Checkpoint& checkpoint);
 
   bool train_epoch(Trainer& trainer);
   /// `layers` is the network or, for kept features, its head.
   void train_step(nn::Module& layers, const data::Batch& batch);
   StepReport step_report() const;
+  void settle_batch_statistics();
   bool finish_epoch(Trainer& trainer);
-  std::optional<TaskScores> score_network(bool may_stop);
+  /// The network is as it was after so many epochs.
+  std::optional<TaskScores> score_network(std::int64_t epochs, bool may_stop);
   void note_best(const TaskScores& scores);
   const TaskScores& best_scores();
   /// Higher is better. Where the first metric is NaN, the loss decides.
   std::pair<bool, double> merit(const EpochReport& report) const;
   bool finished() const;
+  // These two are of the current epoch.
+  bool early_stages_are_frozen() const {
+    return recipe_.freeze_early_stages && epoch() >= thawed_epochs_;
+  }
+  FrozenLayers frozen_layers_now() const;
   bool agree_to_stop() const { return group_.any("checking for a stop", stop_requested); }
   bool agree_to_checkpoint() const;
   void write_output(const std::function<void(const OutputFolder&)>& write) const;
@@ -102,11 +111,13 @@ class Run {
   Setup setup_;
   nn::Module* head_ = nullptr;
   FrozenLayers frozen_;
+  FrozenLayers early_stages_;
+  std::int64_t thawed_epochs_ = 0;  // Before those freeze, and the kept features hold.
   std::optional<data::Loader> loader_;
   std::optional<data::Loader> measuring_loader_;  // For batch norm's statistics.
   // For a frozen backbone, where it can be done: one for each view of the training images.
   std::vector<FeatureCache> train_features_;
-  std::optional<FeatureCache> validation_features_;
+  std::optional<FeatureCache> validation_features_;  // For frozen early stages too.
   std::optional<RunOptimizer> optimizer_;
   std::optional<Report> report_;
   Progress progress_;

@@ -20,7 +20,7 @@ class Scoring {
           const TrainOptions* own = nullptr);
 
   void add_shard(data::Shard shard, const EvaluateOptions& options);
-  /// The same from the features of a frozen backbone, where the model is just the head.
+  /// The same from kept features, where the model is just the rest of the network.
   void add_shard(data::Shard shard, const EvaluateOptions& options, FeatureCache& features);
 
   TaskScores finish(const distributed::ProcessGroup& group = {}) const;

@@ -52,6 +52,7 @@ struct Recipe {
   /// The parameters that `classifier_lr_scale` and `freeze_backbone` mean. Empty for the task's
   /// head.
   std::vector<std::string> head = {};
+  bool freeze_early_stages = false;
 };
 
 /// The other settings of a run, which a resume takes over too but may change.

@@ -43,9 +43,7 @@ data::LoaderOptions with_batch_size(data::LoaderOptions options, std::int64_t ba
   return options;
 }
 
-}  // namespace
-
-bool FeatureCache::suits(nn::Module& network, const data::Dataset& dataset) {
+bool ends_in_classifier(nn::Module& network, const data::Dataset& dataset) {
   data::Loader loader(dataset, {.batch_size = 2});
   const Tensor images = loader.begin()->images;
   // Features that need a gradient then depend on the classifier's own weights.
@@ -60,46 +58,58 @@ bool FeatureCache::suits(nn::Module& network, const data::Dataset& dataset) {
          logits.to_vector<double>() == expected.to_vector<double>();
 }
 
-FeatureCache::FeatureCache(nn::Module& network, const data::Dataset& dataset,
-                           data::LoaderOptions options, std::int64_t epoch)
-    : network_(network),
+}  // namespace
+
+std::optional<Cut> cut_at_classifier(const std::shared_ptr<nn::Module>& network,
+                                     const data::Dataset& dataset) {
+  if (!ends_in_classifier(*network, dataset)) return {};
+  const auto classifier_input = [network](const Tensor& images) {
+    ClassifierStandIn stand_in(*network);
+    (*network)(images);
+    return stand_in.inputs.at(0);
+  };
+  return Cut{*network, classifier_input, {network, &nn::find_classifier(*network)}};
+}
+
+FeatureCache::FeatureCache(Cut cut, const data::Dataset& dataset, data::LoaderOptions options,
+                           std::int64_t epoch)
+    : cut_(std::move(cut)),
       dataset_(dataset),
       chunk_size_(evaluation_batch_size(dataset.preprocessing().size)),
       loader_(dataset, with_batch_size(std::move(options), chunk_size_)),
       epoch_(epoch),
-      states_(dataset.size()) {
-  const Tensor& weight = nn::find_classifier(network).weight();
-  features_ = empty({dataset.size(), weight.size(1)}, weight.dtype());
-}
+      features_(dataset.size()) {}
 
 bool FeatureCache::is_readable(std::int64_t index) {
-  if (states_[index] != State::Unknown) return states_[index] == State::Kept;
+  if (features_[index]) return features_[index]->defined();
   const NoGrad no_grad;
   const std::int64_t chunk = std::min(index / chunk_size_, chunks() - 1);
   loader_.seek(epoch_, chunk);
   // Where nothing in the chunk can be read, the loader goes on to another.
   if (const auto loaded = loader_.begin(); loaded != loader_.end()) {
     const MixedPrecision as_in_scoring(false);
-    ClassifierStandIn stand_in(network_);
-    network_.eval();
-    network_(as_input_of(network_, loaded->images));
-    const Tensor& rows = stand_in.inputs.at(0);
+    cut_.network.eval();
+    // A copy, since they may be a view of something larger.
+    const Tensor rows = cut_.features(as_input_of(cut_.network, loaded->images)).clone();
     for (std::int64_t row = 0; row < rows.size(0); ++row) {
-      features_[loader_.indices()[row]].copy_(rows[row]);
-      states_[loader_.indices()[row]] = State::Kept;
+      features_[loader_.indices()[row]] = slice(rows, 0, row, row + 1);
     }
   }
   for (const std::int64_t each : loader_.planned_indices(epoch_, chunk)) {
-    if (states_[each] == State::Unknown) states_[each] = State::Unreadable;
+    if (!features_[each]) features_[each].emplace();
   }
-  return states_[index] == State::Kept;
+  return features_[index]->defined();
 }
 
 data::Batch FeatureCache::batch(std::vector<std::int64_t> indices) {
+  // A rank's shard may be empty, and still needs the features' shape.
+  if (indices.empty()) return {slice(batch({0}).images, 0, 0, 0), dataset_.targets(indices)};
+  std::vector<Tensor> rows;
   for (std::int64_t& index : indices) {
     while (!is_readable(index)) index = (index + 1) % dataset_.size();
+    rows.push_back(*features_[index]);
   }
-  return {index_select(features_, 0, from_vector(indices)), dataset_.targets(indices)};
+  return {cat(rows), dataset_.targets(indices)};
 }
 
 std::vector<std::int64_t> FeatureCache::readable_in(std::int64_t chunk) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "core/internal/check.h"
 #include "inference/internal/inference.h"
@@ -78,6 +79,8 @@ TrainingMode::TrainingMode(nn::Module& network, nn::Module* head, const FrozenLa
     : network_(network) {
   if (recipe.freeze_backbone) frozen_ = all_but(network, head->parameters());
   if (recipe.whiten) frozen_ = {stem_weight(network)};
+  for (const nn::Module* const layer : frozen)
+    std::ranges::copy(layer->parameters(), std::back_inserter(frozen_));
   std::erase_if(frozen_, [](const Tensor& parameter) { return !parameter.requires_grad(); });
   for (const Tensor& parameter : frozen_) parameter.set_requires_grad(false);
   network.train(!recipe.freeze_backbone);

@@ -14,6 +14,7 @@
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
 #include "pixels/internal/geometry.h"
+#include "train/internal/early_stages.h"
 #include "train/internal/fingerprint.h"
 #include "train/internal/pretrained.h"
 #include "train/src/whitening.h"
@@ -26,6 +27,10 @@ constexpr std::int64_t kMaxEpochs = 1'000'000;
 // A shorter run does not overfit, and shifts only slow its learning.
 constexpr std::int64_t kLeastEpochsForShifts = 6;
 constexpr std::int64_t kEpochsPerView = 10;
+// Longer runs with frozen early stages have not been compared.
+constexpr std::int64_t kMostStepsForFreezing = 500;
+// The later stages have to make up for the frozen ones.
+constexpr double kRateWithFreezing = 1.4;
 
 // The median, over the kernels and matrices, of their root mean square.
 double typical_size(const nn::TensorMap& weights) {
@@ -38,6 +43,12 @@ double typical_size(const nn::TensorMap& weights) {
   if (sizes.empty()) return 0.1;
   std::ranges::sort(sizes);
   return sizes[sizes.size() / 2];
+}
+
+// With frozen early stages, other models were worse at telling blur from noise.
+bool bears_freezing(std::string_view model) {
+  return model.starts_with("mobilenetv2") || model.starts_with("mobilenetv3") ||
+         model.starts_with("efficientnet");
 }
 
 // Large batches suit many small images. Few images need the steps, and large ones the memory.
@@ -58,6 +69,7 @@ void for_each_setting(const Checkpoint& checkpoint, const Visit& visit) {
   visit("label_smoothing", &TrainOptions::label_smoothing, recipe.label_smoothing);
   visit("balance", &TrainOptions::balance, recipe.balance);
   visit("freeze_backbone", &TrainOptions::freeze_backbone, recipe.freeze_backbone);
+  visit("freeze_early_stages", &TrainOptions::freeze_early_stages, recipe.freeze_early_stages);
   visit("optimizer", &TrainOptions::optimizer, recipe.optimizer);
   visit("whiten", &TrainOptions::whiten, recipe.whiten);
   visit("seed", &TrainOptions::seed, recipe.seed);
@@ -104,6 +116,8 @@ void check_options(const TrainOptions& options) {
         "Trainer: whiten would replace the first layer of the weights; it is for training from "
         "scratch");
   }
+  if (options.freeze_early_stages.value_or(false) && options.freeze_backbone)
+    fail("Trainer: give either freeze_early_stages or freeze_backbone, not both");
   check("threads", options.threads, options.threads >= 0, "0 or more");
   std::vector<std::string_view> settings;
   const Checkpoint blank;
@@ -129,6 +143,7 @@ TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint) {
   if (options.model.empty() && !options.network) options.model = info.architecture;
   options.preprocessing = merge(options.preprocessing, info.preprocessing);
   if (!options.augment) options.augment = checkpoint.recipe.augment;
+  if (!options.freeze_early_stages) options.freeze_early_stages = false;
   const auto keep = [&](auto field) {
     if (options.targets.*field == data::TargetFormat().*field)
       options.targets.*field = info.targets.*field;
@@ -252,6 +267,11 @@ Recipe make_recipe(const TrainOptions& options, const data::Splits& splits, nn::
 
   const double batch_factor = std::sqrt(static_cast<double>(recipe.batch_size) / 32);
   const bool fine_tuning = !pretrained.empty() && !options.freeze_backbone;
+  recipe.freeze_early_stages = options.freeze_early_stages.value_or(
+      fine_tuning && options.task->target_kind() == data::TargetKind::Label && recipe.epochs > 1 &&
+      recipe.epochs * loader.size() <= kMostStepsForFreezing && bears_freezing(options.model) &&
+      EarlyStages::of(network));
+  if (recipe.freeze_early_stages) usual.pretrained_lr *= kRateWithFreezing;
   // AdamW's steps do not scale with the weights, and published weights differ sevenfold in size.
   // So pretrained layers move by a share of their size, and only the head at a fixed rate.
   if (recipe.lr == 0) {

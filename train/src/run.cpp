@@ -44,7 +44,7 @@ TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
     if (epoch() == 0) {
       write_output([](const OutputFolder& output) { output.remove_results(); });
     } else if (progress_.batches == 0) {
-      scores_ = *score_network(/*may_stop=*/false);
+      scores_ = *score_network(epoch(), /*may_stop=*/false);
       save_results(true);
     }
   }
@@ -87,6 +87,13 @@ bool Run::finished() const {
   return progress_.epochs.end() - best > options.patience;
 }
 
+FrozenLayers Run::frozen_layers_now() const {
+  FrozenLayers layers = frozen_;
+  if (early_stages_are_frozen())
+    layers.insert(layers.end(), early_stages_.begin(), early_stages_.end());
+  return layers;
+}
+
 bool Run::train_epoch(Trainer& trainer) {
   if (agree_to_stop()) return false;
   if (progress_.batches == loader_->size()) return true;
@@ -104,7 +111,7 @@ bool Run::train_epoch(Trainer& trainer) {
     while (progress_.batches < loader_->size()) {
       const data::Batch batch =
           features.batch(loader_->planned_indices(epoch(), progress_.batches));
-      if (!take_step(*head_, batch)) return false;
+      if (!take_step(features.rest(), batch)) return false;
     }
     return true;
   }
@@ -116,7 +123,7 @@ bool Run::train_epoch(Trainer& trainer) {
 }
 
 void Run::train_step(nn::Module& layers, const data::Batch& batch) {
-  const TrainingMode mode(network(), head_, frozen_, recipe_);
+  const TrainingMode mode(network(), head_, frozen_layers_now(), recipe_);
   const nn::CosineSchedule schedule{recipe_.lr, steps(), recipe_.warmup_steps};
   optimizer_->begin_step(schedule(step()));
   // The run keeps its own random state, so what the program draws between steps changes nothing.
@@ -162,15 +169,23 @@ StepReport Run::step_report() const {
                           evaluation_seconds * static_cast<double>(recipe_.epochs - epoch())};
 }
 
+void Run::settle_batch_statistics() {
+  const bool is_last = epoch() + 1 == recipe_.epochs;
+  // The moving averages then start from measured values, and the early layers do not drift.
+  if (early_stages_are_frozen() && !is_last && options.patience == 0)
+    return replica_->take_buffers_of_rank_0();
+  measuring_loader_->seek(epoch());
+  measure_batch_statistics(
+      *replica_, recipe_.freeze_backbone ? layers_outside(network(), *head_) : frozen_layers_now(),
+      *measuring_loader_, is_last ? 32 : 6);
+}
+
 bool Run::finish_epoch(Trainer& trainer) {
   const Stopwatch watch;
   const nn::TensorMap trained = snapshot(network().state());
   group_.together("checking the weights", [&] { check_finite(trained); });
-  measuring_loader_->seek(epoch());
-  measure_batch_statistics(*replica_,
-                           recipe_.freeze_backbone ? layers_outside(network(), *head_) : frozen_,
-                           *measuring_loader_, epoch() + 1 == recipe_.epochs ? 32 : 6);
-  std::optional<TaskScores> scored = score_network(/*may_stop=*/true);
+  settle_batch_statistics();
+  std::optional<TaskScores> scored = score_network(epoch() + 1, /*may_stop=*/true);
   if (!scored) {
     put_back(network(), trained);
     return false;
@@ -210,19 +225,20 @@ bool Run::finish_epoch(Trainer& trainer) {
 }
 
 /// None if a stop cut it short on any rank.
-std::optional<TaskScores> Run::score_network(bool may_stop) {
+std::optional<TaskScores> Run::score_network(std::int64_t epochs, bool may_stop) {
+  const bool has_features = validation_features_ && epochs >= thawed_epochs_;
   ModelInfo untuned = model_info;
   untuned.thresholds.clear();
-  Scoring scoring(task(), {validation_features_ ? *head_ : network(), untuned}, splits.validation,
-                  &options);
+  Scoring scoring(task(), {has_features ? validation_features_->rest() : network(), untuned},
+                  splits.validation, &options);
   bool stopped = false;
   group_.together("scoring", [&] {
     try {
       const EvaluateOptions watch = {.on_progress = [&](auto, auto) {
         if (may_stop && stop_requested) throw StopRequested();
       }};
-      validation_features_ ? scoring.add_shard(group_.shard(), watch, *validation_features_)
-                           : scoring.add_shard(group_.shard(), watch);
+      has_features ? scoring.add_shard(group_.shard(), watch, *validation_features_)
+                   : scoring.add_shard(group_.shard(), watch);
     } catch (const StopRequested&) {
       stopped = true;
     }
@@ -243,7 +259,7 @@ const TaskScores& Run::best_scores() {
   if (!best_scores_) {
     const nn::TensorMap latest = snapshot(network().state());
     network().load_state(best_);
-    note_best(*score_network(/*may_stop=*/false));
+    note_best(*score_network(progress_.best_epoch, /*may_stop=*/false));
     network().load_state(latest);
   }
   return *best_scores_;

@@ -116,6 +116,7 @@ void Run::prepare(const OpenData& open_data, const ChooseTask& choose_task,
   loader_.emplace(epoch_images(splits), loading);
   measuring_loader_.emplace(epoch_images(splits), without_zoom(loading, splits.train));
   if (recipe_.views > 0) open_feature_caches(loading, !checkpoint);
+  if (recipe_.freeze_early_stages) prepare_early_stages();
   optimizer_.emplace(network(), recipe_, options);
   report_.emplace(info, splits);
   if (checkpoint) restore(*checkpoint);
@@ -193,6 +194,9 @@ std::filesystem::path Run::claim_output() {
 void Run::settle_recipe(const ModelInfo& info, const std::optional<ModelFile>& weights,
                         const std::optional<Checkpoint>& checkpoint) {
   const nn::TensorMap pretrained = weights ? weights->state : loaded_parameters(network());
+  // Those of Linnet may come from a run that was too short to settle the early stages.
+  if (!options.freeze_early_stages && (!weights || weights->from_linnet))
+    options.freeze_early_stages = false;
   recipe_ = make_recipe(options, splits, network(), pretrained);
   recipe_.head =
       head_names(network(), head_, !checkpoint && !pretrained.empty() && !options.freeze_backbone);
@@ -229,6 +233,7 @@ void Run::settle_recipe(const ModelInfo& info, const std::optional<ModelFile>& w
   options.lr = recipe_.lr;
   options.optimizer = options.make_optimizer ? "" : recipe_.optimizer;
   options.whiten = recipe_.whiten;
+  options.freeze_early_stages = recipe_.freeze_early_stages;
 }
 
 void Run::build_network(const ModelInfo& info, const std::optional<ModelFile>& weights) {
@@ -271,16 +276,32 @@ void Run::open_feature_caches(data::LoaderOptions loading, bool is_new) {
   if (is_new && rows * row_bytes > options.cache_bytes) recipe_.views = 0;
   // Each rank comes to need nearly all the features, which many ranks would not repay.
   const bool gains_nothing = recipe_.views == 1 && group_.size() >= recipe_.epochs;
-  if (recipe_.views == 0 || gains_nothing || !FeatureCache::suits(network(), splits.validation))
-    return;
+  if (recipe_.views == 0 || gains_nothing) return;
+  const std::optional<Cut> cut = cut_at_classifier(model, splits.validation);
+  if (!cut) return;
   loading.shuffle = loading.balance = false;
   loading.shard = {};
   for (std::int64_t view = 0; view < recipe_.views; ++view) {
     // The first view is the one that the model will meet.
     loading.augment = view == 0 ? data::Augment::None : recipe_.augment;
-    train_features_.emplace_back(network(), splits.train, loading, view);
+    train_features_.emplace_back(*cut, splits.train, loading, view);
   }
-  validation_features_.emplace(network(), splits.validation, data::LoaderOptions(), 0);
+  validation_features_.emplace(*cut, splits.validation);
+}
+
+void Run::prepare_early_stages() {
+  const std::optional<EarlyStages> stages = EarlyStages::of(network());
+  if (!stages) {
+    fail(
+        "Trainer: freeze_early_stages needs a network that is a Backbone with maps at three "
+        "strides or more");
+  }
+  early_stages_ = stages->layers();
+  thawed_epochs_ = EarlyStages::training_epochs(recipe_.epochs);
+  const data::Preprocessing& input = splits.validation.preprocessing();
+  if (stages->map_bytes(input.size) * splits.validation.size() > options.cache_bytes) return;
+  if (const auto cut = stages->cut(zeros({1, input.channels, input.size.height, input.size.width})))
+    validation_features_.emplace(*cut, splits.validation);
 }
 
 void Run::restore(const Checkpoint& checkpoint) {

@@ -22,6 +22,8 @@ class Backbone : public Module {
   virtual std::vector<Tensor> features(const Tensor& images);
   /// One for each of those maps.
   std::vector<FeatureInfo> feature_info() const;
+  /// The children that `features` runs in turn, as far as its map at this stride.
+  std::vector<Module*> stages_up_to(std::int64_t stride);
 
   /// [N, C, H, W] -> the pooled features, [N, embedding_size()].
   virtual Tensor embed(const Tensor& images) = 0;

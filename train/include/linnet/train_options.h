@@ -132,6 +132,10 @@ struct TrainOptions {
   /// The groups carry the rates' ratios, and no decay for biases. The run sets the rate.
   std::function<std::unique_ptr<nn::Optimizer>(const std::vector<nn::ParameterGroup>& groups)>
       make_optimizer = {};
+
+  /// Stop training a backbone's early stages after a fifth of the epochs. `std::nullopt`, the
+  /// command's default, does so in the short fine-tunes where it costs no accuracy.
+  std::optional<bool> freeze_early_stages = false;
 };
 
 struct TrainResult {
