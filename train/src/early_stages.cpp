@@ -55,6 +55,8 @@ std::optional<EarlyStages> EarlyStages::of(nn::Module& network) {
   return EarlyStages(*backbone, maps[maps.size() - 3]);
 }
 
+std::int64_t EarlyStages::training_epochs(std::int64_t epochs) { return ceil_div(epochs, 5); }
+
 std::int64_t EarlyStages::map_bytes(Size2d image) const {
   return map_.channels * ceil_div(image.height, map_.stride) * ceil_div(image.width, map_.stride) *
          std::int64_t{sizeof(float)};
