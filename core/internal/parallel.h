@@ -27,13 +27,28 @@ constexpr Range share(std::int64_t count, std::int64_t part, std::int64_t parts)
   return {count * part / parts, count * (part + 1) / parts};
 }
 
+/// A guided schedule: rounds of one share for each thread. The first round has most of the work,
+/// and later ones ever less. Those go to whichever thread is free, so a slow core holds nobody up.
+struct Partition {
+  int threads = 1;
+  int rounds = 1;
+
+  int workers() const { return threads * rounds; }
+  /// A worker's part of [0, count). It may be empty.
+  Range share(std::int64_t count, int worker) const;
+};
+
+/// For threads that each have `work` to do, where it takes `per_round` to repay a further round.
+int affordable_rounds(double work, double per_round);
+
 /// Elements of cheap work below which another thread costs more than it saves.
 inline constexpr std::int64_t kElementGrain = 16384;
 
 /// How many threads to use for `count` items, if each should get at least `grain`.
 int worker_count(std::int64_t count, std::int64_t grain);
 
-/// Calls `body(worker)` for each worker in [0, workers), in parallel. An exception is carried out
+/// Calls `body(worker)` for each worker in [0, workers), in parallel. Thread i starts with worker
+/// i, and then takes the first that is left. An exception is carried out
 /// of the OpenMP region and rethrown. No `Scratch` may outlive the body that made it.
 void run_workers(int workers, FunctionRef<void(int)> body);
 
@@ -52,7 +67,7 @@ struct CriticalPath {
   struct Region {
     int workers;
     double total_seconds;
-    double longest_seconds;
+    double longest_seconds;  // Of the threads that would share the workers.
   };
 
   CriticalPath();

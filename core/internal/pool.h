@@ -34,7 +34,7 @@ struct alignas(64) ScratchStack {
   std::size_t most_used = 0;  // Even if that was more than there is.
 };
 
-/// While one lives, `Scratch` on this thread comes from `stacks[0]`, and in worker i of a parallel
+/// While one lives, `Scratch` on this thread comes from `stacks[0]`, and on thread i of a parallel
 /// loop from `stacks[i]`. It is all given back at the end. Null stands for the pool.
 class ScopedScratch {
  public:

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -16,6 +17,8 @@
 
 namespace linnet {
 namespace {
+
+constexpr int kMostRounds = 5;
 
 void run_own_team(int size, FunctionRef<void(int, int)> work) {
 #pragma omp parallel num_threads(size)
@@ -74,7 +77,7 @@ class ThreadScratch {
 thread_local bool is_worker = false;
 thread_local CriticalPath* critical_path = nullptr;
 
-void run_worker(FunctionRef<void(int)> body, int worker, ScratchStack* stacks) {
+void run_worker(FunctionRef<void(int)> body, int worker, int thread, ScratchStack* stacks) {
   struct Role {
     Role() { is_worker = true; }
     ~Role() { is_worker = false; }
@@ -82,11 +85,28 @@ void run_worker(FunctionRef<void(int)> body, int worker, ScratchStack* stacks) {
   if (stacks == nullptr && !ThreadScratch::is_available()) return body(worker);
   thread_local ThreadScratch own;
   if (stacks == nullptr) return own.run(body, worker);
-  const ScopedScratch scratch(stacks + worker);
+  const ScopedScratch scratch(stacks + thread);
   body(worker);
 }
 
 }  // namespace
+
+Range Partition::share(std::int64_t count, int worker) const {
+  // What is left as each round begins. The first suits a core at 0.6 of another's speed.
+  constexpr std::array<double, kMostRounds> kLeft = {1, 0.26, 0.11, 0.045, 0.018};
+  const auto start = [&](int round) {
+    return round == rounds
+               ? count
+               : count - static_cast<std::int64_t>(kLeft[round] * static_cast<double>(count));
+  };
+  const int round = worker / threads;
+  const Range part = linnet::share(start(round + 1) - start(round), worker % threads, threads);
+  return {start(round) + part.begin, start(round) + part.end};
+}
+
+int affordable_rounds(double work, double per_round) {
+  return static_cast<int>(std::min<double>(1 + work / per_round, kMostRounds));
+}
 
 int worker_count(std::int64_t count, std::int64_t grain) {
   return static_cast<int>(
@@ -101,27 +121,29 @@ void run_workers(int workers, FunctionRef<void(int)> body) {
   ScratchStack* const stacks = ScopedScratch::current();
   if (critical_path != nullptr) {
     double total = 0;
-    double longest = 0;
+    std::vector<double> busy(num_threads());
     for (int worker = 0; worker < workers; ++worker) {
       const double start = seconds_now();
-      run_worker(body, worker, stacks);
+      run_worker(body, worker, 0, stacks);
       const double seconds = seconds_now() - start;
       total += seconds;
-      longest = std::max(longest, seconds);
+      *std::ranges::min_element(busy) += seconds;
     }
-    critical_path->regions.push_back({workers, total, longest});
+    critical_path->regions.push_back({workers, total, std::ranges::max(busy)});
     return;
   }
   std::exception_ptr failure;
   thread_local TeamGovernor governor;
   const bool reports = !kSanitized && governor.is_due(seconds_now());
   const int team = governor.team(team_size());
+  std::atomic<int> claimed = 0;
   double queued = 0;
   std::mutex mutex;
   const auto work = [&](int thread, int threads) {
-    for (int worker = thread; worker < workers; worker += threads) {
+    const auto claim = [&] { return workers > threads ? threads + claimed++ : workers; };
+    for (int worker = thread; worker < workers; worker = claim()) {
       try {
-        run_worker(body, worker, stacks);
+        run_worker(body, worker, thread, stacks);
       } catch (...) {
         const std::lock_guard lock(mutex);
         failure = std::current_exception();

@@ -25,7 +25,7 @@ class Col2imWorker {
       : phase_(forward.phases[0]),
         packed_(packed),
         channels_(forward.source_channels),
-        lines_(share(forward.batch * phase_.y.input, worker, forward.workers)),
+        lines_(forward.partition.share(forward.batch * phase_.y.input, worker)),
         gradient_pitch_(tile_pitch<T>(packed.layout().sources)),
         pitch_(tile_pitch<T>(packed.layout().targets)),
         gradient_(call.source, idle_),
@@ -122,7 +122,7 @@ void run_col2im(const ConvPass& forward, const ConvCall& call) {
   const PackedWeight<T> packed({one_tap, forward.groups, forward.target_channels / forward.groups,
                                 depth, panel_width<T>(depth)},
                                call, 0);
-  run_workers(forward.workers,
+  run_workers(forward.partition.workers(),
               [&](int worker) { Col2imWorker<T>(forward, call, packed, worker).run(); });
 }
 

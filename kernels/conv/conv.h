@@ -66,16 +66,17 @@ struct DepthwiseTiling {
 
 /// A grid of workers. Those with the same channels each sum a weight gradient of their own.
 struct WorkSplit {
-  int row_parts = 1;
+  Partition rows;
   int channel_parts = 1;
 
-  int workers() const { return row_parts * channel_parts; }
+  int workers() const { return rows.workers() * channel_parts; }
   int row_part(int worker) const { return worker / channel_parts; }
   int channel_part(int worker) const { return worker % channel_parts; }
 };
 
-/// Shares out a product of `rows` rows and `panels` panels, each `width` channels wide.
-WorkSplit split_work(int workers, std::int64_t rows, std::int64_t panels, std::int64_t width,
+/// Shares out a product of `rows` rows and `panels` panels, each `width` channels wide, among at
+/// most these threads and rounds.
+WorkSplit split_work(Partition most, std::int64_t rows, std::int64_t panels, std::int64_t width,
                      bool has_gradient);
 
 /// One direction of a convolution.
@@ -84,7 +85,7 @@ struct ConvPass {
   std::int64_t groups = 1;
   std::int64_t source_channels = 0;
   std::int64_t target_channels = 0;
-  int workers = 1;
+  Partition partition;
   std::vector<ConvPhase> phases;
   std::optional<DepthwiseTiling> depthwise;
   bool mixed_precision = false;

@@ -44,7 +44,7 @@ class DepthwiseWorker {
   }
 
   void run() {
-    const Range periods = share(pass_.batch * tiling_.periods, worker_, pass_.workers);
+    const Range periods = pass_.partition.share(pass_.batch * tiling_.periods, worker_);
     Band next = band_from(periods.begin, periods.end, 0);
     while (next.periods.size() > 0) {
       const Band band =
@@ -222,9 +222,10 @@ void run_depthwise(const ConvPass& pass, ConvCall call) {
   std::vector<PackedWeight<T>> packed;
   packed.reserve(pass.phases.size());
   for (const ConvPhase& phase : pass.phases) {
-    packed.emplace_back(PackedLayout{phase, 1, 1, pass.groups, kLanes<T>}, call, pass.workers);
+    packed.emplace_back(PackedLayout{phase, 1, 1, pass.groups, kLanes<T>}, call,
+                        pass.partition.workers());
   }
-  run_workers(pass.workers,
+  run_workers(pass.partition.workers(),
               [&](int worker) { DepthwiseWorker<T>(pass, call, packed, worker).run(); });
   for (const PackedWeight<T>& weight : packed) weight.unpack_gradient();
 }

@@ -68,12 +68,21 @@ void for_each_tile(Range rows, const Visit& visit) {
   }
 }
 
+/// No share is empty.
+inline Partition partition_rows(std::int64_t rows) {
+  constexpr double kRowsPerRound = 8192;
+  const int threads = worker_count(rows, kTileRows);
+  if (threads == 1) return {};
+  return {threads, affordable_rounds(static_cast<double>(rows) / threads, kRowsPerRound)};
+}
+
 /// Adds up what `work(share of the rows, worker)` returns, in order.
 template <typename Work>
-std::vector<double> sum_shares(std::int64_t rows, int workers, const Work& work) {
+std::vector<double> sum_shares(std::int64_t rows, Partition partition, const Work& work) {
+  const int workers = partition.workers();
   std::vector<std::vector<double>> parts(workers);
   run_workers(workers,
-              [&](int worker) { parts[worker] = work(share(rows, worker, workers), worker); });
+              [&](int worker) { parts[worker] = work(partition.share(rows, worker), worker); });
   for (int worker = 1; worker < workers; ++worker) {
     std::ranges::transform(parts[0], parts[worker], parts[0].begin(), std::plus());
   }
@@ -129,7 +138,7 @@ Covariance find_covariance(std::int64_t rows, const Prologue& input) {
   Prefetcher idle;
   Reader<T>(input, idle).load({0, 1}, {0, channels}, origin.data(), channels);
   const std::vector<double> totals = sum_shares(
-      rows, worker_count(rows, kTileRows),
+      rows, partition_rows(rows),
       [&](Range own, int /*worker*/) { return sum_products(own, input, origin.data()); });
   const double* const sums = totals.data() + channels * channels;
   Covariance result;
@@ -185,12 +194,12 @@ std::vector<double> backward_share(Range rows, int worker, const ExpansionBackwa
 
 template <typename T>
 std::vector<double> run_backward(const ExpansionBackward& call) {
-  const int workers = worker_count(call.rows, kTileRows);
+  const Partition partition = partition_rows(call.rows);
   if (call.epilogue != nullptr) {
     call.epilogue->streams = false;  // As for any matrix product.
-    call.epilogue->expect_workers(workers);
+    call.epilogue->expect_workers(partition.workers());
   }
-  return sum_shares(call.rows, workers,
+  return sum_shares(call.rows, partition,
                     [&](Range own, int worker) { return backward_share<T>(own, worker, call); });
 }
 

@@ -32,7 +32,7 @@ class GemmWorker {
         gradient_(call.weight_gradient != nullptr && layout_.depth() > 0
                       ? packed.gradient(split.row_part(worker))
                       : nullptr),
-        rows_(share(pass.batch * phase_.pixels(), split.row_part(worker), split.row_parts)),
+        rows_(split.rows.share(pass.batch * phase_.pixels(), split.row_part(worker))),
         tile_rows_(std::clamp<std::int64_t>(rows_.size(), 1, phase_.tile_rows)),
         columns_(layout_.columns_of(split, worker)),
         scattered_(phase_.y.target_step > 1 || phase_.x.target_step > 1),
@@ -189,12 +189,12 @@ void run_phase(const ConvPass& pass, const ConvCall& call, const ConvPhase& phas
   const std::int64_t targets = pass.target_channels / pass.groups;
   const std::int64_t width = panel_width<T>(targets);
   // The same for every phase, since a worker's statistics go on from one to the next.
-  const WorkSplit split = split_work(pass.workers, pass.batch * pass.phases[0].pixels(),
+  const WorkSplit split = split_work(pass.partition, pass.batch * pass.phases[0].pixels(),
                                      pass.groups == 1 ? ceil_div(targets, width) : 1, width,
                                      call.weight_gradient != nullptr);
   const PackedWeight<T> packed(
       {phase, pass.groups, pass.source_channels / pass.groups, targets, width}, call,
-      split.row_parts);
+      split.rows.workers());
   const LaneWeight<Operand> weight(packed, call.epilogue != nullptr);
   run_workers(split.workers(), [&](int worker) {
     GemmWorker<T, Operand>(pass, call, packed, weight.data(), split, worker).run();

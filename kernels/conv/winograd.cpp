@@ -65,8 +65,7 @@ class WinogradWorker {
         y_(layout.phase.y),
         x_(layout.phase.x),
         blocks_(ceil_div(x_.output, kBlock)),
-        block_rows_(
-            share(batch * ceil_div(y_.output, kBlock), split.row_part(worker), split.row_parts)),
+        block_rows_(split.rows.share(batch * ceil_div(y_.output, kBlock), split.row_part(worker))),
         columns_(layout.columns_of(split, worker)),
         tile_lines_(std::clamp<std::int64_t>(
             block_rows_.size(), 1,
@@ -270,7 +269,7 @@ class PackedWinograd {
     const ConvCall call = {.source = {.channels = layout_.sources, .values = band.input},
                            .steps = {},
                            .epilogue = &epilogue};
-    WinogradWorker<float, kBlock>(call, layout_, images_, {band.parts}, band.part, activation_)
+    WinogradWorker<float, kBlock>(call, layout_, images_, {{band.parts}}, band.part, activation_)
         .run(weight_, nullptr);
   }
 
@@ -306,10 +305,10 @@ void run_blocks(const ConvPass& pass, const ConvCall& call, const PackedLayout& 
   const std::int64_t blocks = pass.batch * ceil_div(layout.phase.y.output, kBlock) *
                               ceil_div(layout.phase.x.output, kBlock);
   const WorkSplit split =
-      split_work(pass.workers, blocks, ceil_div(layout.targets, layout.panel_width),
+      split_work(pass.partition, blocks, ceil_div(layout.targets, layout.panel_width),
                  layout.panel_width, call.weight_gradient != nullptr);
   std::vector<PointMatrices<T>> gradients;
-  for (int part = 0; call.weight_gradient != nullptr && part < split.row_parts; ++part) {
+  for (int part = 0; call.weight_gradient != nullptr && part < split.rows.workers(); ++part) {
     gradients.emplace_back(kSide, layout.size() / 9);
   }
   run_workers(split.workers(), [&](int worker) {

@@ -20,6 +20,9 @@ using kernels::PhaseAxis;
 
 // Work below which another thread costs more than it saves.
 constexpr double kFlopsPerWorker = 2e5;
+// About half a millisecond of a thread's work, of which starting another share takes a hundredth.
+constexpr double kFlopsPerRound = 4e7;
+constexpr double kDepthwiseFlopsPerRound = 5e6;
 // A worker reads its part of the weight and sums a gradient of it, which few rows do not repay.
 constexpr double kLeastRowsPerWorker = 8;
 constexpr double kLeastChannelsPerWorker = 64;
@@ -84,8 +87,14 @@ void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
   const double useful =
       std::min(geometry.flops() / kFlopsPerWorker,
                channel_parts * std::max(1.0, static_cast<double>(rows) / kLeastRowsPerWorker));
-  pass.workers = static_cast<int>(std::clamp<double>(useful, 1, geometry.threads));
-  if (geometry.algorithm == ConvAlgorithm::Depthwise) pass.depthwise = tile_depthwise(pass);
+  const int threads = static_cast<int>(std::clamp<double>(useful, 1, geometry.threads));
+  const bool is_depthwise = geometry.algorithm == ConvAlgorithm::Depthwise;
+  if (threads > 1) {
+    pass.partition = {threads,
+                      affordable_rounds(geometry.flops() / threads,
+                                        is_depthwise ? kDepthwiseFlopsPerRound : kFlopsPerRound)};
+  }
+  if (is_depthwise) pass.depthwise = tile_depthwise(pass);
   if (geometry.algorithm == ConvAlgorithm::Winograd) return;
   for (ConvPhase& phase : pass.phases) {
     phase.lowering = choose_lowering(geometry.algorithm, phase);
@@ -109,7 +118,7 @@ bool prefers_col2im(const ConvGeometry& geometry) {
 ConvPlan build_plan(const ConvGeometry& geometry) {
   const auto& [y, x] = geometry.window;
   const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<ConvPhase> phases) {
-    ConvPass pass = {geometry.batch,          geometry.groups, from, to, 1, std::move(phases), {},
+    ConvPass pass = {geometry.batch,          geometry.groups, from, to, {}, std::move(phases), {},
                      geometry.mixed_precision};
     if (geometry.batch > 0) plan_pass(pass, geometry);
     return pass;

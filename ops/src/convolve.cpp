@@ -26,7 +26,7 @@ void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels
       (call.epilogue != nullptr ? 1 : 0) + (call.weight_gradient != nullptr ? 1 : 0);
   detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm),
                                   products * plan.geometry.flops());
-  if (call.epilogue != nullptr) call.epilogue->expect_workers(pass.workers);
+  if (call.epilogue != nullptr) call.epilogue->expect_workers(pass.partition.workers());
   if (pass.batch == 0) return;
   if (pass.depthwise) return kernels::convolve_depthwise(pass, call);
   if (plan.geometry.algorithm == ConvAlgorithm::Winograd) {
@@ -38,7 +38,7 @@ void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels
 void run_col2im(const ConvPlan& plan, const DeferredAffine& gradient, const Tensor& weight,
                 kernels::Epilogue& epilogue) {
   detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm), plan.geometry.flops());
-  epilogue.expect_workers(plan.forward.workers);
+  epilogue.expect_workers(plan.forward.partition.workers());
   if (plan.geometry.batch == 0) return;
   const Tensor matrix = weight.contiguous(Layout::ChannelsLast);
   const std::int64_t columns = weight.numel() / weight.size(0);

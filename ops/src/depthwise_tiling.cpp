@@ -41,8 +41,8 @@ std::optional<DepthwiseTiling> tile_depthwise(const ConvPass& pass) {
   const std::int64_t pixels = std::max(y.stride * x.input, y.target_step * x.targets);
   const std::int64_t wanted =
       std::clamp(kTileValues / pass.groups, kLeastTilePixels, kMostTilePixels);
-  tiling.tile_periods =
-      std::min(ceil_div(wanted, pixels), ceil_div(pass.batch * tiling.periods, pass.workers));
+  tiling.tile_periods = std::min(ceil_div(wanted, pixels),
+                                 ceil_div(pass.batch * tiling.periods, pass.partition.threads));
   tiling.ring_lines = 1;
   for (std::int64_t first = 0; first < tiling.periods; ++first) {
     tiling.ring_lines = std::max(

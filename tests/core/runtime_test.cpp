@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/internal/parallel.h"
 #include "core/internal/pool.h"
 
 namespace linnet {
@@ -47,13 +46,6 @@ TEST(Random, HasTheRightMoments) {
   expect_moments(randn({200000}), 0, 1);
   expect_moments(rand({200000}), 0.5, 1.0 / 3);
   expect_moments(randint(-1, 2, {200000}), 0, 2.0 / 3);
-}
-
-TEST(Parallel, CarriesAnExceptionOutOfTheRegion) {
-  const auto body = [](int worker) {
-    if (worker == 2) throw Error("from a worker");
-  };
-  EXPECT_THROW(run_workers(3, body), Error);
 }
 
 TEST(Runtime, RejectsABadThreadCount) { EXPECT_THROW(set_num_threads(0), Error); }

@@ -29,7 +29,7 @@ class ManyThreads : public OpTest {
     set_num_threads(1);
     const Tensor grad = small_integers(function(inputs).shape()).to(inputs[0].dtype());
     const Tensors expected = output_and_gradients(function, inputs, grad, layout);
-    for (const int threads : {23, 64}) {
+    for (const int threads : {2, 23, 64}) {
       set_num_threads(threads);
       EXPECT_TRUE(
           all_match(output_and_gradients(function, inputs, grad, layout), expected, tolerance))
@@ -86,10 +86,29 @@ TEST_F(ManyThreads, WideLayersOnSmallImages) {
 }
 
 TEST_F(ManyThreads, ALateLayerKeepsFewCopiesOfItsWeightGradient) {
-  const kernels::WorkSplit late = kernels::split_work(64, 32L * 7 * 7, 1024 / 24, 24, true);
-  EXPECT_EQ(late.row_parts, 9);
+  const kernels::WorkSplit late = kernels::split_work({64, 5}, 32L * 7 * 7, 1024 / 24, 24, true);
+  EXPECT_EQ(late.rows.workers(), 9);
   EXPECT_GE(late.workers(), 60);
-  EXPECT_EQ(kernels::split_work(64, 32L * 112 * 112, 4, 24, true).row_parts, 64);
+  EXPECT_EQ(kernels::split_work({64}, 32L * 112 * 112, 4, 24, true).rows.workers(), 64);
+}
+
+// Enough rows for several rounds of each algorithm, whose shares any thread may take.
+TEST_F(ManyThreads, WhoTakesAShareChangesNoBit) {
+  const Function block = [](auto& in) {
+    Tensor y = relu6(batch_normalised(conv2d(in[0], in[1])));
+    y = relu6(batch_normalised(conv2d(y, in[2], {}, {.padding = 1, .groups = 72})));
+    y = batch_normalised(conv2d(y, in[3]));
+    return batch_normalised(conv2d(y, in[4], {}, {.padding = 1}));
+  };
+  const Tensors inputs = {randn({5, 16, 110, 111}), randn({72, 16, 1, 1}), randn({72, 1, 3, 3}),
+                          randn({32, 72, 1, 1}), randn({32, 32, 3, 3})};
+  const Tensor grad = randn({5, 32, 110, 111});
+  set_num_threads(2);
+  const Tensors shared = output_and_gradients(block, inputs, grad, Layout::ChannelsLast);
+  const CriticalPath in_turn;
+  EXPECT_TRUE(
+      all_match(output_and_gradients(block, inputs, grad, Layout::ChannelsLast), shared, 0));
+  EXPECT_GE(std::ranges::count_if(in_turn.regions, [](auto& each) { return each.workers > 2; }), 8);
 }
 
 TEST_F(ManyThreads, AFusedBlock) {
