@@ -13,6 +13,7 @@ struct TaskCase {
   const char* rows;
   const char* predicted;
   const char* output;
+  int epochs = 6;
 };
 
 class CliTask : public Cli, public ::testing::WithParamInterface<TaskCase> {};
@@ -23,7 +24,8 @@ INSTANTIATE_TEST_SUITE_P(
                       TaskCase{"multilabel", "data/table.csv --target tags", "mean_ap", "per_class",
                                "labels", "logits"},
                       TaskCase{"segment", "data", "mean_iou", "per_class", "mask", "logits"},
-                      TaskCase{"detect", "boxes", "map50", "per_class", "boxes", "values"}));
+                      // Until a detector is sure of its boxes, any rounding reorders them.
+                      TaskCase{"detect", "boxes", "map50", "per_class", "boxes", "values", 12}));
 
 TEST_P(CliTask, WorksThroughEveryCommand) {
   const TaskCase& c = GetParam();
@@ -32,8 +34,8 @@ TEST_P(CliTask, WorksThroughEveryCommand) {
   put_square_boxes(here / "boxes", 40);
   const std::string data = std::string(" --data ") + c.data;
   EXPECT_EQ(json("check" + data)["task"], c.task);
-  const Json trained =
-      json("train --model mobilenet_tiny --epochs 6 --precision fp32 --out run" + data);
+  const Json trained = json(fmt::format(
+      "train --model mobilenet_tiny --epochs {} --precision fp32 --out run{}", c.epochs, data));
   EXPECT_EQ(trained["task"], c.task);
   EXPECT_GT(trained[c.metric], 0.6);
   EXPECT_EQ(json("train --resume --out run")[c.metric], trained[c.metric]);
