@@ -163,10 +163,10 @@ class DepthwiseWorker {
          first += kStrip, ring += ring_size_) {
       const Range channels = {first, std::min(first + kStrip, pass_.target_channels)};
       source_.begin_strip(channels);
-      load_lines({band.new_lines.begin, wrap}, ring + slot * line_size_);
-      load_lines({wrap, band.new_lines.end}, ring);
+      load_lines({band.new_lines.begin, wrap}, channels, ring + slot * line_size_);
+      load_lines({wrap, band.new_lines.end}, channels, ring);
       partner_.begin_strip(channels);
-      if (has_gradient_) partner_.load(band.targets, partner);
+      if (has_gradient_) partner_.load(band.targets, channels, partner);
       for (std::int64_t lane = 0; lane < channels.size(); lane += kLanes<T>) {
         for (std::size_t phase = 0; phase < phases_.size(); ++phase) {
           const PackedWeight<T>& packed = packed_[phase];
@@ -192,8 +192,9 @@ class DepthwiseWorker {
 
   Range rows_of(Range lines) const { return {lines.begin * x_.input, lines.end * x_.input}; }
 
-  void load_lines(Range lines, T* slot) const {
-    source_.load(rows_of(lines), slot - tiling_.columns.begin * kStrip, {x_.input, line_size_});
+  void load_lines(Range lines, Range channels, T* slot) const {
+    source_.load(rows_of(lines), channels, slot - tiling_.columns.begin * kStrip,
+                 {x_.input, line_size_});
   }
 
   const ConvPass& pass_;

@@ -48,9 +48,8 @@ class StripReader {
   }
 
   void begin_strip(Range channels) {
-    channels_ = channels;
     if (factors_ == nullptr || folds_ || rows_.size() == 0) return;
-    multiply(rows_, static_cast<const T*>(factors_->weight), products_.data(), {});
+    multiply(rows_, channels, static_cast<const T*>(factors_->weight), products_.data(), {});
     if (source_.constants == nullptr) return;
     const T* const all = static_cast<const T*>(source_.constants) + channels.begin;
     for (int row = 0; row < kConstantCount; ++row) {
@@ -58,19 +57,19 @@ class StripReader {
     }
   }
 
-  /// Some rows of the band.
-  void load(Range rows, T* to, const Lines& lines = {}) const {
+  /// Some rows of the band, in the strip that was begun.
+  void load(Range rows, Range channels, T* to, const Lines& lines = {}) const {
     if (rows.size() == 0) return;
     if (factors_ == nullptr) {
-      stored_.load({rows.begin, rows.size()}, channels_, to, kStrip, lines);
+      stored_.load({rows.begin, rows.size()}, channels, to, kStrip, lines);
     } else if (folds_) {
       const std::int64_t count = lines.rows > 0 ? lines.rows : rows.size();
       for (std::int64_t row = rows.begin; row < rows.end; row += count, to += lines.pitch) {
-        multiply({row, row + count}, folded_weight_.data(), to, finish_);
+        multiply({row, row + count}, channels, folded_weight_.data(), to, finish_);
       }
     } else {
       Reader<T>(strip_, prefetcher_)
-          .load({rows.begin - rows_.begin, rows.size()}, {0, channels_.size()}, to, kStrip, lines);
+          .load({rows.begin - rows_.begin, rows.size()}, {0, channels.size()}, to, kStrip, lines);
     }
   }
 
@@ -98,11 +97,11 @@ class StripReader {
     if constexpr (std::is_same_v<T, float>) finish_ = {bias, limits.low, limits.high};
   }
 
-  void multiply(Range rows, const T* weight, T* to, const BiasClamp& finish) const {
-    gemm<T>({rows.size(), channels_.size(), depth_},
+  void multiply(Range rows, Range channels, const T* weight, T* to, const BiasClamp& finish) const {
+    gemm<T>({rows.size(), channels.size(), depth_},
             {left_.data + (rows.begin - rows_.begin) * left_.pitch, left_.pitch, 1},
-            {weight + channels_.begin, factors_->pitch, 0}, {to, kStrip, 0}, false, prefetcher_,
-            finish.from(channels_.begin));
+            {weight + channels.begin, factors_->pitch, 0}, {to, kStrip, 0}, false, prefetcher_,
+            finish.from(channels.begin));
   }
 
   const Prologue& source_;
@@ -118,7 +117,6 @@ class StripReader {
   Prologue strip_;  // The products, with the source's constants for their channels.
   BiasClamp finish_;
   Range rows_;
-  Range channels_;
   Tile<T> left_ = {};
 };
 
