@@ -113,10 +113,9 @@ class Lowerer {
     if (x.taps == 0) return;
     const Range all = segment.columns;
     // Where all taps of a line are neighbours in memory, they are copied as one wide row.
-    Range joined = {all.begin, all.begin};
-    if (source_.is_plain() && x.dilation == 1 && channels_ == source_.channels()) {
-      joined = within(all, within(inside_.front(), inside_.back()));
-    }
+    const bool has_runs = source_.is_plain() && x.dilation == 1 && channels_ == source_.channels();
+    const Range joined = has_runs ? within(all, within(inside_.front(), inside_.back()))
+                                  : Range{all.begin, all.begin};
     for (std::int64_t tap_y = 0; tap_y < phase_.y.taps; ++tap_y) {
       const auto patch = [&](std::int64_t column, std::int64_t tap_x) {
         return scratch_.data() + (segment.tile_row + column - all.begin) * pitch_ +
@@ -134,6 +133,16 @@ class Lowerer {
       };
       if (joined.size() > 0) copy_runs(source_rows(joined, 0), patch(joined.begin, 0));
       for (const Range rest : {Range{all.begin, joined.begin}, Range{joined.end, all.end}}) {
+        if (has_runs) {
+          clear(patch(rest.begin, 0), rest.size(), x.taps * channels_);
+          for (std::int64_t column = rest.begin; column < rest.end; ++column) {
+            const std::int64_t left = x.position(column, 0);
+            const Range taps = within({0, x.taps}, {-left, x.input - left});
+            source_.load(source_rows({column, column + 1}, taps.begin),
+                         {0, taps.size() * channels_}, patch(column, taps.begin), pitch_);
+          }
+          continue;
+        }
         for (std::int64_t tap_x = 0; tap_x < x.taps && rest.size() > 0; ++tap_x) {
           const Range inside = within(rest, inside_[tap_x]);
           clear(patch(rest.begin, tap_x), inside.begin - rest.begin, channels_);
@@ -147,10 +156,10 @@ class Lowerer {
     }
   }
 
-  /// Whether runs are copied in whole vectors, which is far quicker than masking on some CPUs. What
-  /// spills lands on the next line's taps, which are written later, or past the last.
+  /// Whether runs are copied in whole vectors, which is far quicker than masking before AVX-512.
+  /// What spills lands on the next line's taps, which are written later, or past the last.
   bool spills() const {
-    return std::is_same_v<T, Wide> && source_.template is_tile_of<T>() &&
+    return !LINNET_HAS_AVX512 && std::is_same_v<T, Wide> && source_.template is_tile_of<T>() &&
            phase_.x.taps * channels_ % kLanes<Wide> != 0;
   }
 
