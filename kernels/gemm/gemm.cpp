@@ -7,6 +7,7 @@
 
 #include "kernels/gemm/amx-inl.h"
 #include "kernels/gemm/gemm-inl.h"
+#include "kernels/gemm/narrow-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
@@ -14,6 +15,8 @@ namespace {
 
 // Keeps one panel of b well inside the L2 cache.
 constexpr std::int64_t kMaxDepth = 512;
+// A transposed a takes a new cache line at each step, so b has to stay in the L1 cache.
+constexpr std::int64_t kMaxPanelBytesIfTransposed = 24 << 10;
 
 template <typename T>
 struct Panel {
@@ -25,18 +28,18 @@ struct Panel {
   BiasClamp finish;
 };
 
-/// One block of c, held in registers over the whole depth.
+/// What one load from `a` brings: a value, or two neighbours along the depth or the rows.
+enum class Broadcast { Single, DepthPair, RowPair };
+
 template <int kRows, int kVectors, typename T>
-HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
-  using Sum = SumOf<T>;
-  Vec<Sum> sums[kRows][kVectors];
+HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetcher,
+                          Vec<SumOf<T>> (&sums)[kRows][kVectors]) {
   LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
-    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<Sum>(0);
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<SumOf<T>>(0);
   }
   const std::int64_t a_row_step = panel.a.row_step;
   const std::int64_t a_step = panel.a.column_step;
   const std::int64_t b_step = panel.b.row_step;
-  const T* a = panel.a.data + row * a_row_step;
   const T* b = panel.b.data;
   Prefetcher::Cursor ahead = prefetcher.take(panel.size.depth, kRows * kVectors);
   for (std::int64_t k = panel.size.depth; k > 0; --k, a += a_step, b += b_step) {
@@ -50,6 +53,21 @@ HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetch
       }
     }
   }
+}
+
+/// One block of c, held in registers over the whole depth.
+template <int kRows, int kVectors, Broadcast kBroadcast, typename T>
+HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
+  using Sum = SumOf<T>;
+  Vec<Sum> sums[kRows][kVectors];
+  const T* const a = panel.a.data + row * panel.a.row_step;
+  if constexpr (kBroadcast == Broadcast::Single) sum_block(panel, a, prefetcher, sums);
+#if LINNET_HAS_AVX512
+  if constexpr (kBroadcast != Broadcast::Single) {
+    narrow::sum_block<kBroadcast == Broadcast::DepthPair>(
+        panel.size.depth, {a, panel.a.row_step, panel.a.column_step}, panel.b, prefetcher, sums);
+  }
+#endif
 
   constexpr int kLast = kVectors - 1;
   const FirstLanes<Sum> last(panel.size.columns - kLast * kLanes<T>);
@@ -74,15 +92,17 @@ HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetch
 }
 
 /// The rows from `row` on, in blocks of kRows and then in smaller ones.
-template <int kRows, int kVectors, typename T>
+template <int kRows, int kVectors, Broadcast kBroadcast = Broadcast::Single, typename T>
 HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Panel<T>& panel, std::int64_t row,
                                             Prefetcher& prefetcher) {
   for (; row + kRows <= panel.size.rows; row += kRows) {
-    multiply_block<kRows, kVectors>(panel, row, prefetcher);
+    multiply_block<kRows, kVectors, kBroadcast>(panel, row, prefetcher);
   }
   if constexpr (kRows > 1) {
-    constexpr int kFewer = kRows > 4 ? 4 : kRows - 1;
-    if (row < panel.size.rows) multiply_rows<kFewer, kVectors>(panel, row, prefetcher);
+    constexpr int kFewer = kRows > 8 ? kRows - 8 : kRows > 4 ? 4 : kRows - 1;
+    constexpr Broadcast kNext =
+        kBroadcast == Broadcast::RowPair && kFewer % 2 == 1 ? Broadcast::Single : kBroadcast;
+    if (row < panel.size.rows) multiply_rows<kFewer, kVectors, kNext>(panel, row, prefetcher);
   }
 }
 
@@ -93,6 +113,16 @@ void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
       return multiply_panel<kVectors - 1>(panel, prefetcher);
     }
   }
+#if LINNET_HAS_AVX512
+  if constexpr (kVectors <= 2 && std::is_same_v<T, float>) {
+    const bool is_narrow = panel.size.columns <= narrow::kMaxColumns;
+    if (is_narrow && panel.a.column_step == 1)
+      return multiply_rows<8, kVectors, Broadcast::DepthPair>(panel, 0, prefetcher);
+    constexpr int kPairedRows = kVectors == 1 ? 24 : 16;
+    if (is_narrow && panel.a.row_step == 1)
+      return multiply_rows<kPairedRows, kVectors, Broadcast::RowPair>(panel, 0, prefetcher);
+  }
+#endif
   constexpr int kSums = kMaxPanelVectors<T> * (kHas32Registers ? 6 : 4);
   multiply_rows<std::min(8, kSums / kVectors), kVectors>(panel, 0, prefetcher);
 }
@@ -110,7 +140,9 @@ void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
       return amx::gemm(size, a, b, c, accumulate, prefetcher);
   }
 #endif
-  const std::int64_t slices = std::max<std::int64_t>(ceil_div(size.depth, kMaxDepth), 1);
+  const std::int64_t in_l1 = kMaxPanelBytesIfTransposed / std::int64_t{sizeof(T)} / width;
+  const std::int64_t most = a.column_step == 1 ? kMaxDepth : std::min(kMaxDepth, in_l1);
+  const std::int64_t slices = std::max<std::int64_t>(ceil_div(size.depth, most), 1);
   for (std::int64_t slice = 0; slice < slices; ++slice) {
     const Range depth = slices == 1 ? Range{0, size.depth} : share(size.depth, slice, slices);
     for (std::int64_t panel = 0; panel * width < size.columns; ++panel) {

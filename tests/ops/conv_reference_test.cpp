@@ -143,6 +143,15 @@ TEST_F(ConvReference, TunedDepthwiseKernels) {
   }
 }
 
+TEST_F(ConvReference, NarrowProductsOfEveryWidth) {
+  // The other channels are the forward's depth, odd or even, and the weight gradient's rows.
+  for (std::int64_t narrow = 1; narrow <= 25; ++narrow) {
+    const std::int64_t other = 26 + narrow;
+    expect_exact_conv({{1, other, 1, 8 + narrow}, {narrow, other, 1, 1}});
+    expect_exact_conv({{1, narrow, 1, 8 + narrow}, {other, narrow, 1, 1}});
+  }
+}
+
 TEST_F(ConvReference, SlidingWindowsOnShortLines) {
   for (const std::int64_t taps : {3, 5, 7}) {
     for (const std::int64_t width : {taps - 2, taps - 1, taps, taps + 2}) {
