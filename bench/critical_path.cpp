@@ -1,6 +1,6 @@
 // Estimates how a training step would scale on more cores than this machine has. One thread runs
 // the workers of each parallel region in turn. The estimate is the serial time plus each region's
-// slowest worker, so it leaves out barriers, traffic between cores and the limits of memory.
+// slowest thread, so it leaves out barriers, traffic between cores and the limits of memory.
 //
 //     linnet_critical_path [STEPS [MODEL...]]
 #include <fmt/format.h>
