@@ -22,7 +22,9 @@ MODELS = ["mobilenet_small", "mobilenetv1_100", "mobilenetv2_100", "mobilenetv3_
           "mobilenetv4_conv_small", "efficientnet_b0", "resnet18", "resnet50", "convnext_atto"]
 SIZE_AND_BATCH = {"mobilenet_small": (32, 128), "resnet50": (224, 16)}
 TASK_SIZES = {"segment": 256, "detect": 320}
-TORCH_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+TORCH_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+              # PyTorch would reuse the code that it generated for AVX-512, and crash.
+              "TORCHINDUCTOR_CACHE_DIR": str(Path.home() / ".cache" / "torchinductor-avx2")}
 SPIN_SECONDS = 0.25  # OpenMP's idle threads spin for up to 0.2 s before they sleep.
 
 
