@@ -108,51 +108,71 @@ class Lowerer {
     return {band, pitch};
   }
 
+  /// Some outputs of one line, and one line of their windows.
+  struct WindowLine {
+    Range columns;
+    std::int64_t source_row;  // Of the line's first pixel.
+    T* patches;               // Of the first column.
+  };
+
+  WindowLine part_of(const WindowLine& line, Range columns) const {
+    return {columns, line.source_row, line.patches + (columns.begin - line.columns.begin) * pitch_};
+  }
+
+  Rows source_rows(const WindowLine& line, std::int64_t tap) const {
+    return {line.source_row + phase_.x.position(line.columns.begin, tap), line.columns.size(),
+            phase_.x.stride};
+  }
+
   void copy_patches(const Segment& segment, Range channels) const {
+    const PhaseAxis& y = phase_.y;
     const PhaseAxis& x = phase_.x;
     if (x.taps == 0) return;
     const Range all = segment.columns;
     // Where all taps of a line are neighbours in memory, they are copied as one wide row.
     const bool has_runs = source_.is_plain() && x.dilation == 1 && channels_ == source_.channels();
-    const Range joined = has_runs ? within(all, within(inside_.front(), inside_.back()))
-                                  : Range{all.begin, all.begin};
-    for (std::int64_t tap_y = 0; tap_y < phase_.y.taps; ++tap_y) {
-      const auto patch = [&](std::int64_t column, std::int64_t tap_x) {
-        return scratch_.data() + (segment.tile_row + column - all.begin) * pitch_ +
-               (tap_y * x.taps + tap_x) * channels_;
-      };
-      const std::int64_t line = phase_.y.position(segment.line, tap_y);
-      if (line < 0 || line >= phase_.y.input) {
-        clear(patch(all.begin, 0), all.size(), x.taps * channels_);
-        continue;
+    const Range whole = within(all, within(inside_.front(), inside_.back()));
+    for (std::int64_t tap_y = 0; tap_y < y.taps; ++tap_y) {
+      const std::int64_t down = y.position(segment.line, tap_y);
+      const WindowLine line = {
+          all, (segment.image * y.input + down) * x.input,
+          scratch_.data() + segment.tile_row * pitch_ + tap_y * x.taps * channels_};
+      if (down < 0 || down >= y.input) {
+        clear(line.patches, all.size(), x.taps * channels_);
+      } else if (has_runs) {
+        copy_cut_runs(part_of(line, {all.begin, whole.begin}));
+        if (whole.size() > 0) copy_runs(part_of(line, whole));
+        copy_cut_runs(part_of(line, {whole.end, all.end}));
+      } else {
+        copy_each_tap(line, channels);
       }
-      const auto source_rows = [&](Range columns, std::int64_t tap_x) {
-        return Rows{
-            (segment.image * phase_.y.input + line) * x.input + x.position(columns.begin, tap_x),
-            columns.size(), x.stride};
-      };
-      if (joined.size() > 0) copy_runs(source_rows(joined, 0), patch(joined.begin, 0));
-      for (const Range rest : {Range{all.begin, joined.begin}, Range{joined.end, all.end}}) {
-        if (has_runs) {
-          clear(patch(rest.begin, 0), rest.size(), x.taps * channels_);
-          for (std::int64_t column = rest.begin; column < rest.end; ++column) {
-            const std::int64_t left = x.position(column, 0);
-            const Range taps = within({0, x.taps}, {-left, x.input - left});
-            source_.load(source_rows({column, column + 1}, taps.begin),
-                         {0, taps.size() * channels_}, patch(column, taps.begin), pitch_);
-          }
-          continue;
-        }
-        for (std::int64_t tap_x = 0; tap_x < x.taps && rest.size() > 0; ++tap_x) {
-          const Range inside = within(rest, inside_[tap_x]);
-          clear(patch(rest.begin, tap_x), inside.begin - rest.begin, channels_);
-          if (inside.size() > 0) {
-            source_.load(source_rows(inside, tap_x), channels, patch(inside.begin, tap_x), pitch_);
-          }
-          if (inside.end < rest.end)
-            clear(patch(inside.end, tap_x), rest.end - inside.end, channels_);
-        }
-      }
+    }
+  }
+
+  void copy_each_tap(const WindowLine& line, Range channels) const {
+    const Range all = line.columns;
+    for (std::int64_t tap = 0; tap < phase_.x.taps; ++tap) {
+      const WindowLine inside = part_of(line, within(all, inside_[tap]));
+      T* const to = inside.patches + tap * channels_;
+      const std::int64_t count = inside.columns.size();
+      clear(line.patches + tap * channels_, inside.columns.begin - all.begin, channels_);
+      if (count > 0) source_.load(source_rows(inside, tap), channels, to, pitch_);
+      clear(to + count * pitch_, all.end - inside.columns.end, channels_);
+    }
+  }
+
+  /// For windows that reach into the padding.
+  void copy_cut_runs(const WindowLine& line) const {
+    const PhaseAxis& x = phase_.x;
+    T* to = line.patches;
+    for (std::int64_t column = line.columns.begin; column < line.columns.end; ++column) {
+      const std::int64_t left = x.position(column, 0);
+      const Range taps = within({0, x.taps}, {-left, x.input - left});
+      std::fill_n(to, taps.begin * channels_, T{0});
+      source_.load({line.source_row + left + taps.begin, 1}, {0, taps.size() * channels_},
+                   to + taps.begin * channels_, pitch_);
+      std::fill(to + taps.end * channels_, to + x.taps * channels_, T{0});
+      to += pitch_;
     }
   }
 
@@ -163,8 +183,9 @@ class Lowerer {
            phase_.x.taps * channels_ % kLanes<Wide> != 0;
   }
 
-  /// Copies all the taps of one line, for each of these rows.
-  void copy_runs(Rows rows, T* to) const {
+  void copy_runs(const WindowLine& line) const {
+    const Rows rows = source_rows(line, 0);
+    T* to = line.patches;
     const std::int64_t run = phase_.x.taps * channels_;
     if constexpr (std::is_same_v<T, Wide>) {
       if (spills()) {

@@ -140,8 +140,8 @@ void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
       return amx::gemm(size, a, b, c, accumulate, prefetcher);
   }
 #endif
-  const std::int64_t in_l1 = kMaxPanelBytesIfTransposed / std::int64_t{sizeof(T)} / width;
-  const std::int64_t most = a.column_step == 1 ? kMaxDepth : std::min(kMaxDepth, in_l1);
+  constexpr std::int64_t kInL1 = kMaxPanelBytesIfTransposed / sizeof(T);
+  const std::int64_t most = a.column_step == 1 ? kMaxDepth : std::min(kMaxDepth, kInL1 / width);
   const std::int64_t slices = std::max<std::int64_t>(ceil_div(size.depth, most), 1);
   for (std::int64_t slice = 0; slice < slices; ++slice) {
     const Range depth = slices == 1 ? Range{0, size.depth} : share(size.depth, slice, slices);
