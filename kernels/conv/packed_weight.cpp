@@ -11,11 +11,12 @@ namespace {
 // Source channels in a block: few enough that transposing one stays in the L1 cache.
 constexpr std::int64_t kBlockSources = 16;
 
-/// Part of one tap of one panel.
+/// Part of one panel. Its rows are sources of one tap or, with a single source, a line of taps.
 struct Block {
   std::int64_t packed;  // Offsets of its first element.
   std::int64_t plain;
-  std::int64_t sources;
+  std::int64_t rows;
+  std::int64_t plain_row_step;
   std::int64_t targets;
 };
 
@@ -29,29 +30,32 @@ void for_each_block(const PackedLayout& layout, const WeightSteps& steps, int pa
   const std::int64_t jobs = layout.groups * panels * blocks;
   const std::int64_t grain =
       kElementGrain * jobs / std::max<std::int64_t>(passes * layout.size(), 1);
+  const bool rows_are_taps = layout.sources == 1;
+  const std::int64_t taps_in_block = rows_are_taps ? phase.x.taps : 1;
   parallel_for(jobs, grain, [&](Range range) {
     for (std::int64_t job = range.begin; job < range.end; ++job) {
       const std::int64_t panel = job / blocks;  // Counted over all groups.
       const std::int64_t source = job % blocks * kBlockSources;
       const std::int64_t target = panel % panels * layout.panel_width;
       Block block = {panel * layout.panel_size() + source * layout.panel_width, 0,
-                     std::min(kBlockSources, layout.sources - source),
+                     taps_in_block * std::min(kBlockSources, layout.sources - source),
+                     rows_are_taps ? phase.x.tap_step * steps.x : steps.source,
                      std::min(layout.panel_width, layout.targets - target)};
       const std::int64_t origin =
           panel / panels * steps.group + source * steps.source + target * steps.target;
       for (std::int64_t y = 0; y < phase.y.taps; ++y) {
-        for (std::int64_t x = 0; x < phase.x.taps; ++x) {
+        for (std::int64_t x = 0; x < phase.x.taps; x += taps_in_block) {
           block.plain = origin + (phase.y.first_tap + y * phase.y.tap_step) * steps.y +
                         (phase.x.first_tap + x * phase.x.tap_step) * steps.x;
           visit(block);
-          block.packed += layout.sources * layout.panel_width;
+          block.packed += taps_in_block * layout.sources * layout.panel_width;
         }
       }
     }
   });
 }
 
-/// A block as a matrix, whose rows are sources and whose columns are targets.
+/// A block as a matrix, whose columns are targets.
 template <typename T>
 struct Matrix {
   T* data;
@@ -107,9 +111,9 @@ PackedWeight<T>::PackedWeight(const PackedLayout& layout, const ConvCall& call, 
   const T* const plain = static_cast<const T*>(call.weight);
   const std::int64_t width = layout.panel_width;
   for_each_block(layout, call.steps, 2, [&](const Block& block) {
-    if (block.targets < width) std::fill_n(packed + block.packed, block.sources * width, T{0});
-    copy_matrix<T>(block.sources, block.targets,
-                   {plain + block.plain, call.steps.source, call.steps.target},
+    if (block.targets < width) std::fill_n(packed + block.packed, block.rows * width, T{0});
+    copy_matrix<T>(block.rows, block.targets,
+                   {plain + block.plain, block.plain_row_step, call.steps.target},
                    {packed + block.packed, width, 1});
   });
 }
@@ -126,13 +130,13 @@ void PackedWeight<T>::unpack_gradient() const {
   T* const plain = static_cast<T*>(call_.weight_gradient);
   const std::int64_t width = layout_.panel_width;
   for_each_block(layout_, call_.steps, workers_ + 1, [&](const Block& block) {
-    const std::int64_t end = block.packed + block.sources * width;
+    const std::int64_t end = block.packed + block.rows * width;
     for (int worker = 1; worker < workers_; ++worker) {
       const T* const part = gradient(worker);
       for (std::int64_t i = block.packed; i < end; ++i) total[i] += part[i];
     }
-    copy_matrix<T>(block.sources, block.targets, {total + block.packed, width, 1},
-                   {plain + block.plain, call_.steps.source, call_.steps.target});
+    copy_matrix<T>(block.rows, block.targets, {total + block.packed, width, 1},
+                   {plain + block.plain, block.plain_row_step, call_.steps.target});
   });
 }
 
