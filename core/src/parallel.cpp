@@ -10,6 +10,7 @@
 #include <chrono>
 #include <exception>
 #include <mutex>
+#include <utility>
 
 #include "core/internal/pool.h"
 #include "core/internal/threads.h"
@@ -120,16 +121,15 @@ void run_workers(int workers, FunctionRef<void(int)> body) {
   }
   ScratchStack* const stacks = ScopedScratch::current();
   if (critical_path != nullptr) {
-    double total = 0;
+    const double start = seconds_now();
+    double now = start;
     std::vector<double> busy(num_threads());
     for (int worker = 0; worker < workers; ++worker) {
-      const double start = seconds_now();
       run_worker(body, worker, 0, stacks);
-      const double seconds = seconds_now() - start;
-      total += seconds;
-      *std::ranges::min_element(busy) += seconds;
+      const double before = std::exchange(now, seconds_now());
+      *std::ranges::min_element(busy) += now - before;
     }
-    critical_path->regions.push_back({workers, total, std::ranges::max(busy)});
+    critical_path->regions.push_back({workers, now - start, std::ranges::max(busy)});
     return;
   }
   std::exception_ptr failure;
