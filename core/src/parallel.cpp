@@ -157,7 +157,7 @@ void run_workers(int workers, FunctionRef<void(int)> body) {
   // The team does not follow `workers`, since libgomp ends the threads that a smaller one leaves
   // out.
   team_runner.load()(team, work);
-  if (reports) governor.observe(seconds_now(), queued, team_size());
+  if (reports) governor.observe(seconds_now(), queued, time_idle(), team_size());
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -9,12 +9,32 @@
 #include <utility>
 
 namespace linnet {
+namespace {
 
-void TeamGovernor::observe(double now, double queued, int wanted) {
+/// How far a file's second number has risen past `before`, which then takes its value. Nothing here
+/// allocates, since a session's run must not.
+double rise_of_counter(const char* path, double& before) {
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  std::array<char, 96> text = {};
+  double total = 0;
+  const bool is_known = read(file, text.data(), text.size() - 1) > 0 &&
+                        std::sscanf(text.data(), "%*s %lf", &total) == 1;
+  close(file);
+  return is_known ? std::max(total - std::exchange(before, total), 0.0) : 0;
+}
+
+}  // namespace
+
+void TeamGovernor::observe(double now, double queued, double idle, int wanted) {
   constexpr double kTolerated = 0.25;  // Threads in the queue, on average.
   constexpr double kLeastPause = 0.25;
   constexpr double kMostPause = 4;
-  const double waiting = queued / (now - std::exchange(window_start_, now));
+  constexpr double kLeastIdleCpus = 0.6;
+  // With no CPU idle a trial is likely to fail, but a rare one wins back a fair share.
+  constexpr double kPauseIfNoneIdle = 15;
+  const double window = now - std::exchange(window_start_, now);
+  const double waiting = queued / window;
   if (std::exchange(is_fresh_, false)) return;
 
   const bool is_crowded = team(wanted) > 1 && waiting > kTolerated;
@@ -29,24 +49,21 @@ void TeamGovernor::observe(double now, double queued, int wanted) {
     return;
   }
   was_crowded_ = is_crowded;
-  if (withdrawn_ > 0 && now >= trial_at_) {
+  const bool has_room = idle > kLeastIdleCpus * window;
+  if (withdrawn_ > 0 && now >= trial_at_ + (has_room ? 0 : kPauseIfNoneIdle)) {
     withdrawn_ = 0;
     is_fresh_ = is_on_trial_ = true;
   }
 }
 
-// Linux gives the nanoseconds on a CPU, and then those in the queue. Nothing here allocates, since
-// a session's run must not.
 double time_queued() {
-  const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return 0;
-  std::array<char, 96> text = {};
-  double total = 0;
-  const bool is_known = read(file, text.data(), text.size() - 1) > 0 &&
-                        std::sscanf(text.data(), "%*s %lf", &total) == 1;
-  close(file);
-  thread_local double before = 0;
-  return is_known ? std::max(total - std::exchange(before, total), 0.0) * 1e-9 : 0;
+  thread_local double nanoseconds = 0;
+  return rise_of_counter("/proc/thread-self/schedstat", nanoseconds) * 1e-9;
+}
+
+double time_idle() {
+  thread_local double seconds = 0;
+  return rise_of_counter("/proc/uptime", seconds);
 }
 
 }  // namespace linnet

@@ -14,8 +14,9 @@ class TeamGovernor {
   /// Whether the team should report with `observe` after the loop that starts now.
   bool is_due(double now) const { return now >= window_start_ + kWindow; }
 
-  /// `queued` is the time that the team's threads have waited for a CPU since the last call.
-  void observe(double now, double queued, int wanted);
+  /// Since the last call, the team's threads have waited `queued` for a CPU, and the machine's CPUs
+  /// have been `idle`.
+  void observe(double now, double queued, double idle, int wanted);
 
  private:
   static constexpr double kWindow = 0.05;
@@ -31,5 +32,7 @@ class TeamGovernor {
 
 /// How long this thread has waited for a CPU since it last asked; 0 where the system does not say.
 double time_queued();
+/// Likewise, how long the CPUs have had nothing to run, in sum.
+double time_idle();
 
 }  // namespace linnet

@@ -12,13 +12,15 @@ namespace {
 class Governor : public testing::Test {
  protected:
   /// Returns the share of the time that the team was larger than there was room for.
-  double run(double seconds, double free_cores) {
+  double run(double seconds, double free_cores, double idle_elsewhere = 0) {
     constexpr double kTick = 0.001;
     double crowded = 0;
     for (const double end = now_ + seconds; now_ < end; now_ += kTick) {
       queued_ += kTick * std::max(team() - free_cores, 0.0);
       if (team() > free_cores) crowded += kTick;
-      if (governor_.is_due(now_)) governor_.observe(now_, std::exchange(queued_, 0), kWanted);
+      idle_ += kTick * (std::max(free_cores - team(), 0.0) + idle_elsewhere);
+      if (governor_.is_due(now_))
+        governor_.observe(now_, std::exchange(queued_, 0), std::exchange(idle_, 0), kWanted);
     }
     return crowded / seconds;
   }
@@ -31,6 +33,7 @@ class Governor : public testing::Test {
   TeamGovernor governor_;
   double now_ = 100;
   double queued_ = 0;
+  double idle_ = 0;
 };
 
 TEST_F(Governor, KeepsTheTeamThroughAPassingJob) {
@@ -45,11 +48,24 @@ TEST_F(Governor, KeepsTheTeamThroughAPassingJob) {
 TEST_F(Governor, GivesWayToANeighbourAndComesBack) {
   run(0.3, 5.5);
   EXPECT_EQ(team(), 5);
-  EXPECT_LT(run(60, 5.5), 0.05);
+  EXPECT_LT(run(60, 5.5), 0.01);
   run(5, kWanted);
   EXPECT_EQ(team(), kWanted);
   run(0.25, 0.1);
   EXPECT_EQ(team(), 1);
+}
+
+TEST_F(Governor, TriesLessAndLessWhereTheIdleCpusAreNotItsOwn) {
+  run(0.3, 5.5, 4);
+  EXPECT_LT(run(60, 5.5, 4), 0.05);
+}
+
+TEST_F(Governor, ComesBackInTheEndThoughNoCpuIsSeenIdle) {
+  run(0.3, 1);
+  run(10, kWanted, -kWanted);
+  EXPECT_EQ(team(), 1);
+  run(10, kWanted, -kWanted);
+  EXPECT_EQ(team(), kWanted);
 }
 
 }  // namespace
