@@ -123,11 +123,19 @@ constexpr std::pair<const char*, const char*> kPinnable[] = {
     {"--val-fraction", "validation_fraction"},
     {"--patience", "patience"},
     {"--balance", "balance"},
+    {"--even-batches", "even_batches"},
     {"--freeze-backbone", "freeze_backbone"},
     {"--freeze-early-stages", "freeze_early_stages"},
     {"--sync-batch-norm", "sync_batch_norm"},
     {"--cache-mib", "cache_bytes"},
     {"--precision", "mixed_precision"}};
+
+/// --NAME and --no-NAME. With neither, `value` stays as it is.
+void add_switch(CLI::App& command, const std::string& name, std::optional<bool>& value,
+                const std::string& help) {
+  const auto set = [&value](std::int64_t count) { value = count > 0; };
+  command.add_flag_function("--" + name + ",!--no-" + name, set, help)->take_last();
+}
 
 /// Gives the keys of a TOML or INI file, alone or under [train], to the command that is running.
 class CommandConfig : public CLI::ConfigTOML {
@@ -237,12 +245,10 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   command.add_flag("--freeze-backbone", options.freeze_backbone,
                    "Train only the classifier or decoder");
   options.freeze_early_stages.reset();
-  command
-      .add_flag_function(
-          "--freeze-early-stages,!--no-freeze-early-stages",
-          [&](std::int64_t count) { options.freeze_early_stages = count > 0; },
-          "After a fifth of the epochs. Default: in short fine-tunes of some models")
-      ->take_last();
+  add_switch(command, "freeze-early-stages", options.freeze_early_stages,
+             "After a fifth of the epochs. Default: in short fine-tunes of some models");
+  add_switch(command, "even-batches", options.even_batches,
+             "Leave no short last batch. Default: unless --batch-size is given");
   command.add_flag("--sync-batch-norm", options.sync_batch_norm,
                    "Under mpirun, normalise over the whole batch, not each rank's shard");
   add_text(command, "--cache-mib", "Memory for decoded images. Default: 1024",
@@ -256,11 +262,8 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
                   "Default: muon for mobilenet_tiny from scratch, or adamw")
       ->check(CLI::IsMember({"adamw", "muon"}))
       ->type_name("");
-  command
-      .add_flag_function(
-          "--whiten,!--no-whiten", [&](std::int64_t count) { options.whiten = count > 0; },
-          "Fix the first layer to whiten the images. Default: for mobilenet_tiny from scratch")
-      ->take_last();
+  add_switch(command, "whiten", options.whiten,
+             "Fix the first layer to whiten the images. Default: for mobilenet_tiny from scratch");
   options.auto_precision = true;
   add_text(command, "--precision", "Of the activations. Default: auto, bf16 where it is faster",
            [&](const std::string& text) {

@@ -255,6 +255,10 @@ std::pair<std::int64_t, std::int64_t> Loader::locate(std::int64_t epoch, std::in
     order_ = epoch_order(dataset_, options_, epoch);
     ordered_epoch_ = epoch;
   }
+  if (options_.even_batches) {
+    const Range places = share(dataset_.size(), batch, size());
+    return {places.begin, places.size()};
+  }
   const std::int64_t first = batch * options_.batch_size;
   return {first, batch + 1 == size() ? dataset_.size() - first : options_.batch_size};
 }

@@ -268,6 +268,12 @@ TEST_F(Interruptions, AShortFineTuneFreezesTheEarlyStagesAndAResumeKeepsTheChoic
   EXPECT_THAT(resumed.err, ::testing::AllOf(HasSubstr("Resuming"), Not(freezing)));
 }
 
+TEST_F(Interruptions, AResumeKeepsEvenBatches) {
+  text("train --data data --epochs 1 --batch-size 7 --even-batches --out even");
+  EXPECT_THAT(run("train --resume --out even --no-even-batches").err,
+              HasSubstr("even_batches is false, but was true"));
+}
+
 TEST_F(Interruptions, AFailedWriteStopsWithItsCause) {
   // The first checkpoint fits. The next one, with the optimizer's moments, does not.
   const Outcome outcome = Process(linnet(train("run")), here.path(), 5 << 20).finish();

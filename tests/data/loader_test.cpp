@@ -53,6 +53,23 @@ TEST(Loader, BatchesHoldThePreprocessedImages) {
   EXPECT_EQ(batch.labels.to_vector<std::int64_t>(), labels);
 }
 
+TEST(Loader, EvenBatchesKeepTheOrderAndLeaveNoShortOne) {
+  const Dataset dataset = noise_dataset(34, 4, 1);
+  Loader plain(dataset, {.batch_size = 16, .shuffle = true});
+  Loader even(dataset, {.batch_size = 16, .shuffle = true, .even_batches = true});
+  const auto sizes_and_order = [](Loader& loader) {
+    std::pair<Numbers, Numbers> seen;
+    for (const Batch& batch : loader) {
+      seen.first.push_back(batch.images.size(0));
+      std::ranges::copy(loader.indices(), std::back_inserter(seen.second));
+    }
+    return seen;
+  };
+  const auto [sizes, order] = sizes_and_order(plain);
+  EXPECT_EQ(sizes, (Numbers{16, 16, 2}));
+  EXPECT_EQ(sizes_and_order(even), std::pair(Numbers{11, 11, 12}, order));
+}
+
 TEST(Loader, AlternateFlipsShowEachImageBothWaysInTurn) {
   const Dataset dataset = noise_dataset(40, 28, 1);
   const Tensor plain = Loader(dataset).begin()->images;

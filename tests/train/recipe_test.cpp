@@ -45,6 +45,36 @@ TEST(Recipe, MuonTakesTheHiddenWeightsAndResumes) {
   expect_resume_gives_same_bits(tiny_model, 3);
 }
 
+TEST(Recipe, BatchesAreEvenUnlessTheirSizeIsGiven) {
+  const auto sizes_with = [](TrainOptions options) {
+    std::vector<std::int64_t> sizes;
+    options.epochs = 1;
+    options.loss = [&](const Tensor& logits, const Tensor& labels) {
+      if (grad_enabled()) sizes.push_back(logits.size(0));
+      return cross_entropy(logits, labels);
+    };
+    Trainer(shades(34), shades(8, 100), options).run();
+    return sizes;
+  };
+  using ::testing::ElementsAre;
+  EXPECT_THAT(sizes_with({.network = tiny_net()}), ElementsAre(17, 17));
+  EXPECT_THAT(sizes_with({.network = tiny_net(), .batch_size = 32}), ElementsAre(32, 2));
+  EXPECT_THAT(sizes_with({.network = tiny_net(), .even_batches = false}), ElementsAre(32, 2));
+  EXPECT_THAT(sizes_with(Trainer(shades(40), {.network = tiny_net()}).options()),
+              ElementsAre(17, 17));
+
+  for (const bool is_even : {true, false}) {
+    expect_resume_gives_same_bits(
+        [=](const fs::path& out) {
+          TrainOptions options = tiny_run(out);
+          options.batch_size = 10;
+          options.even_batches = is_even;
+          return options;
+        },
+        2);
+  }
+}
+
 TEST(Recipe, AWhiteningLayerGivesUncorrelatedChannelsAndStaysAsItIs) {
   TrainOptions options = tiny_model();
   Trainer trainer(shades(1000), options);
@@ -119,6 +149,14 @@ TEST(FrozenBackbone, SeesEachViewOfAnImageOnce) {
   EXPECT_EQ(result.evaluation.loss,
             evaluate(trainer.classifier().network(), trainer.data().validation).loss);
   expect_resume_gives_same_bits(frozen_run, 7);
+}
+
+TEST(FrozenBackbone, FindsEachImagesFeaturesWhenBatchesAreEven) {
+  TrainOptions options = frozen_run();
+  options.even_batches = true;
+  Trainer trainer(shades(300), shades(8, 400), options);
+  TrainResult result;
+  EXPECT_EQ(images_seen(trainer, result), 2 * 300 + 8);
 }
 
 struct Roundabout : TinyNet {

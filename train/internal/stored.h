@@ -53,6 +53,7 @@ struct Recipe {
   /// head.
   std::vector<std::string> head = {};
   bool freeze_early_stages = false;
+  bool even_batches = false;
 };
 
 /// The other settings of a run, which a resume takes over too but may change.

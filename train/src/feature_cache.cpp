@@ -40,6 +40,7 @@ class ClassifierStandIn final : public nn::CallInterceptor {
 
 data::LoaderOptions with_batch_size(data::LoaderOptions options, std::int64_t batch_size) {
   options.batch_size = batch_size;
+  options.even_batches = false;
   return options;
 }
 

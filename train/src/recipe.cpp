@@ -64,6 +64,7 @@ void for_each_setting(const Checkpoint& checkpoint, const Visit& visit) {
   const Setup& setup = checkpoint.setup;
   visit("epochs", &TrainOptions::epochs, recipe.epochs);
   visit("batch_size", &TrainOptions::batch_size, recipe.batch_size);
+  visit("even_batches", &TrainOptions::even_batches, recipe.even_batches);
   visit("lr", &TrainOptions::lr, recipe.lr);
   visit("weight_decay", &TrainOptions::weight_decay, recipe.weight_decay);
   visit("label_smoothing", &TrainOptions::label_smoothing, recipe.label_smoothing);
@@ -240,7 +241,8 @@ Recipe make_recipe(const TrainOptions& options, const data::Splits& splits, nn::
       .validation_images = fingerprint(splits.validation),
       .own_loss = static_cast<bool>(options.loss),
       .own_optimizer = static_cast<bool>(options.make_optimizer),
-      .own_metric = options.metric.name};
+      .own_metric = options.metric.name,
+      .even_batches = options.even_batches.value_or(options.batch_size == 0)};
 
   // These were chosen on this model. With wider layers, Muon's own products cost more than they
   // gain.

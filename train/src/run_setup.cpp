@@ -112,7 +112,8 @@ void Run::prepare(const OpenData& open_data, const ChooseTask& choose_task,
                                        .alternate_flips = recipe_.alternate_flips,
                                        .shifts = recipe_.shifts,
                                        // The last fifth sees whole images, as the model will.
-                                       .mosaic_epochs = recipe_.epochs * 4 / 5};
+                                       .mosaic_epochs = recipe_.epochs * 4 / 5,
+                                       .even_batches = recipe_.even_batches};
   loader_.emplace(epoch_images(splits), loading);
   measuring_loader_.emplace(epoch_images(splits), without_zoom(loading, splits.train));
   if (recipe_.views > 0) open_feature_caches(loading, !checkpoint);
@@ -234,6 +235,7 @@ void Run::settle_recipe(const ModelInfo& info, const std::optional<ModelFile>& w
   options.optimizer = options.make_optimizer ? "" : recipe_.optimizer;
   options.whiten = recipe_.whiten;
   options.freeze_early_stages = recipe_.freeze_early_stages;
+  options.even_batches = recipe_.even_batches;
 }
 
 void Run::build_network(const ModelInfo& info, const std::optional<ModelFile>& weights) {

@@ -57,7 +57,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, epochs, batch_size, lr, classifier_lr
                                    warmup_steps, weight_decay, label_smoothing, augment, balance,
                                    freeze_backbone, seed, weights, train_images, validation_images,
                                    optimizer, whiten, alternate_flips, shifts, views, own_loss,
-                                   own_optimizer, own_metric, head, freeze_early_stages)
+                                   own_optimizer, own_metric, head, freeze_early_stages,
+                                   even_batches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Setup, folder, folders_are_classes, validation_fraction,
                                    mixed_precision, sync_batch_norm, patience, threads, cache_bytes,
                                    replaces_weights, start_time)
@@ -77,8 +78,9 @@ std::string abridged_record(std::string_view kind, const ModelInfo& info) {
 Recipe recipe_of(const Json& record) {
   Json recipe = record.at("recipe");
   const Json defaults = Recipe();
-  for (const char* later : {"optimizer", "whiten", "alternate_flips", "shifts", "views", "own_loss",
-                            "own_optimizer", "own_metric", "head", "freeze_early_stages"}) {
+  for (const char* later :
+       {"optimizer", "whiten", "alternate_flips", "shifts", "views", "own_loss", "own_optimizer",
+        "own_metric", "head", "freeze_early_stages", "even_batches"}) {
     recipe.emplace(later, defaults.at(later));
   }
   return recipe;

@@ -41,6 +41,9 @@ struct LoaderOptions {
   /// With boxes and `Augment::Photo`, in how many epochs from the first half of the inputs are
   /// mosaics of four images.
   std::int64_t mosaic_epochs = std::numeric_limits<std::int64_t>::max();
+  /// Give all of an epoch's batches the same size, to within one image. A short last batch has a
+  /// noisy gradient and statistics, yet moves the weights as far as any other.
+  bool even_batches = false;
 };
 
 struct Batch {

@@ -136,6 +136,8 @@ struct TrainOptions {
   /// Stop training a backbone's early stages after a fifth of the epochs. `std::nullopt`, the
   /// command's default, does so in the short fine-tunes where it costs no accuracy.
   std::optional<bool> freeze_early_stages = false;
+  /// As `LoaderOptions::even_batches`. By default, unless a `batch_size` is given.
+  std::optional<bool> even_batches = {};
 };
 
 struct TrainResult {

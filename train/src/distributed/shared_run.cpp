@@ -68,6 +68,7 @@ void check_same_run(const distributed::ProcessGroup& group, const ModelInfo& inf
                     {"augment", text(to_string(recipe.augment))},
                     {"balance", text(recipe.balance)},
                     {"freeze_backbone", text(recipe.freeze_backbone)},
+                    {"even_batches", text(recipe.even_batches)},
                     {"freeze_early_stages", text(recipe.freeze_early_stages)},
                     {"optimizer", recipe.optimizer},
                     {"the head's rate", text(recipe.classifier_lr_scale)},
