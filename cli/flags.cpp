@@ -123,7 +123,6 @@ constexpr std::pair<const char*, const char*> kPinnable[] = {
     {"--val-fraction", "validation_fraction"},
     {"--patience", "patience"},
     {"--balance", "balance"},
-    {"--even-batches", "even_batches"},
     {"--freeze-backbone", "freeze_backbone"},
     {"--freeze-early-stages", "freeze_early_stages"},
     {"--sync-batch-norm", "sync_batch_norm"},

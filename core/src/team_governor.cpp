@@ -56,11 +56,13 @@ void TeamGovernor::observe(double now, double queued, double idle, int wanted) {
   }
 }
 
+// Linux gives the nanoseconds on a CPU, and then those in the queue.
 double time_queued() {
   thread_local double nanoseconds = 0;
   return rise_of_counter("/proc/thread-self/schedstat", nanoseconds) * 1e-9;
 }
 
+// Linux gives the seconds since it started, and then the idle ones.
 double time_idle() {
   thread_local double seconds = 0;
   return rise_of_counter("/proc/uptime", seconds);
