@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <linnet/tensor.h>
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -15,6 +16,20 @@ struct fmt::formatter<linnet::DType> : fmt::formatter<std::string_view> {
 };
 
 namespace linnet {
+
+// fmt is used header-only, so that the runtime needs no library. Its `format` would then be
+// compiled again in every folder. Within `linnet`, `fmt::format` is therefore this one, which is
+// compiled once.
+namespace fmt {
+using namespace ::fmt;
+
+std::string format_arguments(string_view text, format_args arguments);
+
+template <typename... Args>
+std::string format(format_string<Args...> text, Args&&... args) {
+  return format_arguments(text, make_format_args(args...));
+}
+}  // namespace fmt
 
 /// Throws an Error. A Shape formats as `[8, 3]`, a DType as `float32`.
 template <typename... Args>

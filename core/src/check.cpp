@@ -2,6 +2,10 @@
 
 namespace linnet {
 
+std::string fmt::format_arguments(string_view text, format_args arguments) {
+  return vformat(text, arguments);
+}
+
 void check_defined(std::string_view op, std::string_view role, const Tensor& tensor) {
   if (!tensor.defined()) fail("{}: {} is an empty Tensor, but one is required", op, role);
 }
