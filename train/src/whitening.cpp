@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <cmath>
 #ifdef LINNET_WITH_EIGEN
-#include <Eigen/Eigenvalues>
+#include <Eigen/SVD>
 #endif
 
 #include "core/internal/check.h"
@@ -61,15 +61,17 @@ void whiten_stem(const Tensor& weight, const data::Dataset& images, std::uint64_
   const NoGrad no_grad;
   const Tensor covariance = patch_covariance(images, weight.shape(), seed).contiguous();
   const std::int64_t values = covariance.size(0);
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(
-      Eigen::Map<const Eigen::MatrixXd>(covariance.data<double>(), values, values));
+  // A covariance's singular vectors are its eigenvectors, and this solver compiles far more
+  // quickly.
+  const Eigen::JacobiSVD<Eigen::MatrixXd, Eigen::NoQRPreconditioner> solver(
+      Eigen::Map<const Eigen::MatrixXd>(covariance.data<double>(), values, values),
+      Eigen::ComputeFullU);
   std::vector<double> filters;
   for (std::int64_t filter = 0; filter < weight.size(0); ++filter) {
-    const std::int64_t component = values - 1 - filter / 2 % values;  // The largest come last.
+    const std::int64_t component = filter / 2 % values;  // The largest come first.
     const double scale =
-        (filter % 2 == 0 ? 1 : -1) / std::sqrt(solver.eigenvalues()[component] + kLeastVariance);
-    for (const double value : solver.eigenvectors().col(component))
-      filters.push_back(scale * value);
+        (filter % 2 == 0 ? 1 : -1) / std::sqrt(solver.singularValues()[component] + kLeastVariance);
+    for (const double value : solver.matrixU().col(component)) filters.push_back(scale * value);
   }
   weight.copy_(from_vector(filters, weight.shape()));
 }
