@@ -9,6 +9,7 @@ option(LINNET_BUILD_COMMAND "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_PYTHON "Build the Python package" OFF)
 option(LINNET_INSTALL "Install Linnet with the project" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_UNITY_BUILD "Compile each folder as one file: quicker from clean, slower after an edit" ON)
+option(LINNET_ALL_ISAS "Compile kernels for every instruction set, not just those that this CPU uses" ON)
 option(LINNET_WERROR "Treat warnings as errors" OFF)
 option(LINNET_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
@@ -20,8 +21,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
-include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+include(cmake/InstructionSets.cmake)
 
 add_library(linnet INTERFACE)
 add_library(linnet::linnet ALIAS linnet)

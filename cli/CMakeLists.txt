@@ -4,8 +4,7 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(linnet_cli ${sources})
 linnet_configure(linnet_cli)
-# It only parses and prints, and optimising CLI11 is the longest job of a sanitized build.
-target_compile_options(linnet_cli PRIVATE $<$<BOOL:${LINNET_SANITIZE}>:-O0>)
+linnet_optimise_lightly(linnet_cli)
 set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
 target_compile_definitions(linnet_cli PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(linnet_cli PRIVATE linnet::linnet CLI11::CLI11 fmt::fmt

@@ -2,6 +2,17 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
+# What is installed may run on any CPU, so a build for this one is completed first.
+if(isa_definitions)
+  install(CODE "
+    message(STATUS \"Compiling the kernels for every instruction set\")
+    cmake_host_system_information(RESULT jobs QUERY NUMBER_OF_LOGICAL_CORES)
+    execute_process(COMMAND \"${CMAKE_COMMAND}\" -DLINNET_ALL_ISAS=ON \"${CMAKE_BINARY_DIR}\"
+                    OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND \"${CMAKE_COMMAND}\" --build \"${CMAKE_BINARY_DIR}\" --parallel \${jobs}
+                    COMMAND_ERROR_IS_FATAL ANY)")
+endif()
+
 get_property(libraries GLOBAL PROPERTY LINNET_LIBRARIES)
 install(TARGETS linnet ${libraries} EXPORT linnet INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ TYPE INCLUDE)

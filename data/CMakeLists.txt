@@ -1,4 +1,7 @@
 linnet_add_library(data)
+linnet_optimise_lightly(linnet_data EXCEPT src/codec_*.cpp src/copies.cpp src/decode.cpp src/draw.cpp
+                        src/glance.cpp src/loader.cpp src/mirrors.cpp src/store.cpp src/boxes/scene.cpp
+                        src/masks/legend.cpp)
 
 # stb is compiled into the library, so only its headers are needed, and only here.
 find_path(LINNET_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
@@ -34,9 +37,8 @@ endif()
 #   pkg_check_modules(LINNET_DATA REQUIRED QUIET IMPORTED_TARGET @LINNET_DATA_MODULES@)
 set(LINNET_DATA_MODULES "${modules}" CACHE INTERNAL "The pkg-config modules that linnet::data links")
 pkg_check_modules(LINNET_DATA REQUIRED QUIET IMPORTED_TARGET ${LINNET_DATA_MODULES})
-find_package(nlohmann_json REQUIRED)
 target_link_libraries(linnet_data PUBLIC linnet::pixels
-                      PRIVATE PkgConfig::LINNET_DATA $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+                      PRIVATE PkgConfig::LINNET_DATA)
 
 # libcsv has no pkg-config module.
 option(LINNET_WITH_CSV "Read tables with libcsv, if it is installed" ON)

@@ -1,7 +1,16 @@
+# Most of an example's time goes to <linnet/linnet.h>, which is parsed once, here.
+add_library(linnet_example_headers OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+linnet_configure(linnet_example_headers)
+linnet_optimise_lightly(linnet_example_headers)
+target_link_libraries(linnet_example_headers PRIVATE linnet::linnet)
+target_precompile_headers(linnet_example_headers PRIVATE <linnet/linnet.h> <iostream>)
+
 # Builds <name>.cpp, linked with Linnet and the other arguments.
 function(linnet_add_example name)
   add_executable(${name} ${name}.cpp)
   linnet_configure(${name})
+  linnet_optimise_lightly(${name})
+  target_precompile_headers(${name} REUSE_FROM linnet_example_headers)
   target_link_libraries(${name} PRIVATE linnet::linnet ${ARGN})
 endfunction()
 

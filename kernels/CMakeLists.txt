@@ -6,6 +6,8 @@ target_include_directories(linnet_kernels SYSTEM PRIVATE
 
 # Highway includes each file once per instruction set, so none can join a unity build.
 set_target_properties(linnet_kernels PROPERTIES UNITY_BUILD OFF)
+target_precompile_headers(linnet_kernels PRIVATE precompiled.h)
+target_compile_definitions(linnet_kernels PRIVATE ${isa_definitions})
 
 # A multiply and an add must stay two roundings, for equal bytes on every CPU.
 file(GLOB packed CONFIGURE_DEPENDS packed/*.cpp)

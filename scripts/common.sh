@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=${LINNET_BUILD_DIR:-$root/build}
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
-build_packages=(g++ make cmake pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
+build_packages=(g++ make ninja-build cmake pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
                 libstb-dev zlib1g-dev libexif-dev libjpeg-dev libwebp-dev libheif-dev
                 libutf8proc-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin
                 libcurl4-openssl-dev libeigen3-dev libtiff-dev libcsv-dev libpugixml-dev
@@ -49,7 +49,16 @@ END
 # Installs what the library needs and configures the build folder. Arguments go to CMake.
 configure() {
   install_packages "${build_packages[@]}"
-  cmake -S "$root" -B "$build_dir" --log-level=WARNING "$@" && return
+  # A new folder gets only the kernels that this CPU uses, and Ninja, which keeps every core busy.
+  local first=()
+  if [[ ! -f $build_dir/CMakeCache.txt ]]; then
+    first=(-DLINNET_ALL_ISAS=OFF)
+    if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
+  fi
+  cmake -S "$root" -B "$build_dir" --log-level=WARNING ${first[@]+"${first[@]}"} "$@" && return
   has_apt || name_packages
   return 1
 }
+
+# Builds the named targets, or all of them.
+build() { cmake --build "$build_dir" --parallel "$jobs" ${1:+--target "$@"}; }

@@ -1,8 +1,6 @@
-find_package(nlohmann_json REQUIRED)
-
 linnet_add_library(loop)
-target_link_libraries(linnet_loop PUBLIC linnet::inference linnet::data
-                      PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_link_libraries(linnet_loop PUBLIC linnet::inference linnet::data)
+linnet_optimise_lightly(linnet_loop EXCEPT src/whitening.cpp src/distributed/gradient_sum.cpp)
 
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND)

@@ -32,6 +32,31 @@ Isa best_isa_of_cpu() {
 #endif
 }
 
+// The instruction sets that this build has kernels for: see cmake/InstructionSets.cmake.
+#if defined(LINNET_WITHOUT_AVX2)
+constexpr Isa kLeastBuiltIsa = Isa::Avx512;
+#elif defined(LINNET_WITHOUT_BASELINE)
+constexpr Isa kLeastBuiltIsa = Isa::Avx2;
+#else
+constexpr Isa kLeastBuiltIsa = Isa::Baseline;
+#endif
+#ifdef LINNET_WITHOUT_AVX512
+constexpr Isa kBestBuiltIsa = Isa::Avx2;
+#else
+constexpr Isa kBestBuiltIsa = Isa::Avx512;
+#endif
+
+void require_built(Isa isa) {
+#ifdef LINNET_WITHOUT_AVX2
+  if (!__builtin_cpu_supports("avx512vnni")) isa = std::min(isa, Isa::Avx2);  // For bytes.
+#endif
+  if (isa >= kLeastBuiltIsa) return;
+  fail(
+      "this build was made for one CPU, and has no {} kernels. For all of them, run scripts/build "
+      "-DLINNET_ALL_ISAS=ON",
+      to_string(isa));
+}
+
 Isa isa_cap() {
   const char* name = std::getenv("LINNET_ISA");
   if (name == nullptr || *name == '\0') return Isa::Avx512;
@@ -48,16 +73,19 @@ std::string_view to_string(Isa isa) {
 }
 
 std::vector<Isa> supported_isas() {
-  const Isa best = std::min(isa_cap(), best_isa_of_cpu());
-  std::vector<Isa> isas = {Isa::Baseline};
-  if (best >= Isa::Avx2) isas.push_back(Isa::Avx2);
-  if (best >= Isa::Avx512) isas.push_back(Isa::Avx512);
+  const Isa best = std::min({isa_cap(), best_isa_of_cpu(), kBestBuiltIsa});
+  require_built(best);
+  std::vector<Isa> isas;
+  for (const Isa isa : {Isa::Baseline, Isa::Avx2, Isa::Avx512}) {
+    if (isa >= kLeastBuiltIsa && isa <= best) isas.push_back(isa);
+  }
   return isas;
 }
 
 Isa active_isa() { return isa_setting(); }
 
 void set_isa(Isa isa) {
+  require_built(isa);
   const std::vector<Isa> isas = supported_isas();
   if (std::find(isas.begin(), isas.end(), isa) == isas.end()) {
     fail("set_isa: {} is beyond {}, the best that this CPU and LINNET_ISA allow", to_string(isa),

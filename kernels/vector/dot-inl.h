@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
-#if HWY_ARCH_X86
+#if HWY_ARCH_X86 && !defined(LINNET_WITHOUT_AVX2)
 static_assert(HWY_STATIC_TARGET > HWY_AVX3, "a CPU without VNNI would have no product of bytes");
 #endif
 

@@ -12,6 +12,16 @@
 // baseline alone, without the scalable vectors that cannot be kept in arrays.
 #if HWY_ARCH_X86
 #define HWY_DISABLED_TARGETS ((HWY_AVX3 - 1) | HWY_SSE4 | HWY_SSSE3)
+// A build for one CPU starts from a higher set, or ends at a lower: see
+// cmake/InstructionSets.cmake.
+#if defined(LINNET_WITHOUT_AVX2)
+#define HWY_BASELINE_TARGETS HWY_AVX3
+#elif defined(LINNET_WITHOUT_BASELINE)
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#endif
+#if defined(LINNET_WITHOUT_AVX2) || defined(LINNET_WITHOUT_AVX512)
+#define HWY_COMPILE_ONLY_STATIC
+#endif
 // Highway drops every target below the compiler's, but a CPU without VNNI needs AVX2's for bytes.
 #if defined(__AVX512F__) && defined(__AVX512BW__) && !defined(HWY_BASELINE_TARGETS)
 #define HWY_BASELINE_TARGETS HWY_AVX2

@@ -17,7 +17,7 @@ enum class Isa { Baseline, Avx2, Avx512 };
 
 /// "baseline", "avx2" or "avx512": the names that the LINNET_ISA variable takes as a cap.
 std::string_view to_string(Isa isa);
-/// Those that this CPU has and LINNET_ISA allows, best last.
+/// The instruction sets that this CPU and this build have and LINNET_ISA allows, best last.
 std::vector<Isa> supported_isas();
 /// Starts as the best supported one.
 Isa active_isa();
