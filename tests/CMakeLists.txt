@@ -1,14 +1,28 @@
 find_package(GTest REQUIRED)
 
+# Gives a test program its flags, and the headers that all of them would otherwise parse.
+function(linnet_configure_tests target)
+  linnet_configure(${target})
+  # The tests spend their time in the library, so optimising them only slows the build.
+  target_compile_options(${target} PRIVATE -O0)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json GTest::gmock)
+  if(NOT target STREQUAL linnet_test_headers)
+    target_precompile_headers(${target} REUSE_FROM linnet_test_headers)
+  endif()
+endfunction()
+
+add_library(linnet_test_headers OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+linnet_configure_tests(linnet_test_headers)
+target_precompile_headers(linnet_test_headers PRIVATE <filesystem> <fstream> <fmt/format.h>
+                          <fmt/ranges.h> <gmock/gmock.h> <nlohmann/json.hpp>)
+
 # Builds tests/<folder>/*.cpp into <folder>_tests, linked with the other arguments.
 function(linnet_add_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
-  linnet_configure(${folder}_tests)
-  # The tests spend their time in the library, so optimising them only slows the build.
-  target_compile_options(${folder}_tests PRIVATE -O0)
-  target_include_directories(${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${folder}_tests PRIVATE ${ARGN} fmt::fmt GTest::gmock GTest::gtest_main)
+  linnet_configure_tests(${folder}_tests)
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endfunction()
 
@@ -17,12 +31,19 @@ add_test(NAME layout COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/lay
 find_package(Eigen3 REQUIRED NO_MODULE)
 linnet_add_tests(eigen linnet::ops Eigen3::Eigen)
 linnet_add_tests(core linnet::core)
+add_executable(untested_isas core/tools/untested_isas.cpp)
+linnet_configure_tests(untested_isas)
+target_link_libraries(untested_isas PRIVATE linnet::core)
+add_test(NAME untested_isas COMMAND untested_isas)
+set_tests_properties(untested_isas PROPERTIES ENVIRONMENT LINNET_ISA=baseline PASS_REGULAR_EXPRESSION
+                     "Not tested.*AVX2, AVX-512, AVX-512 VNNI, AVX-512 BF16, AMX")
 linnet_add_tests(ops linnet::ops)
 
 linnet_add_tests(nn linnet::nn)
 target_compile_definitions(nn_tests PRIVATE
                            LINNET_TEST_STEPS="${CMAKE_CURRENT_SOURCE_DIR}/nn/steps.safetensors"
                            LINNET_TEST_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+set_tests_properties(nn PROPERTIES COST 80)
 
 find_package(ZLIB REQUIRED)
 linnet_add_tests(data linnet::data ZLIB::ZLIB)
@@ -36,16 +57,13 @@ linnet_add_tests(train linnet::linnet)
 target_compile_definitions(train_tests PRIVATE
                            LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
 
-find_package(nlohmann_json REQUIRED)
-linnet_add_tests(graph linnet::linnet nlohmann_json::nlohmann_json)
+linnet_add_tests(graph linnet::linnet)
 target_compile_definitions(graph_tests PRIVATE LINNET_TEST_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden"
                            LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored"
                            LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
 add_executable(export_cases EXCLUDE_FROM_ALL graph/tools/export_cases.cpp)
-linnet_configure(export_cases)
-target_compile_options(export_cases PRIVATE -O0)
-target_include_directories(export_cases PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(export_cases PRIVATE linnet::linnet fmt::fmt GTest::gmock)
+linnet_configure_tests(export_cases)
+target_link_libraries(export_cases PRIVATE linnet::linnet)
 target_compile_definitions(export_cases PRIVATE
                            LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
 
@@ -54,7 +72,7 @@ if(LINNET_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 endif()
 
-linnet_add_tests(cli linnet::linnet nlohmann_json::nlohmann_json)
+linnet_add_tests(cli linnet::linnet)
 add_dependencies(cli_tests linnet_cli)
 # The longest test has an entry of its own, and starts first.
 add_test(NAME cli_defects COMMAND cli_tests --gtest_brief=1 --gtest_filter=*RareDefect*)
@@ -77,8 +95,9 @@ endif()
 
 if(LINNET_HAS_MPI)
   find_program(LINNET_MPIRUN NAMES mpirun.openmpi mpirun REQUIRED)
-  linnet_add_tests(distributed linnet::linnet nlohmann_json::nlohmann_json PkgConfig::LINNET_MPI)
+  linnet_add_tests(distributed linnet::linnet PkgConfig::LINNET_MPI)
   add_dependencies(distributed_tests linnet_cli data_parallel)
+  set_tests_properties(distributed PROPERTIES COST 110)
   target_compile_definitions(distributed_tests PRIVATE OMPI_SKIP_MPICXX
     LINNET_MPIRUN="${LINNET_MPIRUN}" LINNET_COMMAND="$<TARGET_FILE:linnet_cli>"
     LINNET_TESTS="$<TARGET_FILE:distributed_tests>" LINNET_EXAMPLE="$<TARGET_FILE:data_parallel>")
