@@ -71,7 +71,11 @@ endfunction()
 function(linnet_optimise_lightly target)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" EXCEPT)
   # At -Og, GCC takes an empty std::optional for an uninitialised one.
-  set(light "$<IF:$<CONFIG:Debug>,-O0,-Og>;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+  set(light "$<$<NOT:$<CONFIG:Debug>>:-Og;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>>")
+  # Clang's -Og is the -O1 that sanitized builds have anyway. Its precompiled headers suit -O0 as well.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_BUILD_TYPE STREQUAL Debug)
+    set(light -O0 -Xclang -fno-validate-pch)
+  endif()
   if(NOT given_EXCEPT)
     target_compile_options(${target} PRIVATE "${light}")
     return()

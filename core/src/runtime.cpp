@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <iterator>
 
 #include "core/internal/check.h"
 
@@ -32,25 +33,24 @@ Isa best_isa_of_cpu() {
 #endif
 }
 
-// The instruction sets that this build has kernels for: see cmake/InstructionSets.cmake.
-#if defined(LINNET_WITHOUT_AVX2)
-constexpr Isa kLeastBuiltIsa = Isa::Avx512;
-#elif defined(LINNET_WITHOUT_BASELINE)
-constexpr Isa kLeastBuiltIsa = Isa::Avx2;
-#else
-constexpr Isa kLeastBuiltIsa = Isa::Baseline;
+/// The instruction sets that this build has kernels for: see cmake/InstructionSets.cmake.
+constexpr Isa kBuiltIsas[] = {
+#ifndef LINNET_WITHOUT_BASELINE
+    Isa::Baseline,
 #endif
-#ifdef LINNET_WITHOUT_AVX512
-constexpr Isa kBestBuiltIsa = Isa::Avx2;
-#else
-constexpr Isa kBestBuiltIsa = Isa::Avx512;
+#ifndef LINNET_WITHOUT_AVX2
+    Isa::Avx2,
 #endif
+#ifndef LINNET_WITHOUT_AVX512
+    Isa::Avx512,
+#endif
+};
 
 void require_built(Isa isa) {
 #ifdef LINNET_WITHOUT_AVX2
   if (!__builtin_cpu_supports("avx512vnni")) isa = std::min(isa, Isa::Avx2);  // For bytes.
 #endif
-  if (isa >= kLeastBuiltIsa) return;
+  if (std::ranges::count(kBuiltIsas, isa) > 0 || isa > std::ranges::max(kBuiltIsas)) return;
   fail(
       "this build was made for one CPU, and has no {} kernels. For all of them, run scripts/build "
       "-DLINNET_ALL_ISAS=ON",
@@ -73,12 +73,10 @@ std::string_view to_string(Isa isa) {
 }
 
 std::vector<Isa> supported_isas() {
-  const Isa best = std::min({isa_cap(), best_isa_of_cpu(), kBestBuiltIsa});
+  const Isa best = std::min(isa_cap(), best_isa_of_cpu());
   require_built(best);
   std::vector<Isa> isas;
-  for (const Isa isa : {Isa::Baseline, Isa::Avx2, Isa::Avx512}) {
-    if (isa >= kLeastBuiltIsa && isa <= best) isas.push_back(isa);
-  }
+  std::ranges::copy_if(kBuiltIsas, std::back_inserter(isas), [&](Isa isa) { return isa <= best; });
   return isas;
 }
 

@@ -11,16 +11,17 @@
 // Leaves AVX-512, AVX2 and the baseline on x86, whose targets are the low bits; elsewhere, the
 // baseline alone, without the scalable vectors that cannot be kept in arrays.
 #if HWY_ARCH_X86
-#define HWY_DISABLED_TARGETS ((HWY_AVX3 - 1) | HWY_SSE4 | HWY_SSSE3)
-// A build for one CPU starts from a higher set, or ends at a lower: see
-// cmake/InstructionSets.cmake.
+// A build for one CPU has fewer: see cmake/InstructionSets.cmake.
 #if defined(LINNET_WITHOUT_AVX2)
-#define HWY_BASELINE_TARGETS HWY_AVX3
-#elif defined(LINNET_WITHOUT_BASELINE)
-#define HWY_BASELINE_TARGETS HWY_AVX2
+#define LINNET_UNUSED_TARGET HWY_AVX2
+#elif defined(LINNET_WITHOUT_AVX512)
+#define LINNET_UNUSED_TARGET HWY_AVX3
+#else
+#define LINNET_UNUSED_TARGET 0
 #endif
-#if defined(LINNET_WITHOUT_AVX2) || defined(LINNET_WITHOUT_AVX512)
-#define HWY_COMPILE_ONLY_STATIC
+#define HWY_DISABLED_TARGETS ((HWY_AVX3 - 1) | HWY_SSE4 | HWY_SSSE3 | LINNET_UNUSED_TARGET)
+#ifdef LINNET_WITHOUT_BASELINE
+#define HWY_BASELINE_TARGETS (LINNET_UNUSED_TARGET == HWY_AVX2 ? HWY_AVX3 : HWY_AVX2)
 #endif
 // Highway drops every target below the compiler's, but a CPU without VNNI needs AVX2's for bytes.
 #if defined(__AVX512F__) && defined(__AVX512BW__) && !defined(HWY_BASELINE_TARGETS)

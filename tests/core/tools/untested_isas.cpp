@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <linnet/runtime.h>
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -11,18 +12,18 @@
 
 int main() {
   using linnet::Isa;
-  const Isa best = linnet::supported_isas().back();
+  const std::vector<Isa> isas = linnet::supported_isas();
   bool has_vnni = false;
   bool is_x86 = false;
 #ifdef __x86_64__
   has_vnni = __builtin_cpu_supports("avx512vnni") != 0;
   is_x86 = true;
 #endif
-  const bool has_avx512 = best >= Isa::Avx512;
+  const bool has_avx512 = isas.back() == Isa::Avx512;
   std::vector<std::string_view> tested;
   std::vector<std::string_view> untested;
   for (const auto& [name, was_run] : {std::pair{"plain x86-64", is_x86},
-                                      {"AVX2", best >= Isa::Avx2},
+                                      {"AVX2", std::ranges::count(isas, Isa::Avx2) > 0},
                                       {"AVX-512", has_avx512},
                                       {"AVX-512 VNNI", has_avx512 && has_vnni},
                                       {"AVX-512 BF16", has_avx512 && linnet::kCpuHasBFloat16},
@@ -30,6 +31,6 @@ int main() {
                                       {"Arm NEON", !is_x86}}) {
     (was_run ? tested : untested).emplace_back(name);
   }
-  fmt::print("Kernels tested: {}\nNot tested, for want of the CPU or under LINNET_ISA: {}\n",
+  fmt::print("Kernels tested: {}\nNot tested on this CPU, in this build: {}\n",
              fmt::join(tested, ", "), fmt::join(untested, ", "));
 }
