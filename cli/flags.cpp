@@ -6,6 +6,8 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
+#include <map>
+#include <sstream>
 
 namespace linnet::cli {
 namespace {
@@ -86,6 +88,26 @@ CLI::Option* add_data(CLI::App& command, std::string& folder) {
       ->type_name("PATH");
 }
 
+template <typename Enum>
+void add_choice(CLI::App& command, const std::string& flag, Enum& value, const std::string& help,
+                const std::map<std::string, Enum>& choices) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.push_back(choice.first);
+  add_text(command, flag, help,
+           [choices, &value](const std::string& name) { value = choices.at(name); })
+      ->check(CLI::IsMember(names))
+      ->type_name("");
+}
+
+/// `quantize` lacks this flag, since its --images is a count.
+void add_image_folder(CLI::App& command, data::TargetFormat& format) {
+  command
+      .add_option("--images", format.image_folder,
+                  "The folder of the images that a table names, where several fit")
+      ->type_name("DIR");
+}
+
 void add_target_flags(CLI::App& command, data::TargetFormat& format) {
   command
       .add_option("--image-column", format.image_column,
@@ -98,8 +120,23 @@ void add_target_flags(CLI::App& command, data::TargetFormat& format) {
       ->type_name("NAME");
   command
       .add_option("--group", format.group_column,
-                  "A column, such as a patient, to keep on one side of the split")
+                  "A column, such as a patient, to keep on one side of the split, or none")
       ->type_name("NAME");
+  command
+      .add_option("--split-column", format.split_column,
+                  "The column that says train, val or test, or none")
+      ->type_name("NAME");
+  command.add_option("--encoding", format.encoding, "Of tables and label files. Default: UTF-8")
+      ->type_name("NAME");
+  add_number(command, "--class-depth", format.class_depth,
+             "How many levels of folders name a class. Default: 1", 1, 16);
+  add_choice(command, "--pages", format.pages, "What the pages of a TIFF file are",
+             {{"channels", data::Pages::Channels},
+              {"images", data::Pages::Images},
+              {"first", data::Pages::First}});
+  add_choice(command, "--unlabelled", format.unlabelled,
+             "What to do with images that have no label file",
+             {{"background", data::Unlabelled::Background}, {"skip", data::Unlabelled::Skip}});
   add_text(command, "--ignore-index",
            "The value in masks that does not count, or -1. Default: 255 beside two or more indices",
            [&](const std::string& text) {
@@ -141,9 +178,9 @@ class CommandConfig : public CLI::ConfigTOML {
  public:
   explicit CommandConfig(const CLI::App& app) : app_(app) {}
 
-  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
-    if (file.peek() == 0xEF) file.ignore(3);  // A byte order mark.
-    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(file);
+  std::vector<CLI::ConfigItem> from_config(std::istream& /*bytes*/) const override {
+    std::istringstream text(data::read_text(app_.get_config_ptr()->results().back()));
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(text);
     std::erase_if(items, [](const auto& item) { return item.name == "++" || item.name == "--"; });
     for (CLI::ConfigItem& item : items) {
       if (item.inputs.size() > 1 && item.name != "target") {
@@ -192,6 +229,7 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   add_task(command, "Default: follows the data",
            [&](const std::string& name) { options.task = find_task(name); });
   add_target_flags(command, options.targets);
+  add_image_folder(command, options.targets);
   add_model(command, options.model, "Default: that of the weights, or mobilenet_small");
   add_text(command, "--out", "Default: a new folder under runs/, or with --resume the latest",
            [&](const std::string& text) { options.out = text; })
@@ -287,6 +325,7 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
 void add_eval_flags(CLI::App& command, EvalArguments& arguments) {
   add_data(command, arguments.data)->required();
   add_target_flags(command, arguments.targets);
+  add_image_folder(command, arguments.targets);
   add_text(command, "--split", "Which part to score. Default: val",
            [&](const std::string& text) {
              if (text == "train") arguments.part = data::Part::Train;

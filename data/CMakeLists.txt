@@ -5,10 +5,14 @@ linnet_optimise_lightly(linnet_data EXCEPT src/codec_*.cpp src/copies.cpp src/de
 
 # stb is compiled into the library, so only its headers are needed, and only here.
 find_path(LINNET_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
-target_include_directories(linnet_data SYSTEM PRIVATE ${LINNET_STB_INCLUDE_DIR})
+# libcsv has no pkg-config module.
+find_path(LINNET_CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(LINNET_CSV_LIBRARY csv REQUIRED)
+target_include_directories(linnet_data SYSTEM PRIVATE ${LINNET_STB_INCLUDE_DIR}
+                           ${LINNET_CSV_INCLUDE_DIR})
 
 find_package(PkgConfig REQUIRED)
-set(modules zlib libexif)
+set(modules zlib libexif libjpeg libpng libutf8proc pugixml yaml-cpp)
 
 # A further argument is the least version, as in ">=4.5".
 macro(linnet_optional_module name module)
@@ -22,13 +26,9 @@ macro(linnet_optional_module name module)
   endif()
 endmacro()
 
-linnet_optional_module(JPEG libjpeg)
 linnet_optional_module(WEBP libwebpdemux)
 linnet_optional_module(HEIF libheif)
 linnet_optional_module(TIFF libtiff-4 >=4.5)
-linnet_optional_module(UNICODE libutf8proc)
-linnet_optional_module(XML pugixml)
-linnet_optional_module(YAML yaml-cpp)
 if(LINNET_WITH_WEBP AND LINNET_WEBP_FOUND)
   list(APPEND modules libwebp)
 endif()
@@ -37,20 +37,6 @@ endif()
 #   pkg_check_modules(LINNET_DATA REQUIRED QUIET IMPORTED_TARGET @LINNET_DATA_MODULES@)
 set(LINNET_DATA_MODULES "${modules}" CACHE INTERNAL "The pkg-config modules that linnet::data links")
 pkg_check_modules(LINNET_DATA REQUIRED QUIET IMPORTED_TARGET ${LINNET_DATA_MODULES})
+find_package(Iconv REQUIRED)
 target_link_libraries(linnet_data PUBLIC linnet::pixels
-                      PRIVATE PkgConfig::LINNET_DATA)
-
-# libcsv has no pkg-config module.
-option(LINNET_WITH_CSV "Read tables with libcsv, if it is installed" ON)
-set(has_csv OFF)
-if(LINNET_WITH_CSV)
-  find_path(LINNET_CSV_INCLUDE_DIR csv.h)
-  find_library(LINNET_CSV_LIBRARY csv)
-  if(LINNET_CSV_INCLUDE_DIR AND LINNET_CSV_LIBRARY)
-    set(has_csv ON)
-    target_include_directories(linnet_data SYSTEM PRIVATE ${LINNET_CSV_INCLUDE_DIR})
-    target_link_libraries(linnet_data PRIVATE ${LINNET_CSV_LIBRARY})
-    target_compile_definitions(linnet_data PRIVATE LINNET_WITH_CSV)
-  endif()
-endif()
-set(LINNET_HAS_CSV ${has_csv} CACHE INTERNAL "Whether linnet::data links libcsv")
+                      PRIVATE PkgConfig::LINNET_DATA ${LINNET_CSV_LIBRARY} ${Iconv_LIBRARIES})

@@ -48,10 +48,7 @@ set_tests_properties(nn PROPERTIES COST 80)
 find_package(ZLIB REQUIRED)
 linnet_add_tests(data linnet::data ZLIB::ZLIB)
 target_compile_definitions(data_tests PRIVATE
-                           LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/data/images"
-                           LINNET_HAS_CSV=$<BOOL:${LINNET_HAS_CSV}>
-                           LINNET_HAS_BOX_FORMATS=$<AND:$<BOOL:${LINNET_XML_FOUND}>,$<BOOL:${LINNET_YAML_FOUND}>>
-                           LINNET_HAS_UNICODE=$<BOOL:${LINNET_UNICODE_FOUND}>)
+                           LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/data/images")
 
 linnet_add_tests(train linnet::linnet)
 target_compile_definitions(train_tests PRIVATE
@@ -80,7 +77,6 @@ set_tests_properties(cli_defects PROPERTIES COST 100)
 set_tests_properties(cli PROPERTIES COST 90 ENVIRONMENT GTEST_FILTER=-*RareDefect*)
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>"
                            LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>
-                           LINNET_HAS_CSV=$<BOOL:${LINNET_HAS_CSV}>
                            LINNET_HAS_CURL=$<BOOL:${LINNET_HAS_CURL}>)
 
 linnet_add_tests(examples linnet::linnet)

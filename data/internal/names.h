@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linnet/text.h>
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -8,9 +10,6 @@
 
 // How the names of classes are matched, ordered and shown.
 namespace linnet::data {
-
-/// For ASCII letters only, whatever the locale.
-std::string lower_case(std::string text);
 
 /// Unicode's composed form (NFC). macOS spells accents the other way.
 std::string composed(const std::string& name);

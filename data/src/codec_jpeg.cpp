@@ -6,11 +6,9 @@
 #include "data/src/codecs.h"
 #include "pixels/internal/pixels.h"
 
-#ifdef LINNET_WITH_JPEG
 #include <jpeglib.h>
 // jerror.h needs the configuration that jpeglib.h brings.
 #include <jerror.h>
-#endif
 
 namespace linnet::data {
 namespace {
@@ -49,8 +47,6 @@ JpegOutline outline_jpeg(Bytes bytes) {
   }
   fail("JPEG: the file is cut off before its pixels");
 }
-
-#ifdef LINNET_WITH_JPEG
 
 /// libjpeg reports failure by a long jump, which must not pass over a destructor. So each call goes
 /// through `guarded`, which turns the jump into an Error.
@@ -131,20 +127,11 @@ class JpegReader {
   bool needs_end_marker_ = true;
 };
 
-#endif
-
 }  // namespace
 
 Decoded decode_jpeg(Bytes bytes, Purpose /*purpose*/) {
   const JpegOutline outline = outline_jpeg(bytes);
-#ifdef LINNET_WITH_JPEG
   return {JpegReader().read(bytes), outline.metadata.orientation()};
-#else
-  // stb accepts some files that are cut off.
-  const std::string_view text = as_text(bytes);
-  if (text.find("\xFF\xD9", outline.scan) == text.npos) fail("JPEG: the file is cut off");
-  return {decode_with_stb(bytes, Purpose::Picture).pixels, outline.metadata.orientation()};
-#endif
 }
 
 }  // namespace linnet::data

@@ -15,9 +15,6 @@
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
 #define STBI_ONLY_PNG
-#ifndef LINNET_WITH_JPEG
-#define STBI_ONLY_JPEG
-#endif
 #include <stb_image.h>
 
 #define STB_IMAGE_WRITE_IMPLEMENTATION

@@ -1,15 +1,11 @@
 #include "data/internal/names.h"
 
-#include <linnet/dataset.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
+#include <memory>
 #include <span>
-
-#ifdef LINNET_WITH_UNICODE
-#include <utf8proc.h>
-#endif
 
 #include "core/internal/check.h"
 
@@ -26,18 +22,15 @@ std::string without_leading_zeros(const std::string& digits) {
   return digits.substr(std::min(digits.find_first_not_of('0'), digits.size() - 1));
 }
 
-/// A name that is not UTF-8 stays as it is.
-std::string normalised_name(const std::string& name, [[maybe_unused]] bool fold_case) {
-#ifdef LINNET_WITH_UNICODE
+/// Composed, and with `more` of utf8proc's options. None if the name is not UTF-8.
+std::optional<std::string> normalised(std::string_view name, int more = 0) {
   utf8proc_uint8_t* mapped = nullptr;
-  const int options = UTF8PROC_STABLE | UTF8PROC_COMPOSE | (fold_case ? UTF8PROC_CASEFOLD : 0);
-  const utf8proc_ssize_t length =
-      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(name.data()), std::ssize(name),
-                   &mapped, static_cast<utf8proc_option_t>(options));
+  const utf8proc_ssize_t length = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(name.data()), std::ssize(name), &mapped,
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | more));
   const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(mapped, std::free);
-  if (length >= 0) return {mapped, mapped + length};
-#endif
-  return name;
+  if (length < 0) return {};
+  return std::string(mapped, mapped + length);
 }
 
 /// Text and numbers in turn. A number is its length and its digits, so it compares by value.
@@ -56,17 +49,14 @@ std::vector<std::pair<std::size_t, std::string>> natural_key(const std::string& 
 
 }  // namespace
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return text;
+std::string lower_case(const std::string& text) {
+  return normalised(text, UTF8PROC_CASEFOLD).value_or(text);
 }
 
-std::string composed(const std::string& name) { return normalised_name(name, false); }
+std::string composed(const std::string& name) { return normalised(name).value_or(name); }
 
 std::string folded(const std::string& name) {
-  return is_number(name) ? without_leading_zeros(name) : lower_case(normalised_name(name, true));
+  return is_number(name) ? without_leading_zeros(name) : lower_case(name);
 }
 
 ClassIndex::ClassIndex(const std::vector<std::string>& classes) {
@@ -99,17 +89,12 @@ std::string list_of(const std::vector<std::string>& names, std::size_t most) {
 }
 
 std::string to_utf8(std::string_view name) {
-  try {
-    nlohmann::json(name).dump();
-    return std::string(name);
-  } catch (const nlohmann::json::type_error&) {
-    std::string text;
-    for (const unsigned char byte : name) {
-      text +=
-          byte < 0x80 ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
-    }
-    return text;
+  if (normalised(name)) return std::string(name);
+  std::string text;
+  for (const unsigned char byte : name) {
+    text += byte < 0x80 ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
   }
+  return text;
 }
 
 }  // namespace linnet::data

@@ -1,9 +1,9 @@
 // From a tensor to an image, and from an image to a file.
 #include <linnet/image.h>
 #include <linnet/preprocessing.h>
+#include <linnet/text.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <cmath>
 #include <fstream>
@@ -35,8 +35,7 @@ Image to_image(const Tensor& values) {
 }
 
 void write_image(const std::filesystem::path& path, const Image& image) {
-  std::string extension = path.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = lower_case(path.extension());
   if (extension != ".png" && extension != ".jpg" && extension != ".jpeg") {
     fail("write_image: {} must end in .png, .jpg or .jpeg", path.string());
   }

@@ -40,6 +40,7 @@
 #include <linnet/onnx.h>
 #include <linnet/op_def.h>
 #include <linnet/optimizer.h>
+#include <linnet/output_files.h>
 #include <linnet/pooling.h>
 #include <linnet/predictor.h>
 #include <linnet/preprocessing.h>
@@ -59,6 +60,7 @@
 #include <linnet/task.h>
 #include <linnet/task_scores.h>
 #include <linnet/tensor.h>
+#include <linnet/text.h>
 #include <linnet/train_options.h>
 #include <linnet/trainer.h>
 #include <linnet/upsample.h>

@@ -12,23 +12,51 @@ NLOHMANN_JSON_SERIALIZE_ENUM(TargetKind, {{TargetKind::Label, "label"},
                                           {TargetKind::Boxes, "boxes"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(MaskCoding, {{MaskCoding::Levels, "levels"},
                                           {MaskCoding::Palette, "palette"},
-                                          {MaskCoding::TwoTones, "two_tones"}})
+                                          {MaskCoding::TwoTones, "two_tones"},
+                                          {MaskCoding::Nearest, "nearest"},
+                                          {MaskCoding::Listed, "listed"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Pages, {{Pages::Refuse, "refuse"},
+                                     {Pages::First, "first"},
+                                     {Pages::Images, "images"},
+                                     {Pages::Channels, "channels"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Unlabelled, {{Unlabelled::Auto, "auto"},
+                                          {Unlabelled::Background, "background"},
+                                          {Unlabelled::Skip, "skip"}})
 
 }  // namespace data
 
 namespace {
 
-constexpr int kFormatVersion = 2;
+constexpr int kFormatVersion = 3;
+
+/// Sets the fields that version 3 added to what version 2 did without them.
+data::TargetFormat from_version_2(data::TargetFormat format) {
+  format.pages = data::Pages::First;
+  format.unlabelled = data::Unlabelled::Background;
+  if (format.columns.empty()) return format;
+  format.split_column = "split";
+  if (format.group_column.empty()) format.group_column = "none";
+  return format;
+}
 
 data::TargetFormat decode_targets(const Json& json) {
   const auto name = [&](const char* key) { return decode_names(Json::array({json.at(key)}))[0]; };
-  return {json.at("kind").get<data::TargetKind>(),
-          name("image_column"),
-          decode_names(json.at("columns")),
-          name("group_column"),
-          json.at("ignore_index").get<std::int64_t>(),
-          json.at("mask_values"),
-          json.at("mask_coding")};
+  data::TargetFormat format = {json.at("kind").get<data::TargetKind>(),
+                               name("image_column"),
+                               decode_names(json.at("columns")),
+                               name("group_column"),
+                               json.at("ignore_index").get<std::int64_t>(),
+                               json.at("mask_values"),
+                               json.at("mask_coding")};
+  if (!json.contains("layout")) return from_version_2(format);
+  format.layout = json["layout"];
+  format.image_folder = name("image_folder");
+  format.split_column = name("split_column");
+  format.encoding = json.at("encoding");
+  format.class_depth = json.at("class_depth");
+  format.pages = json.at("pages");
+  format.unlabelled = json.at("unlabelled");
+  return format;
 }
 
 ModelInfo info_of(const Json& record) {
@@ -90,7 +118,14 @@ Json encode_targets(const data::TargetFormat& format) {
           {"group_column", encode_names({format.group_column})[0]},
           {"ignore_index", format.ignore_index.value_or(-1)},
           {"mask_values", format.mask_values},
-          {"mask_coding", format.mask_coding}};
+          {"mask_coding", format.mask_coding},
+          {"layout", format.layout},
+          {"image_folder", encode_names({format.image_folder})[0]},
+          {"split_column", encode_names({format.split_column})[0]},
+          {"encoding", format.encoding},
+          {"class_depth", format.class_depth},
+          {"pages", format.pages},
+          {"unlabelled", format.unlabelled}};
 }
 
 Json record_of(std::string_view kind, const ModelInfo& info, const std::string& split) {

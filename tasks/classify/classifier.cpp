@@ -1,8 +1,7 @@
 #include <linnet/classifier.h>
 
-#include <fstream>
-
 #include "core/internal/check.h"
+#include "data/internal/text.h"
 
 namespace linnet {
 
@@ -33,18 +32,13 @@ Evaluation Classifier::evaluate(const std::filesystem::path& folder,
   return to_evaluation(predictor_.evaluate(folder, options), options.dense_confusion);
 }
 
-std::vector<std::string> read_labels(const std::filesystem::path& path) {
-  std::ifstream file(path);
-  if (!file) fail("read_labels: cannot open {}", path.string());
-  std::vector<std::string> labels;
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-    if (line.find('\0') != std::string::npos) fail("read_labels: {} is not UTF-8", path.string());
-    line.erase(line.find_last_not_of(" \t\r") + 1);
-    if (!line.empty()) labels.push_back(line);
-  }
-  if (labels.empty()) fail("read_labels: {} holds no names", path.string());
+std::vector<std::string> read_labels(const std::filesystem::path& path) try {
+  std::vector<std::string> labels = data::lines_of(data::read_text(path));
+  std::erase(labels, "");
+  if (labels.empty()) fail("it holds no names");
   return labels;
+} catch (const Error& error) {
+  fail("read_labels: {}: {}", path.string(), error.what());
 }
 
 }  // namespace linnet

@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
+#include "core/internal/atomic_file.h"
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
 #include "core/internal/threads.h"
-#include "nn/internal/atomic_file.h"
 #include "nn/internal/metadata_keys.h"
 #include "train/internal/pretrained.h"
 
@@ -79,7 +79,7 @@ void Embeddings::save(const std::filesystem::path& path) const {
   const std::string header = fmt::format(
       "{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}", rows.size(0), rows.size(1));
   try {
-    nn::AtomicFile file(path);
+    AtomicFile file(path);
     file.write(std::string("\x93NUMPY\x01\x00\x76\x00", 10) + fmt::format("{:<117}\n", header));
     file.write(std::string_view(reinterpret_cast<const char*>(rows.data<float>()),
                                 rows.numel() * sizeof(float)));

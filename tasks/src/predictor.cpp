@@ -81,13 +81,11 @@ struct Predictor::LazySession {
 
 data::OpenOptions as_trained(const Predictor& predictor, const EvaluateOptions& options) {
   const ModelInfo& info = predictor.info();
-  data::TargetFormat format = info.targets;
-  const data::TargetFormat& given = options.targets;
+  // Other data may be in another layout and encoding than the data that trained the model.
+  data::TargetFormat stored = info.targets;
+  stored.layout = stored.encoding = "";
+  data::TargetFormat format = merge(options.targets, stored);
   format.kind = predictor.task()->target_kind();
-  format.image_column = given.image_column.empty() ? format.image_column : given.image_column;
-  format.columns = given.columns.empty() ? format.columns : given.columns;
-  format.group_column = given.group_column.empty() ? format.group_column : given.group_column;
-  format.ignore_index = given.ignore_index ? given.ignore_index : format.ignore_index;
   return {.preprocessing = info.preprocessing,
           .augment = data::Augment::None,
           .split = info.split,

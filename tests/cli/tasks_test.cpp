@@ -29,7 +29,6 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST_P(CliTask, WorksThroughEveryCommand) {
   const TaskCase& c = GetParam();
-  if (!LINNET_HAS_CSV && std::strstr(c.data, ".csv") != nullptr) GTEST_SKIP();
   put_squares(here / "data", 40);
   put_square_boxes(here / "boxes", 40);
   const std::string data = std::string(" --data ") + c.data;

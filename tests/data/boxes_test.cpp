@@ -10,9 +10,7 @@ using BoxList = std::vector<BoundingBox>;
 /// Images a to d are 16 rows of 32 pixels. The last has no object.
 class BoxFormats : public testing::Test {
  protected:
-  void SetUp() override {
-    if (!LINNET_HAS_BOX_FORMATS) GTEST_SKIP();
-  }
+  void SetUp() override {}
 
   void text(const fs::path& name, const std::string& content) const {
     folder_.write(name, bytes_of(content));

@@ -99,7 +99,6 @@ TEST_F(Folders, AClassThatVanishesIsNamed) {
 }
 
 TEST_F(Folders, SpellingsOfOneNameAreOneClass) {
-  if (!LINNET_HAS_UNICODE) GTEST_SKIP() << "built without utf8proc";
   for (const char* path : {"train/caf\u00e9", "train/cafe\u0301", "train/007", "train/\xe9",
                            "train/\xe8", "val/CAFE\u0301", "val/7", "val/\xe8"}) {
     add(path, 2);

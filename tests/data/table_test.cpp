@@ -8,7 +8,6 @@ using Rows = std::vector<std::vector<double>>;
 class Tables : public testing::Test {
  protected:
   void SetUp() override {
-    if (!LINNET_HAS_CSV) GTEST_SKIP();
     for (int i = 0; i < 40; ++i)
       folder_.write(fmt::format("img/{}.png", i), encode_png(noise_image(8, 1, i)));
   }

@@ -17,4 +17,4 @@ function(linnet_add_fuzzer name)
 endfunction()
 
 linnet_add_fuzzer(idx data/src/idx.cpp)
-linnet_add_fuzzer(safetensors nn/src/safetensors/*.cpp nn/src/atomic_file.cpp)
+linnet_add_fuzzer(safetensors nn/src/safetensors/*.cpp)

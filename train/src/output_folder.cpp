@@ -12,8 +12,8 @@
 
 #include <fstream>
 #include <sstream>
+#include "core/internal/atomic_file.h"
 #include "core/internal/check.h"
-#include "nn/internal/atomic_file.h"
 
 namespace linnet::training {
 namespace {
@@ -76,7 +76,7 @@ bool OutputFolder::has(std::string_view file) const {
 
 void OutputFolder::write(std::string_view file, std::string_view text) const {
   try {
-    nn::AtomicFile replacement(path(file));
+    AtomicFile replacement(path(file));
     replacement.write(text);
     replacement.commit();
   } catch (const Error& error) {

@@ -145,16 +145,7 @@ TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint) {
   options.preprocessing = merge(options.preprocessing, info.preprocessing);
   if (!options.augment) options.augment = checkpoint.recipe.augment;
   if (!options.freeze_early_stages) options.freeze_early_stages = false;
-  const auto keep = [&](auto field) {
-    if (options.targets.*field == data::TargetFormat().*field)
-      options.targets.*field = info.targets.*field;
-  };
-  keep(&data::TargetFormat::image_column);
-  keep(&data::TargetFormat::columns);
-  keep(&data::TargetFormat::group_column);
-  keep(&data::TargetFormat::ignore_index);
-  keep(&data::TargetFormat::mask_values);
-  keep(&data::TargetFormat::mask_coding);
+  options.targets = merge(options.targets, info.targets);
   const TrainOptions defaults;
   for_each_setting(checkpoint, [&](std::string_view name, auto field, auto recorded) {
     if (options.*field == defaults.*field && std::ranges::count(options.pinned, name) == 0) {

@@ -103,6 +103,8 @@ Json settings_of(const ModelInfo& info, const Recipe& recipe) {
   settings["classes"] = encode_names(info.classes);
   settings["task"] = info.task;
   settings.update(encode_targets(info.targets));
+  // Whatever these change shows in the images and their targets.
+  for (const char* key : {"layout", "image_folder", "encoding"}) settings.erase(key);
   settings.emplace("range", nullptr);
   settings.emplace("tile_scale", nullptr);
   return settings;

@@ -3,6 +3,7 @@
 #include <linnet/image.h>
 #include <linnet/preprocessing.h>
 #include <linnet/targets.h>
+#include <linnet/text.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -177,8 +178,5 @@ std::vector<std::filesystem::path> find_images(const std::filesystem::path& path
 /// names too, and any score under 1. A box that is ignored is grey.
 Image draw_boxes(const Image& image, const std::vector<BoundingBox>& boxes,
                  const std::vector<std::string>& classes = {});
-
-/// UTF-8 as it is. In any other name, each byte past ASCII becomes `\xNN`.
-std::string to_utf8(std::string_view name);
 
 }  // namespace linnet::data

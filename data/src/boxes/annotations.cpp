@@ -7,8 +7,8 @@
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
+#include "data/internal/text.h"
 #include "data/src/layout.h"
-#include "data/src/text.h"
 #include "data/src/walk.h"
 
 namespace linnet::data {

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "core/internal/check.h"
+#include "data/internal/text.h"
 #include "data/src/boxes/annotations.h"
 #include "data/src/layout.h"
-#include "data/src/text.h"
 
 namespace linnet::data {
 namespace {

@@ -3,19 +3,15 @@
 #include <cmath>
 #include <set>
 
-#ifdef LINNET_WITH_XML
 #include <pugixml.hpp>
-#endif
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
+#include "data/internal/text.h"
 #include "data/src/boxes/annotations.h"
 #include "data/src/layout.h"
-#include "data/src/text.h"
 
 namespace linnet::data {
-
-#ifdef LINNET_WITH_XML
 
 namespace {
 
@@ -141,13 +137,5 @@ Annotations read_voc(const LabelFiles& found) {
   lists.empty() ? add_voc_backgrounds(index, all) : apply_voc_lists(lists, index, all);
   return all;
 }
-
-#else
-
-Annotations read_voc(const LabelFiles& /*found*/) {
-  fail("Pascal VOC's XML needs pugixml, which was not found when Linnet was built");
-}
-
-#endif
 
 }  // namespace linnet::data

@@ -4,15 +4,13 @@
 #include <set>
 #include <sstream>
 
-#ifdef LINNET_WITH_YAML
 #include <yaml-cpp/yaml.h>
-#endif
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
+#include "data/internal/text.h"
 #include "data/src/boxes/annotations.h"
 #include "data/src/layout.h"
-#include "data/src/text.h"
 #include "data/src/walk.h"
 
 namespace linnet::data {
@@ -45,8 +43,6 @@ fs::path locate_entry(std::string entry, const std::vector<fs::path>& bases) {
   }
   return {};
 }
-
-#ifdef LINNET_WITH_YAML
 
 /// Of a folder, or of a text file that lists them.
 std::vector<fs::path> listed_images(const fs::path& path, std::vector<fs::path> bases) {
@@ -94,14 +90,6 @@ YoloSet read_yaml(const fs::path& file, const fs::path& root) try {
 } catch (const std::exception& error) {
   fail("{}: {}", file.string(), error.what());
 }
-
-#else
-
-YoloSet read_yaml(const fs::path& file, const fs::path& /*root*/) {
-  fail("{} needs yaml-cpp, which was not found when Linnet was built", file.string());
-}
-
-#endif
 
 /// Beside the image, unless there is a labels/ in place of the last images/ of its path.
 fs::path yolo_labels_of(const fs::path& image) {

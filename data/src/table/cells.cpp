@@ -7,7 +7,7 @@
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
-#include "data/src/text.h"
+#include "data/internal/text.h"
 
 namespace linnet::data {
 namespace {

@@ -7,7 +7,7 @@
 #include <set>
 #include "core/internal/check.h"
 #include "data/internal/names.h"
-#include "data/src/text.h"
+#include "data/internal/text.h"
 #include "data/src/walk.h"
 
 namespace linnet::data {

@@ -3,12 +3,10 @@
 #include <memory>
 #include <utility>
 
-#ifdef LINNET_WITH_CSV
 #include <csv.h>
-#endif
 
 #include "core/internal/check.h"
-#include "data/src/text.h"
+#include "data/internal/text.h"
 
 namespace linnet::data {
 
@@ -16,8 +14,6 @@ const std::string& TableRow::operator[](std::size_t column) const {
   static const std::string none;
   return column < cells.size() ? cells[column] : none;
 }
-
-#ifdef LINNET_WITH_CSV
 
 std::vector<TableRow> parse_csv(const std::string& text, char separator) {
   struct Table {
@@ -47,13 +43,5 @@ std::vector<TableRow> parse_csv(const std::string& text, char separator) {
   }
   return std::move(table.rows);
 }
-
-#else
-
-std::vector<TableRow> parse_csv(const std::string& /*text*/, char /*separator*/) {
-  fail("a table needs libcsv, which was not found when Linnet was built");
-}
-
-#endif
 
 }  // namespace linnet::data

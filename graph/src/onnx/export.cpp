@@ -3,9 +3,9 @@
 
 #include <limits>
 
+#include "core/internal/atomic_file.h"
 #include "core/internal/check.h"
 #include "graph/src/onnx/writer.h"
-#include "nn/internal/atomic_file.h"
 #include "pixels/internal/geometry.h"
 #include "pixels/internal/input.h"
 #include "pixels/internal/preprocessing_json.h"
@@ -179,7 +179,7 @@ void export_onnx(const std::filesystem::path& path, const Graph& graph,
          model.ByteSizeLong());
   }
   try {
-    nn::AtomicFile file(path);
+    AtomicFile file(path);
     file.write(model.SerializeAsString());
     file.commit();
   } catch (const Error& error) {

@@ -6,9 +6,9 @@
 #include <fstream>
 #include <system_error>
 
+#include "core/internal/atomic_file.h"
 #include "core/internal/check.h"
 #include "core/internal/dispatch.h"
-#include "nn/internal/atomic_file.h"
 #include "nn/internal/tensor_file.h"
 #include "nn/src/safetensors/checksum.h"
 #include "nn/src/safetensors/header.h"

@@ -47,22 +47,51 @@ enum class MaskCoding {
   Levels,    ///< A grey level, or `kMaskColour` + 0xRRGGBB.
   Palette,   ///< An index into the file's palette, or a grey level if it has none.
   TwoTones,  ///< 0 for a dark pixel and 255 for a light one, however blurred.
+  Nearest,   ///< The level of the nearest class. A pixel that is near none is ignored.
+  Listed,    ///< A palette index or a grey level. A number that is no class's is ignored.
 };
 inline constexpr std::int64_t kMaskColour = 1 << 24;
 
-/// How to read the targets of a table or of masks. What is left empty follows the data.
+/// What to make of a TIFF file with several pages.
+enum class Pages {
+  Refuse,
+  First,     ///< Only the first page counts.
+  Images,    ///< Each page is an image. The pages of one file stay on one side of a split.
+  Channels,  ///< Three grey pages are the channels of one image.
+};
+
+/// What to make of an image that has no label file, among images with boxes or polygons.
+enum class Unlabelled {
+  Auto,  ///< It shows no object. If over a third of the images are so, that is an Error.
+  Background,
+  Skip,
+};
+
+/// How to read a data set's files. What is left empty follows the data.
 struct TargetFormat {
   std::optional<TargetKind> kind = {};
 
   std::string image_column = {};
   std::vector<std::string> columns = {};  ///< Those of the targets.
-  std::string group_column = {};          ///< Rows that agree in it stay on one side of a split.
+  /// Rows that agree in this column stay on one side of a split. "none" keeps no rows together.
+  std::string group_column = {};
 
   std::optional<std::int64_t> ignore_index = {};  ///< In the masks' files; -1 for none.
   std::vector<std::int64_t> mask_values = {};     ///< The number there of each class.
   MaskCoding mask_coding = MaskCoding::Levels;    ///< Of `mask_values`, if they are given.
 
+  std::string layout = {};        ///< The reader to use: one of `layout_names()`.
+  std::string image_folder = {};  ///< Where the images that a table names are.
+  std::string split_column = {};  ///< The column that says train, val or test, or "none".
+  std::string encoding = {};      ///< Of the label files, as iconv names it. By default, UTF-8.
+  int class_depth = 0;            ///< How many levels of folders name a class. By default, one.
+  Pages pages = Pages::Refuse;
+  Unlabelled unlabelled = Unlabelled::Auto;
+
   bool operator==(const TargetFormat&) const = default;
 };
+
+/// `given`, with each field that is left at its default taken from `stored`.
+TargetFormat merge(TargetFormat given, const TargetFormat& stored);
 
 }  // namespace linnet::data

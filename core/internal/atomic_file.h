@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace linnet::nn {
+namespace linnet {
 
 /// Writes ".NAME.partial" beside the destination, and renames it in `commit`. Until then the
 /// destination is untouched. The temporary name is fixed, so what a killed writer leaves is reused
@@ -25,4 +25,4 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
-}  // namespace linnet::nn
+}  // namespace linnet

@@ -1,4 +1,4 @@
-#include "nn/internal/atomic_file.h"
+#include "core/internal/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -12,7 +12,7 @@
 
 #include "core/internal/check.h"
 
-namespace linnet::nn {
+namespace linnet {
 namespace {
 
 [[noreturn]] void fail_with_errno(std::string_view action) {
@@ -87,4 +87,4 @@ void AtomicFile::commit() {
   sync_folder_of(destination_);
 }
 
-}  // namespace linnet::nn
+}  // namespace linnet

@@ -1,0 +1,100 @@
+#include <linnet/output_files.h>
+
+#include <cerrno>
+#include <fstream>
+#include <iomanip>
+#include <system_error>
+#include <utility>
+
+#include "core/internal/atomic_file.h"
+#include "core/internal/check.h"
+#include "core/internal/digest.h"
+
+namespace linnet::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Empty if the path is no plain file.
+std::string checksum_of(const fs::path& path) {
+  std::error_code ignored;
+  if (!is_regular_file(fs::symlink_status(path, ignored))) return "";
+  std::ifstream file(path, std::ios::binary);
+  Digest digest;
+  for (char block[1 << 16]; file.read(block, sizeof(block)) || file.gcount() > 0;) {
+    digest.add({block, static_cast<std::size_t>(file.gcount())});
+  }
+  return fmt::format("{:016x}", digest.value());
+}
+
+/// Each line of the list is a checksum and a quoted name. Of two lines for a name, the later
+/// counts.
+std::map<std::string, std::string> read_output_list(const fs::path& folder) {
+  std::map<std::string, std::string> checksums;
+  std::error_code ignored;
+  if (!is_regular_file(folder / kOutputListName, ignored)) return checksums;
+  std::ifstream list(folder / kOutputListName, std::ios::binary);
+  for (std::string checksum, name; list >> checksum >> std::quoted(name);) {
+    checksums[name] = checksum;
+  }
+  return checksums;
+}
+
+}  // namespace
+
+OutputFiles::Checksums& OutputFiles::checksums_in(const fs::path& folder) {
+  const auto [entry, is_new] = folders_.try_emplace(folder);
+  if (is_new) entry->second = read_output_list(folder);
+  return entry->second;
+}
+
+void OutputFiles::check(const fs::path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) fail("{} is a folder, but must be a file", path.string());
+  if (overwrite_ || !exists(fs::symlink_status(path, ignored))) return;
+  const Checksums& known = checksums_in(path.parent_path());
+  const auto listed = known.find(path.filename());
+  if (listed != known.end() && listed->second == checksum_of(path)) return;
+  fail("{} {}, and would be lost. Choose another --out, or give --overwrite", path.string(),
+       listed == known.end() ? "exists" : "has been changed since Linnet wrote it");
+}
+
+void OutputFiles::write(const fs::path& path, std::string_view bytes) {
+  write(path, [&] {
+    try {
+      AtomicFile file(path);
+      file.write(bytes);
+      file.commit();
+    } catch (const Error& error) {
+      fail("{}: {}", path.string(), error.what());
+    }
+  });
+}
+
+void OutputFiles::write(const fs::path& path, const std::function<void()>& save) {
+  check(path);
+  const fs::path folder = path.parent_path();
+  std::error_code error;
+  if (!folder.empty()) create_directories(folder, error);
+  if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
+  save();
+
+  const std::string checksum = checksum_of(path);
+  std::string& listed = checksums_in(folder)[path.filename()];
+  if (std::exchange(listed, checksum) == checksum) return;
+  std::ofstream list(folder / kOutputListName, std::ios::binary | std::ios::app);
+  if (!(list << checksum << ' ' << std::quoted(path.filename().string()) << std::endl)) {
+    fail("cannot write {}: {}", (folder / kOutputListName).string(),
+         std::generic_category().message(errno));
+  }
+}
+
+std::set<std::string> own_outputs(const fs::path& folder) {
+  std::set<std::string> names;
+  for (const auto& [name, checksum] : read_output_list(folder)) {
+    if (checksum == checksum_of(folder / fs::path(name).filename())) names.insert(name);
+  }
+  return names;
+}
+
+}  // namespace linnet::data
