@@ -126,6 +126,9 @@ void add_target_flags(CLI::App& command, data::TargetFormat& format) {
       .add_option("--split-column", format.split_column,
                   "The column that says train, val or test, or none")
       ->type_name("NAME");
+  command.add_option("--layout", format.layout, "How to read the data, where several ways fit")
+      ->check(CLI::IsMember(data::layout_names()))
+      ->type_name("");
   command.add_option("--encoding", format.encoding, "Of tables and label files. Default: UTF-8")
       ->type_name("NAME");
   add_number(command, "--class-depth", format.class_depth,
@@ -255,7 +258,8 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   add_quantity(command, "--label-smoothing", options.label_smoothing,
                fmt::format("For classifiers. Default: {}", options.label_smoothing), 0, 1);
   add_quantity(command, "--val-fraction", options.validation_fraction,
-               "Of each class, to hold out if the data is not split. Default: 0.2", 1e-6, 0.99);
+               "Of each class, to hold out if the data has no validation set. Default: 0.2", 1e-6,
+               0.99);
   add_number(command, "--patience", options.patience,
              "End after so many epochs without a better score. Default: 0, never", 0);
   command.add_flag("--folders-are-classes", options.folders_are_classes,
@@ -266,9 +270,9 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
       [&](const std::string& text) { options.preprocessing.resize = data::parse_resize(text); })
       ->check(CLI::IsMember({"crop", "squash", "pad", "tile"}))
       ->type_name("");
-  add_text(command, "--augment", "Default: follows the data",
+  add_text(command, "--augment", "Default: follows the data, and never flips",
            [&](const std::string& text) { options.augment = data::parse_augment(text); })
-      ->check(CLI::IsMember({"none", "flips", "photo"}))
+      ->check(CLI::IsMember({"none", "shifts", "jitter", "flips", "photo"}))
       ->type_name("");
   command.add_flag("--balance", options.balance, "Draw each class equally often");
   add_number(command, "--seed", options.seed, "Default: 0", 0, UINT64_MAX);

@@ -8,59 +8,15 @@
 #include <cmath>
 #include <span>
 
+#include "data_summary.h"
 #include "terminal.h"
 
 namespace linnet::cli {
 namespace {
 
-constexpr std::size_t kMostClassNames = 100;
 constexpr std::size_t kMostPathsListed = 20;
 
-Json data_fields(const Trainer& trainer) {
-  const data::Splits& splits = trainer.data();
-  return {{"task", trainer.options().task->name()},
-          {"classes", splits.train.classes()},
-          {"train_images", splits.train.size()},
-          {"validation_images", splits.validation.size()}};
-}
-
-/// " in val/", if the held-out images have a folder of their own.
-std::string held_out_folder(const data::Splits& splits) {
-  const std::filesystem::path held_out = splits.validation.name(0);
-  const std::filesystem::path trained = splits.train.name(0);
-  if (!splits.split.empty() || !held_out.has_parent_path() || !splits.targets.columns.empty())
-    return "";
-  const auto differing =
-      std::mismatch(held_out.begin(), held_out.end(), trained.begin(), trained.end()).first;
-  return differing == held_out.end() || *differing == held_out.filename()
-             ? ""
-             : fmt::format(" in {}/", differing->string());
-}
-
 }  // namespace
-
-std::vector<std::string> describe_data(const Trainer& trainer) {
-  const data::Splits& splits = trainer.data();
-  const std::span classes = splits.train.classes();
-  const data::Preprocessing& input = trainer.options().preprocessing;
-  const auto [black, white] = input.range;
-  const bool has_values = splits.train.target_kind() == data::TargetKind::Values;
-  const std::vector<std::string>& columns = splits.targets.columns;
-  return {fmt::format("Task {}{}", trainer.options().task->name(),
-                      columns.size() == 1 ? fmt::format(", from the column {}", columns[0]) : ""),
-          fmt::format("{} {}: {}{}", classes.size(), has_values ? "targets" : "classes",
-                      fmt::join(classes.first(std::min(classes.size(), kMostClassNames)), ", "),
-                      classes.size() > kMostClassNames ? ", ..." : ""),
-          fmt::format("{} training images, {} held out{}, {} skipped", splits.train.size(),
-                      splits.validation.size(), held_out_folder(splits), splits.skipped.size()),
-          fmt::format("Input {}x{} {} ({}{}){}, augment {}", input.size.height, input.size.width,
-                      input.channels == 1 ? "grey" : "colour", to_string(input.resize),
-                      input.resize == data::Resize::Tile
-                          ? fmt::format(", at {:.2g} of the scale", input.tile_scale)
-                          : "",
-                      white == 0 ? "" : fmt::format(", levels {} to {}", black, white),
-                      to_string(splits.augment))};
-}
 
 void print_check(const Trainer& trainer, const std::vector<data::Finding>& findings,
                  const std::vector<std::string>& samples, bool json) {
@@ -71,6 +27,7 @@ void print_check(const Trainer& trainer, const std::vector<data::Finding>& findi
       list.push_back({{"kind", kind}, {"message", message}, {"paths", paths}});
     }
     if (!samples.empty()) object["samples"] = samples;
+    object["unused_paths"] = trainer.data().unused_files;
     add_skipped(object, trainer.data().skipped);
     print_json(object);
     return;
@@ -94,13 +51,14 @@ void print_check(const Trainer& trainer, const std::vector<data::Finding>& findi
 void print_training(const Trainer& trainer, const TrainResult& result, double seconds, bool json) {
   const std::filesystem::path& out = trainer.options().out;
   const EpochReport& last = result.epochs.back();
+  const bool is_test = trainer.data().scored_part == data::Part::Test;
   if (!json) {
     fmt::print("Best    {} (epoch {})\n        {}\n",
                printable((out / "best.safetensors").string()), result.best_epoch,
-               describe_scores(result.best_scores));
+               describe_scores(result.best_scores, is_test ? "test" : "held-out"));
     fmt::print("Model   {} (epoch {})\n        {}\n",
                printable((out / "model.safetensors").string()), last.epoch,
-               describe_scores(result.scores));
+               describe_scores(result.scores, is_test ? "test" : "held-out"));
     fmt::print("Report  {}\n", printable((out / "report.html").string()));
     return;
   }
@@ -109,7 +67,8 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
                  {"epochs", last.epoch},
                  {"best_epoch", result.best_epoch},
                  {"model", trainer.options().model},
-                 {"out", out.string()}};
+                 {"out", out.string()},
+                 {"scored_on", is_test ? "test" : "validation"}};
   add_metrics(object, result.scores.metrics);
   add_metrics(object, result.best_scores.metrics, "best_");
   add_class_scores(object, result.scores, trainer.data().train.target_kind());

@@ -32,9 +32,6 @@ std::string describe_scores(const TaskScores& scores, std::string_view images = 
 /// Adds `per_class`, or for regression `per_target`.
 void add_class_scores(Json& json, const TaskScores& scores, data::TargetKind kind);
 
-/// The classes, the counts, and what the model will see.
-std::vector<std::string> describe_data(const Trainer& trainer);
-
 void print_check(const Trainer& trainer, const std::vector<data::Finding>& findings,
                  const std::vector<std::string>& samples, bool json);
 void print_training(const Trainer& trainer, const TrainResult& result, double seconds, bool json);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <linnet/distributed.h>
+#include <linnet/output_files.h>
 #include <linnet/runtime.h>
 #include <linnet/trainer.h>
 
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <set>
 #include "commands.h"
+#include "data_summary.h"
 #include "results.h"
 #include "terminal.h"
 
@@ -62,39 +64,28 @@ void print_plan(const Trainer& trainer) {
   }
   print_note(
       fmt::format("{} {}", trainer.resumed() ? "Resuming" : "Writing to", options.out.string()));
-  if (options.weights.empty() && !trainer.resumed() && splits.augment == data::Augment::Photo) {
+  if (options.weights.empty() && !trainer.resumed() && splits.augment == data::Augment::Jitter) {
     print_note("Photos train far better with --weights timm/mobilenetv2_100.ra_in1k");
-  }
-}
-
-// A test set that cannot be scored is no reason not to train.
-std::vector<data::Finding> test_findings(const TrainArguments& arguments,
-                                         const data::Splits& splits) {
-  try {
-    return data::open_validation(arguments.data, {.cache_bytes = 0,
-                                                  .on_progress = arguments.options.on_open,
-                                                  .part = data::Part::Test,
-                                                  .targets = splits.targets})
-        .findings;
-  } catch (const Error& error) {
-    return {{"unreadable", error.what()}};
   }
 }
 
 /// Images with their boxes as they were read: first some that findings name, then a spread.
 std::vector<std::string> draw_samples(const data::Splits& splits,
-                                      const std::filesystem::path& folder) {
+                                      const std::filesystem::path& folder,
+                                      data::OutputFiles output) {
   constexpr std::int64_t kEach = 8;
   std::set<std::string> named;
   for (const data::Finding& finding : splits.findings) {
-    if (finding.kind != "copies") named.insert(finding.paths.begin(), finding.paths.end());
+    if (finding.kind != "copies" && finding.kind != "scenes")
+      named.insert(finding.paths.begin(), finding.paths.end());
   }
   std::vector<std::string> files;
   const auto draw = [&](const data::Dataset& set, std::int64_t i) {
     files.push_back(folder / (std::filesystem::path(set.name(i)).stem().string() + ".overlay.jpg"));
-    data::write_image(files.back(), data::draw_boxes(set.image(i), set.boxes(i), set.classes()));
+    const std::vector<std::uint8_t> jpeg =
+        data::encode_jpeg(data::draw_boxes(set.image(i), set.boxes(i), set.classes()));
+    output.write(files.back(), {reinterpret_cast<const char*>(jpeg.data()), jpeg.size()});
   };
-  std::filesystem::create_directories(folder);
   for (const data::Dataset* set : {&splits.train, &splits.validation}) {
     for (std::int64_t i = 0; i < set->size() && std::ssize(files) < kEach; ++i) {
       if (named.contains(set->name(i))) draw(*set, i);
@@ -118,17 +109,11 @@ int run_check(TrainArguments arguments, bool json) {
   };
   const Trainer trainer(arguments.data, options);
   std::vector<data::Finding> findings = trainer.data().findings;
-  if (trainer.data().has_test_set) {
-    for (const auto& [kind, message, paths] : test_findings(arguments, trainer.data())) {
-      if (std::ranges::count(trainer.data().findings, message, &data::Finding::message) > 0)
-        continue;
-      findings.push_back({kind, "in the test set, " + message, paths});
-    }
-  }
   std::vector<std::string> samples;
   try {
     if (trainer.data().train.target_kind() == data::TargetKind::Boxes) {
-      samples = draw_samples(trainer.data(), (out.empty() ? "runs" : out) / "samples");
+      samples = draw_samples(trainer.data(), (out.empty() ? "runs" : out) / "samples",
+                             data::OutputFiles(options.overwrite));
     }
   } catch (const std::exception& error) {
     findings.push_back({"samples", std::string("no samples were drawn: ") + error.what()});

@@ -1,6 +1,7 @@
 linnet_add_library(data)
 linnet_optimise_lightly(linnet_data EXCEPT src/codec_*.cpp src/copies.cpp src/decode.cpp src/draw.cpp
-                        src/glance.cpp src/loader.cpp src/mirrors.cpp src/store.cpp src/boxes/scene.cpp
+                        src/glance.cpp src/loader.cpp src/related.cpp src/signature.cpp
+                        src/sketch_search.cpp src/store.cpp src/boxes/outlines.cpp src/boxes/scene.cpp
                         src/masks/legend.cpp)
 
 # stb is compiled into the library, so only its headers are needed, and only here.

@@ -6,7 +6,7 @@ build_dir=${LINNET_BUILD_DIR:-$root/build}
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
 build_packages=(g++ make ninja-build cmake pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
-                libstb-dev zlib1g-dev libexif-dev libjpeg-dev libwebp-dev libheif-dev
+                libstb-dev zlib1g-dev libexif-dev libjpeg-dev libpng-dev libwebp-dev libheif-dev
                 libutf8proc-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin
                 libcurl4-openssl-dev libeigen3-dev libtiff-dev libcsv-dev libpugixml-dev
                 libyaml-cpp-dev)

@@ -5,10 +5,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/src/catalogue.h"
 #include "data/src/glance.h"
 
 namespace linnet::data {
+
+enum class Side { Train, Validation, Test, Unused };
 
 /// What a record says of an image.
 enum class Seen {
@@ -20,14 +21,20 @@ enum class Seen {
 
 /// What opening has learned of one image.
 struct Item {
+  /// Whether it is on one of the two sides that a split's record lists.
+  bool is_in_split() const { return side == Side::Train || side == Side::Validation; }
+
   std::int64_t label = 0;  ///< For tags or a mask, the rarest of its classes.
   Side side = Side::Train;
   Seen seen = Seen::Never;
   std::int64_t original = 0;  ///< The index of one image that stands for all copies of this one.
-  std::int64_t group = 0;  ///< Likewise for all that share its side: by copies and by named groups.
+  std::int64_t group = 0;  ///< The index of one image that stands for all that must share a side.
   std::uint64_t content = 0;     ///< A digest of the file or the pixels; 0 if not known.
   std::uint64_t content_v1 = 0;  ///< As version 1 made it, if such a record is at hand.
-  std::uint32_t key = 0;         ///< A digest of the name within its folder.
+  /// How far its sketch lies from the nearest outside its group, as a share of its contrast.
+  float clearance = 0;
+  bool is_resaved = false;  ///< Whether it looks like an image that a record was trained on.
+  std::uint32_t key = 0;    ///< A digest of the name within its folder.
 };
 
 /// A dataset that is being opened.
@@ -42,12 +49,13 @@ struct Roster {
     }
     return indices;
   }
-  /// For each group, by its index, whether any of its used images passes the test.
+  /// For each group, by its index, whether any of its training or validation images passes the
+  /// test.
   template <typename Test>
   std::vector<bool> groups_with(const Test& test) const {
     std::vector<bool> found(items.size());
     for (const Item& item : items) {
-      if (item.side != Side::Unused && test(item)) found[item.group] = true;
+      if (item.is_in_split() && test(item)) found[item.group] = true;
     }
     return found;
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "data/internal/roster.h"
+#include "data/internal/signature.h"
 
 // The text that remembers a split. docs/formats.md specifies it.
 namespace linnet::data {
@@ -38,7 +39,7 @@ class SplitRecord {
   explicit SplitRecord(std::string_view text);
   /// The text of the roster's sides. There is no seed if the data came split.
   static std::string of(const Roster& roster, std::optional<std::uint64_t> seed);
-  /// For a model file: of a size that the number of images does not change. Other text is kept.
+  /// For a model file: at most 45 kB, however many images there are. Other text is kept.
   static std::string abridge(const std::string& text);
   /// The text, with the images that the record of a run's starting weights has besides.
   static std::string extend(std::string text, const std::string& earlier);
@@ -46,6 +47,12 @@ class SplitRecord {
   /// Sets `seen` in each item, by its content and that of its copies. Returns whether the roster
   /// has any image that was trained on.
   bool recall(Roster& roster) const;
+  /// Sets `is_resaved` in each decoded image that has the signature of one that was trained on.
+  void find_resaved(Roster& roster) const;
+  /// Whether these images are, as a whole, a set of which training saw no copy.
+  bool kept_clear_of(const Roster& roster, const std::vector<std::int64_t>& images) const;
+  /// Whether the record has an entry for the image. One without entries may have had any.
+  bool may_list(const Item& item) const;
   /// By content alone, and only where the record is certain.
   bool has_trained(const Item& item) const;
   /// Whether the images seen as held out are exactly the recorded ones.
@@ -53,15 +60,16 @@ class SplitRecord {
   std::int64_t held_out_images() const { return held_out_.first; }
 
   std::optional<std::uint64_t> seed() const { return seed_; }
-  bool is_version_1() const { return is_version_1_; }
-  bool came_split() const { return !seed_ && !is_version_1_; }
+  int version() const { return version_; }
+  bool came_split() const { return !seed_ && version_ > 1; }
   /// The item's digest in the form that this record has.
   std::uint64_t content_of(const Item& item) const {
-    return is_version_1_ ? item.content_v1 : item.content;
+    return version_ == 1 ? item.content_v1 : item.content;
   }
-  bool holds_out_only_copies() const;
   /// Whether it knows every image by content.
   bool is_complete() const { return bound_ == UINT64_MAX; }
+  /// The share of the known images that it lists: 1, or less once abridged.
+  double listed_share() const;
   /// Empty once abridged.
   const std::vector<Entry>& entries() const { return entries_; }
 
@@ -69,6 +77,7 @@ class SplitRecord {
   static constexpr std::size_t kSlots = 1000;
   using Checksum = std::pair<std::int64_t, std::uint64_t>;  ///< A count, and a sum of tags.
 
+  static Checksum checksum_of(const Roster& roster, const std::vector<std::int64_t>& images);
   void note(std::uint64_t tag, Seen seen);
 
   std::optional<std::uint64_t> seed_;
@@ -78,7 +87,10 @@ class SplitRecord {
   std::map<std::uint64_t, Seen> seen_;  ///< By tag; once abridged, only the lowest tags.
   Checksum held_out_ = {};
   std::uint64_t bound_ = UINT64_MAX;  ///< Above this tag, a known image may be missing from those.
-  bool is_version_1_;
+  int version_ = 0;
+  std::set<std::pair<std::uint64_t, std::uint32_t>> listed_;  ///< The entries' contents and keys.
+  std::set<Checksum> clear_sets_;
+  std::set<Signature> signatures_;  ///< Of training images; once abridged, of a sample.
   /// Version 1's held-out images by content and key, since its content alone is too weak.
   std::set<std::pair<std::uint64_t, std::uint32_t>> held_out_v1_;
 };

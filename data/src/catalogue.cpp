@@ -8,19 +8,17 @@
 
 namespace linnet::data {
 
-std::optional<Part> choose_held_out(Catalogue& catalogue, const std::set<Part>& parts,
-                                    const OpenOptions& options) {
-  catalogue.has_test = parts.contains(Part::Test);
-  catalogue.has_three_parts = parts.size() == 3;
-  const bool use_test = options.part == Part::Test || !parts.contains(Part::Validation);
-  const Part wanted = use_test ? Part::Test : Part::Validation;
-  return parts.contains(wanted) ? std::optional(wanted) : std::nullopt;
+void check_target_count(std::size_t images, std::size_t classes) {
+  constexpr std::size_t kMostTargetValues = std::size_t{1} << 27;
+  if (images * classes > kMostTargetValues) {
+    fail("{} images times {} classes are past the limit of {}", images, classes, kMostTargetValues);
+  }
 }
 
 void read_from_files(Catalogue& catalogue, const std::filesystem::path& root) {
-  if (std::ranges::count(catalogue.sides, Side::Validation) == 0) {
-    catalogue.sides.clear();
-    catalogue.has_test = false;
+  if (!catalogue.parts.empty()) {
+    const Part first = std::ranges::min(catalogue.parts);
+    std::ranges::replace(catalogue.parts, first, Part::Train);
   }
   // Absolute, so that the program may change its working directory.
   const auto files = std::make_shared<std::vector<std::filesystem::path>>();
@@ -29,10 +27,10 @@ void read_from_files(Catalogue& catalogue, const std::filesystem::path& root) {
   catalogue.source.read = [files](std::int64_t i) {
     return decode_any(read_image_bytes((*files)[i]));
   };
-  catalogue.origin = {
-      .key = [files, base = start / root](
-                 std::int64_t i) { return (*files)[i].lexically_relative(base).generic_string(); },
-      .bytes = [files](std::int64_t i) { return read_image_bytes((*files)[i]); }};
+  catalogue.origin.key = [files, base = start / root](std::int64_t i) {
+    return (*files)[i].lexically_relative(base).generic_string();
+  };
+  catalogue.origin.bytes = [files](std::int64_t i) { return read_image_bytes((*files)[i]); };
 }
 
 void leave_out(Catalogue& catalogue, const std::string& kind, std::string_view what,

@@ -3,20 +3,19 @@
 // other than to the next image.
 #include "data/src/copies.h"
 
-#include <linnet/random.h>
-
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-
 #include <map>
+
 #include "core/internal/parallel.h"
+#include "data/src/disjoint_sets.h"
+#include "data/src/related.h"
+#include "data/src/sketch_search.h"
 
 namespace linnet::data {
 namespace {
 
 constexpr int kNeighbours = 16;  ///< So an image has at most 15 near copies.
-constexpr int kHashes = 12;
 constexpr float kGap = 2.5;
 
 using Glances = std::vector<const Glance*>;
@@ -27,59 +26,24 @@ struct Neighbour {
 };
 using Neighbours = std::array<Neighbour, kNeighbours>;  ///< Nearest first.
 
-/// kHashes perceptual hashes of each sketch. A bit compares two blocks of cells, after the mean of
-/// all sketches is taken off, so that a shared background does not decide it.
-std::vector<std::array<std::uint32_t, kHashes>> hashes_of(const Glances& glances) {
-  constexpr int kBlocks = Sketch::kCells / 4;
-  const auto blocks_of = [](const Sketch& sketch) {
-    std::array<float, kBlocks> blocks = {};
-    for (int i = 0; i < Sketch::kCells; ++i) {
-      const int block = i / Sketch::kSide / 2 * (Sketch::kSide / 2) + i % Sketch::kSide / 2;
-      blocks[block] += sketch.step * static_cast<float>(sketch.cells[i]);
-    }
-    return blocks;
-  };
-  std::array<float, kBlocks> mean = {};
-  for (const Glance* glance : glances) {
-    const auto blocks = blocks_of(glance->sketch);
-    for (int i = 0; i < kBlocks; ++i) mean[i] += blocks[i] / static_cast<float>(glances.size());
-  }
-  std::array<std::array<std::int64_t, 2>, kHashes * 32> pairs;
-  Generator generator(0);
-  for (auto& pair : pairs) pair = {generator.below(kBlocks), generator.below(kBlocks)};
-
-  std::vector<std::array<std::uint32_t, kHashes>> hashes(glances.size());
-  parallel_for(std::ssize(glances), 256, [&](Range range) {
-    for (std::int64_t i = range.begin; i < range.end; ++i) {
-      auto blocks = blocks_of(glances[i]->sketch);
-      for (int block = 0; block < kBlocks; ++block) blocks[block] -= mean[block];
-      for (std::size_t bit = 0; bit < pairs.size(); ++bit) {
-        std::uint32_t& hash = hashes[i][bit / 32];
-        hash = 2 * hash + (blocks[pairs[bit][0]] > blocks[pairs[bit][1]] ? 1 : 0);
-      }
-    }
-  });
-  return hashes;
-}
-
 /// Among the images that lie within a few places in the order of any hash.
 std::vector<Neighbours> nearest_neighbours(const Glances& glances) {
   const std::int64_t count = std::ssize(glances);
-  const std::int64_t window = std::clamp<std::int64_t>(100'000 / count, 5, 24);
-  const auto hashes = hashes_of(glances);
+  std::vector<const Sketch*> sketches;
+  for (const Glance* glance : glances) sketches.push_back(&glance->sketch);
+  const SketchSearch search(sketches);
+  const std::int64_t window = search.window();
   std::vector<Neighbours> nearest(count);
-  std::vector<std::pair<std::uint32_t, std::int32_t>> order(count);  // Hash and index.
-  for (int hash = 0; hash < kHashes; ++hash) {
-    for (std::int64_t i = 0; i < count; ++i) order[i] = {hashes[i][hash], i};
-    std::sort(order.begin(), order.end());
+  for (int hash = 0; hash < SketchSearch::kOrders; ++hash) {
+    const std::vector<std::int32_t> order = search.order(hash);
     parallel_for(count, 256, [&](Range range) {
       for (std::int64_t at = range.begin; at < range.end; ++at) {
-        Neighbours& own = nearest[order[at].second];
+        Neighbours& own = nearest[order[at]];
         const std::int64_t end = std::min(count, at + window + 1);
         for (std::int64_t beside = std::max<std::int64_t>(0, at - window); beside < end; ++beside) {
-          const std::int32_t other = order[beside].second;
+          const std::int32_t other = order[beside];
           if (beside == at) continue;
-          const float apart = distance(glances[order[at].second]->sketch, glances[other]->sketch);
+          const float apart = distance(glances[order[at]]->sketch, glances[other]->sketch);
           if (apart >= own.back().distance || std::ranges::count(own, other, &Neighbour::index)) {
             continue;
           }
@@ -137,12 +101,7 @@ float crowd_distance(const std::vector<Neighbours>& nearest) {
 
 /// For each sketch, the index of the first in its group.
 std::vector<std::int64_t> near_copies(const Glances& glances) {
-  std::vector<std::int64_t> first(glances.size());
-  std::iota(first.begin(), first.end(), 0);
-  const auto root = [&](std::int64_t i) {
-    while (first[i] != i) i = first[i] = first[first[i]];
-    return i;
-  };
+  DisjointSets groups(std::ssize(glances));
   const std::vector<Neighbours> nearest = nearest_neighbours(glances);
   const float limit = crowd_distance(nearest) / 2;
   for (std::int64_t i = 0; i < std::ssize(glances); ++i) {
@@ -153,12 +112,10 @@ std::vector<std::int64_t> near_copies(const Glances& glances) {
       if (apart > limit || !could_be_copies(*glances[i], *glances[other], apart)) break;
       if (own[n + 1].distance > kGap * apart) copies = n + 1;
     }
-    for (int n = 0; n < copies; ++n) {
-      const auto [low, high] = std::minmax({root(i), root(own[n].index)});
-      first[high] = low;
-    }
+    for (int n = 0; n < copies; ++n) groups.join(i, own[n].index);
   }
-  for (std::int64_t i = 0; i < std::ssize(first); ++i) first[i] = root(i);
+  std::vector<std::int64_t> first(glances.size());
+  for (std::int64_t i = 0; i < std::ssize(first); ++i) first[i] = groups.first_of(i);
   return first;
 }
 
@@ -199,24 +156,19 @@ void find_originals(Roster& roster) {
 
 }  // namespace
 
-void group_copies(Roster& roster) {
+void group_copies(Roster& roster, bool with_related) {
   for (std::int64_t i = 0; i < roster.size(); ++i) roster.items[i].original = i;
+  DisjointSets groups(roster.size());
   if (!roster.glances.empty()) find_originals(roster);
+  if (!roster.glances.empty() && with_related) join_related(roster, groups);
 
-  std::vector<Item>& items = roster.items;
-  for (Item& item : items) item.group = item.original;
-  const auto root = [&](std::int64_t i) {
-    while (items[i].group != i) i = items[i].group = items[items[i].group].group;
-    return i;
-  };
-  std::map<std::string, std::int64_t> first;
+  std::map<std::string, std::int64_t> first_named;
   for (std::int64_t i = 0; i < roster.size(); ++i) {
+    groups.join(i, roster.items[i].original);
     const std::string name = roster.all.group(i);
-    if (name.empty()) continue;
-    const std::int64_t joined = root(first.emplace(name, i).first->second);
-    items[root(i)].group = joined;
+    if (!name.empty()) groups.join(i, first_named.emplace(name, i).first->second);
   }
-  for (std::int64_t i = 0; i < roster.size(); ++i) items[i].group = root(i);
+  for (std::int64_t i = 0; i < roster.size(); ++i) roster.items[i].group = groups.first_of(i);
 }
 
 }  // namespace linnet::data

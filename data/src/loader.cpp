@@ -78,7 +78,7 @@ Sample load_sample(const Dataset& dataset, const LoaderOptions& options, std::in
       sample.mask = detail::DatasetAccess::prepared(dataset, index, geometry.of_mask());
     }
     if (dataset.target_kind() == TargetKind::Boxes) {
-      const bool may_mosaic = options.augment == Augment::Photo && epoch < options.mosaic_epochs;
+      const bool may_mosaic = jitters(options.augment) && epoch < options.mosaic_epochs;
       Scene scene = compose_scene(dataset, index, geometry, may_mosaic, generator);
       sample.image = std::move(scene.image);
       sample.boxes = std::move(scene.boxes);
@@ -114,7 +114,7 @@ Sample load_sample(const Dataset& dataset, const LoaderOptions& options, std::in
   const bool may_cut =
       options.shifts && geometry.resize == Resize::Crop && !is_spatial(dataset.target_kind());
   sample.variation = draw_variation(options.augment, sample.size(), may_cut, generator);
-  if (options.alternate_flips && options.augment != Augment::None) {
+  if (options.alternate_flips && mirrors(options.augment)) {
     sample.variation.flip =
         (Generator(*options.seed ^ kFlipStream, index).below(2) + epoch) % 2 == 1;
   }
@@ -156,7 +156,7 @@ Tensor stack_targets(const Dataset& dataset, const std::vector<Sample>& samples,
   if (dataset.target_kind() == TargetKind::Mask) return stack_masks(samples);
   if (dataset.target_kind() == TargetKind::Boxes) {
     const std::int64_t most = detail::DatasetAccess::store(dataset).most_boxes();
-    return stack_boxes(samples, most * (augment == Augment::Photo ? kMosaicImages : 1));
+    return stack_boxes(samples, most * (jitters(augment) ? kMosaicImages : 1));
   }
   std::vector<std::int64_t> indices(samples.size());
   std::ranges::transform(samples, indices.begin(), &Sample::index);

@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "core/internal/check.h"
-#include "data/internal/names.h"
-#include "data/src/catalogue.h"
+#include "data/src/formats/readers.h"
 #include "data/src/opening.h"
 #include "pixels/internal/input.h"
 
@@ -14,71 +13,35 @@ namespace {
 
 void check_open_options(std::string_view op, const OpenOptions& options) {
   check_preprocessing(op, options.preprocessing);
-  if (!(options.validation_fraction >= 0 && options.validation_fraction < 1)) {
-    fail("{}: validation_fraction must be in [0, 1), not {}", op, options.validation_fraction);
+  if (const double fraction = options.validation_fraction.value_or(0);
+      !(fraction >= 0 && fraction < 1)) {
+    fail("{}: validation_fraction must be in [0, 1), not {}", op, fraction);
   }
   if (options.cache_bytes < 0) fail("{}: cache_bytes {} is negative", op, options.cache_bytes);
 }
 
-bool is_table(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored);
-}
-
-/// Masks or boxes, if they are asked for or the layout has them.
-std::optional<TargetKind> spatial_kind(const std::filesystem::path& path,
-                                       const OpenOptions& options) {
-  if (const auto kind = options.targets.kind) return is_spatial(*kind) ? kind : std::nullopt;
-  if (options.folders_are_classes || !options.classes.empty()) return {};
-  const bool masks = has_masks(path);
-  const bool boxes = has_boxes(path);
-  if (masks && boxes)
-    fail("{} has both masks and boxes; give --task segment or --task detect", path.string());
-  if (!masks && !boxes) return {};
-  return masks ? TargetKind::Mask : TargetKind::Boxes;
-}
-
-Catalogue catalogue_any(const std::filesystem::path& path, const OpenOptions& options) {
-  if (const auto kind = spatial_kind(path, options)) {
-    return (kind == TargetKind::Mask ? catalogue_masks : catalogue_boxes)(path, options);
-  }
-  if (is_table(path)) return catalogue_table(path, options);
-  const TargetFormat& targets = options.targets;
-  if (targets.kind.value_or(TargetKind::Label) != TargetKind::Label ||
-      (options.classes.empty() && !(targets.columns.empty() && targets.group_column.empty()))) {
-    fail("tags, numbers and groups come from a CSV table, but {} is no file", path.string());
-  }
-  std::optional<Catalogue> idx = catalogue_idx(path);
-  return idx ? std::move(*idx) : catalogue_classes(path, options);
-}
-
-Catalogue catalogue_folder(const std::filesystem::path& folder, const OpenOptions& options) {
-  Catalogue catalogue = catalogue_any(folder, options);
-  catalogue.source.cache_bytes = catalogue.is_idx ? 0 : options.cache_bytes;
-  if (options.part == Part::Test && !catalogue.has_test) {
-    fail("{} has no test set with labels", folder.string());
-  }
-  // IDX files give only numbers, which stand for a model's classes unless it has such names.
-  const ClassIndex known(options.classes);
-  std::vector<std::string>& classes = catalogue.source.classes;
-  for (std::size_t label = 0;
-       catalogue.is_idx && label < std::min(classes.size(), options.classes.size()); ++label) {
-    if (!known.find(classes[label])) classes[label] = options.classes[label];
-  }
-  return catalogue;
-}
-
-template <typename Finish>
-Splits open_folder(std::string_view op, const std::filesystem::path& folder, OpenOptions options,
-                   const Finish& finish) {
-  check_open_options(op, options);
-  Catalogue catalogue;
+/// Puts the name of the public function before the cause of an Error.
+template <typename Body>
+auto naming_errors(std::string_view op, const Body& body) {
   try {
-    catalogue = catalogue_folder(folder, options);
+    return body();
   } catch (const Error& error) {
     fail("{}: {}", op, error.what());
   }
+}
+
+template <typename T>
+void prepend(const std::vector<T>& first, std::vector<T>& all) {
+  all.insert(all.begin(), first.begin(), first.end());
+}
+
+Splits open_files(const std::filesystem::path& path, OpenOptions options, bool for_training) {
+  const FileList files(path, options.targets.encoding);
+  const Reader& reader = choose_reader(files, options);
+  Catalogue catalogue = reader.read(files, options);
+  catalogue.source.cache_bytes = catalogue.is_idx ? 0 : options.cache_bytes;
   options.targets = catalogue.targets;
+  options.targets.layout = reader.name;
   if (Preprocessing& input = options.preprocessing;
       catalogue.tile_scale > 0 && (input.resize == Resize::Auto || input.resize == Resize::Tile)) {
     input.resize = Resize::Tile;
@@ -86,11 +49,19 @@ Splits open_folder(std::string_view op, const std::filesystem::path& folder, Ope
   }
   const Dataset all(std::move(catalogue.source));
   detail::DatasetAccess::store(all).origin = catalogue.origin;
-  Splits splits = finish(Opening(op, all, catalogue.sides, options));
-  splits.has_test_set = catalogue.has_three_parts;
-  splits.skipped.insert(splits.skipped.begin(), catalogue.skipped.begin(), catalogue.skipped.end());
-  splits.findings.insert(splits.findings.begin(), catalogue.findings.begin(),
-                         catalogue.findings.end());
+  Opening opening(all, catalogue.parts, options);
+  Splits splits = for_training ? opening.for_training() : opening.for_scoring();
+  prepend(catalogue.skipped, splits.skipped);
+  prepend(catalogue.findings, splits.findings);
+  splits.notes = catalogue.notes;
+  if (!for_training) return splits;
+
+  std::vector<std::string> used = std::move(catalogue.label_files);
+  for (const Dataset* set : {&splits.train, &splits.validation, &splits.test}) {
+    for (std::int64_t i = 0; i < set->size() && !catalogue.is_idx; ++i)
+      used.push_back(set->name(i));
+  }
+  splits.unused_files = files.unused(used);
   return splits;
 }
 
@@ -103,45 +74,62 @@ OpenOptions options_for(std::string_view op, const Dataset& dataset, OpenOptions
 }  // namespace
 
 Splits open(const std::filesystem::path& folder, const OpenOptions& options) {
-  if (options.part != Part::Validation) fail("data::open: only open_validation takes a part");
-  return open_folder("data::open", folder, options,
-                     [](Opening opening) { return opening.for_training(); });
+  constexpr std::string_view op = "data::open";
+  if (options.part != Part::Validation) fail("{}: only open_validation takes a part", op);
+  check_open_options(op, options);
+  return naming_errors(op, [&] { return open_files(folder, options, /*for_training=*/true); });
 }
 
 TargetKind find_target_kind(const std::filesystem::path& path, const OpenOptions& options) {
   if (options.targets.kind) return *options.targets.kind;
-  try {
-    if (const auto kind = spatial_kind(path, options)) return *kind;
-    return is_table(path) ? catalogue_table(path, options).source.target_kind : TargetKind::Label;
-  } catch (const Error& error) {
-    fail("data::open: {}", error.what());
-  }
+  return naming_errors("data::open", [&] {
+    const FileList files(path, options.targets.encoding);
+    const Reader& reader = choose_reader(files, options);
+    // Only its cells show what a table holds.
+    return reader.name == "table" ? reader.read(files, options).source.target_kind
+                                  : reader.kinds[0];
+  });
 }
 
 Splits open_validation(const std::filesystem::path& folder, const OpenOptions& options) {
-  return open_folder("data::open_validation", folder, options,
-                     [](Opening opening) { return opening.for_scoring(); });
+  constexpr std::string_view op = "data::open_validation";
+  check_open_options(op, options);
+  return naming_errors(op, [&] { return open_files(folder, options, /*for_training=*/false); });
 }
 
-Splits split(const Dataset& dataset, const OpenOptions& options) {
+Splits split(const Dataset& dataset, const OpenOptions& given) {
   constexpr std::string_view op = "data::split";
-  return Opening(op, dataset, {}, options_for(op, dataset, options)).for_training();
+  const OpenOptions options = options_for(op, dataset, given);
+  return naming_errors(op, [&] { return Opening(dataset, {}, options).for_training(); });
 }
 
-Splits check(const Dataset& train, const Dataset& validation, const OpenOptions& options) {
+Splits check(const Dataset& train, const Dataset& validation, const OpenOptions& given) {
   constexpr std::string_view op = "data::check";
+  const OpenOptions options = options_for(op, train, given);
   const std::vector<std::string>& classes =
       options.classes.empty() ? train.classes() : options.classes;
   const Dataset first = train.with_classes(classes);
   const Dataset second = validation.with_classes(classes);
-  std::vector sides(train.size(), Side::Train);
-  sides.resize(train.size() + validation.size(), Side::Validation);
-  Splits splits = Opening(op, detail::DatasetAccess::join(first, second), sides,
-                          options_for(op, train, options))
-                      .for_training(/*keep_unreadable=*/true);
-  splits.validation = second.with(splits.train.preprocessing());
-  splits.train = first.with(splits.train.preprocessing());
-  return splits;
+  std::vector parts(train.size(), Part::Train);
+  parts.resize(train.size() + validation.size(), Part::Validation);
+  OpenOptions unsplit = options;
+  unsplit.validation_fraction = 0;  // Even without validation images, none is to be held out.
+  return naming_errors(op, [&] {
+    Opening opening(detail::DatasetAccess::join(first, second), parts,
+                    validation.size() > 0 ? options : unsplit);
+    Splits splits = opening.for_training(/*keep_unreadable=*/true);
+    const auto without_leaks = [&, input = splits.train.preprocessing()](const Dataset& set,
+                                                                         std::int64_t offset) {
+      std::vector<std::int64_t> kept;
+      for (std::int64_t i = 0; i < set.size(); ++i) {
+        if (!opening.has_leaked(offset + i)) kept.push_back(i);
+      }
+      return set.subset(kept).with(input);
+    };
+    splits.train = without_leaks(first, 0);
+    splits.validation = without_leaks(second, first.size());
+    return splits;
+  });
 }
 
 }  // namespace linnet::data

@@ -8,17 +8,26 @@
 #include "data/internal/names.h"
 #include "data/src/copies.h"
 #include "data/src/each_image.h"
-#include "data/src/mirrors.h"
+#include "data/src/leaks.h"
 #include "data/src/review.h"
 #include "data/src/split.h"
 #include "data/src/survey.h"
-#include "data/src/target_cues.h"
 #include "pixels/internal/pixels.h"
 
 namespace linnet::data {
 namespace {
 
 using Access = detail::DatasetAccess;
+
+constexpr double kUsualValidationFraction = 0.2;
+/// Enough to choose an epoch and thresholds, where a test set gives the score.
+constexpr double kMostValidationBesideTest = 3000;
+
+Side side_of(Part part) {
+  return part == Part::Train        ? Side::Train
+         : part == Part::Validation ? Side::Validation
+                                    : Side::Test;
+}
 
 std::uint64_t digest_of_pixels(const Image& image) {
   return with_value_type(image, [&]<typename T>(T) {
@@ -37,48 +46,51 @@ std::int64_t stratum_of(const std::vector<std::int64_t>& own,
 
 }  // namespace
 
-Opening::Opening(std::string_view op, Dataset all, const std::vector<Side>& sides,
-                 const OpenOptions& options)
-    : op_(op),
-      options_(options),
+Opening::Opening(Dataset all, const std::vector<Part>& parts, const OpenOptions& options)
+    : options_(options),
       roster_{std::move(all)},
-      own_sides_(!sides.empty()),
       from_files_(roster_.all.size() > 0 && Access::store(roster_.all).origin.bytes),
       seed_(options.seed) {
   const std::vector<std::int64_t> counts = roster_.all.class_counts();
   for (std::int64_t i = 0; i < roster_.all.size(); ++i) {
     roster_.items.push_back({.label = stratum_of(roster_.all.classes_in(i), counts),
-                             .side = own_sides_ ? sides[i] : Side::Train,
+                             .side = parts.empty() ? Side::Train : side_of(parts[i]),
                              .group = i});
   }
   group_copies(roster_);
-  try {
-    if (!options.split.empty()) recorded_.emplace(options.split);
-    if (!options.earlier_split.empty()) earlier_.emplace(options.earlier_split);
-  } catch (const Error& error) {
-    fail("{}: {}", op, error.what());
-  }
+  if (!options.split.empty()) recorded_.emplace(options.split);
+  if (!options.earlier_split.empty()) earlier_.emplace(options.earlier_split);
+  own_sides_ = has_side(Side::Validation);
+  result_.has_test_set = own_sides_ && has_side(Side::Test);
+  if (!own_sides_ && has_side(Side::Test)) result_.scored_part = Part::Test;
+  const double most =
+      result_.scored_part == Part::Test
+          ? kMostValidationBesideTest / static_cast<double>(roster_.on(Side::Train).size())
+          : 1;
+  result_.validation_fraction =
+      options.validation_fraction.value_or(std::min(kUsualValidationFraction, most));
 }
 
 // The sides and the defaults are settled twice: first roughly, so that each image can be cached in
 // the form that it will be used in, and then with all that decoding has shown.
 Splits Opening::for_training(bool keep_unreadable) {
+  // Before version 3, a run without a validation set validated on the test set, and it resumes so.
+  const bool is_older = recorded_ && recorded_->version() < 3;
+  if (is_older && result_.scored_part == Part::Test && !recorded_->seed()) {
+    for (const std::int64_t i : roster_.on(Side::Test)) roster_.items[i].side = Side::Validation;
+    own_sides_ = true;
+    result_.scored_part = Part::Validation;
+  }
   identify();
   settle_sides();
   if (!keep_unreadable && roster_.has_labels()) require_two_classes();
   survey_sample(Side::Train);
   decode(keep_unreadable);
-  if (options_.split != kUnrecordedSplit) group_copies(roster_);
-  settle_sides();
+  if (options_.split != kUnrecordedSplit) group_copies(roster_, /*with_related=*/!is_older);
+  remove_leaks();
   if (recorded_) add(changes_since(roster_, *recorded_, own_sides_));
-  if (roster_.on(Side::Validation).empty() && !recorded_ && !keep_unreadable &&
-      (own_sides_ || options_.validation_fraction > 0)) {
-    fail("{}: no image is left to validate on; {}", op_,
-         roster_.all.group(0).empty() ? "a class needs at least two readable images"
-                                      : "that takes a group with at most half of the images");
-  }
+  if (!recorded_ && !keep_unreadable) require_validation_images();
   add_unreadable();
-  if (earlier_) add(trained_on(roster_, *earlier_));
   for (Finding& finding : review(roster_)) add(std::move(finding));
   settle_defaults();
   result_.manifest = SplitRecord::of(roster_, own_sides_ ? std::nullopt : std::optional(seed_));
@@ -86,63 +98,118 @@ Splits Opening::for_training(bool keep_unreadable) {
   return finish();
 }
 
+/// Settles the sides for good. A run that resumes keeps the images that it had.
+void Opening::remove_leaks() {
+  const SplitRecord* const fixed = recorded_ ? &*recorded_ : nullptr;
+  add(clear_training_of_held_out(roster_, /*only_test=*/!own_sides_, fixed));
+  // The record of a run includes what its starting weights were trained on.
+  const std::optional<SplitRecord>& known = recorded_ ? recorded_ : earlier_;
+  const auto is_clear = [&](Side side) { return known->kept_clear_of(roster_, roster_.on(side)); };
+  if (known) known->find_resaved(roster_);
+  settle_sides();
+  if (known && own_sides_ && !is_clear(Side::Validation))
+    add(clear_of_trained(roster_, Side::Validation, *known, fixed));
+  if (known && result_.scored_part == Part::Test && !is_clear(Side::Test))
+    add(clear_of_trained(roster_, Side::Test, *known));
+  add(clear_of_earlier_sides(roster_, Side::Test));
+  if (!has_side(Side::Test)) result_.scored_part = Part::Validation;
+}
+
+void Opening::require_validation_images() const {
+  if (has_side(Side::Validation) || (!own_sides_ && result_.validation_fraction == 0)) return;
+  const auto is_trained = [](const Item& item) { return item.seen >= Seen::Trained; };
+  fail("no image is left to validate on; {}",
+       std::ranges::any_of(roster_.items, is_trained)
+           ? "the weights were trained on all of them. Add new images, or a val/ folder of them"
+       : roster_.all.group(0).empty()
+           ? "a class needs at least two readable images that are not copies of each other"
+           : "that takes a group with at most half of the images");
+}
+
 Splits Opening::for_scoring() {
-  const Side wanted = options_.part == Part::Train ? Side::Train : Side::Validation;
-  const auto keep_wanted = [&] {
-    for (Item& item : roster_.items) {
-      item.side = item.side == wanted ? Side::Validation : Side::Unused;
-    }
+  if (options_.part == Part::Test && !has_side(Side::Test))
+    fail("the data has no test set with labels");
+  if (options_.part != Part::Validation) result_.scored_part = options_.part;
+  const Side wanted = side_of(result_.scored_part);
+  if (recorded_ || wanted == Side::Test) identify();
+  const std::vector<Item> listed = roster_.items;
+  if (!own_sides_ && wanted != Side::Test) {
+    for (Item& item : roster_.items) item.side = item.side == Side::Test ? Side::Unused : wanted;
+    if (recorded_ && !recorded_->came_split()) keep_unseen_images();
+  }
+  const auto keep_only = [&](Side kept) {
+    for (Item& item : roster_.items)
+      item.side = item.side == kept ? Side::Validation : Side::Unused;
   };
-  if (own_sides_ && options_.part == Part::Test) look_for_overlap();
-  if (own_sides_) keep_wanted();
-  if (recorded_) identify();
-  if (!own_sides_) {
-    for (Item& item : roster_.items) item.side = wanted;
-  }
-  if (!own_sides_ && recorded_ && recorded_->holds_out_only_copies()) {
-    if (!recorded_->entries().empty()) replay(roster_, *recorded_);
-    if (roster_.on(wanted).empty()) {
-      for (Item& item : roster_.items) item.side = wanted;
-    }
-  } else if (!own_sides_ && recorded_ && !recorded_->came_split()) {
-    const bool related = recorded_->recall(roster_);
-    if (related && !recorded_->is_complete() && !recorded_->finds_all_held_out(roster_)) {
-      // Only their pixels show which other images are copies of the held-out ones.
-      for (Item& item : roster_.items) item.side = Side::Train;
-      decode(/*keep_unreadable=*/false);
-      group_copies(roster_);
-      recorded_->recall(roster_);
-    }
-    if (related) add(keep_unseen(roster_, *recorded_));
-  }
-  if (!own_sides_) keep_wanted();
-  if (roster_.on(Side::Validation).empty()) {
-    fail("{}: the folder holds nothing but training images of the recorded split", op_);
+  keep_only(wanted);
+  if (!has_side(Side::Validation)) {
+    fail(
+        "the folder holds nothing but training images of the recorded split. `eval --split train` "
+        "scores those");
   }
   finish();  // A class that the model lacks is refused before the work.
   survey_sample(Side::Validation);
   decode(/*keep_unreadable=*/false);
   add_unreadable();
-  if (recorded_) add(trained_on(roster_, *recorded_));
+  if (wanted != Side::Train &&
+      !(recorded_ && recorded_->kept_clear_of(roster_, roster_.on(Side::Validation)))) {
+    if (own_sides_ || wanted == Side::Test) {
+      clear_scored_of_training(listed, wanted);
+      keep_only(wanted);
+    }
+    if (recorded_) recorded_->find_resaved(roster_);
+    if (recorded_) add(clear_of_trained(roster_, Side::Validation, *recorded_));
+  }
+  const Survey survey(roster_.all, roster_.glances, roster_.on(Side::Validation));
+  if (const std::string cause = survey.level_mismatch(roster_.all.preprocessing());
+      !cause.empty()) {
+    fail("{}. Scale the images as those of training were, or fine-tune the model on them", cause);
+  }
   result_.augment = Augment::None;
   return finish();
 }
 
-/// Training has not looked at the test set, so no record knows its near copies.
-void Opening::look_for_overlap() {
-  const std::vector<Item> undecoded = roster_.items;
+/// In a folder that Linnet has split, puts the images that the recorded run trained on, or may
+/// have, on the training side.
+void Opening::keep_unseen_images() {
+  if (!recorded_->recall(roster_)) return;
+  if (!recorded_->is_complete() && !recorded_->finds_all_held_out(roster_)) {
+    // Only their pixels show which other images are copies of the held-out ones.
+    for (Item& item : roster_.items) item.side = item.is_in_split() ? Side::Train : item.side;
+    decode(/*keep_unreadable=*/false);
+    group_copies(roster_, /*with_related=*/recorded_->version() >= 3);
+    recorded_->recall(roster_);
+  }
+  add(keep_unseen(roster_, *recorded_));
+}
+
+/// Compares the images to score with the folder's earlier parts, if the model may have used those.
+/// `listed` has the sides that the data gives, and the images to score have them again afterwards.
+void Opening::clear_scored_of_training(const std::vector<Item>& listed, Side scored) {
+  const auto was_trained = [&](const Item& item) {
+    return item.side == Side::Train && recorded_->has_trained(item);
+  };
+  const bool may_have_used =
+      recorded_ ? std::ranges::any_of(listed, was_trained) : scored == Side::Test;
+  for (std::int64_t i = 0; i < roster_.size(); ++i) {
+    Item& item = roster_.items[i];
+    const bool is_new = recorded_ && recorded_->is_complete() && listed[i].side == Side::Train &&
+                        !was_trained(listed[i]);
+    const bool is_compared = may_have_used && listed[i].side < scored && !is_new;
+    item.side = item.side == Side::Validation || is_compared ? listed[i].side : Side::Unused;
+  }
+  if (!may_have_used) return;
   decode(/*keep_unreadable=*/true);
   group_copies(roster_);
-  for (Finding& finding : review(roster_)) {
-    if (finding.kind == "overlap") add(std::move(finding));
-  }
-  roster_.items = undecoded;
+  const std::optional<Finding> finding = clear_of_earlier_sides(roster_, scored);
+  if (!has_side(scored)) fail("{}, and none is left", finding->message);
+  add(finding);
 }
 
 /// The digests of the keys and, for files, of the contents.
 void Opening::identify() {
   const bool has_version_1 =
-      (recorded_ && recorded_->is_version_1()) || (earlier_ && earlier_->is_version_1());
+      (recorded_ && recorded_->version() == 1) || (earlier_ && earlier_->version() == 1);
   for_each_image(roster_.size(), [&](std::int64_t i, int) {
     Item& item = roster_.items[i];
     if (item.side == Side::Unused) return;
@@ -169,33 +236,27 @@ void Opening::settle_sides() {
   // A folder may gain files during a run, but a program that adds images means them to be used.
   const bool has_grown =
       recorded_ && !from_files_ && !recorded_->entries().empty() &&
-      roster_.size() - std::ssize(roster_.on(Side::Unused)) > std::ssize(recorded_->entries());
+      std::ranges::count_if(roster_.items, &Item::is_in_split) > std::ssize(recorded_->entries());
   if (recorded_ && knows_contents && !has_grown && options_.split != kUnrecordedSplit) {
     replay(roster_, *recorded_);
     if (!roster_.on(Side::Train).empty()) return;
     const std::optional<Finding> changes = changes_since(roster_, *recorded_, own_sides_);
-    fail("{}: the data holds none of the training images of the recorded split{}", op_,
+    fail("the data holds none of the training images of the recorded split{}",
          changes ? "; " + changes->message : "");
   }
-  // With the earlier seed, the rank that tells the held-out images goes on telling them.
-  if (earlier_ && knows_contents && earlier_->recall(roster_)) {
+  // Reuse the earlier run's seed, so that its validation images stay in validation.
+  if (earlier_ && knows_contents && earlier_->recall(roster_))
     seed_ = earlier_->seed().value_or(seed_);
-  }
+  for (Item& item : roster_.items) item.seen = item.is_resaved ? Seen::Trained : item.seen;
   const auto rank = [&](std::int64_t i) {
     return rank_of(seed_, from_files_ ? roster_.items[i].content : key_digest(roster_.all.name(i)));
   };
-  hold_out(roster_, options_.validation_fraction, rank);
-  if (earlier_ && roster_.on(Side::Validation).empty()) {
-    // The weights have seen it all, which a finding will say.
+  hold_out(roster_, result_.validation_fraction, rank);
+  if (earlier_ && has_side(Side::Test) && !has_side(Side::Validation)) {
+    // The weights have seen it all, but these images only choose an epoch: the test set gives the
+    // score.
     for (Item& item : roster_.items) item.seen = Seen::Never;
-    hold_out(roster_, options_.validation_fraction, rank);
-  }
-  if (roster_.on(Side::Validation).empty()) {
-    // Each class is one picture over and over, which a finding will say too.
-    Roster apart{roster_.all, roster_.items};
-    group_copies(apart);
-    hold_out(apart, options_.validation_fraction, rank);
-    for (std::int64_t i = 0; i < apart.size(); ++i) roster_.items[i].side = apart.items[i].side;
+    hold_out(roster_, result_.validation_fraction, rank);
   }
 }
 
@@ -203,7 +264,7 @@ void Opening::survey_sample(Side side) {
   Preprocessing preprocessing = options_.preprocessing;
   std::optional<Augment> augment = side == Side::Train ? options_.augment : Augment::None;
   if (!augment || !is_complete(preprocessing)) {
-    const Survey survey(op_, roster_.all.subset(roster_.on(side)));
+    const Survey survey(roster_.all.subset(roster_.on(side)));
     preprocessing = survey.complete(preprocessing);
     augment = augment.value_or(survey.augment());
   }
@@ -211,23 +272,28 @@ void Opening::survey_sample(Side side) {
   result_.augment = *augment;
 }
 
-/// Glances at each used image, and caches it once there is a preprocessing.
+/// Glances at each used image that it has not yet, and caches it once there is a preprocessing.
+/// Test images are scored only at the end, so they leave the cache to the others.
 void Opening::decode(bool keep_unreadable) {
   std::vector<Item>& items = roster_.items;
   const Dataset& all = roster_.all;
   roster_.glances.resize(items.size());
   std::vector<std::string> failures(items.size());
-  const std::int64_t total = roster_.size() - std::ssize(roster_.on(Side::Unused));
+  const auto is_due = [&](std::int64_t i) {
+    return items[i].side != Side::Unused && !roster_.glances[i].readable();
+  };
+  std::int64_t total = 0;
+  for (std::int64_t i = 0; i < roster_.size(); ++i) total += is_due(i) ? 1 : 0;
   std::atomic<std::int64_t> done = 0;
   for_each_image(roster_.size(), [&](std::int64_t i, int worker) {
-    if (items[i].side == Side::Unused) return;
+    if (!is_due(i)) return;
     try {
       Image image = Access::read(all, i);
       if (!from_files_) items[i].content = digest_of_pixels(image);
       const Glance glance = glance_at(image);
       const bool is_trained = items[i].side == Side::Train;
       const Augment augment = is_trained ? result_.augment : Augment::None;
-      if (is_complete(all.preprocessing())) {
+      if (is_complete(all.preprocessing()) && items[i].side != Side::Test) {
         Access::store(all).keep(
             Access::place(all, i),
             Geometry(all.preprocessing(), augment, is_trained, all.target_kind()),
@@ -261,16 +327,16 @@ void Opening::require_mostly_readable(const std::vector<std::string>& failures,
   std::vector<std::vector<std::int64_t>> bad(total.size());
   for (std::int64_t i = 0; i < roster_.size(); ++i) {
     const Item& item = roster_.items[i];
-    if (item.side == Side::Unused || item.side == ignored) continue;
+    if (!item.is_in_split() || item.side == ignored) continue;
     ++total[item.label];
     if (!roster_.glances[i].readable()) bad[item.label].push_back(i);
   }
   for (std::size_t label = 0; label < total.size(); ++label) {
     if (2 * std::ssize(bad[label]) <= total[label]) continue;
     fail(
-        "{}: {} of the {} images{} cannot be read, such as {}: {}. Expected whole "
+        "{} of the {} images{} cannot be read, such as {}: {}. Expected whole "
         "files in one of these formats: {}",
-        op_, bad[label].size(), total[label],
+        bad[label].size(), total[label],
         roster_.has_labels() ? fmt::format(" of class '{}'", roster_.all.classes()[label]) : "",
         roster_.all.name(bad[label][0]), failures[bad[label][0]], fmt::join(image_formats(), ", "));
   }
@@ -278,38 +344,34 @@ void Opening::require_mostly_readable(const std::vector<std::string>& failures,
 
 void Opening::require_two_classes() const {
   const Dataset train = roster_.all.subset(roster_.on(Side::Train));
-  if (train.size() == 0) fail("{}: there are no training images", op_);
+  if (train.size() == 0) fail("there are no training images");
   if (train.class_counts()[train.label(0)] == train.size()) {
     fail(
-        "{}: all {} training images are of class '{}', such as {}. Expected at least two classes, "
+        "all {} training images are of class '{}', such as {}. Expected at least two classes, "
         "each in a subfolder of its own",
-        op_, train.size(), train.classes()[train.label(0)], train.name(0));
+        train.size(), train.classes()[train.label(0)], train.name(0));
   }
 }
 
 void Opening::settle_defaults() {
   const std::vector<std::int64_t> train = roster_.on(Side::Train);
-  if (train.empty()) fail("{}: there are no training images", op_);
+  if (train.empty()) fail("there are no training images");
   const Survey survey(roster_.all, roster_.glances, train);
   Preprocessing preprocessing = options_.preprocessing;
   // A model that is being replayed has its range, even if that is the whole scale.
   if (!recorded_ || !is_complete(preprocessing)) preprocessing.range = survey.range(preprocessing);
-  roster_.all = roster_.all.with(survey.complete(preprocessing));
+  preprocessing = survey.complete(preprocessing);
+  // Training can follow the data's own levels, where those of its starting weights would hide them.
+  if (const std::string cause = survey.level_mismatch(preprocessing);
+      !recorded_ && !cause.empty()) {
+    preprocessing.mean = preprocessing.deviation = {};
+    preprocessing.range = survey.range({});
+    preprocessing = survey.complete(preprocessing);
+    add(Finding{"range", cause + ". The normalisation follows the data instead"});
+  }
+  roster_.all = roster_.all.with(preprocessing);
   for (Finding& finding : survey.losses(roster_.all.preprocessing())) add(std::move(finding));
-
-  result_.augment =
-      options_.augment.value_or(targets_follow_colour(roster_) ? Augment::Flips : survey.augment());
-  if (result_.augment == Augment::None) return;
-  const bool has_labels = roster_.has_labels();
-  const std::vector<std::string> mirrored =
-      (has_labels ? mirrored_classes : sided_targets)(roster_);
-  if (mirrored.empty()) return;
-  if (!options_.augment) result_.augment = Augment::None;
-  add(Finding{
-      "flips",
-      fmt::format("flips would confuse {}, which {}{}", list_of(mirrored, 5),
-                  has_labels ? "look like mirror images" : "depend on left and right",
-                  options_.augment ? "; use --augment none" : ", so --augment is set to none")});
+  result_.augment = options_.augment.value_or(survey.augment());
 }
 
 void Opening::add_unreadable() {
@@ -327,21 +389,20 @@ void Opening::add(std::optional<Finding> finding) {
 }
 
 Splits Opening::finish() {
-  // One renumbering for both sets, which need not hold every class of the source.
+  // One renumbering for all the sets, which need not hold every class of the source.
   std::vector<std::int64_t> used = roster_.on(Side::Train);
   const auto trained = std::ssize(used);
   const std::vector<std::int64_t> held_out = roster_.on(Side::Validation);
   used.insert(used.end(), held_out.begin(), held_out.end());
-  Dataset both = roster_.all.subset(used);
-  try {
-    if (!options_.classes.empty()) both = both.with_classes(options_.classes);
-  } catch (const Error& error) {
-    fail("{}: {}", op_, error.what());
-  }
+  const std::vector<std::int64_t> in_split = used;
+  std::ranges::copy(roster_.on(Side::Test), std::back_inserter(used));
+  Dataset all = roster_.all.subset(used);
+  if (!options_.classes.empty()) all = all.with_classes(options_.classes);
   for (const auto side : {&Size2d::height, &Size2d::width}) {
     std::vector<std::int64_t> lengths;
-    for (const Glance& glance : roster_.glances) {
-      if (glance.readable()) lengths.push_back(glance.size.*side);
+    for (const std::int64_t i : in_split) {
+      if (!roster_.glances.empty() && roster_.glances[i].readable())
+        lengths.push_back(roster_.glances[i].size.*side);
     }
     if (lengths.empty()) break;
     std::ranges::sort(lengths);
@@ -349,10 +410,11 @@ Splits Opening::finish() {
     result_.largest_image.*side = lengths.back();
   }
   result_.targets = options_.targets;
-  result_.targets.kind = both.target_kind();
+  result_.targets.kind = all.target_kind();
   std::iota(used.begin(), used.end(), 0);
-  result_.train = both.subset({used.begin(), used.begin() + trained});
-  result_.validation = both.subset({used.begin() + trained, used.end()});
+  result_.train = all.subset({used.begin(), used.begin() + trained});
+  result_.validation = all.subset({used.begin() + trained, used.begin() + std::ssize(in_split)});
+  result_.test = all.subset({used.begin() + std::ssize(in_split), used.end()});
   return result_;
 }
 

@@ -3,7 +3,6 @@
 #include <linnet/dataset.h>
 
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "data/internal/roster.h"
@@ -11,18 +10,26 @@
 
 namespace linnet::data {
 
-/// The steps from a list of images to checked and cached sets.
+/// The steps from a list of images to checked and cached sets. An Error gives only the cause.
 class Opening {
  public:
-  /// `sides` is empty unless the data came split.
-  Opening(std::string_view op, Dataset all, const std::vector<Side>& sides,
-          const OpenOptions& options);
+  /// `parts` has one for each image, or is empty if all are to be split.
+  Opening(Dataset all, const std::vector<Part>& parts, const OpenOptions& options);
 
   Splits for_training(bool keep_unreadable = false);
   Splits for_scoring();
 
+  /// Whether an image was decoded, but is left out since it would leak.
+  bool has_leaked(std::int64_t index) const {
+    return roster_.items[index].side == Side::Unused && roster_.glances[index].readable();
+  }
+
  private:
-  void look_for_overlap();
+  bool has_side(Side side) const { return !roster_.on(side).empty(); }
+  void keep_unseen_images();
+  void clear_scored_of_training(const std::vector<Item>& listed, Side scored);
+  void remove_leaks();
+  void require_validation_images() const;
   void identify();
   void settle_sides();
   void survey_sample(Side side);
@@ -34,10 +41,9 @@ class Opening {
   void add(std::optional<Finding> finding);
   Splits finish();
 
-  std::string_view op_;
   const OpenOptions& options_;
   Roster roster_;
-  bool own_sides_;
+  bool own_sides_ = false;  // Whether the data brings its own validation set.
   bool from_files_;
   std::optional<SplitRecord> recorded_;  // To replay.
   std::optional<SplitRecord> earlier_;

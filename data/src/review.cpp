@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include <set>
 #include "core/internal/check.h"
 #include "data/internal/names.h"
 
@@ -31,36 +30,19 @@ void review_copies(const Roster& roster, std::vector<Finding>& findings) {
   const std::vector<Item>& items = roster.items;
   std::map<std::int64_t, std::vector<std::int64_t>> groups;
   for (std::int64_t i = 0; i < roster.size(); ++i) {
-    if (items[i].side != Side::Unused) groups[items[i].original].push_back(i);
+    if (items[i].is_in_split()) groups[items[i].original].push_back(i);
   }
   Groups together;
-  Groups across;
   Groups conflicting;
-  std::int64_t leaked = 0;
   for (const auto& entry : groups) {
     const std::vector<std::int64_t>& members = entry.second;
     if (members.size() == 1) continue;
-    const auto differing = [&](auto field) {
-      return std::ranges::find_if(
-          members, [&](std::int64_t i) { return items[i].*field != items[members[0]].*field; });
-    };
-    if (const auto other = differing(&Item::side); other != members.end()) {
-      across.add(roster, members, *other);
-      for (const std::int64_t i : members) leaked += items[i].side == Side::Validation ? 1 : 0;
-    } else {
-      together.add(roster, members, members[1]);
-    }
-    if (const auto other = differing(&Item::label); other != members.end() && roster.has_labels()) {
+    together.add(roster, members, members[1]);
+    const auto other = std::ranges::find_if(
+        members, [&](std::int64_t i) { return items[i].label != items[members[0]].label; });
+    if (other != members.end() && roster.has_labels()) {
       conflicting.add(roster, members, *other);
     }
-  }
-  if (across.count > 0) {
-    findings.push_back(
-        {"overlap",
-         fmt::format("{} of the {} held-out images are copies or near copies of training images, "
-                     "which flatters the score, {}",
-                     leaked, roster.on(Side::Validation).size(), across.examples),
-         across.paths});
   }
   if (together.count > 0) {
     findings.push_back(
@@ -78,22 +60,29 @@ void review_copies(const Roster& roster, std::vector<Finding>& findings) {
   }
 }
 
-void review_groups(const Roster& roster, std::vector<Finding>& findings) {
-  std::set<std::string> trained;
-  for (const std::int64_t i : roster.on(Side::Train)) trained.insert(roster.all.group(i));
-  std::set<std::string> shared;
-  std::vector<std::string> paths;
-  for (const std::int64_t i : roster.on(Side::Validation)) {
-    if (roster.all.group(i).empty() || !trained.contains(roster.all.group(i))) continue;
-    shared.insert(roster.all.group(i));
-    paths.push_back(roster.all.name(i));
+/// The images that share a side for looking alike, though they are not copies.
+void review_scenes(const Roster& roster, std::vector<Finding>& findings) {
+  std::map<std::int64_t, std::vector<std::int64_t>> groups;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    if (roster.items[i].is_in_split() && roster.all.group(i).empty())
+      groups[roster.items[i].group].push_back(i);
   }
-  if (paths.empty()) return;
-  findings.push_back({"group_overlap",
-                      fmt::format("{} held-out images are of groups that are trained on too, which "
-                                  "flatters the score: {}",
-                                  paths.size(), list_of({shared.begin(), shared.end()}, 5)),
-                      paths});
+  Groups scenes;
+  for (const auto& entry : groups) {
+    const std::vector<std::int64_t>& members = entry.second;
+    const auto other = std::ranges::find_if(members, [&](std::int64_t i) {
+      return roster.items[i].original != roster.items[members[0]].original;
+    });
+    if (other != members.end()) scenes.add(roster, members, *other);
+  }
+  if (scenes.count == 0) return;
+  findings.push_back(
+      {"scenes",
+       fmt::format(
+           "{} images show only {} scenes, as frames of a clip or edited copies do, and each "
+           "scene stays on one side of the split, {}",
+           scenes.paths.size(), scenes.count, scenes.examples),
+       scenes.paths});
 }
 
 void review_classes(const Roster& roster, std::vector<Finding>& findings) {
@@ -131,24 +120,9 @@ void review_classes(const Roster& roster, std::vector<Finding>& findings) {
 std::vector<Finding> review(const Roster& roster) {
   std::vector<Finding> findings;
   review_copies(roster, findings);
-  review_groups(roster, findings);
+  review_scenes(roster, findings);
   review_classes(roster, findings);
   return findings;
-}
-
-std::optional<Finding> trained_on(const Roster& roster, const SplitRecord& record) {
-  const std::vector<std::int64_t> held_out = roster.on(Side::Validation);
-  std::vector<std::string> paths;
-  for (const std::int64_t i : held_out) {
-    if (record.has_trained(roster.items[i])) paths.push_back(roster.all.name(i));
-  }
-  if (paths.empty()) return {};
-  return Finding{
-      "trained_on",
-      fmt::format("the weights were trained on {}{} of the {} scored images or on "
-                  "copies of them, which flatters the score, such as {}",
-                  record.is_complete() ? "" : "at least ", paths.size(), held_out.size(), paths[0]),
-      paths};
 }
 
 }  // namespace linnet::data

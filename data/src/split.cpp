@@ -33,7 +33,7 @@ void hold_out(Roster& roster, double fraction,
   std::vector<std::map<std::int64_t, Unit>> classes(roster.all.classes().size());
   for (std::int64_t i = 0; i < roster.size(); ++i) {
     const Item& item = roster.items[i];
-    if (item.side == Side::Unused) continue;
+    if (!item.is_in_split()) continue;
     Unit& unit = classes[by_class ? item.label : 0][item.group];
     unit = {std::min(unit.rank, rank(i)), unit.images + 1};
   }
@@ -63,7 +63,7 @@ void hold_out(Roster& roster, double fraction,
     }
   }
   for (Item& item : roster.items) {
-    if (item.side != Side::Unused) item.side = held[item.group] ? Side::Validation : Side::Train;
+    if (item.is_in_split()) item.side = held[item.group] ? Side::Validation : Side::Train;
   }
 }
 
@@ -72,7 +72,7 @@ void replay(Roster& roster, const SplitRecord& record) {
   for (const auto& [content, key, side] : record.entries()) sides[{content, key}] = side;
   if (sides.empty()) record.recall(roster);
   for (Item& item : roster.items) {
-    if (item.side == Side::Unused) continue;
+    if (!item.is_in_split()) continue;
     if (sides.empty()) {
       item.side = item.seen == Seen::Never     ? Side::Unused
                   : item.seen == Seen::HeldOut ? Side::Validation
@@ -92,6 +92,7 @@ std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& re
   std::vector<std::int64_t> strangers;
   for (std::int64_t i = 0; i < roster.size(); ++i) {
     const Item& item = roster.items[i];
+    if (item.side == Side::Test) continue;
     const auto found = missing.find({{record.content_of(item), item.key}, item.side});
     if (found == missing.end()) {
       strangers.push_back(i);
@@ -109,8 +110,8 @@ std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& re
   std::vector<std::string> paths;
   for (const std::int64_t i : strangers) {
     const Item& item = roster.items[i];
-    if ((own_sides && item.side != Side::Unused) ||
-        lost_contents.contains(record.content_of(item)) || lost_keys.contains(item.key)) {
+    if ((own_sides && item.is_in_split()) || lost_contents.contains(record.content_of(item)) ||
+        lost_keys.contains(item.key)) {
       paths.push_back(roster.all.name(i));
     }
   }
@@ -126,12 +127,12 @@ std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& re
 
 std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record) {
   std::map<Seen, std::int64_t> counts;
-  for (const Item& item : roster.items) counts[item.seen] += item.side == Side::Unused ? 0 : 1;
+  for (const Item& item : roster.items) counts[item.seen] += item.is_in_split() ? 1 : 0;
   // In the folder of the training run, the score stays that of the same images.
   const bool is_same_folder = 2 * counts[Seen::HeldOut] > record.held_out_images();
   for (Item& item : roster.items) {
     const bool scored = item.seen == Seen::HeldOut || (item.seen == Seen::Never && !is_same_folder);
-    if (item.side != Side::Unused) item.side = scored ? Side::Validation : Side::Train;
+    if (item.is_in_split()) item.side = scored ? Side::Validation : Side::Train;
   }
   const std::int64_t left_out = counts[Seen::Trained] + counts[Seen::Perhaps];
   if (left_out == 0) return {};

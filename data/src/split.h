@@ -7,7 +7,8 @@
 #include "data/internal/roster.h"
 #include "data/internal/split_record.h"
 
-// The ways in which the images of a roster get their sides. Each leaves unused images as they are.
+// The ways in which the images of a roster get their sides. Each leaves test images and unused ones
+// as they are.
 namespace linnet::data {
 
 /// Puts about `fraction` of each class on the validation side, lowest rank first, and the rest on

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "core/internal/check.h"
 #include "core/internal/digest.h"
@@ -13,7 +14,8 @@
 namespace linnet::data {
 namespace {
 
-constexpr std::string_view kRecordPrefix = "split-2";
+constexpr std::string_view kRecordPrefix = "split-";
+constexpr int kRecordVersion = 3;
 constexpr std::size_t kTagDigits = 11;
 
 /// 44 evenly spread bits of a digest, so the lowest tags are a random sample of the images.
@@ -21,10 +23,24 @@ std::uint64_t tag_of(std::uint64_t content) { return Generator(content, 1).bits(
 
 std::uint32_t class_digest(const std::string& name) { return key_digest(composed(name)); }
 
-std::string rule_text(std::optional<std::uint64_t> seed,
+/// Whether the text is a record that lists images by their content, as those from version 2 do.
+bool lists_contents(std::string_view text) {
+  return text.starts_with(kRecordPrefix) && !text.starts_with(kUnrecordedSplit);
+}
+
+std::string signature_word(const Signature& signature) {
+  return fmt::format(" g{:02x}", fmt::join(signature, ""));
+}
+
+std::string clear_set_word(std::pair<std::int64_t, std::uint64_t> checksum) {
+  return fmt::format(" d{:016x}{:08x}", checksum.second, checksum.first);
+}
+
+std::string rule_text(int version, std::optional<std::uint64_t> seed,
                       const std::map<std::uint32_t, std::uint64_t>& thresholds) {
-  if (!seed) return std::string(kRecordPrefix);
-  std::string text = fmt::format("{} s{:016x}", kRecordPrefix, *seed);
+  std::string text = fmt::format("{}{}", kRecordPrefix, version);
+  if (!seed) return text;
+  text += fmt::format(" s{:016x}", *seed);
   for (const auto& [name, rank] : thresholds) text += fmt::format(" c{:016x}{:08x}", rank, name);
   return text;
 }
@@ -47,12 +63,11 @@ std::uint64_t rank_of(std::uint64_t seed, std::uint64_t digest) {
   return Generator(seed, digest).bits();
 }
 
-SplitRecord::SplitRecord(std::string_view text)
-    : is_version_1_(text.starts_with(kUnrecordedSplit)) {
+SplitRecord::SplitRecord(std::string_view text) {
   const auto require = [&](bool holds) {
     if (!holds) fail("the recorded split is damaged; it starts '{}'", text.substr(0, 40));
   };
-  require(text.starts_with(kRecordPrefix) || is_version_1_);
+  require(text.starts_with(kRecordPrefix));
   std::string_view rest = text.substr(kRecordPrefix.size());
   const auto number = [&](std::size_t digits) {
     std::uint64_t value = 0;
@@ -62,10 +77,18 @@ SplitRecord::SplitRecord(std::string_view text)
     rest.remove_prefix(digits);
     return value;
   };
+  version_ = static_cast<int>(number(1));
+  require(version_ >= 1 && version_ <= kRecordVersion);
   while (!rest.empty()) {
     require(rest.size() > 2 && rest[0] == ' ');
     const char word = rest[1];
     rest.remove_prefix(2);
+    if (word == 'g') {
+      Signature signature;
+      for (std::uint8_t& byte : signature) byte = number(2);
+      signatures_.insert(signature);
+      continue;
+    }
     const std::uint64_t first = number(16);
     if (word == 's') {
       seed_ = first;
@@ -81,14 +104,17 @@ SplitRecord::SplitRecord(std::string_view text)
       if (seen_.size() == kSlots) bound_ = seen_.rbegin()->first;
     } else if (word == 'p' || word == 'h') {
       note(first, word == 'p' ? Seen::Trained : Seen::HeldOut);
+    } else if (word == 'd') {
+      clear_sets_.emplace(number(8), first);
     } else if (word == 'b') {
       bound_ = first;
     } else {
       require(word == 't' || word == 'v' || word == 'x');
       const auto key = static_cast<std::uint32_t>(number(8));
       entries_.push_back({first, key, word == 't' ? Side::Train : Side::Validation});
+      listed_.emplace(first, key);
       note(tag_of(first), word == 'v' ? Seen::HeldOut : Seen::Trained);
-      if (word == 'v' && is_version_1_) held_out_v1_.emplace(first, key);
+      if (word == 'v' && version_ == 1) held_out_v1_.emplace(first, key);
       if (word != 't') held_out_ = {held_out_.first + 1, held_out_.second + tag_of(first)};
     }
   }
@@ -96,13 +122,20 @@ SplitRecord::SplitRecord(std::string_view text)
 
 void SplitRecord::note(std::uint64_t tag, Seen seen) { seen_[tag] = std::max(seen_[tag], seen); }
 
+SplitRecord::Checksum SplitRecord::checksum_of(const Roster& roster,
+                                               const std::vector<std::int64_t>& images) {
+  std::uint64_t sum = 0;
+  for (const std::int64_t i : images) sum += tag_of(roster.items[i].content);
+  return {std::ssize(images), sum};
+}
+
 std::string SplitRecord::of(const Roster& roster, std::optional<std::uint64_t> seed) {
   const std::vector<bool> trained =
       roster.groups_with([](const Item& item) { return item.side == Side::Train; });
   std::vector<std::uint64_t> lowest(roster.all.classes().size(), UINT64_MAX);
   std::string entries;
   for (const Item& item : roster.items) {
-    if (item.side == Side::Unused) continue;
+    if (!item.is_in_split()) continue;
     const char word = item.side == Side::Train ? 't' : trained[item.group] ? 'x' : 'v';
     entries += fmt::format(" {}{:016x}{:08x}", word, item.content, item.key);
     if (word == 'v' || !seed) continue;
@@ -114,15 +147,24 @@ std::string SplitRecord::of(const Roster& roster, std::optional<std::uint64_t> s
     const auto place = thresholds.emplace(class_digest(roster.all.classes()[label]), UINT64_MAX);
     place.first->second = std::min(place.first->second, lowest[label]);
   }
-  return rule_text(seed, thresholds) + entries;
+  for (const Side side : {Side::Validation, Side::Test}) {
+    const std::vector<std::int64_t> images = roster.on(side);
+    if (!images.empty()) entries += clear_set_word(checksum_of(roster, images));
+  }
+  std::set<Signature> signatures;
+  for (const std::int64_t i : roster.on(Side::Train)) {
+    const auto signature = signature_of(roster.glances[i].sketch, roster.items[i].clearance);
+    if (signature && signatures.insert(*signature).second) entries += signature_word(*signature);
+  }
+  return rule_text(kRecordVersion, seed, thresholds) + entries;
 }
 
 std::string SplitRecord::abridge(const std::string& text) {
-  if (!text.starts_with(kRecordPrefix)) return text;
+  if (!lists_contents(text)) return text;
   const SplitRecord record(text);
   const auto [count, sum] = record.held_out_;
-  std::string short_text =
-      rule_text(record.seed_, record.thresholds_) + fmt::format(" a{:016x}{:08x}", sum, count);
+  std::string short_text = rule_text(record.version_, record.seed_, record.thresholds_) +
+                           fmt::format(" a{:016x}{:08x}", sum, count);
   auto next = record.seen_.begin();
   for (std::size_t slot = 0; slot < kSlots; ++slot) {
     if (next == record.seen_.end()) {
@@ -132,17 +174,27 @@ std::string SplitRecord::abridge(const std::string& text) {
       short_text += fmt::format("{}{:0{}x}", seen == Seen::Trained ? 1 : 2, tag, kTagDigits);
     }
   }
+  for (const Checksum& checksum : record.clear_sets_) short_text += clear_set_word(checksum);
+  std::map<std::uint64_t, Signature> sample;
+  for (const Signature& signature : record.signatures_) {
+    sample.emplace(tag_of(digest_of(signature)), signature);
+    if (sample.size() > kSlots) sample.erase(std::prev(sample.end()));
+  }
+  for (const auto& [tag, signature] : sample) short_text += signature_word(signature);
   return short_text;
 }
 
 std::string SplitRecord::extend(std::string text, const std::string& earlier) {
-  if (!earlier.starts_with(kRecordPrefix)) return text;
+  if (!lists_contents(earlier)) return text;
   const SplitRecord now(text);
   const SplitRecord before(earlier);
   for (const auto& [tag, seen] : before.seen_) {
     if (const auto found = now.seen_.find(tag); found != now.seen_.end() && found->second >= seen)
       continue;
     text += fmt::format(" {}{:016x}", seen == Seen::Trained ? 'p' : 'h', tag);
+  }
+  for (const Signature& signature : before.signatures_) {
+    if (!now.signatures_.contains(signature)) text += signature_word(signature);
   }
   return before.is_complete() ? text : text + fmt::format(" b{:016x}", before.bound_);
 }
@@ -153,15 +205,31 @@ bool SplitRecord::has_trained(const Item& item) const {
          !held_out_v1_.contains({item.content_v1, item.key});
 }
 
-bool SplitRecord::holds_out_only_copies() const {
-  const auto is_held_out = [](const auto& entry) { return entry.second == Seen::HeldOut; };
-  return held_out_images() > 0 && is_complete() && std::ranges::none_of(seen_, is_held_out);
+void SplitRecord::find_resaved(Roster& roster) const {
+  for (std::int64_t i = 0; i < std::ssize(roster.glances) && !signatures_.empty(); ++i) {
+    Item& item = roster.items[i];
+    item.is_resaved = item.side != Side::Unused && !seen_.contains(tag_of(item.content)) &&
+                      matches_any(roster.glances[i].sketch, signatures_);
+  }
+}
+
+bool SplitRecord::kept_clear_of(const Roster& roster,
+                                const std::vector<std::int64_t>& images) const {
+  return clear_sets_.contains(checksum_of(roster, images));
+}
+
+bool SplitRecord::may_list(const Item& item) const {
+  return entries_.empty() || listed_.contains({content_of(item), item.key});
+}
+
+double SplitRecord::listed_share() const {
+  return std::min(1.0, std::ldexp(static_cast<double>(bound_), -4 * static_cast<int>(kTagDigits)));
 }
 
 bool SplitRecord::finds_all_held_out(const Roster& roster) const {
   Checksum found = {};
   for (const Item& item : roster.items) {
-    if (item.side == Side::Unused || item.seen != Seen::HeldOut) continue;
+    if (!item.is_in_split() || item.seen != Seen::HeldOut) continue;
     found = {found.first + 1, found.second + tag_of(content_of(item))};
   }
   return found == held_out_;

@@ -30,8 +30,8 @@ constexpr double kClearBoxSide = 20;
 constexpr double kLeastBoxSide = 8;
 
 /// Of `count` evenly spaced images; if none of them is readable, of all.
-Survey survey_sample(std::string_view op, const Dataset& dataset, std::int64_t count) {
-  if (dataset.size() == 0) fail("{}: the dataset is empty", op);
+Survey survey_sample(const Dataset& dataset, std::int64_t count) {
+  if (dataset.size() == 0) fail("the dataset is empty");
   std::vector<Glance> glances(std::min(count, dataset.size()));
   std::vector<std::int64_t> chosen(glances.size());
   std::string cause;
@@ -44,11 +44,11 @@ Survey survey_sample(std::string_view op, const Dataset& dataset, std::int64_t c
     }
   });
   if (std::ranges::none_of(glances, &Glance::readable)) {
-    if (count < dataset.size()) return survey_sample(op, dataset, dataset.size());
+    if (count < dataset.size()) return survey_sample(dataset, dataset.size());
     fail(
-        "{}: none of the {} images can be read ({}). Expected whole files in one of these "
+        "none of the {} images can be read ({}). Expected whole files in one of these "
         "formats: {}",
-        op, dataset.size(), cause, fmt::join(image_formats(), ", "));
+        dataset.size(), cause, fmt::join(image_formats(), ", "));
   }
   const Dataset sample = dataset.subset(chosen);
   std::iota(chosen.begin(), chosen.end(), 0);
@@ -65,8 +65,7 @@ std::int64_t median_side(const std::vector<const Glance*>& glances, std::int64_t
 
 }  // namespace
 
-Survey::Survey(std::string_view op, const Dataset& dataset)
-    : Survey(survey_sample(op, dataset, kSurveyImages)) {}
+Survey::Survey(const Dataset& dataset) : Survey(survey_sample(dataset, kSurveyImages)) {}
 
 Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
                const std::vector<std::int64_t>& indices)
@@ -215,10 +214,13 @@ Preprocessing Survey::complete(Preprocessing preprocessing) const {
   return preprocessing;
 }
 
+// No default mirrors an image, since any target may depend on left and right. A tag or a number may
+// depend on position and colour too.
 Augment Survey::augment() const {
+  if (target_kind_ == TargetKind::Tags || target_kind_ == TargetKind::Values) return Augment::None;
   const bool is_faint = mean_and_deviation(kLuma, range({})).second < kFaintDeviation;
-  const bool may_vary = kind_ == Kind::Photos || target_kind_ != TargetKind::Label;
-  return may_vary && !is_faint ? Augment::Photo : Augment::Flips;
+  const bool may_vary = kind_ == Kind::Photos || is_spatial(target_kind_);
+  return may_vary && !is_faint ? Augment::Jitter : Augment::Shifts;
 }
 
 std::vector<Finding> Survey::losses(const Preprocessing& p) const {
@@ -238,24 +240,26 @@ std::vector<Finding> Survey::losses(const Preprocessing& p) const {
                      side, describe(p.size))});
   }
   if (p.channels == 1 && colour_images_ > 0) {
-    findings.push_back({"colour", fmt::format("the model takes one channel, so {} colour images "
-                                              "are made grey",
-                                              colour_images_)});
+    findings.push_back(
+        {"colour", fmt::format("one channel was asked for, so {} colour images are made grey",
+                               colour_images_)});
   }
+  return findings;
+}
+
+std::string Survey::level_mismatch(const Preprocessing& p) const {
   const double deviation = mean_and_deviation(kLuma, p.range).second;
   const int margin = (p.range.white - p.range.black) / 4;
   if (shares_[1] > 0 && p.range.white != 0 &&
       (levels_.black < p.range.black - margin || levels_.white > p.range.white + margin)) {
-    findings.push_back(
-        {"range", fmt::format("the 16-bit levels run from {} to {}, but the model "
-                              "clamps them to {} to {}",
-                              levels_.black, levels_.white, p.range.black, p.range.white)});
-  } else if (deviation > 1e-6 && deviation < 0.1 * p.deviation[0]) {
-    findings.push_back({"range", fmt::format("the images vary {:.0f} times less than the model's "
-                                             "normalisation expects, so it sees them nearly blank",
-                                             p.deviation[0] / deviation)});
+    return fmt::format("the 16-bit levels run from {} to {}, but the model clamps them to {} to {}",
+                       levels_.black, levels_.white, p.range.black, p.range.white);
   }
-  return findings;
+  if (deviation <= 1e-6 || deviation >= 0.1 * p.deviation[0]) return "";
+  return fmt::format(
+      "the images vary {:.0f} times less than the model's normalisation expects, so it sees them "
+      "nearly blank",
+      p.deviation[0] / deviation);
 }
 
 bool is_complete(const Preprocessing& p) {
@@ -267,14 +271,12 @@ Preprocessing complete(const Preprocessing& preprocessing, const Dataset& datase
   check_preprocessing("complete", preprocessing);
   if (is_complete(preprocessing)) return preprocessing;
   // Any one image may bring colour, or a level beyond all others.
-  const Survey survey = survey_sample("complete", dataset, dataset.size());
+  const Survey survey = survey_sample(dataset, dataset.size());
   Preprocessing ranged = preprocessing;
   ranged.range = survey.range(preprocessing);
   return survey.complete(ranged);
 }
 
-Augment suggest_augment(const Dataset& dataset) {
-  return Survey("suggest_augment", dataset).augment();
-}
+Augment suggest_augment(const Dataset& dataset) { return Survey(dataset).augment(); }
 
 }  // namespace linnet::data

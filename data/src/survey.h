@@ -2,7 +2,6 @@
 
 #include <linnet/dataset.h>
 
-#include <string_view>
 #include <vector>
 
 #include "data/src/glance.h"
@@ -13,7 +12,7 @@ namespace linnet::data {
 class Survey {
  public:
   /// Of an evenly spaced sample, which it decodes.
-  Survey(std::string_view op, const Dataset& dataset);
+  explicit Survey(const Dataset& dataset);
   /// Of those images that are readable, of which there is at least one.
   Survey(const Dataset& dataset, const std::vector<Glance>& glances,
          const std::vector<std::int64_t>& indices);
@@ -26,6 +25,9 @@ class Survey {
 
   /// What this preprocessing loses of such images.
   std::vector<Finding> losses(const Preprocessing& preprocessing) const;
+  /// Why a model with this preprocessing would see such images clamped or blank. Empty if it would
+  /// not.
+  std::string level_mismatch(const Preprocessing& preprocessing) const;
 
  private:
   enum class Kind { Small, Frames, Photos };

@@ -1,5 +1,7 @@
 #include "data/src/walk.h"
 
+#include <linnet/output_files.h>
+
 #include <algorithm>
 #include <string_view>
 
@@ -21,6 +23,18 @@ constexpr std::string_view kImageExtensions[] = {".jpg", ".jpeg", ".jpe",  ".jfi
                                                  ".gif", ".webp", ".heic", ".heif", ".avif", ".jxl",
                                                  ".jp2", ".tif",  ".tiff", ".pgm",  ".ppm"};
 
+constexpr std::string_view kLabelExtensions[] = {".txt", ".json", ".jsonl", ".geojson", ".xml",
+                                                 ".csv", ".tsv",  ".yaml",  ".yml",     ".mat",
+                                                 ".npy", ".npz",  ".pts",   ".xlsx"};
+
+constexpr std::string_view kRunFiles[] = {"checkpoint.safetensors",
+                                          "model.safetensors",
+                                          "best.safetensors",
+                                          "metrics.jsonl",
+                                          "report.html",
+                                          "events.out.tfevents.linnet",
+                                          "run.lock"};
+
 bool is_among(std::span<const std::string_view> names, const fs::path& name) {
   return std::find(names.begin(), names.end(), lower_case(name.string())) != names.end();
 }
@@ -30,24 +44,74 @@ fs::path real_path(const fs::path& path) {
   return fs::canonical(path, ignored);
 }
 
+/// Tells which entries of one folder are no data: hidden ones, the system's, and Linnet's output.
+class EntryFilter {
+ public:
+  explicit EntryFilter(const fs::path& folder) : outputs_(own_outputs(folder)) {
+    std::error_code ignored;
+    is_run_ =
+        fs::exists(folder / kRunFiles[0], ignored) || fs::exists(folder / "run.lock", ignored);
+  }
+
+  static bool is_hidden(const fs::path& name) {
+    return name.string().starts_with('.') || is_among(kSystemNames, name);
+  }
+
+  /// A folder is output if it holds something, and all of that is.
+  bool is_output(const fs::directory_entry& entry, int depth = 0) const {
+    const std::string name = entry.path().filename();
+    std::error_code error;
+    if (!entry.is_directory(error)) {
+      return outputs_.contains(name) || name.ends_with(".overlay.jpg") ||
+             (is_run_ && is_among(kRunFiles, name));
+    }
+    if (depth == kDeepestOutput) return false;
+    const EntryFilter inner(entry.path());
+    bool holds_any = false;
+    for (fs::directory_iterator each(entry.path(), error), end; !error && each != end;
+         each.increment(error)) {
+      if (is_hidden(each->path().filename())) continue;
+      if (!inner.is_output(*each, depth + 1)) return false;
+      holds_any = true;
+    }
+    return holds_any;
+  }
+
+ private:
+  static constexpr int kDeepestOutput = 8;  // Links may lead in a circle.
+
+  std::set<std::string> outputs_;
+  bool is_run_;
+};
+
 }  // namespace
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
 
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
 }
 
+bool looks_like_labels(const fs::path& file) {
+  return is_among(kLabelExtensions, file.extension());
+}
+
 bool looks_like_image(const fs::path& file) {
-  return is_among(kImageExtensions, file.extension()) || has_image_signature(file);
+  return is_among(kImageExtensions, file.extension()) ||
+         (!looks_like_labels(file) && has_image_signature(file));
 }
 
 std::vector<fs::path> visible_entries(const fs::path& folder) {
   std::vector<fs::path> entries;
+  const EntryFilter filter(folder);
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    const fs::path name = entry->path().filename();
-    if (!name.string().starts_with('.') && !is_among(kSystemNames, name)) {
+    if (!EntryFilter::is_hidden(entry->path().filename()) && !filter.is_output(*entry)) {
       entries.push_back(entry->path());
     }
   }

@@ -9,10 +9,13 @@
 // Listing folders. An Error from these gives only the cause, and the caller adds its own name.
 namespace linnet::data {
 
+bool is_there(const std::filesystem::path& path);
 bool is_folder(const std::filesystem::path& path);
 bool looks_like_image(const std::filesystem::path& file);
+/// Whether the file has an extension that labelling tools use, such as .txt, .json or .xml.
+bool looks_like_labels(const std::filesystem::path& file);
 
-// Sorted, and without hidden and system entries.
+// Sorted, and without hidden entries, the system's, and Linnet's own output.
 std::vector<std::filesystem::path> visible_entries(const std::filesystem::path& folder);
 std::vector<std::filesystem::path> subfolders(const std::filesystem::path& folder);
 

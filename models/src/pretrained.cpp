@@ -45,22 +45,26 @@ bool is_for_other_classes(const TensorMap& weights, const NamedClassifier& class
          given.size(1) == own.size(1);
 }
 
-/// Fits the first convolution of colour weights to another number of channels, as timm does.
+/// Fits the first convolution of colour weights to another number of channels, as timm does, and
+/// that of grey weights to colour.
 void adapt_stem(Module& model, TensorMap& weights) {
   for (const auto& [name, layer] : model.named_modules()) {
     const auto* const stem = dynamic_cast<const Conv2d*>(layer);
     if (stem == nullptr) continue;
     const auto found = weights.find(name + ".weight");
-    Shape colour = stem->weight().shape();
-    const std::int64_t channels = std::exchange(colour[1], 3);
-    if (found == weights.end() || !found->second.defined() || found->second.shape() != colour ||
-        channels == 3 || stem->options().groups != 1) {
+    Shape given = stem->weight().shape();
+    const std::int64_t channels = given[1];
+    given[1] = channels == 3 ? 1 : 3;
+    if (found == weights.end() || !found->second.defined() || found->second.shape() != given ||
+        stem->options().groups != 1) {
       return;
     }
     const NoGrad no_grad;
     Tensor& weight = found->second;
     if (channels == 1) {
       weight = sum(weight, {1}, /*keepdim=*/true);
+    } else if (channels == 3) {
+      weight = cat({weight, weight, weight}, 1) / 3;
     } else {
       const Tensor repeated = cat(std::vector((channels + 2) / 3, weight), 1);
       weight = slice(repeated, 1, 0, channels) * (3 / static_cast<double>(channels));

@@ -8,6 +8,14 @@
 
 namespace linnet::data {
 
+inline bool mirrors(Augment augment) {
+  return augment == Augment::Flips || augment == Augment::Photo;
+}
+/// Whether it varies the colours and, where the geometry allows, the crop.
+inline bool jitters(Augment augment) {
+  return augment == Augment::Jitter || augment == Augment::Photo;
+}
+
 /// Whether targets of this kind move with the pixels.
 inline bool is_spatial(TargetKind kind) {
   return kind == TargetKind::Mask || kind == TargetKind::Boxes;

@@ -104,7 +104,7 @@ Geometry::Geometry(const Preprocessing& preprocessing, Augment augment, bool shu
       crop_fraction(preprocessing.crop_fraction == 0 ? 1 : preprocessing.crop_fraction),
       interpolation(preprocessing.interpolation),
       tile_scale(preprocessing.tile_scale == 0 ? 1 : preprocessing.tile_scale),
-      zooms(augment == Augment::Photo && (resize == Resize::Crop || kind == TargetKind::Mask)),
+      zooms(jitters(augment) && (resize == Resize::Crop || kind == TargetKind::Mask)),
       scenes(kind == TargetKind::Boxes && augment != Augment::None),
       random_crops(zooms || scenes || (shuffled && resize == Resize::Tile)) {}
 

@@ -6,6 +6,7 @@
 
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
+#include "pixels/internal/geometry.h"
 #include "pixels/internal/lanes.h"
 #include "pixels/internal/pixels.h"
 
@@ -121,8 +122,8 @@ void write_pixels(const Image& image, const Variation& variation,
 Variation draw_variation(Augment augment, Size2d size, bool may_cut, Generator& generator) {
   Variation variation;
   if (augment == Augment::None) return variation;
-  variation.flip = generator.below(2) == 1;
-  if (augment == Augment::Photo) {
+  variation.flip = generator.below(2) == 1 && mirrors(augment);
+  if (jitters(augment)) {
     for (float* factor : {&variation.brightness, &variation.contrast, &variation.saturation}) {
       *factor = static_cast<float>(generator.uniform(1 - kJitter, 1 + kJitter));
     }

@@ -14,7 +14,8 @@ namespace {
 
 // In the order of each enumeration.
 constexpr std::array<std::string_view, 5> kResizeNames = {"auto", "crop", "squash", "pad", "tile"};
-constexpr std::array<std::string_view, 3> kAugmentNames = {"none", "flips", "photo"};
+constexpr std::array<std::string_view, 5> kAugmentNames = {"none", "flips", "photo", "shifts",
+                                                           "jitter"};
 constexpr std::array<std::string_view, 2> kInterpolationNames = {"bilinear", "bicubic"};
 
 constexpr double kSmallestCropFraction = 0.01;

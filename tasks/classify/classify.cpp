@@ -5,10 +5,8 @@
 #include <linnet/reduction.h>
 
 #include <algorithm>
-#include <set>
 
 #include "core/internal/check.h"
-#include "data/internal/names.h"
 #include "inference/internal/inference.h"
 #include "inference/internal/tasks.h"
 #include "tasks/src/registry.h"
@@ -55,49 +53,11 @@ class Classify final : public Task {
                       {"accuracy", tally.accuracy(), true}};
   }
 
-  std::vector<data::Finding> review(const TaskScores& scores,
-                                    data::Augment augment) const override {
-    const std::optional finding =
-        confused_by_flips(to_evaluation(scores, /*dense_confusion=*/false));
-    return finding && augment != data::Augment::None ? std::vector{*finding}
-                                                     : std::vector<data::Finding>();
-  }
-
   std::string panels(const ReportInput& input) const override { return classifier_panels(input); }
 };
 
 }  // namespace
 
 std::shared_ptr<const Task> make_classify_task() { return std::make_shared<Classify>(); }
-
-std::optional<data::Finding> confused_by_flips(const Evaluation& evaluation) {
-  constexpr std::int64_t kFewestImages = 10;
-  const auto share = [&](std::size_t label, std::size_t predicted) {
-    return static_cast<double>(evaluation.count(label, predicted)) /
-           static_cast<double>(evaluation.images(label));
-  };
-  std::set<std::pair<std::size_t, std::size_t>> pairs;
-  for (std::size_t a = 0; a < evaluation.tallies.size(); ++a) {
-    for (const auto& cell : evaluation.tallies[a].predicted_as) {
-      const std::size_t b = cell.first;
-      if (a == b || std::min(evaluation.images(a), evaluation.images(b)) < kFewestImages) continue;
-      const bool stand_apart =
-          std::min(share(a, a) + share(a, b), share(b, a) + share(b, b)) > 0.85;
-      if (stand_apart && share(a, a) + share(b, b) < 1.3) pairs.insert(std::minmax(a, b));
-    }
-  }
-  // With nothing else to get right, a model that has learned nothing looks the same.
-  if (pairs.empty() || evaluation.classes.size() < 3 || evaluation.balanced_accuracy() < 0.45) {
-    return {};
-  }
-  std::vector<std::string> names;
-  names.reserve(pairs.size());
-  for (const auto& [a, b] : pairs) {
-    names.push_back(fmt::format("'{}' and '{}'", evaluation.classes[a], evaluation.classes[b]));
-  }
-  return data::Finding{"flips", fmt::format("the model cannot tell {} apart. If they are mirror "
-                                            "images, flips confuse them: use --augment none",
-                                            data::list_of(names, 5))};
-}
 
 }  // namespace linnet

@@ -3,7 +3,6 @@
 #include <linnet/evaluation.h>
 #include <linnet/task.h>
 
-#include <optional>
 #include <string>
 
 namespace linnet {
@@ -19,9 +18,6 @@ struct Guess {
   std::int64_t predicted;
   double probability;  ///< Of the predicted class.
 };
-
-/// Pairs of classes that the model tells from all others, but not from each other.
-std::optional<data::Finding> confused_by_flips(const Evaluation& evaluation);
 
 /// The confusion matrix and the most confident mistakes.
 std::string classifier_panels(const ReportInput& input);

@@ -195,7 +195,7 @@ TaskScores Predictor::evaluate(const std::filesystem::path& path,
   TaskScores scores = evaluate(images, options);
   scores.findings.insert(scores.findings.begin(), splits.findings.begin(), splits.findings.end());
   scores.skipped.insert(scores.skipped.begin(), splits.skipped.begin(), splits.skipped.end());
-  if (!info_.thresholds.empty() && options.part == data::Part::Validation) {
+  if (!info_.thresholds.empty() && splits.scored_part == data::Part::Validation) {
     scores.findings.push_back({"thresholds",
                                "the thresholds were chosen on the images that training "
                                "held out. If these are the same, their F1 leans high"});

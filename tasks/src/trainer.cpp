@@ -38,9 +38,15 @@ data::Splits reopen(const data::Splits& given, data::OpenOptions open) {
           ? data::split(Access::in_source_order(Access::join(given.train, given.validation)), open)
           : data::check(given.train, given.validation, open);
   if (is_as_split && !replays) splits.manifest = splits.split = given.split;
+  splits.test = given.test.with(splits.train.preprocessing());
+  splits.scored_part = given.scored_part;
+  splits.has_test_set = given.has_test_set;
+  splits.unused_files = given.unused_files;
+  splits.notes = given.notes;
   splits.skipped.insert(splits.skipped.begin(), given.skipped.begin(), given.skipped.end());
   for (const data::Finding& finding : given.findings) {
-    const bool is_of_files = finding.kind == "lost_class" || finding.kind == "unreadable";
+    const bool is_of_files = finding.kind == "lost_class" || finding.kind == "unreadable" ||
+                             finding.kind.ends_with("overlap");
     if (is_of_files && !finding.paths.empty()) splits.findings.push_back(finding);
   }
   return splits;

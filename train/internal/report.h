@@ -4,10 +4,17 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace linnet::training {
+
+/// How the models of the last and the best epoch do on the test set.
+struct TestScores {
+  TaskScores last;
+  TaskScores best;
+};
 
 /// Draws report.html: one file with no script, which loads nothing else.
 class Report {
@@ -19,7 +26,8 @@ class Report {
 
   /// `best` are the scores of the best epoch.
   std::string html(const std::vector<EpochReport>& epochs, std::int64_t best_epoch,
-                   const TaskScores& best, const std::vector<data::Skipped>& skipped,
+                   const TaskScores& best, const std::optional<TestScores>& test,
+                   const std::vector<data::Skipped>& skipped,
                    const std::vector<data::Finding>& findings) const;
 
  private:

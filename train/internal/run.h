@@ -79,6 +79,8 @@ class Run {
   bool finish_epoch(Trainer& trainer);
   /// The network is as it was after so many epochs.
   std::optional<TaskScores> score_network(std::int64_t epochs, bool may_stop);
+  /// Scores the last and the best epoch on the test set, once the run has made all its choices.
+  void score_test_set();
   void note_best(const TaskScores& scores);
   const TaskScores& best_scores();
   /// Higher is better. Where the first metric is NaN, the loss decides.
@@ -124,6 +126,7 @@ class Run {
   nn::TensorMap best_;
   TaskScores scores_;
   std::optional<TaskScores> best_scores_;  // After a resume, measured when first needed.
+  std::optional<TestScores> test_scores_;
   Stopwatch since_checkpoint_;
   bool started_ = false;
   bool consistent_ = true;  // An exception may leave a step half taken.

@@ -90,6 +90,7 @@ struct Checkpoint {
   Recipe recipe = {};
   Progress progress = {};
   Setup setup = {};
+  std::vector<std::int64_t> masks = {};  ///< From `mask_digests`; empty before version 3.
 };
 
 Checkpoint read_checkpoint(const std::filesystem::path& path);

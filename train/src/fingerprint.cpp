@@ -4,6 +4,8 @@
 
 #include "core/internal/check.h"
 #include "core/internal/digest.h"
+#include "data/internal/names.h"
+#include "data/internal/store.h"
 
 namespace linnet::training {
 
@@ -28,6 +30,31 @@ std::string fingerprint(const data::Dataset& dataset) {
     }
   }
   return fmt::format("{} images, list {:016x}", dataset.size(), hash.value());
+}
+
+std::vector<std::int64_t> mask_digests(const data::Splits& splits) {
+  using Access = data::detail::DatasetAccess;
+  std::vector<std::int64_t> digests;
+  for (const data::Dataset* set : {&splits.train, &splits.validation}) {
+    const std::vector<std::uint64_t>& all = Access::store(*set).origin.mask_digests;
+    for (std::int64_t i = 0; i < set->size() && !all.empty(); ++i) {
+      digests.push_back(static_cast<std::int64_t>(all[Access::place(*set, i)]));
+    }
+  }
+  return digests;
+}
+
+std::string edited_masks(const data::Splits& splits, const std::vector<std::int64_t>& digests) {
+  const std::vector<std::int64_t> now = mask_digests(splits);
+  std::vector<std::string> names;
+  for (std::int64_t i = 0; i < std::ssize(now) && now.size() == digests.size(); ++i) {
+    if (now[i] == digests[i]) continue;
+    names.push_back(i < splits.train.size() ? splits.train.name(i)
+                                            : splits.validation.name(i - splits.train.size()));
+  }
+  return names.empty() ? ""
+                       : fmt::format("the masks of {} images have been edited: {}", names.size(),
+                                     data::list_of(names, 3));
 }
 
 // Rounded, since a mean that follows the data may differ in its last bits from host to host.

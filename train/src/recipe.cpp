@@ -152,7 +152,7 @@ TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint) {
       options.*field = recorded;
     }
   });
-  if (options.validation_fraction < 0) options.validation_fraction = defaults.validation_fraction;
+  if (options.validation_fraction < 0) options.validation_fraction.reset();
   // The checkpoint holds what has become of them, and the file may be the run's own by now.
   if (checkpoint.setup.replaces_weights && !checkpoint.recipe.weights.empty() &&
       weights_lie_in_output(options)) {
@@ -164,7 +164,7 @@ TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint) {
 Setup make_setup(const TrainOptions& options, const std::filesystem::path& folder) {
   return {.folder = folder.empty() ? "" : std::filesystem::absolute(folder).string(),
           .folders_are_classes = options.folders_are_classes,
-          .validation_fraction = options.validation_fraction,
+          .validation_fraction = options.validation_fraction.value_or(-1),
           .mixed_precision = options.mixed_precision,
           .sync_batch_norm = options.sync_batch_norm,
           .patience = options.patience,

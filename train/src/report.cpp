@@ -79,7 +79,8 @@ void Report::draw_panels(const Task& task, const TaskModel& model, const TaskSco
 }
 
 std::string Report::html(const std::vector<EpochReport>& epochs, std::int64_t best_epoch,
-                         const TaskScores& best, const std::vector<data::Skipped>& skipped,
+                         const TaskScores& best, const std::optional<TestScores>& test,
+                         const std::vector<data::Skipped>& skipped,
                          const std::vector<data::Finding>& findings) const {
   const Size2d size = info_.preprocessing.size;
   std::string page(html::page_start());
@@ -99,6 +100,14 @@ std::string Report::html(const std::vector<EpochReport>& epochs, std::int64_t be
   page +=
       "</div>\n<p>The best epoch is chosen on these same held-out images, so its score leans "
       "high.</p>\n";
+  if (test) {
+    page += fmt::format(
+        "<h2>The best epoch on the {} test images, which took no part in any choice</h2>"
+        "<div class=\"figures\">",
+        test->best.images.size());
+    for (const TaskMetric& metric : test->best.metrics) add_figure(metric.text(), metric.name);
+    page += "</div>\n";
+  }
   for (const data::Finding& finding : findings) {
     page += fmt::format("<p class=\"warning\"><b>Warning:</b> {}</p>\n", escape(finding.message));
   }

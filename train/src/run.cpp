@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "core/internal/check.h"
+#include "train/internal/fingerprint.h"
 #include "train/internal/network.h"
 #include "train/internal/scoring.h"
 #include "train/src/distributed/shared_run.h"
@@ -67,8 +68,8 @@ TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
                      .skipped = skipped(),
                      .findings = findings()};
   if (!result.finished) return result;
-  result.scores = scores_;
-  result.best_scores = best_scores();
+  result.scores = test_scores_ ? test_scores_->last : scores_;
+  result.best_scores = test_scores_ ? test_scores_->best : best_scores();
   return result;
 }
 
@@ -247,6 +248,24 @@ std::optional<TaskScores> Run::score_network(std::int64_t epochs, bool may_stop)
   return scoring.finish(group_);
 }
 
+void Run::score_test_set() {
+  const auto score_with = [&](const std::vector<double>& thresholds) {
+    ModelInfo tuned = model_info;
+    tuned.thresholds = thresholds;
+    Scoring scoring(task(), {network(), tuned}, splits.test, &options);
+    group_.together("scoring the test set", [&] { scoring.add_shard(group_.shard(), {}); });
+    return scoring.finish(group_);
+  };
+  const std::vector<double> best_thresholds = best_scores().thresholds;
+  const TaskScores last = score_with(scores_.thresholds);
+  test_scores_ = {last, last};
+  if (progress_.best_epoch == epoch()) return;
+  const nn::TensorMap latest = snapshot(network().state());
+  put_back(network(), best_);
+  test_scores_->best = score_with(best_thresholds);
+  put_back(network(), latest);
+}
+
 /// The network has the best weights.
 void Run::note_best(const TaskScores& scores) {
   best_scores_ = scores;
@@ -281,13 +300,14 @@ void Run::save_checkpoint() {
   write_output([&](const OutputFolder& output) {
     const ModelFile model{model_info, network().state()};
     check_finite(model.state);
-    write_checkpoint(output.path(kCheckpointFile),
-                     {model, optimizer_->state(), best_, recipe_, progress_, setup_});
+    write_checkpoint(output.path(kCheckpointFile), {model, optimizer_->state(), best_, recipe_,
+                                                    progress_, setup_, mask_digests(splits)});
   });
   since_checkpoint_.restart();
 }
 
 void Run::save_results(bool with_best) {
+  if (finished() && splits.scored_part == data::Part::Test) score_test_set();
   const std::vector<data::Skipped> all_skipped = skipped();
   const TaskScores& best = best_scores();
   write_output([&](const OutputFolder& output) {
@@ -300,7 +320,7 @@ void Run::save_results(bool with_best) {
     output.write(kMetricsFile, metrics_lines(progress_.epochs));
     output.extend(kEventsFile, tensorboard_events(progress_.epochs, setup_.start_time));
     output.write(kReportFile, report_->html(progress_.epochs, progress_.best_epoch, best,
-                                            all_skipped, findings()));
+                                            test_scores_, all_skipped, findings()));
   });
 }
 
@@ -324,8 +344,8 @@ std::vector<data::Finding> Run::findings() const {
   std::vector<data::Finding> all = splits.findings;
   for (const data::Finding& finding :
        finished() ? task().review(scores_, recipe_.augment) : std::vector<data::Finding>()) {
-    if (std::ranges::count(splits.findings, finding.kind, &data::Finding::kind) == 0)
-      all.push_back(finding);
+    // Thresholds flatter only the images that chose them.
+    if (!test_scores_ || finding.kind != "thresholds") all.push_back(finding);
   }
   return all;
 }

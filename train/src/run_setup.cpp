@@ -10,6 +10,7 @@
 #include "data/internal/names.h"
 #include "data/internal/split_record.h"
 #include "models/internal/image_size.h"
+#include "train/internal/fingerprint.h"
 #include "train/internal/network.h"
 #include "train/internal/pretrained.h"
 #include "train/internal/run.h"
@@ -63,6 +64,7 @@ void Run::prepare(const OpenData& open_data, const ChooseTask& choose_task,
   options.targets.kind = task().target_kind();
 
   std::optional<ModelFile> weights;
+  const bool asks_for_grey = options.preprocessing.channels == 1;
   if (!options.weights.empty()) {
     weights = read_weights(options.weights, options.model, options.network != nullptr);
     options.model = weights->info.architecture;
@@ -83,6 +85,13 @@ void Run::prepare(const OpenData& open_data, const ChooseTask& choose_task,
 
   if (!options.augment && sees_each_image_once(options)) options.augment = data::Augment::None;
   open_splits(open_data, weights, checkpoint);
+  // Grey weights are widened for colour images, whose colours may be what the targets are about.
+  if (weights && !asks_for_grey && !options.network &&
+      std::ranges::count(splits.findings, "colour", &data::Finding::kind) > 0) {
+    options.preprocessing.channels = 3;
+    open_splits(open_data, weights, checkpoint);
+  }
+  options.validation_fraction = splits.validation_fraction;
   ModelInfo info{.architecture = options.model,
                  .classes = splits.train.classes(),
                  .preprocessing = splits.train.preprocessing(),
@@ -170,6 +179,7 @@ void Run::open_splits(const OpenData& open_data, const std::optional<ModelFile>&
       data::are_numbers(splits.train.classes())) {
     splits.train = splits.train.with_classes(data::in_natural_order(splits.train.classes()));
     splits.validation = splits.validation.with_classes(splits.train.classes());
+    splits.test = splits.test.with_classes(splits.train.classes());
   }
 
   if (options.balance) {
@@ -212,8 +222,15 @@ void Run::settle_recipe(const ModelInfo& info, const std::optional<ModelFile>& w
     recipe_.alternate_flips = checkpoint->recipe.alternate_flips;
     recipe_.shifts = checkpoint->recipe.shifts;
     recipe_.views = checkpoint->recipe.views;
+    // Before version 3, Pascal VOC's boxes were read a pixel short, so their fingerprints differ.
+    if (data::SplitRecord(info.split).version() < 3 && info.targets.layout == "voc") {
+      recipe_.train_images = checkpoint->recipe.train_images;
+      recipe_.validation_images = checkpoint->recipe.validation_images;
+    }
     if (!weights) recipe_.weights = checkpoint->recipe.weights;
     std::vector<std::string> changes = conflicts(info, recipe_, *checkpoint);
+    if (std::string edited = edited_masks(splits, checkpoint->masks); !edited.empty())
+      changes.push_back(std::move(edited));
     if (const double was = checkpoint->setup.validation_fraction;
         was >= 0 && was != setup_.validation_fraction) {
       changes.push_back(

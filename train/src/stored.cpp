@@ -71,6 +71,8 @@ namespace fs = std::filesystem;
 
 using nn::kRecordKey;
 
+constexpr const char* kMasksTensor = "masks";
+
 std::string abridged_record(std::string_view kind, const ModelInfo& info) {
   return dump(record_of(kind, info, data::SplitRecord::abridge(info.split)));
 }
@@ -154,7 +156,10 @@ Checkpoint read_checkpoint(const fs::path& path) {
                       .best = tensors_under("best.", tensors),
                       .recipe = recipe_of(record),
                       .progress = record.at("progress"),
-                      .setup = setup_of(record)};
+                      .setup = setup_of(record),
+                      .masks = tensors.contains(kMasksTensor)
+                                   ? tensors.at(kMasksTensor).to_vector<std::int64_t>()
+                                   : std::vector<std::int64_t>()};
   });
 }
 
@@ -168,6 +173,7 @@ void write_checkpoint(const fs::path& path, const Checkpoint& checkpoint) {
   add("best.", checkpoint.best);
   const std::string& split = checkpoint.model.info.split;
   tensors[kSplitTensor] = from_vector(std::vector<std::uint8_t>(split.begin(), split.end()));
+  if (!checkpoint.masks.empty()) tensors[kMasksTensor] = from_vector(checkpoint.masks);
 
   Json record = record_of("checkpoint", checkpoint.model.info, "");
   record["recipe"] = checkpoint.recipe;

@@ -111,9 +111,11 @@ struct Finding {
 enum class Part { Train, Validation, Test };
 
 struct OpenOptions {
-  Preprocessing preprocessing = {};       ///< Fields left at their default follow the data.
-  std::optional<Augment> augment = {};    ///< What training will use, so that the cache suits it.
-  double validation_fraction = 0.2;       ///< Of each class, if the data brings no validation set.
+  Preprocessing preprocessing = {};     ///< Fields left at their default follow the data.
+  std::optional<Augment> augment = {};  ///< What training will use, so that the cache suits it.
+  /// The share of each class to hold out, if the data brings no validation set. By default a fifth,
+  /// but at most 3,000 images where a test set gives the final score.
+  std::optional<double> validation_fraction = {};
   std::uint64_t seed = 0;                 ///< Of that split.
   std::string split = {};                 ///< An earlier `Splits::split`, to replay instead.
   std::vector<std::string> classes = {};  ///< A model's, in its order; by default, those found.
@@ -128,7 +130,7 @@ struct OpenOptions {
   TargetFormat targets = {};
 };
 
-/// Both sets have the same classes and the same, complete preprocessing.
+/// All the sets have the same classes and the same, complete preprocessing.
 struct Splits {
   Dataset train = {};
   Dataset validation = {};
@@ -138,23 +140,38 @@ struct Splits {
   std::string split = {};
   std::string manifest = {};  ///< The same kind of record, for data of any origin.
   std::vector<Finding> findings = {};
-  bool has_test_set = false;  ///< Beside these two, for `open_validation` with `Part::Test`.
+  bool has_test_set = false;  ///< Whether the data brings a test set beside a validation set.
   TargetFormat targets = {};  ///< With all that the data decided.
   Size2d median_image = {};   ///< Of the images' heights, and of their widths.
   Size2d largest_image = {};
+
+  Dataset test = {};  ///< The data's own test set, if any. Nothing may be chosen by its scores.
+  /// The part whose scores to report: the test set where the data brings no validation set. For
+  /// `open_validation`, the part that it opened.
+  Part scored_part = Part::Validation;
+  double validation_fraction = 0;  ///< The one asked for, or else the default for this data.
+  /// The files under a folder that hold no used image or label, apart from clutter such as a
+  /// README.
+  std::vector<std::string> unused_files = {};
+  /// Sentences on how the data was read that are no cause for doubt, such as that folders were
+  /// merged.
+  std::vector<std::string> notes = {};
 };
 
-/// Opens a folder of IDX files, a folder with one subfolder per class, images/ beside masks/, or a
-/// folder holding train/ beside val/ or test/, however spelled; a CSV table of images; or boxes in
-/// the YOLO, COCO or Pascal VOC format. Each image is decoded, to check and cache it.
+/// The names of the layouts that `open` reads, such as "classes", "table", "yolo" and "coco".
+std::vector<std::string> layout_names();
+
+/// Opens a folder, table or label file in any of the layouts of docs/data.md. Each image is
+/// decoded, to check and cache it, and copies of held-out images are left out of training. Data
+/// that fits no layout, or several, is an Error.
 Splits open(const std::filesystem::path& folder, const OpenOptions& options = {});
 
 /// What `open` would take the targets for, without decoding an image. Doubt is an Error.
 TargetKind find_target_kind(const std::filesystem::path& path, const OpenOptions& options = {});
 
-/// Opens only the images to score a model on, as `validation`: the folder's own validation set;
-/// else the files that `options.split` held out; else, in a folder that holds none of that split's
-/// training images, everything. One class is enough.
+/// Opens only the images to score a model on, as `validation`: the folder's own validation set, or
+/// else its test set; else the files that `options.split` held out; else everything. Images that
+/// `options.split` was trained on are left out. One class is enough.
 Splits open_validation(const std::filesystem::path& folder, const OpenOptions& options = {});
 
 /// What `open` does, for a dataset of one's own: checks it, holds out a share of each class and

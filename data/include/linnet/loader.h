@@ -37,9 +37,9 @@ struct LoaderOptions {
   /// Mirror each image in every other epoch, not at random, so that it is seen both ways equally
   /// often.
   bool alternate_flips = false;
-  bool shifts = true;  ///< Whether `Augment::Flips` may shift the images too.
-  /// With boxes and `Augment::Photo`, in how many epochs from the first half of the inputs are
-  /// mosaics of four images.
+  bool shifts = true;  ///< Whether `Augment::Flips` and `Shifts` may shift the images.
+  /// With boxes and `Augment::Photo` or `Jitter`, in how many epochs from the first half of the
+  /// inputs are mosaics of four images.
   std::int64_t mosaic_epochs = std::numeric_limits<std::int64_t>::max();
   /// Give all of an epoch's batches the same size, to within one image. A short last batch has a
   /// noisy gradient and statistics, yet moves the weights as far as any other.

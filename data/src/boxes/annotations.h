@@ -4,25 +4,37 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
-// What the label files of each format say, before any image has been read. An Error from these
-// gives only the cause, and the caller adds its own name.
+#include "data/src/boxes/outlines.h"
+#include "data/src/catalogue.h"
+#include "data/src/file_list.h"
+
+// What the files of a labelling tool say, before any image has been read. An Error from these gives
+// only the cause, and the caller adds its own name.
 namespace linnet::data {
 
-struct AnnotatedBox {
-  BoundingBox box;    ///< Its label is -1 if the class is unknown.
-  std::string place;  ///< Such as "line 3".
+inline constexpr std::size_t kMaxObjectsInAnImage = 10'000;
+inline constexpr std::int64_t kMaxObjectClasses = 10'000;
+
+struct AnnotatedObject {
+  BoundingBox box;       ///< Its label is -1 if the class is unknown.
+  std::string place;     ///< Where the label file has it, such as "line 3".
+  Outline outline = {};  ///< Empty if the file gives only the box.
 };
 
 struct AnnotatedImage {
-  std::filesystem::path image = {};   ///< Empty if the labels have none.
-  std::filesystem::path labels = {};  ///< Empty if the image has none.
-  std::string entry = {};             ///< Which image they mean, where their path does not say.
+  /// One object more than the limit is an Error.
+  void add(AnnotatedObject object);
+  /// Adds an object with the box around its outline.
+  void add(Outline outline, std::int64_t label, std::string place);
+
+  std::filesystem::path image = {};   ///< Empty if the labels have no image.
+  std::filesystem::path labels = {};  ///< Empty if the image has no label file.
+  std::string entry = {};  ///< Which image the labels mean, where their path does not say.
   Part part = Part::Train;
-  std::vector<AnnotatedBox> boxes = {};
+  std::vector<AnnotatedObject> objects = {};
   Size2d recorded_size = {};
   std::string failure = {};  ///< Why the labels cannot be read.
 };
@@ -30,50 +42,38 @@ struct AnnotatedImage {
 struct Annotations {
   std::vector<std::string> classes = {};
   std::vector<AnnotatedImage> images = {};
-  bool in_fractions = false;  ///< Of the image's sides, and not in pixels.
+  bool in_fractions = false;  ///< The coordinates are shares of the image's sides, not pixels.
   bool has_names = true;      ///< Or else the classes are numbers.
+  /// The left and top of each box name its first pixel, counted from 1, as in Pascal VOC.
+  bool counts_from_one = false;
+  /// The number of shapes of each type that has no area, such as "point".
+  std::map<std::string, std::int64_t> unused_shapes = {};
+  Catalogue catalogue = {};  ///< The reader's other files, findings and notes.
 };
 
-enum class BoxFormat { Yolo, Coco, Voc };
-
-struct LabelFiles {
-  BoxFormat format;
-  std::filesystem::path root;
-  std::vector<std::filesystem::path> files = {};  ///< YOLO's data.yaml, if any, or COCO's JSON.
-};
-
-/// Looks only where labelling tools put their files, and not beside folders of classes.
-std::optional<LabelFiles> find_label_files(const std::filesystem::path& path);
-/// Looks everywhere.
-LabelFiles require_label_files(const std::filesystem::path& path);
-
-/// The files under a folder.
-class FileIndex {
+/// Numbers the classes of formats that name one with each object. "Cat" and "cat" are one class.
+class ClassNumbers {
  public:
-  explicit FileIndex(const std::filesystem::path& root);
-
-  const std::vector<std::filesystem::path>& images() const { return images_; }
-  std::vector<std::filesystem::path> with_extension(std::string_view extension) const;
-
-  /// The image that a label file means by `name`, a path that may be of another machine. With
-  /// `by_stem`, the name has no extension. Empty if there is none, and an Error if two fit alike.
-  std::filesystem::path find_image(std::string name, const std::filesystem::path& labels,
-                                   bool by_stem = false) const;
-  /// By the first folder under the root that names one.
-  std::optional<Part> part_of(const std::filesystem::path& file) const;
+  /// -1 for an empty name.
+  std::int64_t number_of(const std::string& name);
+  /// Sets the classes, in the byte order of their names, and renumbers the objects to match.
+  void apply(Annotations& all) const;
 
  private:
-  std::filesystem::path root_;
-  std::vector<std::filesystem::path> images_;
-  std::vector<std::filesystem::path> others_;
-  std::multimap<std::string, std::size_t> by_stem_;
+  std::map<std::string, std::int64_t> numbers_;
+  std::vector<std::string> names_;
 };
+
+/// Adds the images that lack a label file but share a folder with images that have one.
+void add_unlabelled_images(const FileList& files, Annotations& all);
+/// Takes the part of each image from `listed`, if that has any, and drops the images that it lacks.
+void keep_listed(const std::map<std::filesystem::path, Part>& listed, Annotations& all);
 
 /// With a point or a comma. Anything else, and a number that is not finite, is an Error.
 double parse_coordinate(std::string text);
 
-Annotations read_yolo(const LabelFiles& found);
-Annotations read_coco(const LabelFiles& found);
-Annotations read_voc(const LabelFiles& found);
+/// Checks the objects against their images. It gives masks if `options` ask for those, or else
+/// boxes.
+Catalogue catalogue_objects(Annotations all, const FileList& files, const OpenOptions& options);
 
 }  // namespace linnet::data

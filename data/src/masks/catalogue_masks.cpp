@@ -1,13 +1,13 @@
-// From images beside masks to a catalogue. Each mask is read once here, to learn the classes.
+#include "data/src/masks/catalogue_masks.h"
+
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
-#include "data/src/catalogue.h"
 #include "data/src/each_image.h"
 #include "data/src/masks/legend.h"
-#include "data/src/masks/pairs.h"
 #include "data/src/survey.h"
 #include "pixels/internal/pixels.h"
 
@@ -18,83 +18,75 @@ namespace {
 enum class Drawn { Plainly, AsStored, Upright, Either };
 
 struct MaskFile {
-  MaskPair paths;
-  Side side;
+  /// As it is stored.
+  Decoded read() const {
+    return pair.draw ? Decoded{pair.draw(size)}
+                     : decode_stored(read_image_bytes(pair.mask), Purpose::Mask);
+  }
+
+  MaskPair pair;
+  Size2d size = {};  ///< Of the upright image.
   int orientation = 0;
   Drawn drawn = Drawn::Plainly;
-  std::int64_t pixels = 0;
   MaskCensus census = {};
   std::string failure = {};
 };
 
 /// A mask that states no orientation has its image's, unless its shape shows that it is upright.
 void inspect(MaskFile& file) {
-  const Decoded image = decode_stored(read_image_bytes(file.paths.image), Purpose::Picture);
+  const Decoded image = decode_stored(read_image_bytes(file.pair.image), Purpose::Picture);
+  file.size = upright_size(image.pixels.size(), image.orientation);
   try {
-    const Decoded mask = decode_stored(read_image_bytes(file.paths.mask), Purpose::Mask);
-    const bool follows = mask.orientation <= 1 && mask.pixels.size() == image.pixels.size();
+    const Decoded mask = file.read();
+    const bool states_none = mask.orientation == 0 && !file.pair.draw;
+    const bool follows = states_none && mask.pixels.size() == image.pixels.size();
     file.orientation = follows ? image.orientation : mask.orientation;
     const Size2d size = upright_size(mask.pixels.size(), file.orientation);
-    if (image.orientation > 1 && mask.orientation <= 1) {
+    if (image.orientation > 1 && states_none) {
       file.drawn = !follows                     ? Drawn::Upright
                    : size == mask.pixels.size() ? Drawn::Either
                                                 : Drawn::AsStored;
     }
-    if (const Size2d needed = upright_size(image.pixels.size(), image.orientation);
-        size != needed) {
-      fail("it is {}, but the image is {}", describe(size), describe(needed));
-    }
-    file.pixels = size.height * size.width;
-    file.census = MaskCensus::of(file.paths.mask, mask);
+    if (size != file.size)
+      fail("it is {}, but the image is {}", describe(size), describe(file.size));
+    file.census = MaskCensus::of(file.pair.mask, mask);
   } catch (const Error& error) {
-    fail("its mask {}: {}", file.paths.mask.string(), error.what());
+    fail("its mask {}: {}", file.pair.mask.string(), error.what());
   }
 }
 
 /// A half turn, or a quarter turn of a square, leaves the shape as it is. Such masks go as the
 /// others do.
-void settle_orientations(std::vector<MaskFile>& files, Catalogue& catalogue) {
+void settle_orientations(std::vector<MaskFile>& files) {
   const auto count = [&](Drawn drawn) {
     return std::ranges::count(files, drawn, &MaskFile::drawn);
   };
   const auto lead = count(Drawn::Upright) - count(Drawn::AsStored);
-  std::vector<std::string> paths;
   for (MaskFile& file : files) {
     if (file.drawn != Drawn::Either) continue;
     if (lead > 0) file.orientation = 0;
-    if (lead == 0) paths.push_back(file.paths.image);
+    if (lead != 0) continue;
+    fail(
+        "{} images are stored turned, such as {}, and nothing shows which way their masks were "
+        "drawn. If on the upright pictures, save those upright (mogrify -auto-orient); if on the "
+        "stored ones, remove their EXIF orientation (exiftool -Orientation=)",
+        count(Drawn::Either), file.pair.image.string());
   }
-  if (paths.empty()) return;
-  catalogue.findings.push_back(
-      {"mask_orientation",
-       fmt::format(
-           "{} images are stored turned, such as {}, and their masks are turned with them. If "
-           "those were drawn on the upright pictures, save the pictures upright",
-           paths.size(), paths[0]),
-       paths});
 }
 
-std::vector<MaskFile> readable_pairs(const std::filesystem::path& folder,
-                                     const OpenOptions& options, Catalogue& catalogue) {
-  const std::map<Part, MaskFolders> folders = find_mask_folders(folder);
-  if (folders.empty()) {
-    fail("{} has no images/ beside masks/, neither itself nor in train/", folder.string());
+std::vector<MaskFile> readable_pairs(MaskSet& set, const OpenOptions& options) {
+  if (set.pairs.empty()) {
+    fail("no image has a mask of its name{}",
+         set.unpaired.empty()
+             ? ""
+             : fmt::format(": {} is {}", set.unpaired[0].name, set.unpaired[0].cause));
   }
-  std::set<Part> parts;
-  for (const auto& entry : folders) parts.insert(entry.first);
-  const std::optional<Part> held_out = choose_held_out(catalogue, parts, options);
+  leave_out(set.catalogue, "unpaired", "files have no partner of their name", set.unpaired);
+  std::ranges::stable_sort(set.pairs, {},
+                           [](const MaskPair& pair) { return std::tie(pair.part, pair.image); });
   std::vector<MaskFile> files;
-  std::vector<Skipped> lone;
-  for (const auto& [part, own] : folders) {
-    if (part != Part::Train && part != held_out) continue;
-    for (const MaskPair& pair : pair_masks(own, lone)) {
-      files.push_back({pair, part == Part::Train ? Side::Train : Side::Validation});
-    }
-  }
-  if (files.empty())
-    fail("no image in {} has a mask of its name: {} is {}", folder.string(), lone.at(0).name,
-         lone[0].cause);
-  leave_out(catalogue, "unpaired", "files have no partner of their name", lone);
+  files.reserve(set.pairs.size());
+  for (MaskPair& pair : set.pairs) files.push_back({std::move(pair)});
 
   std::atomic<std::int64_t> done = 0;
   for_each_image(std::ssize(files), [&](std::int64_t i, int worker) {
@@ -108,15 +100,15 @@ std::vector<MaskFile> readable_pairs(const std::filesystem::path& folder,
   });
   std::vector<Skipped> bad;
   std::erase_if(files, [&](const MaskFile& file) {
-    if (!file.failure.empty()) bad.push_back({file.paths.image, file.failure});
+    if (!file.failure.empty()) bad.push_back({file.pair.image, file.failure});
     return !file.failure.empty();
   });
   if (bad.size() > files.size()) {
     fail("{} of the {} images cannot be used, such as {}: {}", bad.size(),
          bad.size() + files.size(), bad[0].name, bad[0].cause);
   }
-  leave_out(catalogue, "bad_mask", "images cannot be used with their masks", bad);
-  settle_orientations(files, catalogue);
+  leave_out(set.catalogue, "bad_mask", "images cannot be used with their masks", bad);
+  settle_orientations(files);
   return files;
 }
 
@@ -129,14 +121,15 @@ double tile_scale_for(const std::vector<MaskFile>& files, const TargetFormat& fo
   std::vector<MaskCensus> masks;
   std::vector<std::int64_t> areas;
   for (const MaskFile& file : files) {
-    if (file.side != Side::Train) continue;
-    areas.push_back(file.pixels);
+    if (file.pair.part != files[0].pair.part) continue;
+    areas.push_back(file.size.height * file.size.width);
     masks.push_back(file.census);
   }
-  if (areas.empty() || format.mask_coding == MaskCoding::TwoTones) return 0;
+  if (format.mask_coding == MaskCoding::TwoTones || format.mask_coding == MaskCoding::Nearest)
+    return 0;
   double thickness = HUGE_VAL;  // That of a band with this area and outline.
   for (const auto& [number, total] : total_values(masks, format.mask_coding)) {
-    if (number == format.ignore_index) continue;
+    if (class_of(number, format) == kIgnoredPixel) continue;
     thickness = std::min(thickness,
                          2 * static_cast<double>(total.pixels) / static_cast<double>(total.edges));
   }
@@ -148,31 +141,75 @@ double tile_scale_for(const std::vector<MaskFile>& files, const TargetFormat& fo
                                                         : 0;
 }
 
+/// Sets the format's values, unless a model has, and returns the names of the classes.
+std::vector<std::string> settle_legend(const std::vector<MaskFile>& files, MaskSet& set,
+                                       TargetFormat& format) {
+  if (!set.drawn_classes.empty()) {
+    format.mask_coding = MaskCoding::Levels;
+    format.ignore_index = kIgnoredPixel;
+    format.mask_values.resize(set.drawn_classes.size());
+    std::iota(format.mask_values.begin(), format.mask_values.end(), 0);
+    return set.drawn_classes;
+  }
+  std::vector<MaskCensus> all(files.size());
+  std::ranges::transform(files, all.begin(), &MaskFile::census);
+  if (format.mask_values.empty() && set.only_named_count) {
+    format.mask_coding = MaskCoding::Listed;
+    for (const auto& [value, total] : total_values(all, MaskCoding::Listed)) {
+      if (set.names.contains(value) && value != format.ignore_index)
+        format.mask_values.push_back(value);
+    }
+    // Masks with fewer of the named values count in some other way.
+    if (format.mask_values.size() < 2) {
+      format.mask_values.clear();
+      set.names.clear();
+    }
+  }
+  if (format.mask_values.empty())
+    infer_legend(all, !set.names.empty(), format, set.catalogue.findings);
+
+  // A palette's index is named through its colour, where that has a name.
+  std::map<std::int64_t, std::int64_t> colours;
+  for (const MaskCensus& mask : all) {
+    for (const auto& [index, value] : mask.values) {
+      if (value.level >= kMaskColour && format.mask_coding == MaskCoding::Palette)
+        colours.emplace(index, value.level);
+    }
+  }
+  std::vector<std::string> classes;
+  for (const std::int64_t value : format.mask_values) {
+    const std::int64_t key =
+        colours.contains(value) && set.names.contains(colours[value]) ? colours[value] : value;
+    classes.push_back(set.names.contains(key) ? set.names[key] : mask_value_name(value));
+  }
+  return classes;
+}
+
 }  // namespace
 
-bool has_masks(const std::filesystem::path& folder) { return !find_mask_folders(folder).empty(); }
+void keep_listed(const std::map<std::filesystem::path, Part>& listed, MaskSet& set) {
+  if (listed.empty()) return;
+  std::erase_if(set.pairs, [&](MaskPair& pair) {
+    const auto found = listed.find(pair.image);
+    if (found != listed.end()) pair.part = found->second;
+    return found == listed.end();
+  });
+  std::erase_if(set.unpaired, [&](const Skipped& file) { return !listed.contains(file.name); });
+}
 
-Catalogue catalogue_masks(const std::filesystem::path& folder, const OpenOptions& options) {
-  Catalogue catalogue{.targets = options.targets};
-  const std::vector<MaskFile> files = readable_pairs(folder, options, catalogue);
-  TargetFormat& format = catalogue.targets;
-  if (format.mask_values.empty()) {
-    std::vector<MaskCensus> all(files.size());
-    std::ranges::transform(files, all.begin(), &MaskFile::census);
-    infer_legend(all, format, catalogue.findings);
-  }
-  catalogue.tile_scale = tile_scale_for(files, format, options.preprocessing.size);
-
-  Source& source = catalogue.source;
-  source.target_kind = TargetKind::Mask;
-  for (const std::int64_t value : format.mask_values)
-    source.classes.push_back(mask_value_name(value));
+Catalogue catalogue_masks(MaskSet set, const FileList& list, const OpenOptions& options) {
+  Catalogue& catalogue = set.catalogue;
+  TargetFormat& format = catalogue.targets = options.targets;
+  std::vector<MaskFile> files = readable_pairs(set, options);
+  Source& source = catalogue.source = {.classes = settle_legend(files, set, format),
+                                       .target_kind = TargetKind::Mask};
   if (options.classes.size() == source.classes.size()) source.classes = options.classes;
-  std::vector<std::pair<std::filesystem::path, int>> masks;
+  check_target_count(files.size(), source.classes.size());
+
   for (const MaskFile& file : files) {
-    source.names.push_back(file.paths.image);
-    catalogue.sides.push_back(file.side);
-    masks.emplace_back(std::filesystem::absolute(file.paths.mask), file.orientation);
+    source.names.push_back(file.pair.image);
+    catalogue.parts.push_back(file.pair.part);
+    catalogue.label_files.push_back(file.pair.mask);
     std::vector<double>& counts = source.values.emplace_back(source.classes.size());
     try {
       for (const auto& [number, value] : file.census.coded(format.mask_coding)) {
@@ -180,15 +217,22 @@ Catalogue catalogue_masks(const std::filesystem::path& folder, const OpenOptions
         if (label != kIgnoredPixel) counts[label] += static_cast<double>(value.pixels);
       }
     } catch (const Error& error) {
-      fail("{}: {}", file.paths.mask.string(), error.what());
+      fail("{}: {}", file.pair.mask.string(), error.what());
     }
   }
-  source.read_mask = [masks = std::move(masks), format](std::int64_t i) {
-    const Decoded mask = decode_stored(read_image_bytes(masks[i].first), Purpose::Mask);
-    return turn_upright(classes_of(mask, format), masks[i].second);
+  catalogue.tile_scale = tile_scale_for(files, format, options.preprocessing.size);
+
+  for (MaskFile& file : files) {
+    catalogue.origin.mask_digests.push_back(file.census.digest);
+    file.census = {};
+    if (!file.pair.draw) file.pair.mask = std::filesystem::absolute(file.pair.mask);
+  }
+  source.read_mask = [masks = std::make_shared<const std::vector<MaskFile>>(std::move(files)),
+                      format](std::int64_t i) {
+    return turn_upright(classes_of((*masks)[i].read(), format), (*masks)[i].orientation);
   };
-  read_from_files(catalogue, folder);
-  return catalogue;
+  read_from_files(catalogue, list.root());
+  return std::move(catalogue);
 }
 
 }  // namespace linnet::data

@@ -5,8 +5,8 @@
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
-#include "data/src/catalogue.h"
-#include "data/src/layout.h"
+#include "data/src/formats/readers.h"
+#include "data/src/parts.h"
 #include "data/src/table/table_targets.h"
 
 namespace linnet::data {
@@ -107,7 +107,6 @@ class TableReader {
   void add_rows(const Source& all, const std::vector<Column>& columns) {
     std::vector<Skipped> incomplete;
     std::vector<std::size_t> rows;
-    std::set<Part> parts;
     for (std::size_t row = 0; row < table_.rows.size(); ++row) {
       if (const std::optional<std::string> column = empty_cell(all, columns, row)) {
         incomplete.push_back(
@@ -115,7 +114,6 @@ class TableReader {
              fmt::format("row {}, column '{}'", table_.rows[row].number, *column)});
       } else {
         rows.push_back(row);
-        parts.insert(part_of(row));
       }
     }
     if (incomplete.size() > rows.size()) {
@@ -124,30 +122,23 @@ class TableReader {
     }
     leave_out(catalogue_, "empty_cell", "rows have an empty cell", incomplete);
 
-    const std::optional<Part> held_out = choose_held_out(catalogue_, parts, options_);
     catalogue_.source = {.classes = all.classes, .target_kind = all.target_kind};
-    for (const std::size_t row : rows) {
-      const Part part = part_of(row);
-      if (part == Part::Train || part == held_out) {
-        add_row(all, row, part == Part::Train ? Side::Train : Side::Validation,
-                columns.size() == 1);
-      }
-    }
+    for (const std::size_t row : rows) add_row(all, row, part_of(row), columns.size() == 1);
   }
 
   /// With `joins_tags`, the rows of one image add up their tags. Otherwise they have to agree.
-  void add_row(const Source& all, std::size_t row, Side side, bool joins_tags) {
+  void add_row(const Source& all, std::size_t row, Part part, bool joins_tags) {
     Source& source = catalogue_.source;
     const TableRow& cells = table_.rows[row];
     const std::string path = *table_.locate(cells[table_.image_column]);
     const auto [entry, is_new] =
-        added_.try_emplace({path, side}, source.names.size(), cells.number);
+        added_.try_emplace({path, part}, source.names.size(), cells.number);
     if (is_new) {
       source.names.push_back(path);
       source.labels.push_back(all.labels[row]);
       if (!all.values.empty()) source.values.push_back(all.values[row]);
       if (group_) source.groups.push_back(folded(cells[*group_]));
-      catalogue_.sides.push_back(side);
+      catalogue_.parts.push_back(part);
       return;
     }
     const auto [place, earlier_row] = entry->second;
@@ -166,13 +157,18 @@ class TableReader {
   std::optional<std::size_t> split_;
   std::optional<std::size_t> group_;
   Catalogue catalogue_;
-  /// By path and side: the place in the catalogue, and the number of the first row.
-  std::map<std::pair<std::string, Side>, std::pair<std::size_t, std::int64_t>> added_;
+  /// By path and part: the place in the catalogue, and the number of the first row.
+  std::map<std::pair<std::string, Part>, std::pair<std::size_t, std::int64_t>> added_;
 };
 
-}  // namespace
+std::filesystem::path find_table(const FileList& files, const OpenOptions& /*options*/) {
+  constexpr std::string_view kOtherFormats[] = {".json", ".xml", ".yaml", ".yml"};
+  const bool is_other = std::ranges::count(kOtherFormats, extension_of(files.given_file())) > 0;
+  return is_other ? std::filesystem::path() : files.given_file();
+}
 
-Catalogue catalogue_table(const std::filesystem::path& file, const OpenOptions& options) {
+Catalogue catalogue_table(const FileList& files, const OpenOptions& options) {
+  const std::filesystem::path& file = files.given_file();
   try {
     Catalogue catalogue = TableReader(file, options).read();
     if (catalogue.source.classes.empty()) fail("no row has a target");
@@ -181,6 +177,15 @@ Catalogue catalogue_table(const std::filesystem::path& file, const OpenOptions& 
   } catch (const Error& error) {
     fail("{}: {}", file.string(), error.what());
   }
+}
+
+}  // namespace
+
+Reader table_reader() {
+  return {"table",
+          {TargetKind::Label, TargetKind::Tags, TargetKind::Values},
+          find_table,
+          catalogue_table};
 }
 
 }  // namespace linnet::data

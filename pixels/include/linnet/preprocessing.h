@@ -19,8 +19,11 @@ enum class Resize {
 
 enum class Augment {
   None,
-  Flips,  ///< Horizontal flips; with `Resize::Crop`, also shifts of up to 1/14 of each side.
-  Photo,  ///< Horizontal flips and colour jitter; with `Resize::Crop` or masks, also random crops.
+  Flips,   ///< Horizontal flips; with `Resize::Crop`, also shifts of up to 1/14 of each side.
+  Photo,   ///< Horizontal flips and colour jitter; with `Resize::Crop` or masks, also random crops.
+  Shifts,  ///< As `Flips`, but without the flips, which change any target that depends on left and
+           ///< right.
+  Jitter,  ///< As `Photo`, but without the flips.
 };
 
 /// The levels of a 16-bit image that stand for 0 and 1. Those beyond them are clamped.

@@ -82,8 +82,8 @@ struct TrainOptions {
   std::optional<data::Augment> augment = {};
   /// Edits each training image; see `data::LoaderOptions`.
   std::function<void(data::Image& image, Generator& generator)> transform = {};
-  bool balance = false;              ///< Draw each class equally often.
-  double validation_fraction = 0.2;  ///< Of each class, if the data brings no validation set.
+  bool balance = false;                            ///< Draw each class equally often.
+  std::optional<double> validation_fraction = {};  ///< See `data::OpenOptions`.
   std::int64_t cache_bytes = data::kDefaultCacheBytes;
 
   std::int64_t epochs = 0;
@@ -140,6 +140,8 @@ struct TrainOptions {
   std::optional<bool> even_batches = {};
 };
 
+/// The scores and evaluations are of the validation set, or of the test set if the data brings only
+/// that: see `data::Splits::scored_part`. Those of `epochs` are always of the validation set.
 struct TrainResult {
   bool finished = false;                 ///< False if the run was stopped.
   std::vector<EpochReport> epochs = {};  ///< Those before a resume too.

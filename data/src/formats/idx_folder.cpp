@@ -3,7 +3,7 @@
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
-#include "data/src/catalogue.h"
+#include "data/src/formats/readers.h"
 #include "data/src/idx.h"
 #include "data/src/walk.h"
 #include "pixels/internal/pixels.h"
@@ -13,6 +13,7 @@ namespace {
 
 struct IdxPair {
   std::string name;
+  std::string labels_name;
   IdxArray images;  ///< [count, height, width, channels]
   IdxArray labels;
 
@@ -60,7 +61,7 @@ std::optional<IdxPair> read_idx_pair(const std::vector<std::filesystem::path>& f
     fail("{} has no file of {} beside it", (images ? images : labels)->string(),
          images ? "labels" : "images");
   }
-  IdxPair pair{images->string(), read_idx(*images), read_idx(*labels)};
+  IdxPair pair{images->string(), labels->string(), read_idx(*images), read_idx(*labels)};
   std::vector<std::int64_t>& shape = pair.images.shape;
   if (shape.size() < 3 || (shape.size() == 4 && shape[3] != 1 && shape[3] != 3)) {
     fail("{} has shape {}; expected [count, height, width], then perhaps 1 or 3 channels",
@@ -85,26 +86,37 @@ struct IdxImages {
   }
 };
 
-}  // namespace
+std::filesystem::path find_idx_file(const FileList& list, const OpenOptions& /*options*/) {
+  if (!list.given_file().empty()) return {};
+  for (const std::filesystem::path& file : visible_entries(list.root())) {
+    if (!idx_name(file).empty()) return file;
+  }
+  return {};
+}
 
-std::optional<Catalogue> catalogue_idx(const std::filesystem::path& folder) {
-  const std::vector<std::filesystem::path> files = visible_entries(folder);
+Catalogue catalogue_idx(const FileList& list, const OpenOptions& options) {
+  const std::vector<std::filesystem::path> files = visible_entries(list.root());
   const auto all = std::make_shared<IdxImages>();
   if (auto train = read_idx_pair(files, {"train"})) all->pairs.push_back(std::move(*train));
   if (auto test = read_idx_pair(files, {"test", "t10k"})) all->pairs.push_back(std::move(*test));
-  if (all->pairs.empty()) return {};
+  if (all->pairs.empty()) fail("{} has no IDX files for training or testing", list.root().string());
 
-  Catalogue catalogue{.is_idx = true};
+  Catalogue catalogue{.is_idx = true, .targets = options.targets};
   Source& source = catalogue.source;
   for (const IdxPair& pair : all->pairs) {
     source.labels.insert(source.labels.end(), pair.labels.values.begin(), pair.labels.values.end());
+    catalogue.label_files.insert(catalogue.label_files.end(), {pair.name, pair.labels_name});
   }
   const std::int64_t highest = *std::max_element(source.labels.begin(), source.labels.end());
   for (int label = 0; label <= highest; ++label) source.classes.push_back(std::to_string(label));
-  if (all->pairs.size() == 2) {
-    catalogue.sides.resize(all->pairs[0].size(), Side::Train);
-    catalogue.sides.resize(source.labels.size(), Side::Validation);
-    catalogue.has_test = true;
+  catalogue.parts.resize(all->pairs[0].size(), Part::Train);
+  catalogue.parts.resize(source.labels.size(), Part::Test);
+
+  // IDX files give only numbers, which stand for a model's classes unless it has such names.
+  const ClassIndex known(options.classes);
+  for (std::size_t label = 0; label < std::min(source.classes.size(), options.classes.size());
+       ++label) {
+    if (!known.find(source.classes[label])) source.classes[label] = options.classes[label];
   }
 
   source.read = [all](std::int64_t index) -> Image {
@@ -121,5 +133,9 @@ std::optional<Catalogue> catalogue_idx(const std::filesystem::path& folder) {
   };
   return catalogue;
 }
+
+}  // namespace
+
+Reader idx_reader() { return {"idx", {TargetKind::Label}, find_idx_file, catalogue_idx}; }
 
 }  // namespace linnet::data

@@ -1,0 +1,125 @@
+#include "data_summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <span>
+
+namespace linnet::cli {
+namespace {
+
+constexpr std::size_t kMostClassRows = 30;
+constexpr std::size_t kMostUnusedNames = 3;
+
+struct PartCounts {
+  const char* name;
+  std::vector<std::int64_t> by_class;
+};
+
+/// Boxes or pixels for the tasks that have those, and otherwise images.
+std::vector<PartCounts> count_parts(const data::Splits& splits) {
+  std::vector<PartCounts> parts;
+  for (const auto& [name, set] : {std::pair{"train", &splits.train},
+                                  {"validation", &splits.validation},
+                                  {"test", &splits.test}}) {
+    if (set->size() == 0) continue;
+    std::vector<std::int64_t> counts(set->classes().size());
+    const data::TargetKind kind = set->target_kind();
+    if (kind == data::TargetKind::Label) counts = set->class_counts();
+    for (std::int64_t i = 0; i < set->size(); ++i) {
+      const std::vector<double>& values = set->values(i);
+      for (std::size_t c = 0; c < values.size(); ++c) {
+        counts[c] += kind == data::TargetKind::Values ? 1 : static_cast<std::int64_t>(values[c]);
+      }
+    }
+    parts.push_back({name, counts});
+  }
+  return parts;
+}
+
+std::vector<std::string> count_table(const data::Splits& splits) {
+  const data::TargetKind kind = splits.train.target_kind();
+  const std::vector<std::string>& classes = splits.train.classes();
+  const std::vector<PartCounts> parts = count_parts(splits);
+  const auto row = [&](const auto& cell_of, std::string_view label) {
+    std::string line;
+    for (const PartCounts& part : parts) line += fmt::format("{:>12}", cell_of(part));
+    return fmt::format("{}  {}", line, label);
+  };
+  const char* const unit = kind == data::TargetKind::Boxes  ? "boxes"
+                           : kind == data::TargetKind::Mask ? "pixels"
+                                                            : "images";
+  std::vector<std::string> lines = {
+      row([](const PartCounts& part) { return part.name; },
+          fmt::format("{} of {} {}", unit, classes.size(),
+                      kind == data::TargetKind::Values ? "targets" : "classes"))};
+  for (std::size_t c = 0; c < std::min(classes.size(), kMostClassRows); ++c) {
+    lines.push_back(row([c](const PartCounts& part) { return part.by_class[c]; }, classes[c]));
+  }
+  if (classes.size() > kMostClassRows)
+    lines.push_back(row([](const PartCounts&) { return "..."; }, "--json lists all"));
+  return lines;
+}
+
+std::string describe_parts(const data::Splits& splits) {
+  return fmt::format(
+      "{} training images, {} held out{}, {}{} skipped", splits.train.size(),
+      splits.validation.size(), splits.split.empty() ? " as the data says" : " by Linnet",
+      splits.test.size() == 0 ? "" : fmt::format("{} for the final test, ", splits.test.size()),
+      splits.skipped.size());
+}
+
+std::string describe_input(const data::Preprocessing& input, data::Augment augment) {
+  const auto [black, white] = input.range;
+  return fmt::format(
+      "Input {}x{} {} ({}{}){}, augment {}", input.size.height, input.size.width,
+      input.channels == 1 ? "grey" : "colour", to_string(input.resize),
+      input.resize == data::Resize::Tile ? fmt::format(", at {:.2g} of the scale", input.tile_scale)
+                                         : "",
+      white == 0 ? "" : fmt::format(", levels {} to {}", black, white), to_string(augment));
+}
+
+}  // namespace
+
+std::vector<std::string> describe_data(const Trainer& trainer) {
+  const data::Splits& splits = trainer.data();
+  const std::vector<std::string>& columns = splits.targets.columns;
+  std::vector<std::string> lines = {
+      fmt::format("Task {}, layout {}{}", trainer.options().task->name(), splits.targets.layout,
+                  columns.size() == 1 ? fmt::format(", from the column {}", columns[0]) : ""),
+      describe_parts(splits)};
+  std::ranges::copy(count_table(splits), std::back_inserter(lines));
+  std::ranges::copy(splits.notes, std::back_inserter(lines));
+  if (const std::span unused = splits.unused_files; !unused.empty()) {
+    lines.push_back(
+        fmt::format("{} files are not used: {}{}", unused.size(),
+                    fmt::join(unused.first(std::min(unused.size(), kMostUnusedNames)), ", "),
+                    unused.size() > kMostUnusedNames ? ", ..." : ""));
+  }
+  lines.push_back(describe_input(trainer.options().preprocessing, splits.augment));
+  return lines;
+}
+
+Json data_fields(const Trainer& trainer) {
+  const data::Splits& splits = trainer.data();
+  const std::vector<std::string>& classes = splits.train.classes();
+  Json counts = Json::object();
+  for (const PartCounts& part : count_parts(splits)) {
+    // Appending spares the search that an ordered object makes for each new key.
+    auto& by_class = (counts[part.name] = Json::object()).get_ref<Json::object_t&>();
+    for (std::size_t c = 0; c < classes.size(); ++c)
+      by_class.emplace_back(data::to_utf8(classes[c]), part.by_class[c]);
+  }
+  return {{"task", trainer.options().task->name()},
+          {"layout", splits.targets.layout},
+          {"classes", classes},
+          {"train_images", splits.train.size()},
+          {"validation_images", splits.validation.size()},
+          {"test_images", splits.test.size()},
+          {"counts", counts},
+          {"unused_files", splits.unused_files.size()},
+          {"notes", splits.notes}};
+}
+
+}  // namespace linnet::cli
