@@ -124,9 +124,15 @@ void refuse_shared_subfolders(const std::vector<fs::path>& folders) {
 /// "train" alone may be a class like "bus", but not beside "test", nor around other classes.
 void refuse_parts_as_classes(const std::vector<fs::path>& folders) {
   std::map<Part, fs::path> parts = folders_by_part(folders);
-  const bool has_plain_name = std::ranges::any_of(
-      parts, [](const auto& entry) { return is_plain_part_name(entry.second.filename()); });
-  const bool are_parts = parts.size() > 1 && (has_plain_name || parts.contains(Part::Train));
+  // Such as train_images beside test_images, but not toy_train beside test_tube.
+  std::set<std::vector<std::string>> other_words;
+  for (const auto& [part, folder] : parts) {
+    std::vector<std::string> words = words_of(folder.filename());
+    std::erase_if(words, [](const std::string& word) { return part_named(word).has_value(); });
+    other_words.insert(words);
+  }
+  const bool are_parts =
+      parts.size() > 1 && (other_words.size() < parts.size() || other_words.contains({}));
   const bool holds_classes =
       parts.contains(Part::Train) && subfolder_names(parts[Part::Train]).size() > 1;
   if (!are_parts && !holds_classes) return;

@@ -51,7 +51,12 @@ Opening::Opening(Dataset all, const std::vector<Part>& parts, const OpenOptions&
       roster_{std::move(all)},
       from_files_(roster_.all.size() > 0 && Access::store(roster_.all).origin.bytes),
       seed_(options.seed) {
-  const std::vector<std::int64_t> counts = roster_.all.class_counts();
+  // The test set's labels must not shape the split.
+  std::vector<std::int64_t> counts(roster_.all.classes().size());
+  for (std::int64_t i = 0; i < roster_.all.size(); ++i) {
+    if (!parts.empty() && parts[i] == Part::Test) continue;
+    for (const std::int64_t label : roster_.all.classes_in(i)) ++counts[label];
+  }
   for (std::int64_t i = 0; i < roster_.all.size(); ++i) {
     roster_.items.push_back({.label = stratum_of(roster_.all.classes_in(i), counts),
                              .side = parts.empty() ? Side::Train : side_of(parts[i]),

@@ -26,6 +26,7 @@ struct Standing {
 constexpr Standing kOfFew = {0.15F, 4};
 constexpr Standing kOfMany = {0.3F, 2.5F};
 constexpr std::size_t kMany = 5;
+constexpr std::int64_t kLeastPixels = 64;  ///< Smaller images are alike by chance.
 
 /// A sketch as the sum and the difference of each cell and the one across from it. Mirroring the
 /// image only negates the differences.
@@ -182,8 +183,10 @@ class SceneJudge {
 void join_related(Roster& roster, DisjointSets& groups) {
   std::vector<std::int64_t> images;
   for (std::int64_t i = 0; i < roster.size(); ++i) {
-    if (roster.items[i].side != Side::Unused && roster.glances[i].sketch.contrast > 0)
-      images.push_back(i);
+    const Glance& glance = roster.glances[i];
+    const bool has_shape =
+        glance.sketch.contrast > 0 && glance.size.height * glance.size.width >= kLeastPixels;
+    if (roster.items[i].side != Side::Unused && has_shape) images.push_back(i);
   }
   if (images.empty()) return;
   // In the order of their sketches, so that names change nothing.

@@ -24,7 +24,13 @@ using Identity = std::pair<std::uint64_t, std::uint32_t>;
 void hold_out(Roster& roster, double fraction,
               const std::function<std::uint64_t(std::int64_t)>& rank) {
   // If each class chose from groups that span several, together they would hold out too many.
-  bool by_class = true;
+  // And if every image has a tag or an object of its own, no class could spare one.
+  std::set<std::int64_t> labels;
+  for (const Item& item : roster.items) {
+    if (item.is_in_split()) labels.insert(item.label);
+  }
+  bool by_class = roster.has_labels() ||
+                  2 * std::ssize(labels) <= std::ranges::count_if(roster.items, &Item::is_in_split);
   for (std::int64_t i = 0; i < roster.size(); ++i) {
     const Item& item = roster.items[i];
     by_class =

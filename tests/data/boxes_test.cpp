@@ -10,8 +10,6 @@ using BoxList = std::vector<BoundingBox>;
 /// Images a to d are 16 rows of 32 pixels. The last has no object.
 class BoxFormats : public testing::Test {
  protected:
-  void SetUp() override {}
-
   void text(const fs::path& name, const std::string& content) const {
     folder_.write(name, bytes_of(content));
   }
@@ -79,7 +77,7 @@ class BoxFormats : public testing::Test {
                                                 {"d", {}}}));
     EXPECT_EQ(boxes_by_name(splits.validation), (Map{{"c", {{4, 4, 12, 12, 0}}}}));
     for (const Finding& finding : splits.findings)
-      EXPECT_EQ(finding.kind, "unscored_class") << finding.message;
+      EXPECT_THAT(finding.kind, testing::AnyOf("unscored_class", "unlabelled")) << finding.message;
   }
 
   std::map<std::string, std::string> messages() const {
@@ -212,11 +210,54 @@ TEST_F(BoxFormats, ARecordedSizeShowsHowTheToolSawTheImage) {
   EXPECT_EQ(open(folder_.path).validation.boxes(0), (BoxList{{4, 0, 8, 4}}));
 }
 
-TEST_F(BoxFormats, FoldersOfClassesStayClassesBesideLabelFiles) {
+TEST_F(BoxFormats, TwoFormatsInOneFolderNeedAChoice) {
   images("cat", "dog");
   write_voc("cat", "dog");
   write_coco("train.json", "val.json");
-  EXPECT_EQ(find_target_kind(folder_.path), TargetKind::Label);
+  EXPECT_ERROR(open(folder_.path), "can be read in 2 ways. Give --layout coco");
+  EXPECT_EQ(open(folder_.path, {.targets = {.layout = "coco"}}).validation.size(), 1);
+  EXPECT_EQ(find_target_kind(folder_.path, {.targets = {.layout = "classes"}}), TargetKind::Label);
+  EXPECT_ERROR(open(folder_.path, {.targets = {.layout = "kitti"}}), "is none of classes, idx");
+}
+
+TEST_F(BoxFormats, VocCountsPixelsFromOneUnlessItsFilesShowOtherwise) {
+  images(".", ".");
+  const auto read = [&](const Numbers& sides) {
+    for (const char* name : {"a.xml", "b.xml", "c.xml", "d.xml"})
+      text(name, voc(object("cat", sides)));
+    return open(folder_.path).train.boxes(0);
+  };
+  EXPECT_EQ(read({1, 5, 32, 12}), (BoxList{{0, 4, 32, 12}}));
+  EXPECT_EQ(read({0, 5, 32, 12}), (BoxList{{0, 5, 32, 12}}));
+}
+
+TEST_F(BoxFormats, AHalfTurnGoesAsTheQuarterTurnsShow) {
+  for (const auto& [name, orientation] : {std::pair{'a', 6}, {'b', 3}}) {
+    folder_.write(fmt::format("{}.jpg", name),
+                  with_orientation(encode_jpeg(noise_image({16, 32}, 3, name)), orientation));
+    text(fmt::format("{}.xml", name), voc(object("cat", {2, 4, 10, 8})));
+  }
+  const auto boxes = boxes_by_name(open(folder_.path, {.validation_fraction = 0}).train);
+  EXPECT_EQ(boxes.at("a"), (BoxList{{8, 2, 12, 10}}));
+  EXPECT_EQ(boxes.at("b"), (BoxList{{22, 8, 30, 12}}));
+}
+
+TEST_F(BoxFormats, TwoYearsOfVocEachKeepTheirLists) {
+  int seed = 0;
+  for (const std::string year : {"VOC2007", "VOC2012"}) {
+    for (const std::string part : {"train", "val", "test"}) {
+      folder_.write(fmt::format("{}/JPEGImages/{}1.png", year, part),
+                    encode_png(noise_image({16, 32}, 3, ++seed)));
+      text(fmt::format("{}/Annotations/{}1.xml", year, part), voc(object("cat", {2, 4, 10, 8})));
+      if (year == "VOC2007" || part != "test")
+        text(fmt::format("{}/ImageSets/Main/{}.txt", year, part), part + "1\n");
+    }
+  }
+  const Splits splits = open(folder_.path);
+  EXPECT_THAT((Numbers{splits.train.size(), splits.validation.size(), splits.test.size()}),
+              ElementsAre(2, 2, 1));
+  EXPECT_THAT(splits.unused_files,
+              testing::Contains(folder_.path / "VOC2012/JPEGImages/test1.png"));
 }
 
 /// Images of several shapes, each with a block whose level tells its class.

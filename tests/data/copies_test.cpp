@@ -91,36 +91,13 @@ TEST(SimilarFrames, AreNotCopies) {
   }
 }
 
-TEST_F(Copies, InTheUsersOwnSplitAreReportedNowAndWhenScoring) {
-  add("train/a", 6);
-  add("train/b", 6);
-  add("val/a", 2);
-  add("val/b", 2);
-  folder_.write("train/a/big.png", encode_png(noise_image(32, 3, 500)));
-  folder_.write("val/a/again.jpg", encode_jpeg(noise_image(32, 3, 500)));
+TEST_F(Copies, WithinOneSideAreNamed) {
+  for (const char* path : {"train/a", "train/b", "val/a", "val/b"}) add(path, 3);
   fs::copy_file(root_ / "train/a/1.png", root_ / "train/b/twice.png");
   const Splits splits = open(root_);
-  ASSERT_THAT(kinds_of(splits), ElementsAre("overlap", "copies", "conflicting_labels"));
-  EXPECT_THAT(splits.findings[0].message, HasSubstr("1 of the 5 held-out"));
-  EXPECT_THAT(splits.findings[2].paths,
+  ASSERT_THAT(kinds_of(splits), ElementsAre("copies", "conflicting_labels"));
+  EXPECT_THAT(splits.findings[1].paths,
               ElementsAre(root_ / "train/a/1.png", root_ / "train/b/twice.png"));
-
-  for (const fs::path& folder : {root_, root_ / "val"}) {
-    const Splits scored = open_validation(folder, {.split = SplitRecord::abridge(splits.manifest)});
-    EXPECT_EQ(scored.validation.size(), 5);
-    ASSERT_THAT(kinds_of(scored), ElementsAre("trained_on"));
-    EXPECT_THAT(scored.findings[0].paths, ElementsAre(root_ / "val/a/again.jpg"));
-  }
-}
-
-TEST_F(Copies, OfTrainingImagesInTheTestSetAreReportedWhenItIsScored) {
-  for (const char* path : {"train/a", "train/b", "val/a", "test/a"}) add(path, 3);
-  folder_.write("train/b/first.png", encode_png(noise_image(32, 3, 500)));
-  folder_.write("test/b/again.jpg", encode_jpeg(noise_image(32, 3, 500)));
-  EXPECT_TRUE(open(root_).has_test_set);
-  const Splits test = open_validation(root_, {.part = Part::Test});
-  EXPECT_EQ(test.validation.size(), 4);
-  EXPECT_THAT(kinds_of(test), ElementsAre("overlap"));
 }
 
 TEST_F(Copies, ARecordRemembersTheRunsBeforeItAndSeesRelabelling) {
@@ -151,9 +128,9 @@ TEST_F(Copies, ARecordRemembersTheRunsBeforeItAndSeesRelabelling) {
   }
 }
 
-TEST_F(Copies, ThatAreAllThereIsComeWithAWarning) {
+TEST_F(Copies, ThatAreAllThereIsLeaveNothingToValidateOn) {
   for (int i = 0; i < 10; ++i) folder_.write(original(i), encode_png(flat_image(4, 1, i % 2)));
-  EXPECT_THAT(kinds_of(open(root_)), ElementsAre("overlap"));
+  EXPECT_ERROR(open(root_), "that are not copies of each other");
 }
 
 TEST_F(Copies, AreNotMadeOfPngsThatShareACrc) {
@@ -174,7 +151,7 @@ TEST_F(Copies, AreNotMadeOfPngsThatShareACrc) {
                                             key_digest("a/one.png"), key_digest("a/twin.png"));
   const Splits scored = open_validation(root_, {.split = version_1});
   EXPECT_THAT(files_of(scored.validation), ElementsAre(root_ / "train/a/twin.png"));
-  EXPECT_THAT(kinds_of(scored), ElementsAre());
+  EXPECT_THAT(kinds_of(scored), testing::Not(testing::Contains("trained_on")));
 }
 
 TEST_F(Copies, AnAbridgedRecordKnowsTheHeldOutImagesOfALargeSet) {

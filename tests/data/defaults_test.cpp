@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "tests/data/folders.h"
 
 namespace linnet::data {
@@ -26,7 +28,7 @@ TEST(Defaults, FramesOfOneShapeKeepTheirWholeView) {
     return noise_image({100, 70 + 4 * i}, 3, i);
   }));
   EXPECT_EQ(photos.train.preprocessing().resize, Resize::Crop);
-  EXPECT_EQ(photos.augment, Augment::Photo);
+  EXPECT_EQ(photos.augment, Augment::Jitter);
 }
 
 /// A small arrow anywhere on noise, pointing right, left, down or up.
@@ -47,23 +49,46 @@ Image arrow(std::int64_t direction, std::int64_t index) {
   return image;
 }
 
-TEST(Defaults, FlipsAreLeftOutWhereClassesMirrorEachOther) {
-  const Dataset arrows = generated({"right", "left", "down", "up"}, 160,
-                                   [](std::int64_t i) { return arrow(i % 4, i); });
-  const Splits chosen = split(arrows);
-  EXPECT_EQ(chosen.augment, Augment::None);
-  const Splits asked = split(arrows, {.augment = Augment::Flips});
-  EXPECT_EQ(asked.augment, Augment::Flips);
-  ASSERT_THAT(kinds_of(asked), ElementsAre("flips"));
-  EXPECT_THAT(
-      asked.findings[0].message,
-      testing::AllOf(HasSubstr("--augment"), HasSubstr("confuse 'right' and 'left', which")));
+TEST(Defaults, NeverMirrorAnImage) {
+  const Dataset arrows =
+      generated({"right", "left"}, 40, [](std::int64_t i) { return arrow(i % 2, i); });
+  EXPECT_EQ(split(arrows).augment, Augment::Shifts);
+  EXPECT_EQ(split(arrows, {.augment = Augment::Flips}).augment, Augment::Flips);
 
-  // One arrow that is never seen mirrored is no reason.
-  const Dataset harmless = generated({"right", "down", "up"}, 150, [](std::int64_t i) {
-    return arrow(i % 3 == 0 ? 0 : i % 3 + 1, i);
+  Image ramp({1, 8}, 1);
+  std::iota(ramp.values().begin(), ramp.values().end(), 100);
+  const Dataset ramps = Dataset({"a"}, std::vector(32, ramp), Numbers(32))
+                            .with({.size = {1, 8}, .resize = Resize::Squash});
+  for (const Augment augment : {Augment::Shifts, Augment::Jitter, Augment::Flips, Augment::Photo}) {
+    Loader loader(ramps,
+                  {.augment = augment, .seed = 0, .alternate_flips = augment != Augment::Photo});
+    const std::vector<float> values = next_epoch(loader)[0];
+    int mirrored = 0;
+    for (int i = 0; i < 32; ++i) mirrored += values[8 * i] > values[8 * i + 7] ? 1 : 0;
+    EXPECT_EQ(mirrored > 0, augment == Augment::Flips || augment == Augment::Photo)
+        << to_string(augment);
+  }
+}
+
+TEST(Defaults, LeaveTheImagesOfTagsAndNumbersAsTheyAre) {
+  for (const TargetKind kind : {TargetKind::Tags, TargetKind::Values}) {
+    const Dataset dataset(Source{.classes = {"x"},
+                                 .read = [](std::int64_t i) { return noise_image(8, 3, i); },
+                                 .target_kind = kind,
+                                 .values = {{0}, {1}, {0}, {1}, {1}}});
+    EXPECT_EQ(split(dataset).augment, Augment::None);
+  }
+}
+
+TEST(Defaults, FollowTheDataWhereGivenStatisticsWouldHideIt) {
+  const Dataset faint = generated({"a", "b"}, 10, [](std::int64_t i) {
+    Image image = noise_image(8, 1, i);
+    for (std::uint8_t& level : image.values()) level = 100 + level / 64;
+    return image;
   });
-  EXPECT_EQ(split(harmless).augment, Augment::Flips);
+  const Splits splits = split(faint, {.preprocessing = {.mean = {0.5}, .deviation = {0.25}}});
+  EXPECT_NEAR(splits.train.preprocessing().deviation[0], 1.118 / 255, 3e-4);
+  EXPECT_THAT(kinds_of(splits), ElementsAre("range"));
 }
 
 TEST(Defaults, SixteenBitsGiveTheInputOfTheSamePicturesStretchedOverEight) {

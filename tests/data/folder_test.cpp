@@ -25,7 +25,7 @@ TEST_F(Folders, OneFolderPerClassGetsASeededStratifiedSplit) {
 }
 
 TEST_F(Folders, AValidationFolderMayLackAClassAndDifferInCase) {
-  for (const std::string name : {"val", "Valid", "VALIDATION", "test"}) {
+  for (const std::string name : {"val", "Valid", "VALIDATION"}) {
     for (const char* label : {"ant", "bee", "cat"}) add(fs::path(name) / "Train" / label, 2);
     add(fs::path(name) / name / "Cat", 3);
     const Splits splits = open(root_ / name);
@@ -94,20 +94,20 @@ TEST_F(Folders, UnreadableFilesAreSkippedAndNamed) {
   EXPECT_THAT(splits.validation.class_counts(), ElementsAre(1, 1));
 }
 
-TEST_F(Folders, AMostlyUnreadableClassIsAnErrorButSidecarFilesAreNot) {
+TEST_F(Folders, AMostlyUnreadableClassIsAnErrorButOtherFilesAreNot) {
   add("a", 2);
   add("b", 2);
-  for (int i = 0; i < 3; ++i) folder_.write(fmt::format("b/{}.xml", i), bytes_of("<box/>"));
+  for (int i = 0; i < 3; ++i) folder_.write(fmt::format("b/{}.xmp", i), bytes_of("<rating/>"));
   EXPECT_EQ(open(root_).skipped.size(), 3);
   for (int i = 0; i < 3; ++i) folder_.write(fmt::format("b/{}.tif", i), bytes_of("II*"));
   EXPECT_ERROR(open(root_), "3 of the 5 images of class 'b' cannot be read");
 }
 
 TEST_F(Folders, TooLittleDataSaysWhatIsExpected) {
-  EXPECT_ERROR(open(root_ / "absent"), "data::open: cannot list");
-  EXPECT_ERROR(open(root_), "Expected one subfolder of images for each class");
+  EXPECT_ERROR(open(root_ / "absent"), "data::open: there is no folder or file");
+  EXPECT_ERROR(open(root_), "Classes need a subfolder of images each");
   add("a", 1);
-  EXPECT_ERROR(open(root_ / "a"), "has no images in class folders");
+  EXPECT_ERROR(open(root_ / "a"), "holds 1 images");
   EXPECT_ERROR(open(root_), "Expected at least two classes");
   add("b", 1);
   EXPECT_ERROR(open(root_), "needs at least two readable images");

@@ -30,7 +30,7 @@ class Idx : public testing::Test {
 
   void write_training_set() const {
     folder_.write("train-images-idx3-ubyte.gz",
-                  gzipped(idx_file({4, 1, 2}, {0, 0, 0, 0, 102, 102, 102, 102})));
+                  gzipped(idx_file({4, 1, 2}, {0, 0, 102, 102, 20, 20, 82, 82})));
     folder_.write("train-labels.idx1-ubyte", idx_file({4}, {0, 0, 2, 2}));
   }
 
@@ -42,12 +42,13 @@ TEST_F(Idx, TheTestSetIsNormalisedAsTheTrainingSetIs) {
   folder_.write("t10k-images-idx3-ubyte", idx_file({1, 1, 2}, {51, 255}));
   folder_.write("t10k-images-idx3-ubyte.gz", gzipped(idx_file({1, 1, 2}, {51, 255})));
   folder_.write("t10k-labels-idx1-ubyte", idx_file({1}, {2}));
-  const Splits splits = open(folder_.path);
+  const Splits splits = open(folder_.path, {.validation_fraction = 0});
   EXPECT_THAT(splits.train.classes(), ElementsAre("0", "1", "2"));
   EXPECT_THAT(splits.train.class_counts(), ElementsAre(2, 0, 2));
-  const Batch batch = *Loader(splits.validation).begin();
+  const Batch batch = *Loader(splits.test).begin();
   EXPECT_THAT(batch.images.to_vector<float>(),
-              testing::Pointwise(testing::FloatNear(1e-5), {0.0, 4.0}));
+              testing::Pointwise(testing::FloatNear(1e-5),
+                                 {0.0, 204 / std::sqrt((51 * 51 + 31 * 31) / 2.0)}));
   EXPECT_EQ(batch.labels.item<int>(), 2);
   EXPECT_THAT(open_validation(folder_.path, {.classes = {"x", "y", "z"}}).validation.class_counts(),
               ElementsAre(0, 0, 1));

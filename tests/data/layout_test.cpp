@@ -18,7 +18,8 @@ TEST_F(Folders, SplitFoldersAreRecognisedHoweverTheyAreNamed) {
     }
     const Splits splits = open(root_ / set);
     EXPECT_THAT(splits.train.classes(), ElementsAre("apple", "pear")) << train;
-    EXPECT_THAT(splits.validation.class_counts(), ElementsAre(2, 2)) << train;
+    const Dataset& scored = splits.scored_part == Part::Test ? splits.test : splits.validation;
+    EXPECT_THAT(scored.class_counts(), ElementsAre(2, 2)) << train;
     EXPECT_THAT(kinds_of(splits), ElementsAre()) << train;
   }
 }
@@ -30,7 +31,7 @@ TEST_F(Folders, OtherFoldersDoNotDisplaceThePlainlyNamedOnes) {
     add("one/test" / label, 3);
     add("two/val" / label, 3);
   }
-  EXPECT_EQ(open(root_ / "one").validation.size(), 6);
+  EXPECT_EQ(open(root_ / "one").test.size(), 6);
   EXPECT_EQ(open(root_ / "two").validation.size(), 6);
 }
 
@@ -41,13 +42,13 @@ TEST_F(Folders, AModelKeepsTheClassesThatItWasTrainedOn) {
   EXPECT_EQ(files_of(open_validation(root_, model).validation), files_of(first.validation));
 }
 
-TEST_F(Folders, APartThatBecomesAClassIsReported) {
-  for (const char* path :
-       {"flat/train", "flat/test", "mixed/Training/a", "mixed/Training/b", "mixed/new"}) {
+TEST_F(Folders, APartIsNotTakenForAClass) {
+  for (const char* path : {"flat/train", "flat/test", "kaggle/train_images", "kaggle/test_images",
+                           "mixed/Training/a", "mixed/Training/b", "mixed/new"}) {
     add(path, 3);
   }
-  EXPECT_THAT(kinds_of(open(root_ / "flat")), ElementsAre("split_as_class"));
-  EXPECT_THAT(kinds_of(open(root_ / "mixed")), ElementsAre("split_as_class"));
+  for (const char* name : {"flat", "kaggle", "mixed"})
+    EXPECT_ERROR(open(root_ / name), "--folders-are-classes");
   for (const fs::path version : {"two/small", "two/large"}) {
     for (const char* path : {"train/a", "train/b", "test/a", "test/b"}) add(version / path, 2);
   }
@@ -59,7 +60,7 @@ TEST_F(Folders, TheSplitMayLieInsideEachClass) {
     add(label / "train", 3);
     add(label / "test", 2);
   }
-  EXPECT_THAT(open(root_).validation.class_counts(), ElementsAre(2, 2));
+  EXPECT_THAT(open(root_).test.class_counts(), ElementsAre(2, 2));
 }
 
 TEST_F(Folders, ClassesThatOnlySoundLikeASplitStayClasses) {

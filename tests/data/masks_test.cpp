@@ -74,15 +74,13 @@ TEST_F(Masks, AnEmptyGreyOneDoesNotChangeWhatAPaletteMeans) {
   EXPECT_THAT(splits.train.classes(), ElementsAre("0", "1"));
 }
 
-TEST_F(Masks, AHalfTurnIsReportedSinceNoShapeShowsIt) {
+TEST_F(Masks, AHalfTurnIsAnErrorSinceNoShapeShowsIt) {
   for (int i = 0; i < 3; ++i) {
     folder_.write(fmt::format("images/{}.jpg", i),
                   with_orientation(encode_jpeg(noise_image({1, 3}, 3, i)), 3));
     folder_.write(fmt::format("masks/{}.png", i), grey({0, 0, 1}));
   }
-  const Splits splits = open(folder_.path);
-  EXPECT_THAT(levels_of(splits.train.mask(0)), ElementsAre(1, 0, 0));
-  EXPECT_EQ(splits.findings.at(0).kind, "mask_orientation");
+  EXPECT_ERROR(open(folder_.path), "nothing shows which way their masks were drawn");
 }
 
 TEST_F(Masks, BlackAndWhiteSurviveJpeg) {
@@ -113,7 +111,7 @@ TEST_F(Masks, TurnWithTheirImageUnlessTheyAreUprightAlready) {
   for (const char* part : {"train", "val"}) {
     for (int i = 0; i < 2; ++i) {
       folder_.write(fmt::format("{}/images/{}.jpg", part, i),
-                    with_orientation(encode_jpeg(noise_image({1, 3}, 3, i)), 8));
+                    with_orientation(encode_jpeg(noise_image({1, 3}, 3, part[0] + 10 * i)), 8));
       folder_.write(fmt::format("{}/masks/{}.png", part, i),
                     i == 0 ? grey({0, 0, 1}) : encode_png(column));
     }

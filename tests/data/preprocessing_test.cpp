@@ -140,12 +140,12 @@ TEST(Survey, DefaultsFollowTheData) {
     return fmt::format("{}x{}x{} {} {} {}", p.size.height, p.size.width, p.channels,
                        to_string(p.resize), p.crop_fraction, to_string(suggest_augment(dataset)));
   };
-  EXPECT_EQ(defaults(28, 1), "28x28x1 crop 1 flips");
-  EXPECT_EQ(defaults(32, 3), "32x32x3 crop 1 flips");
-  EXPECT_EQ(defaults({240, 320}, 3), "224x224x3 crop 0.875 photo");
-  EXPECT_EQ(defaults({96, 128}, 3), "96x96x3 crop 0.875 photo");
-  EXPECT_EQ(defaults({16, 64}, 1), "16x64x1 squash 1 flips");
-  EXPECT_EQ(defaults({128, 512}, 1), "112x448x1 squash 1 flips");
+  EXPECT_EQ(defaults(28, 1), "28x28x1 crop 1 shifts");
+  EXPECT_EQ(defaults(32, 3), "32x32x3 crop 1 shifts");
+  EXPECT_EQ(defaults({240, 320}, 3), "224x224x3 crop 0.875 jitter");
+  EXPECT_EQ(defaults({96, 128}, 3), "96x96x3 crop 0.875 jitter");
+  EXPECT_EQ(defaults({16, 64}, 1), "16x64x1 squash 1 shifts");
+  EXPECT_EQ(defaults({128, 512}, 1), "112x448x1 squash 1 shifts");
 }
 
 TEST(Survey, MeasuresOnlyWhatIsMissing) {

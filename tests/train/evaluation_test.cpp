@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "tasks/classify/classify.h"
 #include "tests/train/fixtures.h"
 
 namespace linnet::fixtures {
@@ -51,17 +50,6 @@ TEST(Evaluation, GivesTheSameScoresWithoutTheDenseMatrix) {
   EXPECT_EQ(sparse.balanced_accuracy(), 0.75);
   EXPECT_EQ(sparse.mistaken_images.at(0).name, "#1");
   EXPECT_EQ((Evaluation{.confusion = {{3, 1}, {0, 4}}}).accuracy(), 0.875);
-}
-
-TEST(Evaluation, NamesAPairOfClassesThatFlipsMayHaveMerged) {
-  const auto finding = [](int as_left) {
-    return confused_by_flips(
-        {.classes = {"left", "right", "up"},
-         .tallies = {{{{0, 19}, {1, 1}}}, {{{0, as_left}, {1, 20 - as_left}}}, {{{2, 20}}}}});
-  };
-  EXPECT_THAT(finding(18).value_or(data::Finding()).message,
-              ::testing::HasSubstr("'left' and 'right'"));
-  EXPECT_FALSE(finding(2));
 }
 
 TEST(Evaluation, RefusesANetworkForOtherClasses) {

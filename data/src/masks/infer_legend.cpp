@@ -53,6 +53,7 @@ bool are_indices(const std::vector<std::int64_t>& values) {
 /// The levels that fill areas, if the other levels lie only along the edges of those. Otherwise
 /// none.
 std::vector<std::int64_t> classes_among_strays(const MaskValues& values) {
+  constexpr std::int64_t kLeastArea = 16;  // A few strays may have neighbours like them by chance.
   std::vector<std::pair<std::int64_t, MaskValue>> by_size(values.begin(), values.end());
   std::ranges::stable_sort(by_size, std::greater(),
                            [](const auto& entry) { return entry.second.pixels; });
@@ -67,7 +68,8 @@ std::vector<std::int64_t> classes_among_strays(const MaskValues& values) {
       return std::ranges::any_of(
           solid, [&](std::int64_t level) { return level_distance(level, entry.first) <= leeway; });
     };
-    if (2 * value.calm > value.pixels && !lies_within(2 * kMaskNoise)) solid.push_back(entry.first);
+    if (value.calm >= kLeastArea && 2 * value.calm > value.pixels && !lies_within(2 * kMaskNoise))
+      solid.push_back(entry.first);
     if (solid.size() > kIgnoredPixel) return {};
     thin += is_thin ? 1 : 0;
     all += value.pixels;
