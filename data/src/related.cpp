@@ -129,6 +129,7 @@ std::vector<Link> shortest_links(const std::vector<FoldedSketch>& sketches) {
 struct Cluster {
   std::vector<std::int64_t> images;  ///< Indices in the roster.
   float longest_link = 0;
+  float link_outside = 0;
 };
 
 /// Tells the frames of one clip from those of a fixed camera, which look as much alike but are
@@ -178,20 +179,12 @@ class SceneJudge {
   std::vector<double> spread_;
 };
 
-}  // namespace
+struct Clustering {
+  std::vector<Cluster> scenes;      ///< Each comes before any that holds it.
+  std::vector<float> nearest_link;  ///< For each image of the roster.
+};
 
-void join_related(Roster& roster, DisjointSets& groups) {
-  std::vector<std::int64_t> images;
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    const Glance& glance = roster.glances[i];
-    const bool has_shape =
-        glance.sketch.contrast > 0 && glance.size.height * glance.size.width >= kLeastPixels;
-    if (roster.items[i].side != Side::Unused && has_shape) images.push_back(i);
-  }
-  if (images.empty()) return;
-  // In the order of their sketches, so that names change nothing.
-  std::ranges::stable_sort(
-      images, {}, [&](std::int64_t i) -> const Sketch& { return roster.glances[i].sketch; });
+Clustering find_scenes(const Roster& roster, const std::vector<std::int64_t>& images) {
   std::vector<FoldedSketch> sketches;
   std::vector<Cluster> clusters;
   sketches.reserve(images.size());
@@ -200,17 +193,14 @@ void join_related(Roster& roster, DisjointSets& groups) {
     sketches.emplace_back(roster.glances[i].sketch);
     clusters.push_back({{i}});
   }
-
+  Clustering found{{}, std::vector<float>(roster.size())};
   const SceneJudge judge(roster, images);
   const auto close = [&](const Cluster& cluster, float link_outside) {
+    if (cluster.images.size() == 1) found.nearest_link[cluster.images[0]] = link_outside;
     const Standing& needed = cluster.images.size() < kMany ? kOfFew : kOfMany;
-    if (cluster.longest_link > needed.longest_link ||
-        link_outside <= needed.gap * cluster.longest_link || !judge.is_one_scene(cluster.images)) {
-      return;
-    }
-    for (const std::int64_t i : cluster.images) {
-      groups.join(i, cluster.images[0]);
-      roster.items[i].clearance = link_outside;
+    if (cluster.images.size() > 1 && cluster.longest_link <= needed.longest_link &&
+        link_outside > needed.gap * cluster.longest_link && judge.is_one_scene(cluster.images)) {
+      found.scenes.push_back({cluster.images, cluster.longest_link, link_outside});
     }
   };
   DisjointSets linked(std::ssize(images));
@@ -225,6 +215,53 @@ void join_related(Roster& roster, DisjointSets& groups) {
     clusters[linked.first_of(link.first)] = {std::move(first.images), link.length};
   }
   for (const Cluster& cluster : clusters) close(cluster, kFar);
+  return found;
+}
+
+/// How near, in levels, a quarter of the images lie to another without being in any scene. Under a
+/// fixed camera that is the sensor's noise, and two frames with a defect in one place are no
+/// nearer.
+float noise_level(const Roster& roster, const std::vector<std::int64_t>& images,
+                  const Clustering& found) {
+  std::vector<bool> is_in_scene(roster.size());
+  for (const Cluster& scene : found.scenes) {
+    for (const std::int64_t i : scene.images) is_in_scene[i] = true;
+  }
+  std::vector<float> levels;
+  levels.reserve(images.size());
+  for (const std::int64_t i : images) {
+    levels.push_back(is_in_scene[i] ? HUGE_VALF
+                                    : found.nearest_link[i] * roster.glances[i].sketch.contrast);
+  }
+  const auto quartile = levels.begin() + std::ssize(levels) / 4;
+  std::ranges::nth_element(levels, quartile);
+  return *quartile;
+}
+
+}  // namespace
+
+void join_related(Roster& roster, DisjointSets& groups) {
+  std::vector<std::int64_t> images;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const Glance& glance = roster.glances[i];
+    const bool has_shape =
+        glance.sketch.contrast > 0 && glance.size.height * glance.size.width >= kLeastPixels;
+    if (roster.items[i].side != Side::Unused && has_shape) images.push_back(i);
+  }
+  if (images.empty()) return;
+  // In the order of their sketches, so that names change nothing.
+  std::ranges::stable_sort(
+      images, {}, [&](std::int64_t i) -> const Sketch& { return roster.glances[i].sketch; });
+  const Clustering found = find_scenes(roster, images);
+  const float noise = noise_level(roster, images, found);
+  for (const std::int64_t i : images) roster.items[i].clearance = found.nearest_link[i];
+  for (const auto& [members, longest_link, link_outside] : found.scenes) {
+    if (2 * longest_link * roster.glances[members[0]].sketch.contrast > noise) continue;
+    for (const std::int64_t i : members) {
+      groups.join(i, members[0]);
+      roster.items[i].clearance = link_outside;
+    }
+  }
 }
 
 }  // namespace linnet::data

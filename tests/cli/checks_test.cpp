@@ -4,31 +4,90 @@ namespace linnet::fixtures {
 namespace {
 
 TEST_F(Cli, CheckAndTrainGiveTheSameFindings) {
-  put_shades(here / "data/Training", {"\xe8", "\xe9"}, 6);
+  put_shades(here / "data/Training", {"\xe8", "\xe9"}, 7);
   put_shades(here / "data/Test", {"\xe8", "\xe9"}, 2);
   const Outcome checked = run("check --data data --json");
   ASSERT_EQ(checked.status, 0) << checked.err;
   const Json report = Json::parse(checked.out);
   EXPECT_EQ(report.at("task"), "classify");
   EXPECT_EQ(report.at("classes"), (Json{"\\xe8", "\\xe9"}));
-  EXPECT_EQ(report.at("train_images"), 12);
-  EXPECT_EQ(report.at("validation_images"), 4);
+  EXPECT_EQ(report.at("layout"), "classes");
+  EXPECT_EQ(
+      report.at("counts"),
+      Json::parse(R"({"train": {"\\xe8": 4, "\\xe9": 4}, "validation": {"\\xe8": 1, "\\xe9": 1},
+                                                "test": {"\\xe8": 2, "\\xe9": 2}})"));
+  EXPECT_EQ(report.at("unused_files"), 4);
   const Json finding = report.at("findings").at(0);
   EXPECT_EQ(finding.at("kind"), "overlap");
-  EXPECT_EQ(finding.at("paths").size(), 8);
+  EXPECT_EQ(finding.at("paths").size(), 4);
   const std::string message = finding.at("message");
   EXPECT_THAT(checked.err, ::testing::StartsWith("warning: " + message));
   EXPECT_FALSE(fs::exists(here / "runs"));
 
   const Outcome trained = run("train --data data --epochs 1 --json");
-  EXPECT_THAT(trained.err, HasSubstr("2 classes: \\xe8, \\xe9"));
+  EXPECT_THAT(trained.err, HasSubstr("4           1           2  \\xe8\n"));
   EXPECT_EQ(Json::parse(trained.out).at("warnings"), Json{message});
   EXPECT_GT(Json::parse(trained.out).at("seconds"), 0);
   EXPECT_THAT(contents(here / "runs/1/report.html"), HasSubstr(message));
   const std::string scoring = "eval --data data --weights runs/1/best.safetensors";
-  EXPECT_THAT(run(scoring).err, HasSubstr("warning: the weights were trained on 4 of the 4"));
-  EXPECT_EQ(json(scoring + " --split train").at("images"), 12);
+  EXPECT_EQ(json(scoring).at("images"), 4);
+  EXPECT_EQ(json(scoring + " --split train").at("images"), 8);
   EXPECT_EQ(run("check --data data/Test/\xe8").status, 1);
+}
+
+TEST_F(Cli, TheTestSetIsScoredButChoosesNothing) {
+  const auto train_with = [&](const std::string& name, bool swaps_test_labels) {
+    for (int i = 0; i < 40; ++i) {
+      const bool is_test = i >= 30;
+      const int folder = is_test && swaps_test_labels ? 1 - i % 2 : i % 2;
+      put_png(here / name / (is_test ? "test" : "train") / std::to_string(folder) /
+                  fmt::format("{}.png", i),
+              shade(i % 2, i));
+    }
+    return json(fmt::format(
+        "train --data {0} --model mobilenet_tiny --epochs 4 --batch-size 8 --out {0}-run", name));
+  };
+  const Json plain = train_with("plain", false);
+  const Json swapped = train_with("swapped", true);
+  EXPECT_EQ(plain.at("scored_on"), "test");
+  EXPECT_EQ(plain.at("best_accuracy"), 1);
+  EXPECT_EQ(swapped.at("best_accuracy"), 0);
+  EXPECT_EQ(plain.at("best_epoch"), swapped.at("best_epoch"));
+  EXPECT_TRUE(same_values(nn::load_tensors(here / "plain-run/best.safetensors"),
+                          nn::load_tensors(here / "swapped-run/best.safetensors")));
+  EXPECT_EQ(json("train --resume --out swapped-run").at("accuracy"), swapped.at("accuracy"));
+  EXPECT_THAT(contents(here / "plain-run/report.html"), HasSubstr("on the 10 test images"));
+}
+
+TEST_F(Cli, AResumeNamesTheMasksThatWereEdited) {
+  const auto put_mask = [&](int index, int corner) {
+    data::Image mask(8, 1);
+    for (const int cell : {0, 1, 8, 9}) mask.values()[corner + cell] = 1;
+    put_png(here / fmt::format("data/masks/{}.png", index), mask);
+  };
+  for (int i = 0; i < 10; ++i) {
+    put_png(here / fmt::format("data/images/{}.png", i), shade(i % 2, i));
+    put_mask(i, 0);
+  }
+  json("train --data data --model mobilenet_tiny --epochs 1 --out run");
+  EXPECT_EQ(run("train --resume --out run").status, 0);
+  put_mask(3, 4);
+  EXPECT_THAT(run("train --resume --out run").err,
+              ::testing::ContainsRegex("the masks of 1 images have been edited: .*/3.png"));
+}
+
+TEST_F(Cli, GreyWeightsAreWidenedForColourImages) {
+  put_shades(here / "grey", {"dark", "light"}, 4);
+  json("train --data grey --model mobilenet_tiny --epochs 1 --out first");
+  for (int i = 0; i < 8; ++i) {
+    data::Image image(8, 3);
+    Generator generator(i);
+    for (std::uint8_t& level : image.values()) level = generator.below(256);
+    put_png(here / fmt::format("colour/{}/{}.png", i % 2, i), image);
+  }
+  EXPECT_THAT(
+      run("train --data colour --weights first/best.safetensors --epochs 1 --out second").err,
+      HasSubstr("Input 8x8 colour"));
 }
 
 TEST_F(Cli, NumberedFoldersBecomeThoseOutputs) {

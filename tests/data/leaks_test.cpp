@@ -72,6 +72,18 @@ TEST(Scenes, FixedCamerasThatSeeEveryClassAreNotClips) {
   EXPECT_EQ(scenes_on_both_sides(splits, 40), 4);
 }
 
+TEST(Scenes, FramesWithADefectInOnePlaceAreNotAClip) {
+  // Of every 40 frames, the last 8 have a defect, which only those share.
+  Source source{.classes = {"good", "defect"}, .read = [](std::int64_t i) {
+                  Image frame = with_noise(flat_image(32, 1, 90), i, 4);
+                  for (int cell = 0; i % 40 >= 32 && cell < 16; ++cell)
+                    frame.values()[i / 40 * 8 + cell / 4 * 32 + cell % 4] = 230;
+                  return frame;
+                }};
+  for (int i = 0; i < 160; ++i) source.labels.push_back(i % 40 >= 32 ? 1 : 0);
+  EXPECT_THAT(kinds_of(split(Dataset(source))), testing::Not(testing::Contains("scenes")));
+}
+
 class Leaks : public Folders {
  protected:
   void put(const fs::path& name, int number) const {

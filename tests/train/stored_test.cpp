@@ -138,10 +138,10 @@ TEST(StoredFiles, ALaterVersionIsRefusedByNumber) {
   EXPECT_THAT([&] { Classifier::load(scratch / "model"); }, throws_with("version 99"));
 }
 
-TEST(StoredFiles, AModelsSizeDoesNotDependOnTheDataAndItKnowsItsHeldOutImages) {
+TEST(StoredFiles, AModelStopsGrowingWithTheDataAndStillKnowsItsHeldOutImages) {
   const Scratch scratch;
   std::vector<double> sizes;
-  for (const int per_class : {10, 700}) {
+  for (const int per_class : {700, 1000}) {
     const fs::path data = scratch / std::to_string(per_class);
     put_shades(data, {"dark", "light"}, per_class);
     const Trainer trainer(data, tiny_run());
@@ -154,6 +154,7 @@ TEST(StoredFiles, AModelsSizeDoesNotDependOnTheDataAndItKnowsItsHeldOutImages) {
               evaluate(trainer.classifier().network(), trainer.data().validation).loss);
     EXPECT_TRUE(loaded.findings.empty());
   }
+  EXPECT_LT(sizes[0], 48'000);
   EXPECT_NEAR(sizes[0], sizes[1], 8);  // The digits of the mean and deviation.
 }
 

@@ -187,7 +187,7 @@ TEST(Trainer, DefaultsFollowTheData) {
   const Trainer few(shades(40), {.network = tiny_net()});
   EXPECT_EQ(few.options().batch_size, 32);
   EXPECT_EQ(few.options().lr, 0.005);
-  const Trainer many(shades(5000), shades(2), {.network = tiny_net()});
+  const Trainer many(shades(5000), shades(2, 5000), {.network = tiny_net()});
   EXPECT_EQ(many.options().batch_size, 128);
   EXPECT_EQ(many.options().lr, 0.01);
 }

@@ -82,7 +82,9 @@ std::string mention_own_output(const fs::path& folder) {
                   options.targets.kind ? " for this task" : "", list_of(names));
   if (!files.given_file().empty()) fail("{} is in {}", files.given_file().string(), layouts);
   fail("{} holds {}, in {}{}{}", files.root().string(), describe_contents(files), layouts,
-       objection.empty() ? ". Classes need a subfolder of images each" : ": " + objection,
+       !objection.empty()                             ? ": " + objection
+       : can_give(readers()[0], options.targets.kind) ? ". Classes need a subfolder of images each"
+                                                      : "",
        mention_own_output(files.root()));
 }
 
