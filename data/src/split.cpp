@@ -138,7 +138,8 @@ std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record) {
   const bool is_same_folder = 2 * counts[Seen::HeldOut] > record.held_out_images();
   for (Item& item : roster.items) {
     const bool scored = item.seen == Seen::HeldOut || (item.seen == Seen::Never && !is_same_folder);
-    if (item.is_in_split()) item.side = scored ? Side::Validation : Side::Train;
+    if (!item.is_in_split()) continue;
+    item.side = scored ? Side::Validation : item.seen == Seen::Never ? Side::Unused : Side::Train;
   }
   const std::int64_t left_out = counts[Seen::Trained] + counts[Seen::Perhaps];
   if (left_out == 0) return {};

@@ -24,7 +24,7 @@ std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& re
                                      bool own_sides);
 
 /// Leaves on the validation side the images that it is fair to score the record's model on, and
-/// puts the rest on the training side. `seen` has been recalled.
+/// puts those that it may have trained on on the training side. `seen` has been recalled.
 std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record);
 
 }  // namespace linnet::data

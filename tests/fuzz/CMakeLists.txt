@@ -1,7 +1,7 @@
 add_custom_target(fuzzers)
 
 # Builds <name>_fuzzer. The sources that match the other arguments are compiled into it, so that
-# their coverage guides it.
+# their coverage guides it, and the library supplies the rest.
 function(linnet_add_fuzzer name)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
@@ -9,12 +9,15 @@ function(linnet_add_fuzzer name)
   linnet_configure(${name}_fuzzer)
   target_compile_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
-  target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}
-                             ${PROJECT_SOURCE_DIR}/nn/include)
-  target_link_libraries(${name}_fuzzer PRIVATE linnet::core fmt::fmt ZLIB::ZLIB
+  # The library's unity objects define the same functions again. The linker takes the first.
+  target_link_options(${name}_fuzzer PRIVATE LINKER:--allow-multiple-definition)
+  target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_fuzzer PRIVATE linnet::data linnet::layers fmt::fmt
                         nlohmann_json::nlohmann_json)
   add_dependencies(fuzzers ${name}_fuzzer)
 endfunction()
 
 linnet_add_fuzzer(idx data/src/idx.cpp)
 linnet_add_fuzzer(safetensors nn/src/safetensors/*.cpp)
+linnet_add_fuzzer(split_record data/src/split_record.cpp)
+linnet_add_fuzzer(yolo_rows data/src/formats/yolo_rows.cpp data/src/boxes/outlines.cpp)

@@ -81,7 +81,7 @@ MaskCensus MaskCensus::of(std::string name, const Decoded& mask) {
       const auto is_near = [&](std::int64_t other) {
         return other == row[x] || level_distance(other, row[x]) <= kMaskNoise / 2;
       };
-      value->calm += (x == 0 || is_near(row[x - 1])) && (y == 0 || is_near(above[x])) ? 1 : 0;
+      value->calm += x > 0 && y > 0 && is_near(row[x - 1]) && is_near(above[x]) ? 1 : 0;
       if (y > 0 && above[x] != row[x]) {
         ++value->edges;
         ++census.values[above[x]].edges;
