@@ -62,3 +62,14 @@ configure() {
 
 # Builds the named targets, or all of them.
 build() { cmake --build "$build_dir" --parallel "$jobs" ${1:+--target "$@"}; }
+
+# Takes a folder and a count, and writes two classes of as many images of noise, for a check to train on.
+put_noise_classes() {
+  local class number
+  for class in first second; do
+    mkdir -p "$1/$class"
+    for ((number = 1; number <= $2; ++number)); do
+      { echo "P5 32 32 255" && head -c 1024 /dev/urandom; } >"$1/$class/$number.pgm"
+    done
+  done
+}

@@ -53,7 +53,7 @@ std::shared_ptr<TinyNet> exact_net() {
 data::Dataset shades_without(std::int64_t count, const std::vector<std::int64_t>& broken) {
   data::Source source{.classes = {"dark", "light"}, .read = [=](std::int64_t index) {
                         if (std::ranges::count(broken, index) > 0) throw Error("it is broken");
-                        return shade(index % 2, index);
+                        return shade(index % 2, count + index);
                       }};
   for (std::int64_t index = 0; index < count; ++index) source.labels.push_back(index % 2);
   return data::Dataset(source).with({.size = 8, .channels = 1, .mean = {0.3}, .deviation = {0.2}});

@@ -30,7 +30,7 @@ TEST(Denoise, LowersTheErrorAndWritesTheGrid) {
   EXPECT_LT(mse_loss(rows[1], rows[2]).item<double>(),
             mse_loss(rows[0], rows[2]).item<double>() / 2);
   const Tensor first_clean = slice(slice(select(rows[2], 0, 0), 1, 1, 9), 2, 1, 9);
-  EXPECT_EQ(data::to_image(first_clean), shade(0, 12));
+  EXPECT_EQ(data::to_image(first_clean), data::open(folder / "data").validation.image(0));
 }
 
 }  // namespace
