@@ -2,17 +2,24 @@
 //     models--OWNER--NAME/blobs/ETAG
 //     models--OWNER--NAME/snapshots/COMMIT/FILE -> ../../blobs/ETAG
 //     models--OWNER--NAME/refs/main, which holds COMMIT
+//     .locks/models--OWNER--NAME/ETAG.lock, which is held while that blob is written
 #include "hub.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <linnet/predictor.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#ifdef LINNET_WITH_CURL
+#include <openssl/evp.h>
+#endif
+
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <random>
 
-#include "http.h"
+#include "hub_client.h"
 #include "terminal.h"
 
 namespace linnet::cli {
@@ -21,162 +28,201 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kWeightsName = "model.safetensors";
+constexpr std::int64_t kMaxWeightsBytes = std::int64_t{1} << 31;
+constexpr std::int64_t kMaxConfigBytes = std::int64_t{1} << 26;
 
-std::string variable(const char* name, const std::string& fallback = "") {
-  const char* const value = std::getenv(name);
-  return value != nullptr && *value != 0 ? value : fallback;
-}
-
-bool is_offline() {
-  std::string value = variable("HF_HUB_OFFLINE");
-  for (char& letter : value)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return value == "1" || value == "on" || value == "yes" || value == "true";
-}
-
-fs::path hub_cache() {
-  const fs::path caches = variable("XDG_CACHE_HOME", variable("HOME") + "/.cache");
-  const fs::path home = variable("HF_HOME", caches / "huggingface");
-  return variable("HF_HUB_CACHE", home / "hub");
-}
-
-/// Safe as one part of a path and of a URL.
-bool is_plain_name(const std::string& name) {
-  return !name.empty() && name[0] != '.' && std::ranges::all_of(name, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
-  });
-}
-
-/// A mistyped path must not be sent to the hub, so its folder may not exist.
+/// A mistyped path must not be sent to the hub. So OWNER/MODEL counts as a path if the folder OWNER
+/// exists, or if either part is named as files of weights and the folders of runs are.
 bool is_hub_name(const fs::path& path) {
+  static constexpr std::string_view kExtensions[] = {
+      ".bin",    ".ckpt",        ".engine",  ".gguf", ".gz",  ".h5",   ".hdf5",
+      ".json",   ".keras",       ".mlmodel", ".npy",  ".npz", ".onnx", ".pb",
+      ".pickle", ".pkl",         ".pt",      ".pt2",  ".pth", ".st",   ".tar",
+      ".tflite", ".torchscript", ".weights", ".zip"};
+  static constexpr std::string_view kFolders[] = {"checkpoints", "models", "out",  "output",
+                                                  "outputs",     "run",    "runs", "weights"};
+  const std::string owner = data::lower_case(path.parent_path());
+  const std::string name = data::lower_case(path.filename());
+  if (!is_plain_name(owner) || !is_plain_name(name)) return false;
+  // The hub forbids "--", which separates the two parts in the name of a model's folder.
+  if (path.string().find("--") != std::string::npos) return false;
+
+  const std::string extension = fs::path(name).extension();
+  const bool is_file = extension.starts_with(".saf") ||  // This covers most misspellings too.
+                       std::ranges::count(kExtensions, extension) > 0;
+  const bool is_run = std::ranges::count(kFolders, owner) > 0 || name == "best" || name == "last" ||
+                      name.find_first_not_of("0123456789") == std::string::npos;
   std::error_code ignored;
-  return is_plain_name(path.parent_path()) && is_plain_name(path.filename()) &&
-         path.extension() != ".safetensors" && !fs::exists(path.parent_path(), ignored);
+  return !is_file && !is_run && !fs::exists(fs::symlink_status(path.parent_path(), ignored));
 }
 
-/// In one step, once the bytes are on disk. Several processes may do it at once.
-void replace_file(const fs::path& path, const std::string& bytes) {
-  fs::create_directories(path.parent_path());
-  const fs::path partial = fmt::format("{}.{:x}.incomplete", path.string(), std::random_device()());
-  std::FILE* const file = std::fopen(partial.c_str(), "wb");
-  const bool written = file != nullptr &&
-                       std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
-                       std::fflush(file) == 0 && fsync(fileno(file)) == 0;
-  const std::string cause = std::generic_category().message(errno);
-  if (file != nullptr) std::fclose(file);
-  if (written) return fs::rename(partial, path);
-  fs::remove(partial);
-  throw Error(fmt::format("cannot write {}: {}", path.string(), cause));
+/// A small file's ETag has 40 digits and is not checked, since mirrors make those up.
+bool is_sha256(const std::string& etag) {
+  return etag.size() == 64 && etag.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-class HubModel {
+#ifdef LINNET_WITH_CURL
+bool has_sha256(const fs::path& path, const std::string& expected) {
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  if (!hash || EVP_DigestInit_ex(hash.get(), EVP_sha256(), nullptr) != 1)
+    throw Error("libcrypto has no SHA-256");
+  std::ifstream file(path, std::ios::binary);
+  std::string block(1 << 16, '\0');
+  while (file.read(block.data(), std::ssize(block)).gcount() > 0) {
+    EVP_DigestUpdate(hash.get(), block.data(), file.gcount());
+  }
+  if (!file.eof()) throw Error("cannot read " + path.string());
+  unsigned char digest[32] = {};
+  EVP_DigestFinal_ex(hash.get(), digest, nullptr);
+  std::string digits;
+  for (const unsigned char byte : digest) digits += fmt::format("{:02x}", byte);
+  return digits == expected;
+}
+#else
+// Such a build only reads what other tools have cached, and cannot check it.
+bool has_sha256(const fs::path& /*path*/, const std::string& /*expected*/) { return true; }
+#endif
+
+/// Whether the file exists with the hash in `etag`, or where that is no hash, with `size` bytes.
+bool is_intact(const fs::path& path, const std::string& etag, std::optional<std::int64_t> size) {
+  std::error_code missing;
+  const auto bytes = static_cast<std::int64_t>(fs::file_size(path, missing));
+  if (missing) return false;
+  return is_sha256(etag) ? has_sha256(path, etag) : bytes == size.value_or(bytes);
+}
+
+/// A temporary name for `path` that no other process uses.
+fs::path own_temporary(const fs::path& path) {
+  return fmt::format("{}.{:x}.incomplete", path.string(), std::random_device()());
+}
+
+/// Waits for other processes that hold the same lock. Some file systems have no locks.
+class BlobLock {
  public:
-  explicit HubModel(const fs::path& name)
-      : name_(name),
-        folder_(hub_cache() / fmt::format("models--{}--{}", name.parent_path().string(),
-                                          name.filename().string())) {}
+  explicit BlobLock(const fs::path& path) {
+    std::error_code ignored;
+    fs::create_directories(path.parent_path(), ignored);
+    descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    is_held_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
+    if (is_held_ || errno != EWOULDBLOCK) return;
+    print_note("Waiting for another process that is fetching the same file");
+    is_held_ = flock(descriptor_, LOCK_EX) == 0;
+  }
+  ~BlobLock() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+  BlobLock(const BlobLock&) = delete;
+  BlobLock& operator=(const BlobLock&) = delete;
 
-  /// Empty if they have not been fetched.
-  fs::path cached_weights() const {
+  bool is_held() const { return is_held_; }
+
+ private:
+  int descriptor_ = -1;
+  bool is_held_ = false;
+};
+
+/// One model's folder in the cache.
+class CachedModel {
+ public:
+  CachedModel(const fs::path& cache, const fs::path& name)
+      : folder_(cache / fmt::format("models--{}--{}", name.parent_path().string(),
+                                    name.filename().string())) {}
+
+  /// The weights as they were last fetched, unchecked, or an empty path.
+  fs::path weights() const {
     std::string commit;
     std::ifstream(folder_ / "refs/main") >> commit;
-    const fs::path weights = folder_ / "snapshots" / commit / kWeightsName;
-    return is_plain_name(commit) && fs::exists(weights) ? weights : fs::path();
+    const fs::path link = folder_ / "snapshots" / commit / kWeightsName;
+    std::error_code ignored;
+    return is_plain_name(commit) && fs::exists(link, ignored) ? link : fs::path();
   }
 
-  fs::path fetch() const {
-    const HttpResponse latest = ask("main", kWeightsName);
-    const std::string commit = header(latest, "x-repo-commit");
-    // The weights come last, so that whoever finds them finds the config too.
+  /// Brings the folder up to date with the hub, and returns the path of the weights.
+  fs::path update(HubClient& hub, const std::string& architecture) const {
+    const HubFile latest = hub.describe("main", kWeightsName, /*may_be_absent=*/false).value();
+    const fs::path snapshot = folder_ / "snapshots" / latest.commit;
+    // The weights come last, so that whoever finds them finds the config too, and so that a model
+    // which Linnet cannot run costs no large download.
     for (const char* const name : {"config.json", "preprocessor_config.json"}) {
-      const HttpResponse config = ask(commit, name, /*may_be_absent=*/true);
-      if (config.status == 200) keep(commit, name, config);
+      if (const auto config = hub.describe(latest.commit, name, /*may_be_absent=*/true))
+        keep(hub, *config, kMaxConfigBytes);
     }
-    keep(commit, kWeightsName, latest);
-    if (cached_weights().parent_path().filename() != commit)
-      replace_file(folder_ / "refs/main", commit);
-    return cached_weights();
+    check_published_config(snapshot, architecture);
+    keep(hub, latest, kMaxWeightsBytes);
+    if (weights() != snapshot / kWeightsName) {
+      PartialFile reference(own_temporary(folder_ / "refs/main"));
+      reference.append(latest.commit);
+      reference.commit(folder_ / "refs/main");
+    }
+    return snapshot / kWeightsName;
   }
 
  private:
-  HttpRequest request(const std::string& revision, const std::string& file) const {
-    std::string endpoint = variable("HF_ENDPOINT", "https://huggingface.co");
-    endpoint.erase(endpoint.find_last_not_of('/') + 1);
-    return {fmt::format("{}/{}/resolve/{}/{}", endpoint, name_, revision, file),
-            variable("HF_TOKEN")};
-  }
-
-  static HttpResponse checked(const HttpRequest& request, bool may_be_absent = false) {
-    HttpResponse response = http_fetch(request);
-    if (response.status == 200 || (response.status == 404 && may_be_absent)) return response;
-    throw Error(fmt::format("{} gave HTTP status {}", request.url, response.status));
-  }
-
-  HttpResponse ask(const std::string& revision, const std::string& file,
-                   bool may_be_absent = false) const {
-    HttpRequest head = request(revision, file);
-    head.headers_only = true;
-    return checked(head, may_be_absent);
-  }
-
-  /// Without the quotes and the mark of a weak ETag.
-  static std::string header(const HttpResponse& response, const std::string& name) {
-    std::string value = response.headers.contains(name) ? response.headers.at(name) : "";
-    if (value.starts_with("W/")) value.erase(0, 2);
-    std::erase(value, '"');
-    if (!is_plain_name(value)) throw Error("the hub's answer has no usable " + name);
-    return value;
-  }
-
-  void keep(const std::string& commit, const std::string& file, const HttpResponse& head) const {
-    const fs::path link = folder_ / "snapshots" / commit / file;
-    if (fs::exists(link)) return;
-    // A large file comes from another server, whose own ETag is not the hub's name for it.
-    const std::string etag =
-        header(head, head.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
-    if (!fs::exists(folder_ / "blobs" / etag)) {
-      print_note(fmt::format("Fetching {} of {}", file, name_));
-      ProgressBar bar;
-      HttpRequest get = request(commit, file);
-      get.on_progress = [&](std::int64_t done, std::int64_t total) {
-        bar.show(file, done, total, fmt::format("{}/{} kB", done / 1000, total / 1000));
-      };
-      const std::string bytes = checked(get).body;
-      if (head.headers.contains("x-linked-size") &&
-          header(head, "x-linked-size") != std::to_string(bytes.size())) {
-        throw Error(fmt::format("{} came with {} bytes, not {}", get.url, bytes.size(),
-                                header(head, "x-linked-size")));
-      }
-      replace_file(folder_ / "blobs" / etag, bytes);
+  void keep(const HubClient& hub, const HubFile& file, std::int64_t max_bytes) const {
+    const fs::path link = folder_ / "snapshots" / file.commit / file.name;
+    if (is_intact(link, file.etag, file.size)) return;
+    const BlobLock lock(folder_.parent_path() / ".locks" / folder_.filename() /
+                        (file.etag + ".lock"));
+    const fs::path blob = folder_ / "blobs" / file.etag;
+    if (!is_intact(blob, file.etag, file.size)) {
+      // Other tools would go on trusting a damaged blob if the download failed.
+      if (is_sha256(file.etag) && fs::remove(blob))
+        print_note(fmt::format("The cached {} was damaged", file.name));
+      PartialFile partial(lock.is_held() ? fs::path(blob.string() + ".incomplete")
+                                         : own_temporary(blob));
+      // Only a hash can vouch for the bytes that a killed process left.
+      if (!is_sha256(file.etag)) partial.truncate(0);
+      fetch_intact(hub, file, max_bytes, partial);
+      partial.commit(blob);
     }
     fs::create_directories(link.parent_path());
-    std::error_code error;
-    fs::create_symlink("../../blobs/" + etag, link, error);
-    if (!fs::exists(link))
-      throw Error(fmt::format("cannot link {}: {}", link.string(), error.message()));
+    const fs::path new_link = own_temporary(link);
+    fs::create_symlink("../../blobs/" + file.etag, new_link);
+    fs::rename(new_link, link);
   }
 
-  std::string name_;
+  static void fetch_intact(const HubClient& hub, const HubFile& file, std::int64_t max_bytes,
+                           PartialFile& partial) {
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      hub.download(file, max_bytes, partial);
+      if (is_intact(partial.path(), file.etag, file.size)) return;
+      partial.truncate(0);
+    }
+    throw Error(fmt::format(
+        "its {} arrived damaged twice: it lacks the {} that the hub gives for it. Try again "
+        "later, or check any proxy or mirror",
+        file.name, is_sha256(file.etag) ? "SHA-256" : "size"));
+  }
+
   fs::path folder_;
 };
 
 }  // namespace
 
-fs::path locate_weights(const fs::path& weights) {
+fs::path locate_weights(const fs::path& weights, const std::string& architecture) {
   if (!is_hub_name(weights)) return weights;
-  const HubModel model(weights);
+  const HubSettings settings = read_hub_settings();
+  const CachedModel model(settings.cache, weights);
   std::string cause = "HF_HUB_OFFLINE is set";
-  try {
-    if (!is_offline()) return model.fetch();
-  } catch (const Error& error) {
-    cause = error.what();
+  if (!settings.offline) {
+    try {
+      HubClient hub(settings, weights, /*has_fallback=*/!model.weights().empty());
+      return model.update(hub, architecture);
+    } catch (const std::runtime_error& error) {
+      cause = error.what();
+    }
   }
-  fs::path cached = model.cached_weights();
+  fs::path cached = model.weights();
   if (cached.empty()) {
-    throw Error(fmt::format("{} is no file, is not in {}, and cannot be fetched: {}",
-                            weights.string(), hub_cache().string(), cause));
+    throw Error(fmt::format("{} is no file, is not in {}, and cannot be fetched:\n{}",
+                            weights.string(), settings.cache.string(), cause));
   }
-  if (!is_offline())
+  if (std::error_code not_a_link;
+      !is_intact(cached, fs::read_symlink(cached, not_a_link).filename(), {})) {
+    throw Error(
+        fmt::format("{} is damaged, and cannot be fetched again:\n{}", cached.string(), cause));
+  }
+  if (!settings.offline)
     print_note(fmt::format("Using the cached {}, since {}", weights.string(), cause));
   return cached;
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <linnet/distributed.h>
+#include <linnet/predictor.h>
 #include <linnet/runtime.h>
 
 #include <CLI/CLI.hpp>
@@ -80,9 +81,12 @@ int run(int argc, char** argv) {
   if (train) speak_as_rank(distributed::rank());
   if (common.threads > 0) set_num_threads(common.threads);
   train_arguments.options.threads = common.threads;
-  model.weights = locate_weights(model.weights);
-  bench_arguments.weights = locate_weights(bench_arguments.weights);
-  train_arguments.options.weights = locate_weights(train_arguments.options.weights);
+  // Some commands look at the file of the weights before a Predictor opens it.
+  if (!model.weights.empty())
+    model.weights = find_weights(locate_weights(model.weights, model.model));
+  bench_arguments.weights = locate_weights(bench_arguments.weights, "");
+  train_arguments.options.weights =
+      locate_weights(train_arguments.options.weights, train_arguments.options.model);
   const bool json = common.json;
   if (train) return run_train(train_arguments, json);
   if (check) return run_check(train_arguments, json);

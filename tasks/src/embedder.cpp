@@ -19,20 +19,19 @@ namespace linnet {
 Embedder::Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing)
     : session_(graph, {.layout = Layout::ChannelsLast}), preprocessing_(std::move(preprocessing)) {}
 
-Embedder Embedder::load(const std::filesystem::path& path, const std::string& model) {
-  if (nn::load_metadata(path).contains(nn::kGraphKey)) {
+Embedder Embedder::load(const std::filesystem::path& path, const std::string& model,
+                        const data::Preprocessing& preprocessing) {
+  const std::filesystem::path found = training::find_weights(path);
+  if (nn::load_metadata(found).contains(nn::kGraphKey)) {
     fail("Embedder::load: {} is a graph; give the model that it was made from", path.string());
   }
-  const ModelFile file = training::read_weights(path, model, false);
-  const data::Preprocessing input = training::preprocessing_to_predict(file);
+  const ModelFile file = training::read_weights(found, model, false);
+  const data::Preprocessing input = training::preprocessing_to_predict(found, file, preprocessing);
+  if (input.size == Size2d()) fail("Embedder::load: the preprocessing must give a size");
   const auto backbone = nn::create_backbone(file.info.architecture, {0, input.channels});
   nn::load_pretrained(*backbone, training::backbone_weights(file));
   const Tensor example = zeros({1, input.channels, input.size.height, input.size.width});
-  Embedder embedder(deploy::capture(*backbone, example), input);
-  if (auto finding = training::unknown_preprocessing(path, file, "timm's defaults for ImageNet")) {
-    embedder.findings_.push_back(*finding);
-  }
-  return embedder;
+  return {deploy::capture(*backbone, example), input};
 }
 
 Embeddings Embedder::embed(

@@ -31,20 +31,58 @@ void check_names(const std::filesystem::path& path, std::int64_t classes, const 
   }
 }
 
-/// The class of each output of nameless weights. Numbered folders need not cover them all.
-std::vector<std::string> timm_classes(const std::vector<std::string>& folders,
-                                      std::size_t outputs) {
-  if (folders.size() == outputs || !data::are_numbers(folders))
-    return data::in_natural_order(folders);
-  std::vector<std::string> numbers;
-  while (numbers.size() < outputs) numbers.push_back(std::to_string(numbers.size()));
+/// `given` if there are any, and otherwise `own`. Names only label the outputs, so a list that
+/// moves one of the model's own names would swap its answers.
+std::vector<std::string> renamed_classes(const std::vector<std::string>& own,
+                                         const std::vector<std::string>& given) {
+  const data::ClassIndex index(own);
+  for (std::size_t output = 0; output < std::min(own.size(), given.size()); ++output) {
+    const std::optional<std::int64_t> known = index.find(given[output]);
+    // Two outputs may share a name, as ImageNet's two cranes do.
+    if (!known || own[*known] == own[output]) continue;
+    fail(
+        "--labels (LoadOptions::classes) makes '{}' class {}, but it is the model's class {}, so "
+        "the answers would be swapped. Leave it out, or keep the model's order: {}",
+        given[output], output, *known, data::list_of(own));
+  }
+  return given.empty() ? own : given;
+}
+
+/// For a model without class names, which of the dataset's classes each output stands for. Only
+/// numbers can tell that, since tools sort names in different ways.
+std::vector<std::string> classes_of_outputs(const Predictor& predictor,
+                                            const data::Dataset& dataset) {
+  const std::vector<std::string>& classes = dataset.classes();
+  const bool has_labels = dataset.target_kind() == data::TargetKind::Label;
+  if (dataset.size() == 0 || (!has_labels && classes.size() == 1)) return classes;
+  std::vector<std::string> by_value = data::in_natural_order(classes);
+  // A program's own network may have learnt the order of `data::open`, where "10" precedes "2".
+  const bool may_reorder = has_labels && predictor.info().timm_order;
+  if (!data::are_numbers(classes) || (by_value != classes && !may_reorder)) {
+    fail(
+        "the weights do not name their classes, so nothing says which output is which of {}. List "
+        "the names in the order of the outputs, one a line, in a file for --labels "
+        "(LoadOptions::classes)",
+        data::list_of(classes));
+  }
+  const std::size_t outputs = predictor.predict(dataset.image(0)).probabilities.size();
+  if (!has_labels || outputs == 0 || classes.size() == outputs) return by_value;
+  std::vector<std::string> numbers(outputs);
+  for (std::size_t output = 0; output < outputs; ++output) numbers[output] = std::to_string(output);
+  if (!data::ClassIndex(numbers).find(by_value.back())) {
+    fail(
+        "the weights have {} outputs without names, but there is a class {}: name them with "
+        "--labels (LoadOptions::classes)",
+        outputs, by_value.back());
+  }
   return numbers;
 }
 
 std::unique_ptr<nn::Module> built_in_network(const std::filesystem::path& path,
                                              const ModelFile& file, const ModelInfo& info,
-                                             const Task& task) {
-  if (info.task != ModelInfo().task) {
+                                             const Task& task, bool is_own_task) {
+  const bool classifies = info.task == ModelInfo().task;
+  if (!classifies && (is_own_task || data::is_spatial(task.target_kind()))) {
     check_names(path, std::ssize(file.info.classes), info);
     std::unique_ptr network = task.network(info);
     network->load_state(file.state);
@@ -54,6 +92,12 @@ std::unique_ptr<nn::Module> built_in_network(const std::filesystem::path& path,
   const nn::ModelOptions shape = nn::infer_model_options(info.architecture, file.state);
   if (shape.classes == 0) {
     fail("Predictor::load: {} lacks the classifier of {}", path.string(), info.architecture);
+  }
+  if (shape.classes == 1 && classifies && !file.from_linnet) {
+    fail(
+        "Predictor::load: {} has one output, whose softmax is always 1. In its config.json, set "
+        "\"problem_type\" to \"multi_label_classification\" for a sigmoid, or to \"regression\"",
+        path.string());
   }
   check_names(path, shape.classes, info);
   std::unique_ptr network = nn::create_model(info.architecture, shape);
@@ -78,6 +122,14 @@ struct Predictor::LazySession {
   std::unique_ptr<GraphNetwork> network;
   std::atomic<bool> is_stale = false;  ///< Once the program could have changed the network.
 };
+
+std::filesystem::path find_weights(const std::filesystem::path& path) {
+  return training::find_weights(path);
+}
+
+void check_published_config(const std::filesystem::path& folder, const std::string& model) {
+  training::check_published_config(folder, model);
+}
 
 data::OpenOptions as_trained(const Predictor& predictor, const EvaluateOptions& options) {
   const ModelInfo& info = predictor.info();
@@ -108,32 +160,34 @@ Predictor Predictor::load(const std::filesystem::path& path, const LoadOptions& 
   if (options.network && !options.model.empty()) {
     fail("Predictor::load: give either the model {} or a network, not both", options.model);
   }
-  if (auto info = options.network ? std::nullopt : training::read_graph_info(path)) {
+  const std::filesystem::path found = find_weights(path);
+  if (auto info = options.network ? std::nullopt : training::read_graph_info(found)) {
     if (!options.model.empty() && options.model != info->architecture) {
       fail("Predictor::load: the model is given as {}, but {} is a graph of another", options.model,
-           path.string());
+           found.string());
     }
-    const deploy::Graph graph = deploy::load_graph(path);
-    const std::int64_t classes =
-        info->task == ModelInfo().task ? graph.output_shape().at(1) : std::ssize(info->classes);
-    if (!options.classes.empty()) info->classes = options.classes;
-    if (!options.task) check_names(path, classes, *info);
+    const deploy::Graph graph = deploy::load_graph(found);
+    const Shape output = graph.output_shape();
+    const std::int64_t classes = output.size() == 2 ? output[1] : std::ssize(info->classes);
+    info->classes = renamed_classes(info->classes, options.classes);
+    info->preprocessing = training::preprocessing_to_predict(found, {*info}, options.preprocessing);
+    if (!options.task) check_names(found, classes, *info);
     return {graph, *info, options.task};
   }
-  const ModelFile file = training::read_weights(path, options.model, options.network != nullptr);
+  const ModelFile file = training::read_weights(found, options.model, options.network != nullptr);
   ModelInfo info = file.info;
   if (!file.from_linnet && options.task) info.task = options.task->name();
-  if (!options.classes.empty()) info.classes = options.classes;
-  info.preprocessing = training::preprocessing_to_predict(file);
+  info.classes = renamed_classes(info.classes, options.classes);
+  info.preprocessing = training::preprocessing_to_predict(found, file, options.preprocessing);
 
-  if (options.network)
-    options.network->load_state(nn::unwrap(file.state, options.network->state()));
   const std::shared_ptr task = task_of(info, options.task);
-  Predictor predictor(options.network ? options.network : built_in_network(path, file, info, *task),
-                      info, task);
-  if (auto finding = training::unknown_preprocessing(path, file, "timm's defaults for ImageNet")) {
-    predictor.findings_.push_back(*finding);
+  std::shared_ptr network = options.network;
+  if (network) {
+    network->load_state(nn::unwrap(file.state, network->state()));
+  } else {
+    network = built_in_network(found, file, info, *task, options.task != nullptr);
   }
+  Predictor predictor(network, info, task);
   if (!options.network && !options.task && info.preprocessing.size != Size2d()) {
     predictor.session_ = std::make_shared<LazySession>();
   }
@@ -175,7 +229,10 @@ nn::Module& Predictor::network() const {
 
 TaskScores Predictor::evaluate(const data::Dataset& dataset, const EvaluateOptions& options) const {
   ModelInfo named = info_;
-  if (named.classes.empty()) named.classes = dataset.classes();
+  if (named.classes.empty()) {
+    // A program's own network and its own dataset share their labels. Published weights do not.
+    named.classes = info_.timm_order ? classes_of_outputs(*this, dataset) : dataset.classes();
+  }
   // Opening fills in defaults from the data, which `predict` has no way to do.
   return training::score(*task_, {*network_, named},
                          dataset.with(info_.preprocessing).with_classes(named.classes), options);
@@ -187,11 +244,7 @@ TaskScores Predictor::evaluate(const std::filesystem::path& path,
   open.part = options.part;
   data::Splits splits = data::open_validation(path, open);
   data::Dataset images = splits.validation;
-  if (info_.classes.empty()) {
-    const std::size_t outputs = predict(images.image(0)).probabilities.size();
-    if (info_.timm_order) images = images.with_classes(timm_classes(images.classes(), outputs));
-    splits.findings.push_back(training::assumed_order(images.classes(), info_.timm_order));
-  }
+  if (info_.classes.empty()) images = images.with_classes(classes_of_outputs(*this, images));
   TaskScores scores = evaluate(images, options);
   scores.findings.insert(scores.findings.begin(), splits.findings.begin(), splits.findings.end());
   scores.skipped.insert(scores.skipped.begin(), splits.skipped.begin(), splits.skipped.end());

@@ -68,6 +68,16 @@ TEST_F(Cli, ImagesTooSmallForAModelAreEnlargedUnlessTheirSizeWasGiven) {
   EXPECT_EQ(Classifier::load(here / "run/model.safetensors").info().preprocessing.size, Size2d(32));
 }
 
+TEST_F(Cli, ARunsFolderServesAsWeights) {
+  put_shades(here / "data", {"dark", "light"}, 6);
+  json("train --data data --model mobilenet_tiny --epochs 1 --threads 1 --out run");
+  fs::remove(here / "run/model.safetensors");
+  Command commands = {"predict data", "eval --data data", "embed --out features.npy data",
+                      "train --data data --epochs 1 --out tuned"};
+  if (LINNET_HAS_ONNX) commands.emplace_back("export --out model.onnx");
+  for (const std::string& command : commands) text(command + " --threads 1 --weights run");
+}
+
 TEST_F(Cli, AnotherDinov2IsRefusedByItsConfig) {
   nn::save_tensors(here / "model.safetensors", {{"layernorm.bias", zeros({768})}});
   std::ofstream(here / "config.json") << R"({"model_type": "dinov2", "hidden_size": 768})";

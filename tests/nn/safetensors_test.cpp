@@ -35,6 +35,24 @@ class Safetensors : public testing::Test {
   const fs::path path = folder / "a.safetensors";
 };
 
+TEST_F(Safetensors, AFileOfAnotherFormatIsNamedWithWhatToDo) {
+  for (const auto& [start, advice] : {std::pair{"PK\x03\x04\x00\x00\x08\x08"s, "PyTorch's .pt"},
+                                      {"PK\x03\x04\x00\x00\x00\x00"s, "PyTorch's .pt"},
+                                      {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"s, "PyTorch's .pt"},
+                                      {"\x08\x08\x12\x07pytorch"s, "an ONNX model"},
+                                      {"version https://"s, "git lfs pull"},
+                                      {"<!doctype html>"s, "web page"},
+                                      {"\x89HDF\r\n\x1a\n"s, "save_file"}}) {
+    std::ofstream(path, std::ios::binary) << start;
+    EXPECT_THAT([&] { load_tensors(path); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr(advice)));
+  }
+  // These lengths of a header begin with the same bytes as a pickle, ONNX and a web page.
+  for (const std::size_t length : {0x280, 0x808, 0x3c}) {
+    EXPECT_TRUE(load("{}" + std::string(length - 2, ' '), "").empty());
+  }
+}
+
 TEST_F(Safetensors, RoundTripsEveryDTypeAndLayout) {
   const TensorMap tensors = {
       {"bool", ones({3}, DType::Bool)},

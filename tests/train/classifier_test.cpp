@@ -64,6 +64,51 @@ TEST(Classifier, PredictsFromSeveralThreads) {
   }
 }
 
+TEST(Labels, MayRenameTheModelsClassesButNotMoveThem) {
+  const Scratch scratch;
+  const Classifier classifier(nn::create_model("mobilenet_tiny", {.classes = 3}),
+                              {.architecture = "mobilenet_tiny",
+                               .classes = {"crane", "gull", "crane"},
+                               .preprocessing = {.size = 8, .channels = 3}});
+  classifier.save(scratch / "model");
+  classifier.captured().save(scratch / "graph");
+  for (const char* file : {"model", "graph"}) {
+    const auto load = [&](const std::vector<std::string>& names) {
+      return Classifier::load(scratch / file, {.classes = names}).info().classes;
+    };
+    EXPECT_THAT(load({"bird", "Gull", "crane"}), ElementsAre("bird", "Gull", "crane"));
+    EXPECT_THAT([&] { load({"gull", "crane", "crane"}); }, throws_with("--labels", "'gull'"));
+    EXPECT_THAT([&] { load({"a", "b", "GULL"}); }, throws_with("--labels", "'GULL'"));
+  }
+}
+
+TEST(Classifier, AFolderMeansItsBestModel) {
+  const Scratch scratch;
+  const auto load = [&] { return Classifier::load(scratch.path()); };
+  const auto save = [&](const std::string& name) {
+    Classifier(nn::create_model("mobilenet_tiny", {.classes = 2}),
+               {.architecture = "mobilenet_tiny",
+                .classes = {name, "other"},
+                .preprocessing = {.size = 8, .channels = 3}})
+        .save(scratch / (name + ".safetensors"));
+  };
+  EXPECT_THAT(load, throws_with("has no best.safetensors or model.safetensors"));
+  save("checkpoint");
+  EXPECT_THAT(load, throws_with("resume it", "checkpoint.safetensors"));
+  for (const char* name : {"model", "best"}) {
+    save(name);
+    EXPECT_EQ(load().label(0), name);
+  }
+}
+
+TEST(Classifier, ABareModelNameIsToldFromAMissingFile) {
+  const auto loading = [](const char* name) { return [name] { Classifier::load(name); }; };
+  EXPECT_THAT(loading("resnet18"), throws_with("--weights timm/resnet18.TAG", "--model resnet18"));
+  EXPECT_THAT(loading("resnet18.a1_in1k"), throws_with("--weights timm/resnet18.a1_in1k."));
+  EXPECT_THAT(loading("dinov2_small"), throws_with("--weights facebook/dinov2-small"));
+  EXPECT_THAT(loading("absent.pt"), throws_with("absent.pt does not exist", "a run's folder"));
+}
+
 TEST(Labels, AreReadAsEditorsSaveThem) {
   const Scratch scratch;
   put_file(scratch / "labels", "\xEF\xBB\xBFsea lion\r\ncaf\u00e9 \r\n\r\n");

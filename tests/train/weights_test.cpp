@@ -49,7 +49,6 @@ TEST_F(TimmWeights, FollowTheConfigBesideThem) {
 
 TEST_F(TimmWeights, WithoutAConfigNeedTheModelsName) {
   EXPECT_THAT([&] { Classifier::load(weights); }, throws_with("config.json", "mobilenetv2_100"));
-  EXPECT_EQ(Classifier::load(weights, {.model = "mobilenet_small"}).info().preprocessing.size, 224);
 }
 
 TEST_F(TimmWeights, ABadConfigIsNamed) {
@@ -145,11 +144,93 @@ TEST_F(TimmWeights, MayNameTheirClassesInAMap) {
   }
 }
 
-TEST_F(TimmWeights, WithoutAConfigComeWithAWarning) {
-  const LoadOptions named = {.model = "mobilenet_small"};
-  EXPECT_EQ(Classifier::load(weights, named).findings().at(0).kind, "assumed_preprocessing");
+/// The line of JSON in the Error that `load` throws.
+std::string suggested_config(const std::function<void()>& load) {
+  try {
+    load();
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    const std::size_t begin = message.find("\n{") + 1;
+    return message.substr(begin, message.find('\n', begin) - begin);
+  }
+  return "";
+}
+
+const data::Preprocessing kUsualPreprocessing = {.size = 224,
+                                                 .channels = 3,
+                                                 .resize = data::Resize::Crop,
+                                                 .crop_fraction = 0.875,
+                                                 .mean = {0.485, 0.456, 0.406},
+                                                 .deviation = {0.229, 0.224, 0.225}};
+
+TEST_F(TimmWeights, WithUnknownPreprocessingStopAndShowTheConfigToSave) {
+  const auto load = [&] { Classifier::load(weights, {.model = "mobilenet_small"}); };
+  EXPECT_THAT(load, throws_with("save this as " + (scratch / "config.json").string()));
+  EXPECT_THAT([&] { Embedder::load(weights, "mobilenet_small"); }, throws_with("save this as"));
+  put_file(scratch / "config.json", suggested_config(load));
+  EXPECT_EQ(Classifier::load(weights).info().preprocessing, kUsualPreprocessing);
+
+  put_file(scratch / "config.json", R"({"input_size": [3, 8, 8], "mean": [0.5]})");
+  EXPECT_THAT(load, throws_with("add what is missing"));
+}
+
+TEST_F(TimmWeights, TakeTheirPreprocessingFromAProgram) {
+  const LoadOptions options = {.model = "mobilenet_small",
+                               .preprocessing = {.size = 8, .mean = {0.25}}};
+  const data::Preprocessing expected = {.size = 8, .channels = 3, .mean = {0.25}};
+  EXPECT_EQ(Classifier::load(weights, options).info().preprocessing, expected);
+  put_png(scratch / "one.png", shade(0, 0));
+  EXPECT_EQ(Embedder::load(weights, options.model, options.preprocessing)
+                .embed({scratch / "one.png"})
+                .paths.size(),
+            1);
+  put_config();
+  EXPECT_EQ(Classifier::load(weights, options).info().preprocessing, expected);
+}
+
+TEST_F(TimmWeights, WithoutAConfigAreFineTunedWithAWarning) {
   const Trainer trainer(shades(10), {.model = "mobilenet_small", .weights = weights});
   EXPECT_EQ(trainer.data().findings.at(0).kind, "assumed_preprocessing");
+}
+
+TEST_F(TimmWeights, WithOneOutputMustSayWhatItIs) {
+  state["classifier.weight"] = zeros({1, state["classifier.weight"].size(1)});
+  state["classifier.bias"] = full({1}, 3);
+  nn::save_tensors(weights, state);
+  put_config();
+  EXPECT_THAT([&] { Predictor::load(weights); }, throws_with("one output", "problem_type"));
+  put_config(R"("problem_type": "regression",)");
+  Predictor::load(weights).save(scratch / "saved");
+  EXPECT_THAT(Predictor::load(scratch / "saved").predict(shade(0, 0)).values, ElementsAre(3));
+}
+
+TEST(Dinov2Weights, HaveTheTaskOfTheirProblemType) {
+  const Scratch scratch;
+  nn::TensorMap state;
+  for (const auto& [name, tensor] : nn::create_model("dinov2_small", {.classes = 2})->state()) {
+    const bool is_head = name.starts_with("classifier.");
+    state[is_head ? name : "dinov2." + name] = is_head ? zeros(tensor.shape()) : tensor;
+  }
+  state["classifier.bias"] = from_vector<float>({3, 1});
+  nn::save_tensors(scratch / "model.safetensors", state);
+  const auto load = [&](std::string_view problem, const LoadOptions& options) {
+    put_file(scratch / "config.json",
+             fmt::format(R"({{"model_type": "dinov2", "id2label": {{"0": "rust", "1": "dent"}},
+                 "architectures": ["Dinov2ForImageClassification"], "problem_type": "{}"}})",
+                         problem));
+    return Predictor::load(scratch.path(), options);
+  };
+  const LoadOptions small = {.preprocessing = {.size = 14}};
+  const TaskPrediction tags = load("multi_label_classification", small).predict(shade(0, 0));
+  EXPECT_THAT(tags.labels, ElementsAre(0, 1));
+  EXPECT_THAT(tags.probabilities,
+              ::testing::Pointwise(::testing::DoubleNear(1e-6), {0.952574, 0.731059}));
+  EXPECT_THAT([&] { load("ranking", small); }, throws_with("problem_type", "ranking"));
+
+  put_file(scratch / "preprocessor_config.json", suggested_config([&] { load("regression", {}); }));
+  const ModelInfo info = load("regression", {}).info();
+  EXPECT_EQ(info.task, "regress");
+  EXPECT_EQ(info.preprocessing, kUsualPreprocessing);
 }
 
 TEST_F(TimmWeights, GiveAGreyModelTheSumOfTheirStem) {
@@ -173,30 +254,53 @@ TEST_F(TimmWeights, GiveAGreyModelTheSumOfTheirStem) {
             (slice(state["conv_stem.weight"], 1, 0, 1) * 0.75).to_vector<float>());
 }
 
-TEST_F(TimmWeights, WithoutNamesNumberTheFoldersAsTimmDoes) {
+TEST_F(TimmWeights, WithoutNamesAreScoredOnlyOnNumberedFolders) {
   put_config();
   state["classifier.weight"].zero_();
   state["classifier.bias"] = from_vector<float>({0, 5, 1});
   nn::save_tensors(weights, state);
+  Classifier::load(weights).captured().save(scratch / "graph");
   // Every image is taken for output 1.
-  const auto second_class = [&](const std::vector<std::string>& folders, const fs::path& file) {
+  const auto second_class = [&](const std::vector<std::string>& folders, const fs::path& file,
+                                const LoadOptions& options = {}) {
     const fs::path data = scratch / folders[0];
     put_shades(data, folders, 2);
-    const Evaluation evaluation = Classifier::load(file).evaluate(data);
-    EXPECT_EQ(evaluation.findings.at(0).kind, "assumed_order");
+    const Evaluation evaluation = Classifier::load(file, options).evaluate(data);
     EXPECT_EQ(evaluation.recall(1), 1);
     return evaluation.classes.at(1);
   };
-  EXPECT_EQ(second_class({"9", "10", "11"}, weights), "10");
-  EXPECT_EQ(second_class({"ant", "Bee", "cat"}, weights), "Bee");
-  EXPECT_EQ(second_class({"01", "2"}, weights), "1");
-  Classifier::load(weights).captured().save(scratch / "graph");
-  EXPECT_EQ(second_class({"v2", "v10", "v3"}, scratch / "graph"), "v3");
+  for (const fs::path& file : {weights, scratch / "graph"}) {
+    EXPECT_EQ(second_class({"9", "10", "11"}, file), "10");
+    EXPECT_EQ(second_class({"01", "2"}, file), "1");
+    EXPECT_THAT([&] { second_class({"1", "3"}, file); }, throws_with("3 outputs", "--labels"));
+    EXPECT_THAT([&] { second_class({"ant", "Bee", "cat"}, file); }, throws_with("--labels"));
+    EXPECT_EQ(second_class({"ant", "Bee", "cat"}, file, {.classes = {"Bee", "cat", "ant"}}), "cat");
+  }
+  EXPECT_THAT([&] { Predictor::load(weights).evaluate(shades(4)); }, throws_with("--labels"));
+}
 
-  const Trainer trainer(scratch / "ant", {.weights = weights});
-  EXPECT_THAT(trainer.classifier().info().classes, ElementsAre("Bee", "ant", "cat"));
-  EXPECT_THAT(nn::find_classifier(trainer.classifier().network()).bias().to_vector<float>(),
-              ElementsAre(5, 0, 1));
+TEST(NamelessNetworks, AreNotScoredWhereTheOrderOfNumbersIsInDoubt) {
+  const Scratch scratch;
+  const Classifier classifier(tiny_net(), {});
+  put_shades(scratch / "plain", {"0", "1"}, 2);
+  EXPECT_EQ(classifier.evaluate(scratch / "plain").images(), 4);
+  put_shades(scratch / "doubtful", {"2", "10"}, 2);
+  EXPECT_THAT([&] { classifier.evaluate(scratch / "doubtful"); }, throws_with("--labels"));
+}
+
+TEST_F(TimmWeights, KeepTheirClassifierInAFineTuneOnlyIfItsClassesAreNamed) {
+  state["classifier.bias"] = from_vector<float>({3, 5, 1});
+  nn::save_tensors(weights, state);
+  put_shades(scratch / "data", {"ant", "Bee", "cat"}, 3);
+  const auto bias_of = [](const Trainer& trainer) {
+    return nn::find_classifier(trainer.classifier().network()).bias().to_vector<float>();
+  };
+  put_config();
+  const Trainer nameless(scratch / "data", {.weights = weights});
+  EXPECT_THAT(bias_of(nameless), ElementsAre(0, 0, 0));
+  EXPECT_EQ(nameless.data().findings.back().kind, "new_classifier");
+  put_config(R"("label_names": ["ant", "Bee", "cat"],)");
+  EXPECT_THAT(bias_of(Trainer(scratch / "data", {.weights = weights})), ElementsAre(5, 3, 1));
 }
 
 TEST(FineTuning, ReordersTheClassifierByName) {

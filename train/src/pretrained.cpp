@@ -37,7 +37,17 @@ void start_around_backbone(const ModelFile& weights, nn::Module& network, const 
   }
 }
 
+bool tells_preprocessing(const ModelFile& file) {
+  const data::Preprocessing& input = file.info.preprocessing;
+  return file.from_linnet ||
+         (input.size != Size2d() && !input.mean.empty() && !input.deviation.empty());
+}
+
 }  // namespace
+
+void check_published_config(const std::filesystem::path& folder, const std::string& model) {
+  read_published_config(folder, model, /*own_network=*/false);
+}
 
 nn::TensorMap backbone_weights(const ModelFile& file) {
   nn::TensorMap part = tensors_under(kBackbonePrefix, file.state);
@@ -47,12 +57,10 @@ nn::TensorMap backbone_weights(const ModelFile& file) {
 
 ModelFile read_weights(const std::filesystem::path& path, const std::string& model,
                        bool own_network) {
-  ModelFile file = read_model(path);
+  const std::filesystem::path found = find_weights(path);
+  ModelFile file = read_model(found);
   if (!file.from_linnet) {
-    const std::filesystem::path config = path.parent_path() / "config.json";
-    if (std::error_code error; std::filesystem::is_regular_file(config, error)) {
-      file.info = read_published_config(config, !own_network);
-    }
+    file.info = read_published_config(found.parent_path(), model, own_network);
     file.info.timm_order = !own_network;
   }
   std::string& architecture = file.info.architecture;
@@ -81,23 +89,12 @@ ModelFile read_weights(const std::filesystem::path& path, const std::string& mod
 std::optional<data::Finding> unknown_preprocessing(const std::filesystem::path& path,
                                                    const ModelFile& file,
                                                    std::string_view instead) {
-  const data::Preprocessing& given = file.info.preprocessing;
-  if (file.from_linnet ||
-      (given.size != Size2d() && !given.mean.empty() && !given.deviation.empty())) {
-    return {};
-  }
+  if (tells_preprocessing(file)) return {};
   return data::Finding{"assumed_preprocessing",
                        fmt::format("no config.json beside {} gives the size, mean and std of its "
                                    "input, so what is missing follows {}",
                                    path.string(), instead),
                        {path.string()}};
-}
-
-data::Finding assumed_order(const std::vector<std::string>& classes, bool timm_order) {
-  return {"assumed_order",
-          fmt::format("the weights have no class names, so their outputs are assumed to be in {} "
-                      "order: {}. A config.json with label_names, or --labels, names them",
-                      timm_order ? "timm's" : "the folders' byte", data::list_of(classes))};
 }
 
 std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& network,
@@ -107,14 +104,16 @@ std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& ne
     return {};
   }
   const std::vector<std::string>& classes = info.classes;
-  std::vector<std::string> known = weights.info.classes;
-  if (known.empty()) known = weights.info.timm_order ? data::in_natural_order(classes) : classes;
+  const std::vector<std::string>& known = weights.info.classes;
   const data::ClassIndex index(known);
   std::vector<std::int64_t> rows;
   rows.reserve(classes.size());
   for (const std::string& name : classes) rows.push_back(index.find(name).value_or(-1));
   const std::set distinct(rows.begin(), rows.end());
-  const bool same_classes = weights.info.task == info.task && distinct.size() == known.size() &&
+  // Linnet's regressors give standardised values, and published ones the values themselves.
+  const bool same_task = weights.info.task == info.task &&
+                         weights.info.output_scale.empty() == info.output_scale.empty();
+  const bool same_classes = same_task && distinct.size() == known.size() &&
                             rows.size() == known.size() && !distinct.contains(-1);
   const bool kept =
       nn::load_pretrained(network, backbone_weights(weights), {.new_classifier = !same_classes});
@@ -127,8 +126,14 @@ std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& ne
       parameter.copy_(index_select(parameter, 0, from_vector(rows)));
     }
   }
-  if (!kept || !weights.info.classes.empty() || !weights.info.timm_order) return {};
-  return assumed_order(known, true);
+  const bool could_fit =
+      same_task && known.empty() && !weights.info.architecture.empty() &&
+      nn::infer_model_options(weights.info.architecture, backbone_weights(weights)).classes ==
+          std::ssize(classes);
+  if (!could_fit) return {};
+  return data::Finding{"new_classifier",
+                       "the weights do not name their classes, so a new classifier is trained. To "
+                       "keep theirs, list the names as label_names in a config.json beside them"};
 }
 
 data::Preprocessing merge(data::Preprocessing first, const data::Preprocessing& second) {
@@ -154,14 +159,21 @@ data::Preprocessing merge(data::Preprocessing first, const data::Preprocessing& 
   return first;
 }
 
-data::Preprocessing preprocessing_to_predict(const ModelFile& file) {
+data::Preprocessing preprocessing_to_predict(const std::filesystem::path& path,
+                                             const ModelFile& file,
+                                             const data::Preprocessing& given) {
+  if (given != data::Preprocessing())
+    return merge(given, {.channels = file.info.preprocessing.channels});
   if (file.from_linnet) return file.info.preprocessing;
-  return merge(file.info.preprocessing, {.size = 224,
-                                         .channels = 3,
-                                         .resize = data::Resize::Crop,
-                                         .crop_fraction = 0.875,
-                                         .mean = {0.485, 0.456, 0.406},
-                                         .deviation = {0.229, 0.224, 0.225}});
+  if (!tells_preprocessing(file)) {
+    fail(
+        "nothing gives the size, mean and std of the input of {}, and wrong ones give wrong "
+        "answers. {}\nA program may pass `preprocessing` when it loads them instead",
+        path.string(), how_to_give_preprocessing(path.parent_path(), file.info));
+  }
+  // timm itself reads a config without crop_pct this way.
+  return merge(file.info.preprocessing,
+               {.channels = 3, .resize = data::Resize::Crop, .crop_fraction = 0.875});
 }
 
 }  // namespace linnet::training

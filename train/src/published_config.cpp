@@ -1,5 +1,7 @@
 #include "train/src/published_config.h"
 
+#include <linnet/models.h>
+
 #include <algorithm>
 #include <charconv>
 #include <fstream>
@@ -73,10 +75,31 @@ std::vector<std::string> label_names(const Json& object, const char* key, std::s
   return names;
 }
 
+/// The transformers package records in "problem_type" what a model's outputs were trained to be.
+std::string task_of_problem(const Json& config, const std::string& fallback) {
+  const auto problem = field<std::string>(config, "problem_type");
+  if (problem.empty()) return fallback;
+  if (problem == "single_label_classification") return "classify";
+  if (problem == "multi_label_classification") return "multilabel";
+  if (problem == "regression") return "regress";
+  fail(
+      "its problem_type is \"{}\", but must be single_label_classification, "
+      "multi_label_classification or regression",
+      problem);
+}
+
+[[noreturn]] void fail_as_unsupported(std::string_view described) {
+  fail(
+      "it describes {}, which Linnet does not support. Choose timm's weights, or for DINOv2 "
+      "facebook/dinov2-small, for one of {}",
+      described, fmt::join(nn::model_names(), ", "));
+}
+
 // Early configs hold pretrained_cfg's fields at the top, and call the names "labels".
 ModelInfo info_of_timm(const Json& config) {
   const Json settings = field<Json::object_t>(config, "pretrained_cfg", config);
-  ModelInfo info{.architecture = field<std::string>(config, "architecture")};
+  ModelInfo info{.architecture = field<std::string>(config, "architecture"),
+                 .task = task_of_problem(config, "classify")};
   const auto classes = field<std::size_t>(config, "num_classes");
   for (const auto& [object, key] :
        {std::pair{&config, "label_names"}, {&settings, "label_names"}, {&config, "labels"}}) {
@@ -113,6 +136,8 @@ ModelInfo info_of_dinov2(const Json& config, const std::filesystem::path& folder
   const auto kinds = field<std::vector<std::string>>(config, "architectures");
   if (std::ranges::count(kinds, "Dinov2ForImageClassification") > 0) {
     info.classes = label_names(config, "id2label", 0);
+    // The package's own pipeline applies a sigmoid to a lone output.
+    info.task = task_of_problem(config, info.classes.size() == 1 ? "multilabel" : "classify");
   }
   const std::filesystem::path path = folder / "preprocessor_config.json";
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return info;
@@ -135,17 +160,59 @@ ModelInfo info_of_dinov2(const Json& config, const std::filesystem::path& folder
   });
 }
 
+bool is_dinov2(const Json& config) { return field<Json>(config, "model_type") == "dinov2"; }
+
+/// Null if there is no such file.
+Json read_config_object(const std::filesystem::path& path) {
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return nullptr;
+  return reading(path, [&] {
+    Json config = parse_json(std::ifstream(path));
+    if (!config.is_object()) fail("it holds {}, not an object", config.type_name());
+    return config;
+  });
+}
+
 }  // namespace
 
-ModelInfo read_published_config(const std::filesystem::path& path, bool built_in) {
+ModelInfo read_published_config(const std::filesystem::path& folder, const std::string& model,
+                                bool own_network) {
+  const std::filesystem::path path = folder / "config.json";
+  const Json config = read_config_object(path);
+  if (config.is_null()) return {};
   return reading(path, [&] {
-    const Json config = parse_json(std::ifstream(path));
-    if (!config.is_object()) fail("it holds {}, not an object", config.type_name());
-    if (field<Json>(config, "model_type") == "dinov2")
-      return info_of_dinov2(config, path.parent_path(), built_in);
-    if (built_in) refuse_other_networks(config);
+    if (is_dinov2(config)) return info_of_dinov2(config, folder, !own_network);
+    if (own_network) return info_of_timm(config);
+    const auto architecture = field<std::string>(config, "architecture");
+    if (architecture.empty() && model.empty() && config.contains("model_type")) {
+      fail_as_unsupported("the transformers model " + config.at("model_type").dump());
+    }
+    if (!architecture.empty() && std::ranges::count(nn::model_names(), architecture) == 0) {
+      fail_as_unsupported("the architecture " + architecture);
+    }
+    refuse_other_networks(config);
     return info_of_timm(config);
   });
+}
+
+std::string how_to_give_preprocessing(const std::filesystem::path& folder, const ModelInfo& info) {
+  constexpr std::string_view kMean = "[0.485, 0.456, 0.406]";
+  constexpr std::string_view kDeviation = "[0.229, 0.224, 0.225]";
+  const Json config = read_config_object(folder / "config.json");
+  if (is_dinov2(config)) {
+    return fmt::format(
+        "If they were trained with DINOv2's usual values, save this as {}:\n"
+        R"({{"size": {{"shortest_edge": 256}}, "crop_size": {{"height": 224, "width": 224}}, )"
+        R"("resample": 3, "image_mean": {}, "image_std": {}}})",
+        (folder / "preprocessor_config.json").string(), kMean, kDeviation);
+  }
+  return fmt::format(
+      "If they were trained with timm's usual values, {} {}:\n"
+      R"({{{}"pretrained_cfg": {{"input_size": [{}, 224, 224], "crop_pct": 0.875, )"
+      R"("interpolation": "bicubic", "mean": {}, "std": {}}}}})",
+      config.is_null() ? "save this as" : "add what is missing of this to",
+      (folder / "config.json").string(),
+      info.architecture.empty() ? "" : fmt::format(R"("architecture": "{}", )", info.architecture),
+      info.preprocessing.channels == 1 ? 1 : 3, kMean, kDeviation);
 }
 
 }  // namespace linnet::training

@@ -3,11 +3,17 @@
 #include <linnet/model_info.h>
 
 #include <filesystem>
+#include <string>
 
 namespace linnet::training {
 
-/// What the config.json of timm or of the transformers package says. For a built-in model, a
-/// setting that would make a different network is an Error.
-ModelInfo read_published_config(const std::filesystem::path& path, bool built_in);
+/// What the config.json of timm or of the transformers package in `folder` says, if there is one.
+/// `model` is the architecture that the user gave, if any. Unless the weights are for a program's
+/// own network, a config that describes none of the built-in models is an Error.
+ModelInfo read_published_config(const std::filesystem::path& folder, const std::string& model,
+                                bool own_network);
+
+/// Tells a user which file to save in `folder` to give the model the usual preprocessing.
+std::string how_to_give_preprocessing(const std::filesystem::path& folder, const ModelInfo& info);
 
 }  // namespace linnet::training

@@ -12,6 +12,7 @@
 #include "nn/internal/tensor_file.h"
 #include "nn/src/safetensors/checksum.h"
 #include "nn/src/safetensors/header.h"
+#include "nn/src/safetensors/other_formats.h"
 
 // A file is the header's length in 8 bytes, the header, and then each tensor's elements, row-major.
 namespace linnet::nn {
@@ -70,6 +71,7 @@ class TensorFileReader {
     if (file_bytes < 8) fail("it has {} bytes, too few for a safetensors file", file_bytes);
     std::uint64_t length = 0;
     read(&length, 8);
+    safetensors::refuse_other_formats(bytes_at(&length, 8));
     if (length > safetensors::kMaxHeaderBytes) {
       fail("it is not a safetensors file: its header would take {} bytes, over the limit of {}",
            length, safetensors::kMaxHeaderBytes);

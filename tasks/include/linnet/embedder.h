@@ -24,8 +24,9 @@ struct Embeddings {
 class Embedder {
  public:
   /// Opens what `Classifier::load` does, except graphs. The weights need have no classifier.
-  /// `model` is the architecture, for a file that names none.
-  static Embedder load(const std::filesystem::path& path, const std::string& model = {});
+  /// `model` and `preprocessing` are as in `LoadOptions`.
+  static Embedder load(const std::filesystem::path& path, const std::string& model = {},
+                       const data::Preprocessing& preprocessing = {});
 
   /// The pooled features of each file that can be read.
   Embeddings embed(

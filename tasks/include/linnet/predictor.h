@@ -17,11 +17,24 @@ std::vector<std::string> task_names();
 /// One of those. Any other name is an Error.
 std::shared_ptr<const Task> find_task(std::string_view name);
 
+/// The file that a path to weights means: the path itself, or in a folder its best.safetensors or
+/// else its model.safetensors. If there is none, the Error says what to give.
+std::filesystem::path find_weights(const std::filesystem::path& path);
+
+/// Throws if a config.json in `folder` describes a model that Linnet does not have. It reads no
+/// weights, so it can spare their download. `model` is as in `LoadOptions`.
+void check_published_config(const std::filesystem::path& folder, const std::string& model = {});
+
 struct LoadOptions {
   std::string model = {};                    ///< The architecture, for a file that names none.
   std::shared_ptr<nn::Module> network = {};  ///< Or a network of one's own to load into.
-  std::vector<std::string> classes = {};     ///< Replaces the names of the classes.
-  std::shared_ptr<const Task> task = {};     ///< For a file of a program's own task.
+  /// Names or renames the classes, in the order of the outputs. Giving one of the model's own names
+  /// to another output is an Error.
+  std::vector<std::string> classes = {};
+  std::shared_ptr<const Task> task = {};  ///< For a file of a program's own task.
+  /// If any field is set, this replaces the recorded preprocessing as a whole. Weights that come
+  /// with no record of theirs need it.
+  data::Preprocessing preprocessing = {};
 };
 
 /// A network with its task, classes and preprocessing. Copies share the network, and several
@@ -34,9 +47,9 @@ class Predictor {
   /// Its network is then a module without parameters, which runs the graph in a session.
   Predictor(const deploy::Graph& graph, ModelInfo info, std::shared_ptr<const Task> task = {});
 
-  /// Opens a model file, checkpoint or graph of Linnet's, or timm's weights, following the
-  /// config.json beside them. With no record of the preprocessing, it is timm's default for
-  /// ImageNet. A built-in network is captured for its first prediction, and runs in a session.
+  /// Opens a model file, checkpoint or graph of Linnet's, a run's folder, or published weights with
+  /// the config.json beside them. Weights whose preprocessing is unknown are an Error. A built-in
+  /// network is captured for its first prediction, and runs in a session.
   static Predictor load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// Replaces the file in one step. Unless it is a graph, PyTorch loads it as a plain state dict.
   void save(const std::filesystem::path& path) const;
@@ -49,7 +62,8 @@ class Predictor {
 
   /// Takes a `data::Frame` too.
   TaskPrediction predict(const data::Image& image, const PredictOptions& options = {}) const;
-  /// Scores the held-out images of a folder or table; see `data::open_validation`.
+  /// Scores the held-out images of a folder or table; see `data::open_validation`. A model without
+  /// class names can be scored only on classes that are numbers.
   TaskScores evaluate(const std::filesystem::path& path, const EvaluateOptions& options = {}) const;
   /// Scores every image.
   TaskScores evaluate(const data::Dataset& dataset, const EvaluateOptions& options = {}) const;

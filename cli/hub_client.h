@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "hub_settings.h"
+#include "partial_file.h"
+
+namespace linnet::cli {
+
+/// Whether a name is safe as one part of a path and of a URL.
+bool is_plain_name(std::string_view name);
+
+/// What the hub says about one file of a model.
+struct HubFile {
+  std::string name;
+  std::string commit;
+  std::string etag;  ///< For a large file, the SHA-256 of its contents.
+  std::optional<std::int64_t> size;
+};
+
+/// Asks the hub about one model. A busy server or a cut connection is tried again, and any other
+/// failure is an Error that says what to do.
+class HubClient {
+ public:
+  /// `model` is OWNER/MODEL. If `has_fallback`, the hub's first failure to answer is final.
+  HubClient(HubSettings settings, std::string model, bool has_fallback);
+
+  /// None if the model lacks a file that `may_be_absent`.
+  std::optional<HubFile> describe(const std::string& revision, const std::string& name,
+                                  bool may_be_absent);
+
+  /// Fetches the bytes of the file that `partial` still lacks. More than `max_bytes` is an Error.
+  void download(const HubFile& file, std::int64_t max_bytes, PartialFile& partial) const;
+
+ private:
+  HttpRequest request_for(const std::string& revision, const std::string& name) const;
+  HttpResponse follow_redirects(HttpRequest request) const;
+  /// Waits and returns true if the request deserves another try, after `retries` earlier ones.
+  bool wait_to_retry(const HttpResponse& response, int retries) const;
+  std::string explain(const HttpResponse& response, const std::string& name) const;
+
+  HubSettings settings_;
+  Origin hub_;
+  std::string model_;
+  bool has_fallback_;
+  bool has_answered_ = false;
+};
+
+}  // namespace linnet::cli
