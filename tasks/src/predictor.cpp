@@ -167,7 +167,7 @@ Predictor Predictor::load(const std::filesystem::path& path, const LoadOptions& 
            found.string());
     }
     const deploy::Graph graph = deploy::load_graph(found);
-    const Shape output = graph.output_shape();
+    const Shape& output = graph.output_shape();
     const std::int64_t classes = output.size() == 2 ? output[1] : std::ssize(info->classes);
     info->classes = renamed_classes(info->classes, options.classes);
     info->preprocessing = training::preprocessing_to_predict(found, {*info}, options.preprocessing);

@@ -114,7 +114,7 @@ TEST_F(Safetensors, RefusesBadHeaders) {
 TEST_F(Safetensors, RefusesOtherFiles) {
   const auto error = [&] { return error_of([&] { load_tensors(path); }); };
   EXPECT_THAT(error(), HasSubstr("No such file"));
-  std::ofstream(path) << "<!doctype html>";
+  std::ofstream(path) << "\x01\xe1\xf5\x05\0\0\0\0{}"s;  // The header's length is 100000001.
   EXPECT_THAT(error(), HasSubstr("over the limit of 100000000"));
   save_tensors(path, {{"a", ones({2})}});
   for (auto size = fs::file_size(path); size-- > 0;) {

@@ -298,7 +298,8 @@ TEST_F(TimmWeights, KeepTheirClassifierInAFineTuneOnlyIfItsClassesAreNamed) {
   put_config();
   const Trainer nameless(scratch / "data", {.weights = weights});
   EXPECT_THAT(bias_of(nameless), ElementsAre(0, 0, 0));
-  EXPECT_EQ(nameless.data().findings.back().kind, "new_classifier");
+  EXPECT_EQ(std::ranges::count(nameless.data().findings, "new_classifier", &data::Finding::kind),
+            1);
   put_config(R"("label_names": ["ant", "Bee", "cat"],)");
   EXPECT_THAT(bias_of(Trainer(scratch / "data", {.weights = weights})), ElementsAre(5, 3, 1));
 }
