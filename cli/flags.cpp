@@ -277,7 +277,7 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   command.add_flag("--balance", options.balance, "Draw each class equally often");
   add_number(command, "--seed", options.seed, "Default: 0", 0, UINT64_MAX);
   add_text(command, "--weights",
-           "Fine-tune these: a file, or a hub name such as timm/resnet18.a1_in1k",
+           "Fine-tune these: a file, a run's folder, or a hub name such as timm/resnet18.a1_in1k",
            [&](const std::string& text) {
              if (text.empty()) throw CLI::ValidationError("--weights", "is empty");
              options.weights = text;
@@ -343,7 +343,7 @@ void add_eval_flags(CLI::App& command, EvalArguments& arguments) {
 void add_model_flags(CLI::App& command, ModelArguments& arguments) {
   command
       .add_option("--weights", arguments.weights,
-                  "A safetensors file from Linnet or timm, or a hub name")
+                  "A safetensors file from Linnet or timm, a run's folder, or a hub name")
       ->required()
       ->type_name("FILE");
   add_model(command, arguments.model, "For weights that have no config.json beside them");

@@ -25,7 +25,6 @@ void check_destination(const ModelArguments& model, const std::filesystem::path&
 
 int run_embed(const ModelArguments& model, const EmbedArguments& arguments, bool json) {
   const Embedder embedder = Embedder::load(model.weights, model.model);
-  print_warnings(embedder.findings());
   check_destination(model, arguments.out);
   std::vector<std::filesystem::path> files;
   for (const std::string& input : arguments.inputs) {

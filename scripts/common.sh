@@ -9,8 +9,8 @@ build_packages=(g++ make ninja-build cmake pkg-config libhwy-dev libfmt-dev nloh
                 libstb-dev zlib1g-dev libexif-dev libjpeg-dev libpng-dev libwebp-dev libheif-dev
                 libutf8proc-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin
                 libcurl4-openssl-dev libeigen3-dev libtiff-dev libcsv-dev libpugixml-dev
-                libyaml-cpp-dev)
-test_packages=(libgtest-dev libgmock-dev)
+                libyaml-cpp-dev libssl-dev)
+test_packages=(libgtest-dev libgmock-dev openssl)
 
 has_apt() { command -v apt-get >/dev/null; }
 
@@ -37,10 +37,10 @@ Without apt, install Linnet's dependencies yourself:
               cli11-devel stb-devel zlib-devel libexif-devel libjpeg-turbo-devel libwebp-devel \
               libheif-devel gtest-devel gmock-devel eigen3-devel onnx-devel protobuf-devel \
               openmpi-devel utf8proc-devel libcurl-devel libtiff-devel libcsv-devel \
-              pugixml-devel yaml-cpp-devel
+              pugixml-devel yaml-cpp-devel libpng-devel openssl-devel
   macOS   brew install cmake pkgconf libomp highway fmt nlohmann-json cli11 libexif jpeg-turbo \
               webp libheif googletest eigen onnx protobuf open-mpi utf8proc libtiff libcsv \
-              pugixml yaml-cpp
+              pugixml yaml-cpp libpng openssl
           git clone https://github.com/nothings/stb ~/stb
           export CMAKE_INCLUDE_PATH=~/stb OpenMP_ROOT=$(brew --prefix libomp)
 END

@@ -191,6 +191,12 @@ Predictor Predictor::load(const std::filesystem::path& path, const LoadOptions& 
   if (!options.network && !options.task && info.preprocessing.size != Size2d()) {
     predictor.session_ = std::make_shared<LazySession>();
   }
+  if (!file.from_linnet && info.task == "multilabel" && file.info.classes.size() == 1) {
+    predictor.findings_.push_back(
+        {"one_output",
+         "the weights have one output, which is read as a probability through a sigmoid. If it is "
+         "a number, set \"problem_type\" to \"regression\" in their config.json"});
+  }
   return predictor;
 }
 

@@ -202,6 +202,8 @@ TEST_F(TimmWeights, WithOneOutputMustSayWhatItIs) {
   put_config(R"("problem_type": "regression",)");
   Predictor::load(weights).save(scratch / "saved");
   EXPECT_THAT(Predictor::load(scratch / "saved").predict(shade(0, 0)).values, ElementsAre(3));
+  put_config(R"("problem_type": "multi_label_classification", "label_names": ["rust"],)");
+  EXPECT_EQ(Predictor::load(weights).findings().at(0).kind, "one_output");
 }
 
 TEST(Dinov2Weights, HaveTheTaskOfTheirProblemType) {

@@ -87,7 +87,8 @@ bool weights_lie_in_output(const TrainOptions& options) {
   std::error_code missing;
   const std::filesystem::path weights = std::filesystem::weakly_canonical(options.weights, missing);
   return !options.weights.empty() &&
-         std::filesystem::equivalent(weights.parent_path(), options.out, missing);
+         (std::filesystem::equivalent(weights, options.out, missing) ||
+          std::filesystem::equivalent(weights.parent_path(), options.out, missing));
 }
 
 }  // namespace

@@ -33,15 +33,11 @@ class Embedder {
       const std::vector<std::filesystem::path>& files,
       const std::function<void(std::int64_t done, std::int64_t total)>& on_progress = {}) const;
 
-  /// What `load` had to assume.
-  const std::vector<data::Finding>& findings() const { return findings_; }
-
  private:
   Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing);
 
   deploy::Session session_;
   data::Preprocessing preprocessing_;
-  std::vector<data::Finding> findings_;
 };
 
 }  // namespace linnet

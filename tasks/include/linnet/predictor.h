@@ -74,7 +74,7 @@ class Predictor {
   /// Since the caller may change it, a loaded model predicts through it from then on.
   nn::Module& network() const;
   const std::shared_ptr<const Task>& task() const { return task_; }
-  /// What `load` had to assume.
+  /// How `load` read weights that other tools might read differently.
   const std::vector<data::Finding>& findings() const { return findings_; }
 
  private:
