@@ -4,9 +4,22 @@
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
-#include "data/src/codecs.h"
+#include "pixels/internal/pixels.h"
 
 namespace linnet::data {
+namespace {
+
+/// Turns one entry for each file into one for each of its images. An empty list stays empty.
+template <typename T>
+void repeat_for_pages(std::vector<T>& entries, const std::vector<std::vector<ImageInFile>>& files) {
+  std::vector<T> repeated;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    repeated.insert(repeated.end(), files[i].size(), entries[i]);
+  }
+  entries = std::move(repeated);
+}
+
+}  // namespace
 
 void check_target_count(std::size_t images, std::size_t classes) {
   constexpr std::size_t kMostTargetValues = std::size_t{1} << 27;
@@ -16,21 +29,52 @@ void check_target_count(std::size_t images, std::size_t classes) {
 }
 
 void read_from_files(Catalogue& catalogue, const std::filesystem::path& root) {
+  Source& source = catalogue.source;
+  const std::vector<std::vector<ImageInFile>> files = images_in_files(
+      {source.names.begin(), source.names.end()}, Purpose::Picture, catalogue.targets.pages);
+  std::vector<ImageInFile> images;
+  for (const std::vector<ImageInFile>& own : files) {
+    images.insert(images.end(), own.begin(), own.end());
+  }
+  if (images.size() > files.size()) {
+    if (!source.values.empty()) check_target_count(images.size(), source.classes.size());
+    repeat_for_pages(source.labels, files);
+    repeat_for_pages(source.values, files);
+    repeat_for_pages(source.groups, files);
+    repeat_for_pages(catalogue.parts, files);
+  }
+  read_from_images(catalogue, root, std::move(images));
+}
+
+void read_from_images(Catalogue& catalogue, const std::filesystem::path& root,
+                      std::vector<ImageInFile> images) {
   if (!catalogue.parts.empty()) {
     const Part first = std::ranges::min(catalogue.parts);
     std::ranges::replace(catalogue.parts, first, Part::Train);
   }
-  // Absolute, so that the program may change its working directory.
-  const auto files = std::make_shared<std::vector<std::filesystem::path>>();
+  Source& source = catalogue.source;
+  source.names.resize(images.size());
   const std::filesystem::path start = std::filesystem::current_path();
-  for (const std::string& name : catalogue.source.names) files->push_back(start / name);
-  catalogue.source.read = [files](std::int64_t i) {
-    return decode_any(read_image_bytes((*files)[i]));
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    ImageInFile& image = images[i];
+    source.names[i] = image.name();
+    if (image.page > 0) {
+      // A table's group has all the pages of a file already.
+      source.groups.resize(images.size());
+      if (source.groups[i].empty()) source.groups[i] = image.file;
+      catalogue.label_files.push_back(image.file);
+    }
+    image.file = start / image.file;  // The program may change its working directory.
+  }
+  const auto all = std::make_shared<const std::vector<ImageInFile>>(std::move(images));
+  source.read = [all](std::int64_t i) {
+    Decoded decoded = (*all)[i].decode(Purpose::Picture);
+    return turn_upright(std::move(decoded.pixels), decoded.orientation);
   };
-  catalogue.origin.key = [files, base = start / root](std::int64_t i) {
-    return (*files)[i].lexically_relative(base).generic_string();
+  catalogue.origin.key = [all, base = start / root](std::int64_t i) {
+    return std::filesystem::path((*all)[i].name()).lexically_relative(base).generic_string();
   };
-  catalogue.origin.bytes = [files](std::int64_t i) { return read_image_bytes((*files)[i]); };
+  catalogue.origin.bytes = [all](std::int64_t i) { return (*all)[i].content(); };
 }
 
 void leave_out(Catalogue& catalogue, const std::string& kind, std::string_view what,

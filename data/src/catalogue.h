@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/internal/store.h"
+#include "data/src/codec_pages.h"
 
 namespace linnet::data {
 
@@ -25,8 +26,13 @@ struct Catalogue {
 };
 
 /// Ends a catalogue whose names are paths, by making its source read from them. If no image is for
-/// training, the first part that there is takes that role.
+/// training, the first part that there is takes that role. With `Pages::Images` among its
+/// `targets`, each page of a file becomes an image, with the targets of that file.
 void read_from_files(Catalogue& catalogue, const std::filesystem::path& root);
+/// Ends a catalogue as `read_from_files` does, when its parts and targets are already one for each
+/// of `images`. This names them.
+void read_from_images(Catalogue& catalogue, const std::filesystem::path& root,
+                      std::vector<ImageInFile> images);
 
 /// Lists what is left out both as skipped and as one finding, which starts with their count.
 void leave_out(Catalogue& catalogue, const std::string& kind, std::string_view what,

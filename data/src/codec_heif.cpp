@@ -61,12 +61,17 @@ Decoded decode_heif(Bytes bytes, Purpose purpose) {
   const auto decoded_owner = owning(decoded, heif_image_release);
 
   int stride = 0;
-  const void* pixels = heif_image_get_plane_readonly(decoded, heif_channel_interleaved, &stride);
+  std::uint8_t* pixels = heif_image_get_plane(decoded, heif_channel_interleaved, &stride);
   const Frame frame{.pixels = pixels,
                     .height = heif_image_get_height(decoded, heif_channel_interleaved),
                     .width = heif_image_get_width(decoded, heif_channel_interleaved),
                     .channels = has_alpha ? 4 : 3,
                     .row_stride = stride};
+  if (has_alpha && heif_image_handle_is_premultiplied_alpha(primary) != 0) {
+    for (std::int64_t y = 0; y < frame.height; ++y) {
+      unpremultiply(std::span(pixels + y * stride, 4 * frame.width), 4, 255);
+    }
+  }
   return {flatten(frame, purpose)};
 }
 

@@ -13,40 +13,9 @@
 namespace linnet::data {
 namespace {
 
-struct JpegOutline {
-  Metadata metadata;
-  std::size_t scan = 0;  ///< Where the first scan starts.
-};
-
-/// Walks the segments before the first scan, passing over stray bytes between them.
-JpegOutline outline_jpeg(Bytes bytes) {
-  JpegOutline outline;
-  for (std::size_t at = 2; at + 4 <= bytes.size();) {
-    const int marker = bytes[at + 1];
-    const bool has_length = marker >= 0xC0 && marker != 0xFF && (marker < 0xD0 || marker > 0xD9);
-    if (bytes[at] != 0xFF || !has_length) {
-      ++at;
-      continue;
-    }
-    if (marker == 0xDA) {
-      outline.scan = at;
-      return outline;
-    }
-    const std::size_t length = bytes[at + 2] << 8 | bytes[at + 3];
-    if (at + 2 + length > bytes.size()) break;
-    if (marker == 0xE1 && length > 2) {
-      const std::string_view block = as_text(bytes.subspan(at + 4, length - 2));
-      Metadata& metadata = outline.metadata;
-      // The first EXIF block that has an orientation counts.
-      if (block.starts_with("Exif") && Metadata{metadata.exif}.orientation() == 0) {
-        metadata.exif = block;
-      }
-      if (block.starts_with("http://ns.adobe.com/xap/1.0/")) metadata.xmp = block;
-    }
-    at += 2 + length;
-  }
-  fail("JPEG: the file is cut off before its pixels");
-}
+constexpr int kJpegMetadataMarker = JPEG_APP0 + 1;  ///< EXIF and XMP are both in APP1 segments.
+/// libjpeg goes through its list of saved segments for each that it adds, which is quadratic.
+constexpr int kMaxJpegMetadataSegments = 4096;
 
 /// libjpeg reports failure by a long jump, which must not pass over a destructor. So each call goes
 /// through `guarded`, which turns the jump into an Error.
@@ -62,10 +31,11 @@ class JpegReader {
   JpegReader& operator=(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&info_); }
 
-  Image read(Bytes bytes) {
+  Decoded read(Bytes bytes) {
     guarded([&] {
       jpeg_create_decompress(&info_);
       jpeg_mem_src(&info_, bytes.data(), bytes.size());
+      jpeg_save_markers(&info_, kJpegMetadataMarker, 0xFFFF);
       jpeg_read_header(&info_, TRUE);
       needs_end_marker_ = jpeg_has_multiple_scans(&info_) || info_.arith_code;
     });
@@ -73,6 +43,7 @@ class JpegReader {
     check_size("JPEG", size);
     const int stored = info_.num_components;
     if (stored == 2 || stored > 4) fail("JPEG: {} colour components are not supported", stored);
+    const int orientation = metadata().orientation();
 
     Image image(size, stored == 1 ? 1 : 3);
     std::vector<std::uint8_t> inks(stored == 4 ? 4 * size.width : 0);
@@ -86,7 +57,7 @@ class JpegReader {
         inks_to_rgb(inks, row);
       }
     });
-    return image;
+    return {std::move(image), orientation};
   }
 
  private:
@@ -94,6 +65,17 @@ class JpegReader {
   void guarded(const Calls& calls) {
     if (setjmp(jump_) != 0) fail("JPEG: {}", std::string_view(message_));
     calls();
+  }
+
+  Metadata metadata() const {
+    Metadata found;
+    for (const auto* saved = info_.marker_list; saved != nullptr; saved = saved->next) {
+      const std::string_view block = as_text({saved->data, saved->data_length});
+      // The first EXIF block that has an orientation counts.
+      if (block.starts_with("Exif") && Metadata{found.exif}.orientation() == 0) found.exif = block;
+      if (block.starts_with("http://ns.adobe.com/xap/1.0/")) found.xmp = block;
+    }
+    return found;
   }
 
   /// CMYK is stored inverted, with 255 for no ink.
@@ -112,11 +94,17 @@ class JpegReader {
   /// After most warnings libjpeg makes up grey pixels and carries on; only a few lose nothing. A
   /// single Huffman scan that is cut short raises a warning of its own, so it needs no end marker.
   static void on_message(j_common_ptr info, int level) {
+    auto* reader = static_cast<JpegReader*>(info->client_data);
     const int code = info->err->msg_code;
-    const bool harmless =
-        level >= 0 || code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
-        code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
-        (code == JWRN_JPEG_EOF && !static_cast<JpegReader*>(info->client_data)->needs_end_marker_);
+    if (code == JTRC_MISC_MARKER && info->err->msg_parm.i[0] == kJpegMetadataMarker &&
+        ++reader->metadata_segments_ > kMaxJpegMetadataSegments) {
+      std::snprintf(reader->message_, sizeof(reader->message_),
+                    "its EXIF and XMP segments are past the limit of %d", kMaxJpegMetadataSegments);
+      std::longjmp(reader->jump_, 1);
+    }
+    const bool harmless = level >= 0 || code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
+                          code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
+                          (code == JWRN_JPEG_EOF && !reader->needs_end_marker_);
     if (!harmless) give_up(info);
   }
 
@@ -125,13 +113,11 @@ class JpegReader {
   std::jmp_buf jump_ = {};
   char message_[JMSG_LENGTH_MAX] = {};
   bool needs_end_marker_ = true;
+  int metadata_segments_ = 0;
 };
 
 }  // namespace
 
-Decoded decode_jpeg(Bytes bytes, Purpose /*purpose*/) {
-  const JpegOutline outline = outline_jpeg(bytes);
-  return {JpegReader().read(bytes), outline.metadata.orientation()};
-}
+Decoded decode_jpeg(Bytes bytes, Purpose /*purpose*/) { return JpegReader().read(bytes); }
 
 }  // namespace linnet::data

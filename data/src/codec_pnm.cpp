@@ -37,9 +37,9 @@ Decoded decode_pnm(Bytes bytes, Purpose purpose) {
   if (white < 1 || white > 65535) fail("PGM or PPM: white is {}, but must be 1 to 65535", white);
   const int value_bytes = white < 256 ? 1 : 2;
   const std::int64_t raster_bytes = height * width * channels * value_bytes;
-  if (std::ssize(rest) <= raster_bytes) {
-    fail("PGM or PPM: the file is cut off");
-  }
+  // A plain value takes a space and a digit, so neither form decodes to more bytes than it has.
+  const std::int64_t least_bytes = is_plain ? 2 * height * width * channels : 1 + raster_bytes;
+  if (std::ssize(rest) < least_bytes) fail("PGM or PPM: the file is cut off");
 
   Image image({height, width}, channels, 8 * value_bytes);
   // After one space, or the two of a Windows line ending.

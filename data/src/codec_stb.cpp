@@ -14,7 +14,6 @@
 #define STBI_NO_STDIO
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
-#define STBI_ONLY_PNG
 #include <stb_image.h>
 
 #define STB_IMAGE_WRITE_IMPLEMENTATION
@@ -67,23 +66,19 @@ Decoded decode_with_stb(Bytes bytes, Purpose purpose) {
     // A BMP holds at least a bit for each pixel, and stb would make up all that are missing.
     if (bytes[0] == 'B' && rows * width / 8 > length) fail("the file is cut off");
   }
-  const int bits = stbi_is_16_bit_from_memory(bytes.data(), length) != 0 ? 16 : 8;
 
   // Always with alpha, since the header does not tell of a colour that is marked transparent.
-  const int wanted = channels <= 2 ? 2 : 4;
+  constexpr int kRgba = 4;
   StbInput input{bytes};
-  const auto load = [&](auto function) -> void* {
-    return function(&kStbCallbacks, &input, &width, &height, &channels, wanted);
-  };
   const std::unique_ptr<void, decltype(&stbi_image_free)> pixels(
-      bits == 16 ? load(stbi_load_16_from_callbacks) : load(stbi_load_from_callbacks),
+      stbi_load_from_callbacks(&kStbCallbacks, &input, &width, &height, &channels, kRgba),
       stbi_image_free);
   if (input.ran_out) fail("the file is cut off");
   if (!pixels) {
     const char* reason = stbi_failure_reason();
     fail("damaged or unsupported: {}", reason != nullptr ? reason : "no reason given");
   }
-  return {flatten({pixels.get(), height, width, wanted, bits}, purpose)};
+  return {flatten({pixels.get(), height, width, kRgba}, purpose)};
 }
 
 std::vector<std::uint8_t> encode_png(const Image& image) {

@@ -16,17 +16,22 @@ struct Format {
   std::string_view name;
   std::size_t offset;
   std::string_view signature;
-  Decoded (*decode)(Bytes, Purpose);  ///< Null if this build lacks `library`.
+  Decoded (*decode)(Bytes, Purpose, Pages);  ///< Null if this build lacks `library`.
   std::string_view library = {};
 };
 
+template <Decoded (*decode)(Bytes, Purpose)>
+Decoded without_pages(Bytes bytes, Purpose purpose, Pages /*pages*/) {
+  return decode(bytes, purpose);
+}
+
 #ifdef LINNET_WITH_WEBP
-constexpr auto kWebpDecoder = decode_webp;
+constexpr auto kWebpDecoder = without_pages<decode_webp>;
 #else
 constexpr auto kWebpDecoder = nullptr;
 #endif
 #ifdef LINNET_WITH_HEIF
-constexpr auto kHeifDecoder = decode_heif;
+constexpr auto kHeifDecoder = without_pages<decode_heif>;
 #else
 constexpr auto kHeifDecoder = nullptr;
 #endif
@@ -38,10 +43,10 @@ constexpr auto kTiffDecoder = nullptr;
 
 // Videos have an "ftyp" box too, so the start of the brand is part of those signatures.
 constexpr Format kFormats[] = {
-    {"jpeg", 0, "\xFF\xD8\xFF", decode_jpeg},
-    {"png", 0, "\x89PNG\r\n\x1A\n", decode_png},
-    {"bmp", 0, "BM", decode_bmp},
-    {"gif", 0, "GIF8", decode_with_stb},
+    {"jpeg", 0, "\xFF\xD8\xFF", without_pages<decode_jpeg>},
+    {"png", 0, "\x89PNG\r\n\x1A\n", without_pages<decode_png>},
+    {"bmp", 0, "BM", without_pages<decode_bmp>},
+    {"gif", 0, "GIF8", without_pages<decode_with_stb>},
     {"webp", 8, "WEBP", kWebpDecoder, "libwebp"},
     {"heic", 4, "ftyphe", kHeifDecoder, "libheif"},
     {"heic", 4, "ftypmif1", kHeifDecoder, "libheif"},
@@ -51,10 +56,10 @@ constexpr Format kFormats[] = {
     {"tiff", 0, "II+", kTiffDecoder, "libtiff"},
     {"tiff", 0, {"MM\0*", 4}, kTiffDecoder, "libtiff"},
     {"tiff", 0, {"MM\0+", 4}, kTiffDecoder, "libtiff"},
-    {"pnm", 0, "P2", decode_pnm},
-    {"pnm", 0, "P3", decode_pnm},
-    {"pnm", 0, "P5", decode_pnm},
-    {"pnm", 0, "P6", decode_pnm},
+    {"pnm", 0, "P2", without_pages<decode_pnm>},
+    {"pnm", 0, "P3", without_pages<decode_pnm>},
+    {"pnm", 0, "P5", without_pages<decode_pnm>},
+    {"pnm", 0, "P6", without_pages<decode_pnm>},
 };
 constexpr std::int64_t kSignatureBytes = 12;
 
@@ -63,7 +68,7 @@ const Format* find_format(Bytes bytes) {
   for (const Format& format : kFormats) {
     if (!text.substr(std::min(format.offset, text.size())).starts_with(format.signature)) continue;
     // Plain text may well start with two such letters.
-    if (format.decode != decode_pnm || text.find_first_of(" \t\r\n#") == 2) return &format;
+    if (format.name != "pnm" || text.find_first_of(" \t\r\n#") == 2) return &format;
   }
   return nullptr;
 }
@@ -87,15 +92,36 @@ std::vector<std::uint8_t> read_start(const std::filesystem::path& path, std::int
   return bytes;
 }
 
+/// Null if the file is no image, or cannot be read.
+const Format* format_of_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!is_regular_file(path, ignored)) return nullptr;
+  try {
+    return find_format(read_start(path, kSignatureBytes));
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+Image decode_upright(Bytes bytes, Pages pages) {
+  Decoded decoded = decode_stored(bytes, Purpose::Picture, pages);
+  return turn_upright(std::move(decoded.pixels), decoded.orientation);
+}
+
 }  // namespace
 
 bool has_image_signature(const std::filesystem::path& path) {
-  std::error_code ignored;
-  try {
-    return is_regular_file(path, ignored) &&
-           find_format(read_start(path, kSignatureBytes)) != nullptr;
-  } catch (const Error&) {
-    return false;
+  return format_of_file(path) != nullptr;
+}
+
+bool has_tiff_signature(const std::filesystem::path& path) {
+  const Format* format = format_of_file(path);
+  return format != nullptr && format->name == "tiff";
+}
+
+void check_image_file_size(std::int64_t bytes) {
+  if (bytes > kMaxImageFileBytes) {
+    fail("the file's {} bytes are past the limit of {}", bytes, kMaxImageFileBytes);
   }
 }
 
@@ -105,23 +131,16 @@ std::vector<std::uint8_t> read_image_bytes(const std::filesystem::path& path) {
   const auto size = static_cast<std::int64_t>(file_size(path, error));
   if (error) fail("cannot open the file: {}", error.message());
   require_format(read_start(path, kSignatureBytes));
-  if (size > kMaxImageFileBytes) {
-    fail("the file's {} bytes are past the limit of {}", size, kMaxImageFileBytes);
-  }
+  check_image_file_size(size);
   return read_start(path, size);
 }
 
-Decoded decode_stored(Bytes bytes, Purpose purpose) {
+Decoded decode_stored(Bytes bytes, Purpose purpose, Pages pages) {
   const Format& format = require_format(bytes);
   if (format.decode == nullptr) {
     fail("{} needs {}, which was not found when Linnet was built", format.name, format.library);
   }
-  return format.decode(bytes, purpose);
-}
-
-Image decode_any(Bytes bytes) {
-  Decoded decoded = decode_stored(bytes, Purpose::Picture);
-  return turn_upright(std::move(decoded.pixels), decoded.orientation);
+  return format.decode(bytes, purpose, pages);
 }
 
 Image flatten(const Frame& frame, Purpose purpose) {
@@ -149,20 +168,20 @@ Image flatten(const Frame& frame, Purpose purpose) {
   return mask;
 }
 
-Image read_image(const std::filesystem::path& path) {
+Image read_image(const std::filesystem::path& path, Pages pages) {
   try {
-    return decode_any(read_image_bytes(path));
+    return decode_upright(read_image_bytes(path), pages);
   } catch (const Error& error) {
     fail("read_image: {}: {}", path.string(), error.what());
   }
 }
 
-Image decode_image(std::span<const std::uint8_t> bytes) {
+Image decode_image(std::span<const std::uint8_t> bytes, Pages pages) {
   if (std::ssize(bytes) > kMaxImageFileBytes) {
     fail("decode_image: {} bytes are past the limit of {}", bytes.size(), kMaxImageFileBytes);
   }
   try {
-    return decode_any(bytes);
+    return decode_upright(bytes, pages);
   } catch (const Error& error) {
     fail("decode_image: {}", error.what());
   }

@@ -1,3 +1,4 @@
+#include "data/src/codecs.h"
 #include "tests/data/file_formats.h"
 
 #if __has_include(<libheif/heif_version.h>)
@@ -224,7 +225,123 @@ TEST(Decode, AlphaIsLaidOverWhite) {
 TEST(Decode, ADamagedPngIsRefused) {
   File png = encode_png(noise_image(16, 3, 1));
   png[png.size() / 2] ^= 1;
-  EXPECT_ERROR(decode_image(png), "IDAT chunk is damaged");
+  EXPECT_ERROR(decode_image(png), "PNG: the file is damaged (IDAT");
+}
+
+/// With these chunks between the header and the pixels.
+File with_png_chunks(File png, const std::vector<File>& chunks) {
+  const File all = file_of(chunks);
+  png.insert(png.begin() + 33, all.begin(), all.end());
+  return png;
+}
+
+TEST(Decode, APngsChecksumsMatterOnlyForItsPixels) {
+  const File png = png_row(2, 8, 0, {1, 2});
+  const auto with_flipped = [](File file, std::size_t from_end) {
+    file[file.size() - from_end] ^= 1;
+    return file;
+  };
+  EXPECT_ERROR(decode_image(with_flipped(png, 13)), "IDAT: CRC error");
+  const File comment = with_flipped(png_chunk("tEXt", {'a', 0, 'b'}), 1);
+  const File profile = png_chunk("iCCP", File(9'000'000));
+  testing::internal::CaptureStderr();
+  EXPECT_THAT(levels_of(decode_image(with_flipped(png, 1))), ElementsAre(1, 2));
+  EXPECT_THAT(
+      levels_of(decode_image(with_png_chunks(png, {comment, profile, png_chunk("tRNS", {0})}))),
+      ElementsAre(1, 2));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+}
+
+TEST(Decode, AnExifChunkTurnsAPngWithOrWithoutItsPrefix) {
+  const File segment = with_orientation({0, 0}, 3);
+  for (const int start : {6, 12}) {
+    const File exif = png_chunk("eXIf", {segment.begin() + start, segment.end()});
+    EXPECT_THAT(levels_of(decode_image(with_png_chunks(png_row(2, 8, 0, {1, 2}), {exif}))),
+                ElementsAre(2, 1));
+  }
+}
+
+TEST(Decode, APngMaskKeepsItsNumbers) {
+  const File indexed = with_png_chunks(
+      png_row(3, 2, 3, {0b10'00'01'00}),
+      {png_chunk("PLTE", {1, 2, 3, 4, 5, 6, 7, 8, 9}), png_chunk("tRNS", {255, 0})});
+  const Decoded mask = decode_stored(indexed, Purpose::Mask);
+  EXPECT_THAT(levels_of(mask.pixels), ElementsAre(2, 0, 1));
+  EXPECT_THAT(mask.palette, ElementsAre(0x010203, 0x040506, 0x070809));
+  EXPECT_THAT(levels_of(decode_image(indexed)), ElementsAre(7, 8, 9, 1, 2, 3, 255, 255, 255));
+  const File shallow = png_row(3, 2, 0, {0b10'00'11'00});
+  EXPECT_THAT(levels_of(decode_stored(shallow, Purpose::Mask).pixels), ElementsAre(2, 0, 3));
+  EXPECT_THAT(levels_of(decode_image(shallow)), ElementsAre(170, 0, 255));
+}
+
+TEST(Decode, MetadataPastItsLimitIsRefused) {
+  const File text = png_chunk("zTXt", file_of({{'a', 0, 0}, deflated(File(7'000'000, 'x'))}));
+  EXPECT_ERROR(decode_image(with_png_chunks(png_row(1, 8, 0, {1}), std::vector(10, text))),
+               "text is past the limit");
+  File jpeg = encode_jpeg(quarters());
+  const File segments = file_of(std::vector(4097, File{0xFF, 0xE1, 0, 3, 0}));
+  jpeg.insert(jpeg.begin() + 2, segments.begin(), segments.end());
+  EXPECT_ERROR(decode_image(jpeg), "segments are past the limit of 4096");
+}
+
+TEST(Decode, PremultipliedAlphaInAvifCountsOnce) {
+  if (!can_decode("premultiplied.avif")) GTEST_SKIP() << "built without libheif";
+  const std::vector<int> levels = levels_of(decode_image(sample_file("premultiplied.avif")));
+  EXPECT_NEAR(levels[0], 255, 2);
+  EXPECT_NEAR(levels[1], 127, 2);
+}
+
+using TiffAlpha = WithTiff;
+
+TEST_F(TiffAlpha, CountsOnce) {
+  const auto levels = [](const TiffPage& page) {
+    return levels_of(decode_image(tiff_file({page})));
+  };
+  EXPECT_THAT(levels({1, {128, 0, 64, 128}, 2, {1}}), ElementsAre(255, 127, 191));
+  EXPECT_THAT(levels({1, {255, 0, 128, 128}, 2, {2}}), ElementsAre(255, 127, 191));
+  EXPECT_THAT(levels({1, {64, 128}, 1, {1}}), ElementsAre(191));
+  EXPECT_THAT(levels({1, {64, 128}, 0, {1}}), ElementsAre(191));
+  EXPECT_THAT(levels({1, {0, 128, 128, 0, 128}, 5, {1}}), ElementsAre(255, 127, 127));
+  EXPECT_THAT(levels({1, {0, 255, 255, 0, 128}, 5, {2}}), ElementsAre(255, 127, 127));
+  std::vector<std::uint16_t> palette(3 * 256);
+  palette[1] = 128 * 257;  // The red of index 1.
+  EXPECT_THAT(levels({1, {1, 128}, 3, {1}, 0, palette}), ElementsAre(255, 127, 127));
+  EXPECT_THAT(levels({1, {1, 128}, 3, {2}, 0, palette}), ElementsAre(191, 127, 127));
+}
+
+TEST_F(TiffAlpha, AnyOtherExtraBandIsRefused) {
+  EXPECT_ERROR(decode_image(tiff_file({{1, File(2), 1, {0}}})), "it has 2 bands");
+  EXPECT_ERROR(decode_image(tiff_file({{1, File(3), 1, {2, 0}}})), "it has 3 bands");
+  EXPECT_ERROR(decode_image(tiff_file({{1, File(4), 2, {0}}})), "it has 4 bands");
+  EXPECT_ERROR(decode_image(tiff_file({{1, File(4), 2}})), "it has 4 bands");
+  EXPECT_ERROR(decode_image(tiff_file({{1, File(4), 1, {0, 0, 0}}})), "it has 4 bands");
+  EXPECT_ERROR(decode_image(tiff_file({{1, File(5), 2, {0, 2}}})), "it has 5 bands");
+  EXPECT_ERROR(decode_image(tiff_file({{1, File(5), 5, {0}}})), "it has 5 bands");
+  EXPECT_THAT(levels_of(decode_image(tiff_file({{1, {1, 2, 3}, 1, {0, 0}}}))),
+              ElementsAre(1, 2, 3));
+  EXPECT_THAT(levels_of(decode_image(tiff_file({{1, {1, 2, 3, 255}, 1, {0, 0, 2}}}))),
+              ElementsAre(1, 2, 3));
+}
+
+TEST_F(TiffAlpha, DataThatIsMarkedAsAlphaIsRefused) {
+  // The fourth band of a 16x16 picture of one grey follows the column.
+  const auto error_with = [](std::uint16_t kind, std::uint8_t grey, int (*band)(int)) {
+    TiffPage page{16, File(16 * 16 * 4, grey), 2, {kind}};
+    for (int i = 0; i < 16 * 16; ++i) page.samples[4 * i + 3] = band(i % 16);
+    return error_of([&] { decode_image(tiff_file({page})); });
+  };
+  const auto infrared = [](int x) { return x < 8 ? 60 : 180; };
+  EXPECT_THAT(error_with(2, 50, infrared), HasSubstr("it has 4 bands"));
+  EXPECT_THAT(error_with(1, 100, infrared), HasSubstr("it has 4 bands"));
+  EXPECT_THAT(error_with(2, 50, [](int x) { return x < 8 ? 0 : 90 + x % 2 * 9; }),
+              HasSubstr("it has 4 bands"));
+  EXPECT_EQ(error_with(1, 50, infrared), "no error");
+  EXPECT_EQ(error_with(2, 50, [](int) { return 128; }), "no error");
+  EXPECT_EQ(error_with(2, 50, [](int x) { return 17 * x; }), "no error");
+  EXPECT_EQ(error_with(2, 50, [](int x) { return x % 4 == 0   ? 0
+                                                 : x % 4 == 2 ? 255
+                                                              : 99; }),
+            "no error");
 }
 
 TEST(Decode, HugeImagesAreRefusedByTheirHeader) {
@@ -237,6 +354,7 @@ TEST(Decode, HugeImagesAreRefusedByTheirHeader) {
     EXPECT_ERROR(decode_image(file), "past the limit of 134217728 pixels");
   }
   EXPECT_ERROR(decode_image(bmp_file(11000, 11000, 9)), "cut off");
+  EXPECT_ERROR(decode_image(png_row(11000, 16, 6, {}, 11000)), "cut off");
 }
 
 TEST(Decode, ContentDecidesTheFormat) {
@@ -308,6 +426,10 @@ TEST(Decode, PgmAndPpmScaleToTheirOwnWhite) {
   EXPECT_THAT(deep.values<std::uint16_t>(), ElementsAre(65535, 4369));
   EXPECT_ERROR(decode_image(bytes_of("P5 2 2 255\nabc")), "cut off");
   EXPECT_ERROR(decode_image(bytes_of("P5 99999 99999 255\n")), "past the limit");
+  EXPECT_ERROR(decode_image(bytes_of("P6 11000 11000 65535\nabc")), "cut off");
+  EXPECT_ERROR(decode_image(bytes_of("P3 11000 11000 65535\n1 2 3")), "cut off");
+  EXPECT_THAT(decode_image(bytes_of("P2 2 1 65535 0 7")).values<std::uint16_t>(),
+              ElementsAre(0, 7));
   EXPECT_ERROR(decode_image(bytes_of("P50 is a percentile")), "not a JPEG");
 }
 

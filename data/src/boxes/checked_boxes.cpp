@@ -76,9 +76,12 @@ std::vector<StoredFrame> read_frames(const std::vector<AnnotatedImage>& images,
   for_each_image(std::ssize(images), [&](std::int64_t i, int worker) {
     try {
       if (!images[i].image.empty() && !images[i].objects.empty()) {
-        const Decoded image = decode_stored(read_image_bytes(images[i].image), Purpose::Picture);
+        const Decoded image = decode_stored(read_image_bytes(images[i].image), Purpose::Picture,
+                                            options.targets.pages);
         frames[i] = {image.pixels.size(), image.orientation};
       }
+    } catch (const AmbiguousImage& error) {
+      fail("{}: {}", images[i].image.string(), error.what());
     } catch (const Error&) {
       frames[i] = {};  // Opening reports it.
     }
@@ -222,6 +225,11 @@ std::string describe_fault(const AnnotatedImage& image, const std::string& cause
 }
 
 std::vector<CheckedImage> check_boxes(Annotations& all, const OpenOptions& options) {
+  if (options.targets.pages == Pages::Images) {
+    fail(
+        "--pages images does not go with boxes or polygons, since they do not say which page they "
+        "are on. Give --pages first or --pages channels, or save each page as a file");
+  }
   const std::vector<StoredFrame> frames = read_frames(all.images, options);
   BoxChecker checker(all, tool_ignored_exif(all.images, frames));
   std::vector<CheckedImage> checked;

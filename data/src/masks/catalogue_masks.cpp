@@ -19,13 +19,13 @@ enum class Drawn { Plainly, AsStored, Upright, Either };
 
 struct MaskFile {
   /// As it is stored.
-  Decoded read() const {
-    return pair.draw ? Decoded{pair.draw(size)}
-                     : decode_stored(read_image_bytes(pair.mask), Purpose::Mask);
-  }
+  Decoded read() const { return draw ? Decoded{draw(size)} : mask.decode(Purpose::Mask); }
 
-  MaskPair pair;
-  Size2d size = {};  ///< Of the upright image.
+  ImageInFile image;
+  ImageInFile mask;
+  Part part;
+  std::function<Image(Size2d)> draw = {};  ///< See `MaskPair`.
+  Size2d size = {};                        ///< Of the upright image.
   int orientation = 0;
   Drawn drawn = Drawn::Plainly;
   MaskCensus census = {};
@@ -34,11 +34,11 @@ struct MaskFile {
 
 /// A mask that states no orientation has its image's, unless its shape shows that it is upright.
 void inspect(MaskFile& file) {
-  const Decoded image = decode_stored(read_image_bytes(file.pair.image), Purpose::Picture);
+  const Decoded image = file.image.decode(Purpose::Picture);
   file.size = upright_size(image.pixels.size(), image.orientation);
   try {
     const Decoded mask = file.read();
-    const bool states_none = mask.orientation == 0 && !file.pair.draw;
+    const bool states_none = mask.orientation == 0 && !file.draw;
     const bool follows = states_none && mask.pixels.size() == image.pixels.size();
     file.orientation = follows ? image.orientation : mask.orientation;
     const Size2d size = upright_size(mask.pixels.size(), file.orientation);
@@ -49,9 +49,9 @@ void inspect(MaskFile& file) {
     }
     if (size != file.size)
       fail("it is {}, but the image is {}", describe(size), describe(file.size));
-    file.census = MaskCensus::of(file.pair.mask, mask);
+    file.census = MaskCensus::of(file.mask.name(), mask);
   } catch (const Error& error) {
-    fail("its mask {}: {}", file.pair.mask.string(), error.what());
+    fail("its mask {}: {}", file.mask.name(), error.what());
   }
 }
 
@@ -70,8 +70,34 @@ void settle_orientations(std::vector<MaskFile>& files) {
         "{} images are stored turned, such as {}, and nothing shows which way their masks were "
         "drawn. If on the upright pictures, save those upright (mogrify -auto-orient); if on the "
         "stored ones, remove their EXIF orientation (exiftool -Orientation=)",
-        count(Drawn::Either), file.pair.image.string());
+        count(Drawn::Either), file.image.name());
   }
+}
+
+/// One for each pair, or with `Pages::Images` one for each page of an image and that of its mask.
+std::vector<MaskFile> pair_pages(std::vector<MaskPair> pairs, Pages pages) {
+  const auto images_of = [&](std::filesystem::path MaskPair::*member, Purpose purpose) {
+    std::vector<std::filesystem::path> paths(pairs.size());
+    std::ranges::transform(pairs, paths.begin(), member);
+    return images_in_files(paths, purpose, pages);
+  };
+  const auto all_images = images_of(&MaskPair::image, Purpose::Picture);
+  const auto all_masks = images_of(&MaskPair::mask, Purpose::Mask);
+  std::vector<MaskFile> files;
+  files.reserve(pairs.size());
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    const std::vector<ImageInFile>& images = all_images[i];
+    const std::vector<ImageInFile>& masks = all_masks[i];
+    if (images.size() != masks.size() && !images[0].is_damaged && !masks[0].is_damaged) {
+      fail("--pages images needs a mask for each page, but {} has {} pages and {} has {}",
+           pairs[i].image.string(), images.size(), pairs[i].mask.string(), masks.size());
+    }
+    for (std::size_t page = 0; page < std::min(images.size(), masks.size()); ++page) {
+      files.push_back({images[page], masks[page], pairs[i].part});
+    }
+    files.back().draw = std::move(pairs[i].draw);
+  }
+  return files;
 }
 
 std::vector<MaskFile> readable_pairs(MaskSet& set, const OpenOptions& options) {
@@ -84,9 +110,7 @@ std::vector<MaskFile> readable_pairs(MaskSet& set, const OpenOptions& options) {
   leave_out(set.catalogue, "unpaired", "files have no partner of their name", set.unpaired);
   std::ranges::stable_sort(set.pairs, {},
                            [](const MaskPair& pair) { return std::tie(pair.part, pair.image); });
-  std::vector<MaskFile> files;
-  files.reserve(set.pairs.size());
-  for (MaskPair& pair : set.pairs) files.push_back({std::move(pair)});
+  std::vector<MaskFile> files = pair_pages(std::move(set.pairs), options.targets.pages);
 
   std::atomic<std::int64_t> done = 0;
   for_each_image(std::ssize(files), [&](std::int64_t i, int worker) {
@@ -100,7 +124,7 @@ std::vector<MaskFile> readable_pairs(MaskSet& set, const OpenOptions& options) {
   });
   std::vector<Skipped> bad;
   std::erase_if(files, [&](const MaskFile& file) {
-    if (!file.failure.empty()) bad.push_back({file.pair.image, file.failure});
+    if (!file.failure.empty()) bad.push_back({file.image.name(), file.failure});
     return !file.failure.empty();
   });
   if (bad.size() > files.size()) {
@@ -121,7 +145,7 @@ double tile_scale_for(const std::vector<MaskFile>& files, const TargetFormat& fo
   std::vector<MaskCensus> masks;
   std::vector<std::int64_t> areas;
   for (const MaskFile& file : files) {
-    if (file.pair.part != files[0].pair.part) continue;
+    if (file.part != files[0].part) continue;
     areas.push_back(file.size.height * file.size.width);
     masks.push_back(file.census);
   }
@@ -206,10 +230,12 @@ Catalogue catalogue_masks(MaskSet set, const FileList& list, const OpenOptions& 
   if (options.classes.size() == source.classes.size()) source.classes = options.classes;
   check_target_count(files.size(), source.classes.size());
 
+  std::vector<ImageInFile> images;
+  images.reserve(files.size());
   for (const MaskFile& file : files) {
-    source.names.push_back(file.pair.image);
-    catalogue.parts.push_back(file.pair.part);
-    catalogue.label_files.push_back(file.pair.mask);
+    images.push_back(file.image);
+    catalogue.parts.push_back(file.part);
+    catalogue.label_files.push_back(file.mask.file);
     std::vector<double>& counts = source.values.emplace_back(source.classes.size());
     try {
       for (const auto& [number, value] : file.census.coded(format.mask_coding)) {
@@ -217,7 +243,7 @@ Catalogue catalogue_masks(MaskSet set, const FileList& list, const OpenOptions& 
         if (label != kIgnoredPixel) counts[label] += static_cast<double>(value.pixels);
       }
     } catch (const Error& error) {
-      fail("{}: {}", file.pair.mask.string(), error.what());
+      fail("{}: {}", file.mask.name(), error.what());
     }
   }
   catalogue.tile_scale = tile_scale_for(files, format, options.preprocessing.size);
@@ -225,13 +251,13 @@ Catalogue catalogue_masks(MaskSet set, const FileList& list, const OpenOptions& 
   for (MaskFile& file : files) {
     catalogue.origin.mask_digests.push_back(file.census.digest);
     file.census = {};
-    if (!file.pair.draw) file.pair.mask = std::filesystem::absolute(file.pair.mask);
+    if (!file.draw) file.mask.file = std::filesystem::absolute(file.mask.file);
   }
   source.read_mask = [masks = std::make_shared<const std::vector<MaskFile>>(std::move(files)),
                       format](std::int64_t i) {
     return turn_upright(classes_of((*masks)[i].read(), format), (*masks)[i].orientation);
   };
-  read_from_files(catalogue, list.root());
+  read_from_images(catalogue, list.root(), std::move(images));
   return std::move(catalogue);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/size2d.h>
+#include <linnet/targets.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -62,9 +63,10 @@ class Image {
 // Reading and writing files takes linnet::data, which linnet::runtime leaves out.
 
 /// Decodes any of `image_formats`, chosen by content, and turns the image upright. A damaged or
-/// cut-off file is an Error.
-Image read_image(const std::filesystem::path& path);
-Image decode_image(std::span<const std::uint8_t> bytes);
+/// cut-off file is an Error. So is a TIFF file with several pages, unless `pages` is `First` or
+/// `Channels`.
+Image read_image(const std::filesystem::path& path, Pages pages = Pages::Refuse);
+Image decode_image(std::span<const std::uint8_t> bytes, Pages pages = Pages::Refuse);
 
 /// "jpeg", "png", "bmp" and "gif"; then "webp", "heic", "avif" and "tiff" if this build has their
 /// libraries; and "pnm", for PGM and PPM.
