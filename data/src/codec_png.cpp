@@ -106,10 +106,12 @@ class PngReader {
 #endif
     // Colour profiles and the like are skipped. eXIf is kept as it is, since libpng's own handler
     // drops one that starts with "Exif", as some encoders write it.
-    const auto names = [](const char* list) { return reinterpret_cast<png_const_bytep>(list); };
+    const auto handle = [&](const char* chunk, int how) {
+      png_set_keep_unknown_chunks(png_, how, reinterpret_cast<png_const_bytep>(chunk), 1);
+    };
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT, names("tEXt\0zTXt\0iTXt"), 3);
-    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_ALWAYS, names("eXIf"), 1);
+    for (const char* chunk : {"tEXt", "zTXt", "iTXt"}) handle(chunk, PNG_HANDLE_CHUNK_AS_DEFAULT);
+    handle("eXIf", PNG_HANDLE_CHUNK_ALWAYS);
     png_read_info(png_, info_);
   }
 

@@ -221,18 +221,18 @@ void keep_listed(const std::map<std::filesystem::path, Part>& listed, MaskSet& s
   std::erase_if(set.unpaired, [&](const Skipped& file) { return !listed.contains(file.name); });
 }
 
-Catalogue catalogue_masks(MaskSet set, const FileList& list, const OpenOptions& options) {
+Catalogue catalogue_masks(MaskSet set, const FileList& files, const OpenOptions& options) {
   Catalogue& catalogue = set.catalogue;
   TargetFormat& format = catalogue.targets = options.targets;
-  std::vector<MaskFile> files = readable_pairs(set, options);
-  Source& source = catalogue.source = {.classes = settle_legend(files, set, format),
+  std::vector<MaskFile> samples = readable_pairs(set, options);
+  Source& source = catalogue.source = {.classes = settle_legend(samples, set, format),
                                        .target_kind = TargetKind::Mask};
   if (options.classes.size() == source.classes.size()) source.classes = options.classes;
-  check_target_count(files.size(), source.classes.size());
+  check_target_count(samples.size(), source.classes.size());
 
   std::vector<ImageInFile> images;
-  images.reserve(files.size());
-  for (const MaskFile& file : files) {
+  images.reserve(samples.size());
+  for (const MaskFile& file : samples) {
     images.push_back(file.image);
     catalogue.parts.push_back(file.part);
     catalogue.label_files.push_back(file.mask.file);
@@ -246,18 +246,18 @@ Catalogue catalogue_masks(MaskSet set, const FileList& list, const OpenOptions& 
       fail("{}: {}", file.mask.name(), error.what());
     }
   }
-  catalogue.tile_scale = tile_scale_for(files, format, options.preprocessing.size);
+  catalogue.tile_scale = tile_scale_for(samples, format, options.preprocessing.size);
 
-  for (MaskFile& file : files) {
+  for (MaskFile& file : samples) {
     catalogue.origin.mask_digests.push_back(file.census.digest);
     file.census = {};
     if (!file.draw) file.mask.file = std::filesystem::absolute(file.mask.file);
   }
-  source.read_mask = [masks = std::make_shared<const std::vector<MaskFile>>(std::move(files)),
+  source.read_mask = [masks = std::make_shared<const std::vector<MaskFile>>(std::move(samples)),
                       format](std::int64_t i) {
     return turn_upright(classes_of((*masks)[i].read(), format), (*masks)[i].orientation);
   };
-  read_from_images(catalogue, list.root(), std::move(images));
+  read_from_images(catalogue, files.root(), std::move(images));
   return std::move(catalogue);
 }
 
