@@ -132,7 +132,7 @@ bool are_partners(const std::vector<std::pair<fs::path, fs::path>>& pairs) {
   for (std::size_t n = 0, count = std::min(pairs.size(), kPairsDecoded); n < count; ++n) {
     try {
       const auto& [first, second] = pairs[n * pairs.size() / count];
-      const std::array images = {read_image(first), read_image(second)};
+      const std::array images = {read_image(first, Pages::First), read_image(second, Pages::First)};
       glances.push_back({glance_at(images[0]), glance_at(images[1])});
       for (const int side : {0, 1})
         flat[side] += is_flat(images[side]) && !is_flat(images[1 - side]) ? 1 : 0;

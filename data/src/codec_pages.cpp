@@ -151,6 +151,11 @@ std::vector<std::uint8_t> ImageInFile::content() const {
   with_value_type(image, [&]<typename T>(T) {
     const auto* first = reinterpret_cast<const std::uint8_t*>(image.values<T>().data());
     bytes.insert(bytes.end(), first, first + image.values<T>().size_bytes());
+    if (std::ranges::adjacent_find(image.values<T>(), std::not_equal_to()) ==
+        image.values<T>().end()) {
+      const std::string stack = file.parent_path().filename() / file.filename();
+      bytes.insert(bytes.end(), stack.begin(), stack.end());
+    }
   });
   return bytes;
 }

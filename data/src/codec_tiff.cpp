@@ -119,10 +119,10 @@ void straighten_alpha(std::vector<T>& values, int channels, int opaque, TiffBand
   if (!bands.has_alpha) return;
   if (purpose == Purpose::Picture &&
       alpha_is_data(values, channels, opaque, bands.is_premultiplied)) {
-    throw AmbiguousImage(fmt::format(
-        "TIFF: it has {} bands. The last is marked as alpha, but looks like data, such as near "
-        "infrared. {}",
-        bands.colours + 1, kChooseBands));
+    throw AmbiguousImage(
+        fmt::format("TIFF: it has {} bands. The last is marked as alpha, but looks like data, such "
+                    "as near infrared. {}",
+                    bands.colours + 1, kChooseBands));
   }
   if (bands.is_premultiplied) unpremultiply(std::span(values), channels, opaque);
 }
@@ -201,10 +201,10 @@ TiffBands tiff_bands(const TiffFile& file) {
   if (model == PHOTOMETRIC_SEPARATED) colours = 4;
   file.require(samples >= colours);
   if (samples > colours + (has_alpha ? 1 : 0)) {
-    throw AmbiguousImage(fmt::format(
-        "TIFF: it has {} bands, but Linnet reads one or three, beside one that is marked as alpha. "
-        "{}",
-        samples, kChooseBands));
+    throw AmbiguousImage(
+        fmt::format("TIFF: it has {} bands, but Linnet reads one or three, beside one that is "
+                    "marked as alpha. {}",
+                    samples, kChooseBands));
   }
   if (samples == colours) return {colours};
   return {colours, true, extras.back() == EXTRASAMPLE_ASSOCALPHA};

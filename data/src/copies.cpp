@@ -164,8 +164,14 @@ void group_copies(Roster& roster, bool with_related) {
 
   std::map<std::string, std::int64_t> first_named;
   for (std::int64_t i = 0; i < roster.size(); ++i) {
-    groups.join(i, roster.items[i].original);
     const std::string name = roster.all.group(i);
+    // Every scan may have a blank slice, which shows nothing of its patient and so links no two.
+    Item& item = roster.items[i];
+    if (!name.empty() && with_related && item.content != roster.items[item.original].content &&
+        roster.glances[i].sketch.contrast == 0) {
+      item.original = i;
+    }
+    groups.join(i, item.original);
     if (!name.empty()) groups.join(i, first_named.emplace(name, i).first->second);
   }
   for (std::int64_t i = 0; i < roster.size(); ++i) roster.items[i].group = groups.first_of(i);

@@ -69,8 +69,8 @@ std::optional<Finding> clear_training_of_held_out(Roster& roster, bool only_test
         "{}. Without them too little is left to train on, and with them the score would mean "
         "nothing. {}",
         found,
-        is_by_name(roster, leaks) ? "Give --split-column none for a split by group, or --group "
-                                    "none if the groups do not matter"
+        is_by_name(roster, leaks) ? "For a table, give --split-column none for a split by group, "
+                                    "or --group none if the groups do not matter"
                                   : "Open the training images alone, and Linnet holds some out");
   }
   return leave_out(roster, leaks, found + ". They are left out of training");
@@ -114,8 +114,7 @@ std::optional<Finding> clear_of_trained(Roster& roster, Side scored, const Split
       all_told > 0.02 * static_cast<double>(images.size())) {
     fail(
         "{}, and on about {:.0f} more that a model file has no room to list. Use the run's "
-        "checkpoint.safetensors as "
-        "--weights, which lists them all",
+        "checkpoint.safetensors as --weights, which lists them all",
         found, all_told - static_cast<double>(paths.size()));
   }
   if (paths.size() == images.size())

@@ -339,8 +339,8 @@ void Opening::require_mostly_readable(const std::vector<std::string>& failures,
   for (std::size_t label = 0; label < total.size(); ++label) {
     if (2 * std::ssize(bad[label]) <= total[label]) continue;
     fail(
-        "{} of the {} images{} cannot be read, such as {}: {}. Expected whole "
-        "files in one of these formats: {}",
+        "{} of the {} images{} cannot be read, such as {}: {}. Expected whole files in one of "
+        "these formats: {}",
         bad[label].size(), total[label],
         roster_.has_labels() ? fmt::format(" of class '{}'", roster_.all.classes()[label]) : "",
         roster_.all.name(bad[label][0]), failures[bad[label][0]], fmt::join(image_formats(), ", "));
@@ -352,8 +352,8 @@ void Opening::require_two_classes() const {
   if (train.size() == 0) fail("there are no training images");
   if (train.class_counts()[train.label(0)] == train.size()) {
     fail(
-        "all {} training images are of class '{}', such as {}. Expected at least two classes, "
-        "each in a subfolder of its own",
+        "all {} training images are of class '{}', such as {}. Expected at least two classes, each "
+        "in a subfolder of its own",
         train.size(), train.classes()[train.label(0)], train.name(0));
   }
 }

@@ -45,12 +45,11 @@ void review_copies(const Roster& roster, std::vector<Finding>& findings) {
     }
   }
   if (together.count > 0) {
-    findings.push_back(
-        {"copies",
-         fmt::format("{} images are copies or near copies of another, and sit on the same side of "
-                     "the split as it, {}",
-                     std::ssize(together.paths) - together.count, together.examples),
-         together.paths});
+    findings.push_back({"copies",
+                        fmt::format("{} images are copies or near copies of another, and sit on "
+                                    "the same side of the split as it, {}",
+                                    std::ssize(together.paths) - together.count, together.examples),
+                        together.paths});
   }
   if (conflicting.count > 0) {
     findings.push_back({"conflicting_labels",
@@ -76,13 +75,11 @@ void review_scenes(const Roster& roster, std::vector<Finding>& findings) {
     if (other != members.end()) scenes.add(roster, members, *other);
   }
   if (scenes.count == 0) return;
-  findings.push_back(
-      {"scenes",
-       fmt::format(
-           "{} images show only {} scenes, as frames of a clip or edited copies do, and each "
-           "scene stays on one side of the split, {}",
-           scenes.paths.size(), scenes.count, scenes.examples),
-       scenes.paths});
+  findings.push_back({"scenes",
+                      fmt::format("{} images show only {} scenes, as frames of a clip or edited "
+                                  "copies do, and each scene stays on one side of the split, {}",
+                                  scenes.paths.size(), scenes.count, scenes.examples),
+                      scenes.paths});
 }
 
 void review_classes(const Roster& roster, std::vector<Finding>& findings) {

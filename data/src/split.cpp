@@ -152,8 +152,8 @@ std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record) {
   return Finding{
       "changed",
       fmt::format(
-          "the unseen images here are not just the {} that training held out. {} are "
-          "scored, and {} are left out since the model may have trained on them or on a copy",
+          "the unseen images here are not just the {} that training held out. {} are scored, and "
+          "{} are left out since the model may have trained on them or on a copy",
           record.held_out_images(), roster.on(Side::Validation).size(), left_out)};
 }
 

@@ -45,10 +45,8 @@ Survey survey_sample(const Dataset& dataset, std::int64_t count) {
   });
   if (std::ranges::none_of(glances, &Glance::readable)) {
     if (count < dataset.size()) return survey_sample(dataset, dataset.size());
-    fail(
-        "none of the {} images can be read ({}). Expected whole files in one of these "
-        "formats: {}",
-        dataset.size(), cause, fmt::join(image_formats(), ", "));
+    fail("none of the {} images can be read ({}). Expected whole files in one of these formats: {}",
+         dataset.size(), cause, fmt::join(image_formats(), ", "));
   }
   const Dataset sample = dataset.subset(chosen);
   std::iota(chosen.begin(), chosen.end(), 0);

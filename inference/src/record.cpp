@@ -65,7 +65,10 @@ ModelInfo info_of(const Json& record) {
                  .preprocessing = record.at("preprocessing"),
                  .split = record.at("split"),
                  .timm_order = record.value("timm_order", false)};
-  if (!record.contains("task")) return info;
+  if (!record.contains("task")) {
+    info.targets = from_version_2({});
+    return info;
+  }
   info.task = record["task"];
   info.targets = decode_targets(record.at("targets"));
   info.median_image = {record.at("median_image").at(0), record["median_image"].at(1)};

@@ -23,7 +23,7 @@ TaskPrediction predict_pixels(const Predictor& model, const Pixels& pixels,
 TaskPrediction predict_file(const Predictor& model, const std::filesystem::path& path,
                             std::optional<double> threshold) {
   const nb::gil_scoped_release unlocked;
-  return model.predict(data::read_image(path), {threshold});
+  return model.predict(data::read_image(path, model.info().targets.pages), {threshold});
 }
 
 }  // namespace

@@ -16,8 +16,10 @@
 
 namespace linnet {
 
-Embedder::Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing)
-    : session_(graph, {.layout = Layout::ChannelsLast}), preprocessing_(std::move(preprocessing)) {}
+Embedder::Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing, data::Pages pages)
+    : session_(graph, {.layout = Layout::ChannelsLast}),
+      preprocessing_(std::move(preprocessing)),
+      pages_(pages) {}
 
 Embedder Embedder::load(const std::filesystem::path& path, const std::string& model,
                         const data::Preprocessing& preprocessing) {
@@ -31,7 +33,7 @@ Embedder Embedder::load(const std::filesystem::path& path, const std::string& mo
   const auto backbone = nn::create_backbone(file.info.architecture, {0, input.channels});
   nn::load_pretrained(*backbone, training::backbone_weights(file));
   const Tensor example = zeros({1, input.channels, input.size.height, input.size.width});
-  return {deploy::capture(*backbone, example), input};
+  return {deploy::capture(*backbone, example), input, file.info.targets.pages};
 }
 
 Embeddings Embedder::embed(
@@ -47,7 +49,7 @@ Embeddings Embedder::embed(
       const ScopedThreads alone(1);
       for (std::int64_t i = range.begin; i < range.end; ++i) {
         try {
-          images[i] = data::preprocess(data::read_image(files[first + i]), preprocessing_);
+          images[i] = data::preprocess(data::read_image(files[first + i], pages_), preprocessing_);
         } catch (const Error& error) {
           causes[i] = error.what();
         }

@@ -33,9 +33,11 @@ data::Splits calibration_images(const std::filesystem::path& folder, const Predi
     if (!std::filesystem::is_directory(folder)) throw;
     const std::vector<std::filesystem::path> files = data::find_images(folder);
     if (files.empty()) throw;
-    data::Source source{.read = [files](std::int64_t i) { return data::read_image(files[i]); },
-                        .names = {files.begin(), files.end()},
-                        .cache_bytes = 0};
+    const data::Pages pages = as_trained(predictor, options).targets.pages;
+    data::Source source{
+        .read = [files, pages](std::int64_t i) { return data::read_image(files[i], pages); },
+        .names = {files.begin(), files.end()},
+        .cache_bytes = 0};
     std::map<std::string, std::int64_t> labels;
     for (const std::filesystem::path& file : files) {
       const std::string name = *file.parent_path().lexically_relative(folder).begin();

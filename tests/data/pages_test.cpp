@@ -132,6 +132,20 @@ TEST_F(TiffPages, ClassFoldersFollowTheFlag) {
   }
 }
 
+TEST_F(TiffPages, ABlankOneInEveryStackDoesNotJoinTheStacks) {
+  for (int i = 0; i < 10; ++i) {
+    folder_.write(fmt::format("{}/{}.tif", i % 2 == 0 ? "even" : "odd", i),
+                  tiff_file({tiff_page(Image(kSide, 1)), tiff_page(slice(i, 2))}));
+  }
+  OpenOptions options;
+  options.targets.pages = Pages::Images;
+  const Splits splits = open(folder_.path, options);
+  EXPECT_EQ(splits.train.size(), 16);
+  EXPECT_EQ(splits.validation.size(), 4);
+  options.split = splits.split;
+  EXPECT_EQ(open_validation(folder_.path, options).validation.size(), 4);
+}
+
 TEST_F(TiffPages, EachHasItsOwnKeyAndContentAndIsReadAlone) {
   add_class_folders();
   const TiffPage twice = tiff_page(slice(9, 1));

@@ -45,8 +45,7 @@ void settle_unlabelled(Annotations& all, Unlabelled choice) {
   if (choice == Unlabelled::Auto && 3 * paths.size() > all.images.size()) {
     fail(
         "{}. If they show no object, give --unlabelled background; if they are still to be "
-        "labelled, "
-        "--unlabelled skip",
+        "labelled, --unlabelled skip",
         found);
   }
   if (choice == Unlabelled::Skip) std::erase_if(all.images, lacks_labels);

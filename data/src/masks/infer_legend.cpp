@@ -95,10 +95,8 @@ void refuse_instance_numbers(const std::vector<MaskCensus>& masks, const TargetF
   if (counts.size() < 4 || *counts.rbegin() < 5 || 10 * with_gaps > masks.size()) return;
   fail(
       "each mask holds the values 1, 2, 3 and so on, up to {}, so they seem to number instances "
-      "and "
-      "not classes. Give all objects of a class one value. If the values are classes, name them in "
-      "a "
-      "classes.txt, one a line",
+      "and not classes. Give all objects of a class one value. If the values are classes, name "
+      "them in a classes.txt, one a line",
       *counts.rbegin());
 }
 
@@ -112,8 +110,8 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
                                                 : MaskCoding::Levels;
   if (format.mask_coding == MaskCoding::TwoTones) {
     findings.push_back({"blurred_masks",
-                        "the masks are black and white with shades between, as JPEG "
-                        "or resizing leaves them, and are cut at half of white"});
+                        "the masks are black and white with shades between, as JPEG or resizing "
+                        "leaves them, and are cut at half of white"});
   }
   const auto pixels = total_values(masks, format.mask_coding);
   std::vector<std::int64_t>& values = format.mask_values;
@@ -171,10 +169,8 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
                          (seams.size() > 2 && values.size() >= seams.size() + 2 && !are_named))) {
     fail(
         "the values {} are only stray pixels, as JPEG or resizing leaves between the classes, but "
-        "it is unclear which "
-        "class they belong to. Save masks as PNG, and resize them without interpolation. If they "
-        "are classes, name all "
-        "the classes in a classes.txt, one a line",
+        "it is unclear which class they belong to. Save masks as PNG, and resize them without "
+        "interpolation. If they are classes, name all the classes in a classes.txt, one a line",
         list_of(seams, 8));
   }
   // An index stays the class's number, so that predicted masks are like the given ones.

@@ -34,10 +34,11 @@ class Embedder {
       const std::function<void(std::int64_t done, std::int64_t total)>& on_progress = {}) const;
 
  private:
-  Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing);
+  Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing, data::Pages pages);
 
   deploy::Session session_;
   data::Preprocessing preprocessing_;
+  data::Pages pages_;
 };
 
 }  // namespace linnet
