@@ -4,11 +4,9 @@
 #include <linnet/text.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
-#include <system_error>
 
+#include "core/internal/atomic_file.h"
 #include "core/internal/check.h"
 
 namespace linnet::data {
@@ -41,11 +39,16 @@ void write_image(const std::filesystem::path& path, const Image& image) {
   }
   const std::vector<std::uint8_t> bytes =
       extension == ".png" ? encode_png(image) : encode_jpeg(image);
-  std::ofstream file(path, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-  file.close();
-  if (!file) {
-    fail("write_image: cannot write {}: {}", path.string(), std::generic_category().message(errno));
+  try {
+    AtomicFile file(path);
+    file.write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    file.commit();
+  } catch (const Error& error) {
+    // The message ends in the system's cause, after the step that failed.
+    const std::string_view message = error.what();
+    const std::size_t colon = message.rfind(": ");
+    fail("write_image: cannot write {}: {}", path.string(),
+         colon == message.npos ? message : message.substr(colon + 2));
   }
 }
 

@@ -1,8 +1,10 @@
 #include <linnet/output_files.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <fstream>
 #include <iomanip>
+#include <optional>
 #include <system_error>
 #include <utility>
 
@@ -40,7 +42,38 @@ std::map<std::string, std::string> read_output_list(const fs::path& folder) {
   return checksums;
 }
 
+/// After a failure the list is as it was, since half a line would garble the next one.
+void add_to_output_list(const fs::path& file, const std::string& checksum) {
+  const fs::path path = file.parent_path() / kOutputListName;
+  std::error_code error;
+  const std::uintmax_t size = is_regular_file(path, error) ? file_size(path, error) : 0;
+  std::ofstream list(path, std::ios::binary | std::ios::app);
+  list << checksum << ' ' << std::quoted(file.filename().string()) << '\n';
+  list.close();
+  if (list) return;
+  const std::string cause = std::generic_category().message(errno);
+  if (size == 0) {
+    fs::remove(path, error);
+  } else {
+    resize_file(path, size, error);
+  }
+  // A file that is not listed would later be taken for the user's, and read as data.
+  fs::remove(file, error);
+  fail("cannot write {}: {}", path.string(), cause);
+}
+
+/// The device and inode of the file that a path leads to, if there is one.
+std::optional<std::pair<std::uint64_t, std::uint64_t>> identity_of(const fs::path& path) {
+  struct stat status = {};
+  if (::stat(path.c_str(), &status) != 0) return {};
+  return std::pair<std::uint64_t, std::uint64_t>(status.st_dev, status.st_ino);
+}
+
 }  // namespace
+
+void OutputFiles::protect(const fs::path& input) {
+  if (const auto identity = identity_of(input)) inputs_.insert(*identity);
+}
 
 OutputFiles::Checksums& OutputFiles::checksums_in(const fs::path& folder) {
   const auto [entry, is_new] = folders_.try_emplace(folder);
@@ -50,7 +83,17 @@ OutputFiles::Checksums& OutputFiles::checksums_in(const fs::path& folder) {
 
 void OutputFiles::check(const fs::path& path) {
   std::error_code ignored;
-  if (is_directory(path, ignored)) fail("{} is a folder, but must be a file", path.string());
+  if (!path.has_filename() || is_directory(path, ignored)) {
+    fail("{} is a folder, but must be a file", path.string());
+  }
+  if (const auto identity = identity_of(path); identity && inputs_.contains(*identity)) {
+    fail("{} is an input, and would be lost. Choose another --out", path.string());
+  }
+  fs::path above = path.parent_path();
+  while (above.has_relative_path() && !exists(above, ignored)) above = above.parent_path();
+  if (!above.empty() && !is_directory(above, ignored)) {
+    fail("cannot write {}, since {} is not a folder", path.string(), above.string());
+  }
   if (overwrite_ || !exists(fs::symlink_status(path, ignored))) return;
   const Checksums& known = checksums_in(path.parent_path());
   const auto listed = known.find(path.filename());
@@ -71,6 +114,10 @@ void OutputFiles::write(const fs::path& path, std::string_view bytes) {
   });
 }
 
+void OutputFiles::write(const fs::path& path, const std::vector<std::uint8_t>& bytes) {
+  write(path, std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+}
+
 void OutputFiles::write(const fs::path& path, const std::function<void()>& save) {
   check(path);
   const fs::path folder = path.parent_path();
@@ -81,12 +128,8 @@ void OutputFiles::write(const fs::path& path, const std::function<void()>& save)
 
   const std::string checksum = checksum_of(path);
   std::string& listed = checksums_in(folder)[path.filename()];
-  if (std::exchange(listed, checksum) == checksum) return;
-  std::ofstream list(folder / kOutputListName, std::ios::binary | std::ios::app);
-  if (!(list << checksum << ' ' << std::quoted(path.filename().string()) << std::endl)) {
-    fail("cannot write {}: {}", (folder / kOutputListName).string(),
-         std::generic_category().message(errno));
-  }
+  if (listed != checksum) add_to_output_list(path, checksum);
+  listed = checksum;
 }
 
 std::set<std::string> own_outputs(const fs::path& folder) {
