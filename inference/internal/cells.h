@@ -7,8 +7,8 @@
 // From the output of an nn::Detector to boxes.
 namespace linnet::detect {
 
-inline constexpr double kLeastScore = 0.01;  ///< No box is ever given below it.
-inline constexpr std::int64_t kMostBoxes = 1000;
+inline constexpr double kLeastScore = 0.01;       ///< No box is ever given below it.
+inline constexpr std::int64_t kMostBoxes = 1000;  ///< From one input, which may be a tile.
 inline constexpr double kNmsIou = 0.55;
 inline constexpr double kMostLogSize = 5;
 
@@ -37,6 +37,11 @@ std::vector<data::BoundingBox> find_boxes(const Tensor& output, const Cells& cel
 
 std::vector<data::BoundingBox> predict_boxes(const data::Image& image, const TaskModel& model,
                                              double threshold);
+
+/// The same from overlapping tiles at the scale of training. An object that several tiles see,
+/// whole or in pieces, gives one box.
+std::vector<data::BoundingBox> predict_tiled_boxes(const data::Image& image, const TaskModel& model,
+                                                   double threshold);
 
 /// The one that is asked for, or else the model's.
 double threshold_of(const ModelInfo& info, const PredictOptions& options = {});

@@ -8,9 +8,6 @@ namespace linnet {
 /// Throws unless the outputs are [N, classes, height, width].
 void check_mask_logits(const Tensor& logits, const ModelInfo& info);
 
-/// Whether an image of this size goes through in tiles, unless the caller says.
-bool needs_tiles(Size2d size, const ModelInfo& info);
-
 /// From the logits [classes, height, width] of a whole image.
 data::Image mask_of(const Tensor& logits, Size2d size, const ModelInfo& info,
                     const PredictOptions& options = {});

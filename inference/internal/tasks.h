@@ -18,7 +18,10 @@ struct TaskInference {
 /// Any other task has an output for each class, and gives them as values.
 TaskInference inference_for(std::string_view task);
 
-void check_predict_options(const PredictOptions& options);
+/// Checks the options, and that the model would see a 16-bit image neither nearly blank nor
+/// clamped.
+void check_prediction(const data::Image& image, const ModelInfo& info,
+                      const PredictOptions& options);
 
 // From logits [N, classes].
 std::vector<std::vector<double>> class_probabilities(const Tensor& logits, const ModelInfo& info);

@@ -8,17 +8,13 @@
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
 #include "inference/internal/inference.h"
+#include "inference/internal/tiles.h"
 #include "pixels/internal/geometry.h"
 
 namespace linnet {
 namespace {
 
-/// Along one axis of the image: what the input covers, and the pixels that its logits decide.
-struct Span {
-  double begin;
-  double length;
-  Range decided;
-};
+constexpr double kMaskTileOverlap = 0.25;
 
 /// The two logits around a pixel, and the share of the second.
 struct Neighbours {
@@ -42,8 +38,6 @@ void paint(const Tensor& logits, const Span& rows, const Span& columns,
            const PredictOptions& options, data::Image& mask) {
   const std::int64_t classes = logits.size(0);
   const std::int64_t line = logits.size(2) * classes;
-  if (options.threshold && classes != 2)
-    fail("predict: a threshold is for masks of two classes, not {}", classes);
   const auto handicap = static_cast<float>(
       options.threshold ? std::log(*options.threshold / (1 - *options.threshold)) : 0);
   const std::vector<float> values = permute(logits, {1, 2, 0}).to_vector<float>();
@@ -75,38 +69,6 @@ void paint(const Tensor& logits, const Span& rows, const Span& columns,
   });
 }
 
-/// Evenly spread tiles of about `length` that overlap by a quarter or more. Each decides the pixels
-/// that are nearest to its centre.
-std::vector<Span> tiles_along(std::int64_t side, double length) {
-  const auto whole = static_cast<double>(side);
-  length = std::min(length, whole);
-  const auto steps = static_cast<std::int64_t>(std::ceil((whole - length) / (0.75 * length)));
-  std::vector<Span> spans = {{0, length, {0, side}}};
-  for (std::int64_t i = 1; i <= steps; ++i) {
-    const double begin =
-        std::floor((whole - length) * static_cast<double>(i) / static_cast<double>(steps));
-    const std::int64_t seam = spans.back().decided.end =
-        std::llround((spans.back().begin + length + begin) / 2);
-    spans.push_back({begin, length, {seam, side}});
-  }
-  return spans;
-}
-
-/// The pixels of an image that one input stood for in training.
-std::pair<double, double> tile_extent(const ModelInfo& info) {
-  const data::Preprocessing& input = info.preprocessing;
-  const auto [height, width] = input.size;
-  double scale = input.tile_scale > 0 ? input.tile_scale : 1;
-  const Size2d seen = info.median_image;
-  if (input.resize == data::Resize::Pad && seen != Size2d()) {
-    scale = static_cast<double>(data::inset_of(seen, input.size, input.resize).size.height) /
-            static_cast<double>(seen.height);
-  } else if (input.resize != data::Resize::Tile && seen != Size2d()) {
-    return {seen.height, seen.width};
-  }
-  return {static_cast<double>(height) / scale, static_cast<double>(width) / scale};
-}
-
 Tensor logits_of(const data::Image& image, const TaskModel& model) {
   data::Preprocessing whole = model.info.preprocessing;
   if (whole.resize != data::Resize::Pad) whole.resize = data::Resize::Squash;
@@ -122,12 +84,6 @@ void check_mask_logits(const Tensor& logits, const ModelInfo& info) {
     fail("segment: the network gives {}, but must give [N, {}, height, width]", logits.shape(),
          info.classes.size());
   }
-}
-
-bool needs_tiles(Size2d size, const ModelInfo& info) {
-  if (info.preprocessing.resize == data::Resize::Tile) return true;
-  const Size2d most = info.largest_image != Size2d() ? info.largest_image : info.preprocessing.size;
-  return size.height > 2 * most.height || size.width > 2 * most.width;
 }
 
 data::Image mask_of(const Tensor& logits, Size2d size, const ModelInfo& info,
@@ -149,14 +105,14 @@ data::Image predict_mask(const data::Image& image, const TaskModel& model,
                          const PredictOptions& options) {
   const ModelInfo& info = model.info;
   if (info.preprocessing.size == Size2d()) fail("predict: the preprocessing has no size");
-  if (!options.tiles.value_or(needs_tiles(image.size(), info))) {
+  if (!uses_tiles(info, options.tiles)) {
     return mask_of(logits_of(image, model), image.size(), info, options);
   }
   data::Image mask(image.size(), 1);
   const auto [height, width] = tile_extent(info);
   const Size2d input = info.preprocessing.size;
-  for (const Span& rows : tiles_along(image.height(), height)) {
-    for (const Span& columns : tiles_along(image.width(), width)) {
+  for (const Span& rows : tiles_along(image.height(), height, kMaskTileOverlap)) {
+    for (const Span& columns : tiles_along(image.width(), width, kMaskTileOverlap)) {
       const data::Image tile =
           data::resample(image, data::Sampling::over(rows.begin, rows.length, input.height),
                          data::Sampling::over(columns.begin, columns.length, input.width),

@@ -8,10 +8,10 @@
 
 #include <algorithm>
 
-#include "core/internal/check.h"
 #include "inference/internal/cells.h"
 #include "inference/internal/inference.h"
 #include "inference/internal/masks.h"
+#include "inference/internal/tiles.h"
 
 namespace linnet {
 namespace {
@@ -51,12 +51,16 @@ TaskPrediction give_values(const data::Image& image, const TaskModel& model,
 
 TaskPrediction give_mask(const data::Image& image, const TaskModel& model,
                          const PredictOptions& options) {
-  return {.mask = predict_mask(image, model, options)};
+  return {.mask = predict_mask(image, model, options),
+          .warnings = size_warnings(image.size(), model.info, options.tiles)};
 }
 
 TaskPrediction give_boxes(const data::Image& image, const TaskModel& model,
                           const PredictOptions& options) {
-  return {.boxes = detect::predict_boxes(image, model, detect::threshold_of(model.info, options))};
+  const auto find =
+      uses_tiles(model.info, options.tiles) ? detect::predict_tiled_boxes : detect::predict_boxes;
+  return {.boxes = find(image, model, detect::threshold_of(model.info, options)),
+          .warnings = size_warnings(image.size(), model.info, options.tiles)};
 }
 
 }  // namespace
@@ -67,12 +71,6 @@ TaskInference inference_for(std::string_view task) {
   if (task == "segment") return {around_backbone<nn::Segmenter>, give_mask};
   if (task == "detect") return {around_backbone<nn::Detector>, give_boxes};
   return {with_classifier, give_values};
-}
-
-void check_predict_options(const PredictOptions& options) {
-  if (options.threshold && !(*options.threshold >= 0 && *options.threshold <= 1)) {
-    fail("predict: the threshold is {}, but must be from 0 to 1", *options.threshold);
-  }
 }
 
 std::vector<std::vector<double>> class_probabilities(const Tensor& logits, const ModelInfo& info) {

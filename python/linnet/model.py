@@ -42,23 +42,30 @@ class Model:
         for message in self._predictor.warnings:
             warnings.warn(message, stacklevel=3)
 
-    def predict(self, images: Image | Iterable[Image], threshold: float | None = None) -> list[Prediction]:
-        """An image is a path, or a uint8 or uint16 array: [H, W] of grey, or [H, W, C] of RGB."""
+    def predict(self, images: Image | Iterable[Image], threshold: float | None = None,
+                tiles: bool | None = None) -> list[Prediction]:
+        """An image is a path, or a uint8 or uint16 array: [H, W] of grey, or [H, W, C] of RGB.
+
+        `threshold` and `tiles` are the command's --threshold, and --tiles or --no-tiles. Each is an error for
+        a task that has no use for it.
+        """
         if isinstance(images, (str, os.PathLike)) or (isinstance(images, np.ndarray) and images.ndim < 4):
             images = [images]
-        return [self._predict(image, threshold) for image in images]
+        return [self._predict(image, threshold, tiles) for image in images]
 
-    def _predict(self, image: Image, threshold: float | None) -> Prediction:
+    def _predict(self, image: Image, threshold: float | None, tiles: bool | None) -> Prediction:
         if isinstance(image, (str, os.PathLike)):
-            return {"path": os.fspath(image), **self._fields(self._predictor.predict_file(image, threshold))}
+            return {"path": os.fspath(image), **self._fields(self._predictor.predict_file(image, threshold, tiles))}
         pixels = np.asarray(image)
         if pixels.dtype.type not in (np.uint8, np.uint16) or pixels.ndim not in (2, 3):
             raise ValueError("an image is [height, width] or [height, width, channels] of uint8 or uint16, "
                              f"not {list(pixels.shape)} of {pixels.dtype}")
         packed = np.ascontiguousarray(np.atleast_3d(pixels), pixels.dtype.type)
-        return self._fields(self._predictor.predict_pixels(packed, threshold))
+        return self._fields(self._predictor.predict_pixels(packed, threshold, tiles))
 
     def _fields(self, result: _native.Prediction) -> Prediction:
+        for message in result.warnings:
+            warnings.warn(message)
         name = self._predictor.label
         if self.task == "classify":
             return {"label": name(result.labels[0]), "probabilities": result.probabilities}

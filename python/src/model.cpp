@@ -10,20 +10,20 @@ namespace {
 using Pixels = nb::ndarray<nb::ro, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
 TaskPrediction predict_pixels(const Predictor& model, const Pixels& pixels,
-                              std::optional<double> threshold) {
+                              std::optional<double> threshold, std::optional<bool> tiles) {
   const nb::gil_scoped_release unlocked;
   const std::int64_t* const shape = pixels.shape_ptr();
   if (shape[2] > 4)
     fail("an image is [height, width, up to 4 channels], not {}", Shape(shape, shape + 3));
   return model.predict(data::Frame{pixels.data(), shape[0], shape[1], static_cast<int>(shape[2]),
                                    pixels.dtype().bits},
-                       {threshold});
+                       {threshold, tiles});
 }
 
 TaskPrediction predict_file(const Predictor& model, const std::filesystem::path& path,
-                            std::optional<double> threshold) {
+                            std::optional<double> threshold, std::optional<bool> tiles) {
   const nb::gil_scoped_release unlocked;
-  return model.predict(data::read_image(path, model.info().targets.pages), {threshold});
+  return model.predict(data::read_image(path, model.info().targets.pages), {threshold, tiles});
 }
 
 }  // namespace
@@ -41,6 +41,7 @@ void bind_model(nb::module_& module) {
       .def_ro("probabilities", &TaskPrediction::probabilities)
       .def_ro("values", &TaskPrediction::values)
       .def_ro("boxes", &TaskPrediction::boxes)
+      .def_ro("warnings", &TaskPrediction::warnings)
       .def_prop_ro("mask", [](TaskPrediction& prediction) {
         data::Image& mask = prediction.mask;
         return nb::ndarray<nb::numpy, std::uint8_t>(
@@ -63,8 +64,8 @@ void bind_model(nb::module_& module) {
                    [](const Predictor& model) { return model.info().classes.size(); })
       .def("label", [](const Predictor& model,
                        std::int64_t index) { return data::to_utf8(model.label(index)); })
-      .def("predict_pixels", predict_pixels, nb::arg(), nb::arg().none())
-      .def("predict_file", predict_file, nb::arg(), nb::arg().none());
+      .def("predict_pixels", predict_pixels, nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("predict_file", predict_file, nb::arg(), nb::arg().none(), nb::arg().none());
 }
 
 }  // namespace linnet::python

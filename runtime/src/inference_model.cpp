@@ -56,7 +56,7 @@ InferenceModel InferenceModel::from_bytes(std::span<const std::byte> bytes) {
 
 TaskPrediction InferenceModel::predict(const data::Image& image,
                                        const PredictOptions& options) const {
-  check_predict_options(options);
+  check_prediction(image, info(), options);
   return inference_for(info().task).predict(image, {state_->network, info()}, options);
 }
 

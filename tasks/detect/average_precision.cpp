@@ -70,16 +70,15 @@ std::vector<Verdict> verdicts_of(const ImageScore& image) {
 std::vector<ClassRanking> ClassRanking::of(const TaskScores& scores, const data::Dataset& dataset) {
   std::vector<ClassRanking> classes(dataset.classes().size());
   for (const ImageScore& image : scores.images) {
+    const std::vector<double>& objects = dataset.values(image.index);
     for (const std::int64_t label : dataset.classes_in(image.index)) {
-      const double objects = dataset.values(image.index)[label];
       ++classes[label].images;
-      classes[label].objects += objects;
-      classes[label].most_objects = std::max(classes[label].most_objects, objects);
+      classes[label].objects += objects[label];
     }
     std::vector<std::int64_t> seen(classes.size());
     for (const Verdict& verdict : verdicts_of(image)) {
       classes[verdict.label].all.push_back(verdict);
-      if (++seen[verdict.label] <= kMostInAnImage)
+      if (++seen[verdict.label] <= kMostInAnImage || objects[verdict.label] > kMostInAnImage)
         classes[verdict.label].counted.push_back(verdict);
     }
   }

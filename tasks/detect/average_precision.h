@@ -35,7 +35,9 @@ std::vector<Verdict> verdicts_of(const ImageScore& image);
 /// The verdicts of one class over all images.
 struct ClassRanking {
   static constexpr int kIouSteps = 10;
-  static constexpr std::int64_t kMostInAnImage = 100;  ///< Only so many count for the precision.
+  /// As in COCO, only so many of an image's boxes of one class count for the average precision. In
+  /// an image with more objects of the class than that, all its boxes count.
+  static constexpr std::int64_t kMostInAnImage = 100;
 
   static std::vector<ClassRanking> of(const TaskScores& scores, const data::Dataset& dataset);
 
@@ -52,7 +54,6 @@ struct ClassRanking {
 
   std::int64_t images = 0;
   double objects = 0;
-  double most_objects = 0;        ///< In one image.
   std::vector<Verdict> all = {};  ///< The highest score first.
   std::vector<Verdict> counted = {};
 };

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <utility>
 
 #include "core/internal/check.h"
 #include "inference/internal/inference.h"
+#include "inference/internal/tiles.h"
 #include "pixels/internal/geometry.h"
 #include "tasks/detect/average_precision.h"
 #include "tasks/detect/loss.h"
@@ -90,8 +92,11 @@ class Detect final : public Task {
     const Cells cells(outputs, model.info);
     std::vector<std::vector<double>> rows;
     for (const std::int64_t index : indices) {
-      const std::vector boxes = find_boxes(outputs[std::ssize(rows)], cells,
-                                           dataset.image_size(index), model.info, kLeastScore);
+      const std::vector boxes =
+          uses_tiles(model.info, model.tiles)
+              ? predict_tiled_boxes(dataset.image(index), model, kLeastScore)
+              : find_boxes(outputs[std::ssize(rows)], cells, dataset.image_size(index), model.info,
+                           kLeastScore);
       rows.push_back(to_values(match_boxes(boxes, dataset.boxes(index)).verdicts));
     }
     return rows;
@@ -100,8 +105,7 @@ class Detect final : public Task {
   void summarise(TaskScores& scores, const data::Dataset& dataset,
                  const ModelInfo& info) const override {
     const std::vector<ClassRanking> classes = ClassRanking::of(scores, dataset);
-    const double best = best_threshold(classes);
-    const double threshold = info.thresholds.empty() ? best : threshold_of(info);
+    const double threshold = info.thresholds.empty() ? best_threshold(classes) : threshold_of(info);
     scores.thresholds.assign(classes.size(), threshold);
     for (const ClassRanking& each : classes) {
       double total = 0;
@@ -122,18 +126,20 @@ class Detect final : public Task {
     scores.metrics = {mean_over_classes(scores, "ap", "map"),
                       mean_over_classes(scores, "ap50", "map50"),
                       mean_over_classes(scores, "f1"),
-                      {"threshold", best}};
-    const double most = std::ranges::max(classes, {}, &ClassRanking::most_objects).most_objects;
-    if (most <= ClassRanking::kMostInAnImage) return;
-    scores.findings.push_back(
-        {"crowded", fmt::format("an image has {} objects of one class, but mAP counts only {} "
-                                "boxes, as COCO does. Go by the F1",
-                                most, ClassRanking::kMostInAnImage)});
+                      {"threshold", threshold}};
   }
 
-  std::vector<data::Finding> review(const TaskScores& scores,
-                                    data::Augment /*augment*/) const override {
-    return scores.findings;
+  double class_gain(const ImageScore& before, const ImageScore& after, std::size_t label,
+                    const std::vector<double>& thresholds) const override {
+    const auto hits_less_false_alarms = [&](const ImageScore& image) {
+      double count = 0;
+      for (const Verdict& verdict : verdicts_of(image)) {
+        if (std::cmp_not_equal(verdict.label, label) || verdict.score < thresholds[label]) continue;
+        count += (verdict.is_hit() ? 1 : 0) - (verdict.is_false_alarm() ? 1 : 0);
+      }
+      return count;
+    };
+    return hits_less_false_alarms(after) - hits_less_false_alarms(before);
   }
 
   std::string panels(const ReportInput& input) const override {

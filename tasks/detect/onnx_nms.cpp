@@ -12,6 +12,7 @@ namespace linnet {
 deploy::OnnxPostprocess onnx_nms(const Predictor& detector, const PredictOptions& options) {
   const ModelInfo& info = detector.info();
   if (info.task != "detect") fail("--nms is for detectors, but the model's task is {}", info.task);
+  if (options.tiles.value_or(false)) fail("onnx_nms: an exported model cannot work in tiles");
   return [anchors = detect::Cells(info.preprocessing.size).anchors,
           threshold = detect::threshold_of(info, options)](OnnxBuilder& onnx) {
     if (onnx.is_dynamic(0, 1)) fail("export_onnx: --nms needs a fixed size of input");

@@ -2,6 +2,7 @@
 #include <linnet/loss.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/internal/check.h"
 #include "inference/internal/inference.h"
@@ -92,15 +93,25 @@ class Multilabel final : public Task {
           image.error += std::abs(image.values[tag] - truth);
       }
       scores.thresholds.push_back(threshold);
+      // A tag that no image has cannot be scored, and NaN keeps it out of the means.
+      const auto if_present = [&](double score) { return positives > 0 ? score : NAN; };
       scores.per_class.push_back({dataset.classes()[tag],
                                   positives,
-                                  {{"f1", at.f1(), true},
-                                   {"ap", average_precision(curve), true},
-                                   {"precision", at.precision, true},
-                                   {"recall", at.recall, true},
+                                  {{"f1", if_present(at.f1()), true},
+                                   {"ap", if_present(average_precision(curve)), true},
+                                   {"precision", if_present(at.precision), true},
+                                   {"recall", if_present(at.recall), true},
                                    {"threshold", threshold}}});
     }
     scores.metrics = {mean_over_classes(scores, "ap", "mean_ap"), mean_over_classes(scores, "f1")};
+  }
+
+  double class_gain(const ImageScore& before, const ImageScore& after, std::size_t label,
+                    const std::vector<double>& thresholds) const override {
+    const auto has_tag = [&](const ImageScore& image) {
+      return image.values[label] >= thresholds[label];
+    };
+    return has_tag(before) == has_tag(after) ? 0 : before.error - after.error;
   }
 
   std::vector<data::Finding> review(const TaskScores& /*scores*/,

@@ -8,6 +8,7 @@
 
 #include "core/internal/check.h"
 #include "inference/internal/masks.h"
+#include "inference/internal/tiles.h"
 #include "pixels/internal/geometry.h"
 #include "tasks/src/common.h"
 #include "tasks/src/registry.h"
@@ -27,6 +28,7 @@ struct Overlap {
   }
   /// NaN for a class that neither side has.
   double iou() const { return both / (truth + predicted - both); }
+  double wrong_pixels() const { return truth + predicted - 2 * both; }
 };
 
 std::vector<double> count_overlaps(const data::Image& truth, const data::Image& predicted,
@@ -110,10 +112,11 @@ class Segment final : public Task {
     std::vector<std::vector<double>> rows;
     for (const std::int64_t index : indices) {
       const data::Image truth = dataset.mask(index);
+      // The outputs are of the whole image, unless the model was trained on tiles.
+      const bool has_outputs = !uses_tiles(model.info, {}) && !uses_tiles(model.info, model.tiles);
       const data::Image predicted =
-          needs_tiles(truth.size(), model.info)
-              ? predict_mask(dataset.image(index), model)
-              : mask_of(outputs[std::ssize(rows)], truth.size(), model.info);
+          has_outputs ? mask_of(outputs[std::ssize(rows)], truth.size(), model.info)
+                      : predict_mask(dataset.image(index), model, {.tiles = model.tiles});
       if (predicted.size() != truth.size())
         fail("segment: {} and its mask differ in size", dataset.name(index));
       rows.push_back(count_overlaps(truth, predicted, dataset.classes().size()));
@@ -134,10 +137,12 @@ class Segment final : public Task {
         images += own.truth > 0 ? 1 : 0;
       }
       all = {all.both + total.both, all.truth + total.truth};
+      // A class without true pixels has no score. Those taken for it count against their own class.
+      const double dice = 2 * total.both / (total.truth + total.predicted);
       scores.per_class.push_back({dataset.classes()[label],
                                   images,
-                                  {{"iou", total.iou(), true},
-                                   {"dice", 2 * total.both / (total.truth + total.predicted), true},
+                                  {{"iou", images > 0 ? total.iou() : NAN, true},
+                                   {"dice", images > 0 ? dice : NAN, true},
                                    {"precision", total.both / total.predicted, true},
                                    {"recall", total.both / total.truth, true}}});
     }
@@ -150,6 +155,11 @@ class Segment final : public Task {
     }
     scores.metrics = {mean_over_classes(scores, "iou", "mean_iou"),
                       {"pixel_accuracy", all.both / all.truth, true}};
+  }
+
+  double class_gain(const ImageScore& before, const ImageScore& after, std::size_t label,
+                    const std::vector<double>& /*thresholds*/) const override {
+    return Overlap::of(before, label).wrong_pixels() - Overlap::of(after, label).wrong_pixels();
   }
 
   std::string panels(const ReportInput& input) const override {

@@ -11,6 +11,9 @@ namespace linnet {
 TaskMetric mean_over_classes(const TaskScores& scores, const std::string& name,
                              const std::string& as = {});
 
+/// The chance of at least `worse` heads in `worse + better` tosses of a fair coin.
+double sign_test(std::int64_t worse, std::int64_t better);
+
 /// For tags and numbers, which are further from what a backbone has learned than classes are. Few
 /// images get small batches and more epochs, for some 350 steps.
 TaskRecipe table_recipe(const data::Dataset& train);

@@ -6,18 +6,23 @@
 #include <linnet/shipping.h>
 
 #include <algorithm>
-#include <map>
-
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <utility>
+
 #include "core/internal/check.h"
 #include "data/internal/names.h"
+#include "tasks/classify/classify.h"
+#include "tasks/src/common.h"
 #include "tasks/src/registry.h"
 
 namespace linnet {
 namespace {
 
 constexpr double kMostScoreLost = 0.05;
+/// At this level, the least loss that counts is four images with none gained.
+constexpr double kSignificance = 0.1;
 constexpr std::int64_t kMostCalibrationOutputs = std::int64_t{1} << 24;
 constexpr std::int64_t kMostCalibrationValues = std::int64_t{1} << 28;
 
@@ -91,6 +96,30 @@ std::vector<data::Finding> classes_missed(const data::Dataset& chosen,
            "calibration saw no training image of these classes: " + data::list_of(classes)}};
 }
 
+/// Whether int8 does worse on a class in more images than chance explains. Rounding moves images
+/// that are near a boundary either way, so this is a sign test on those whose result changed.
+bool loses_beyond_chance(const QuantizedPredictor& report, std::size_t label) {
+  const Task& task = *report.predictor.task();
+  const auto is_recalled = [&](const ImageScore& image) {
+    const Guess guess(image);
+    return std::cmp_equal(guess.label, label) && guess.predicted == guess.label ? 1 : 0;
+  };
+  const bool classifies = task.name() == "classify";
+  const std::vector<ImageScore>& in_int8 = report.after->images;
+  std::int64_t worse = 0;
+  std::int64_t better = 0;
+  for (const ImageScore& before : report.before->images) {
+    const auto after = std::ranges::lower_bound(in_int8, before.index, {}, &ImageScore::index);
+    if (after == in_int8.end() || after->index != before.index) continue;
+    const double gain = classifies
+                            ? is_recalled(*after) - is_recalled(before)
+                            : task.class_gain(before, *after, label, report.before->thresholds);
+    worse += gain < 0 ? 1 : 0;
+    better += gain > 0 ? 1 : 0;
+  }
+  return sign_test(worse, better) < kSignificance;
+}
+
 void compare_classes(QuantizedPredictor& report) {
   const std::vector<ClassScores>& before = report.before->per_class;
   const auto first = [](const ClassScores& each) { return each.metrics.at(0).value; };
@@ -107,6 +136,7 @@ void compare_classes(QuantizedPredictor& report) {
   std::vector<std::string> losses;
   for (const std::size_t label : labels) {
     if (lost(label) <= kMostScoreLost + 1e-9) break;
+    if (!loses_beyond_chance(report, label)) continue;
     losses.push_back(fmt::format(
         "'{}' from {:.1f}% to {:.1f}% of {} images", before[label].name, 100 * first(before[label]),
         100 * first(report.after->per_class[label]), before[label].images));

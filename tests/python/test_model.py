@@ -47,7 +47,8 @@ def test_paths_and_arrays_give_what_the_command_gives(folder, tmp_path, task, ta
     weights = train(tmp_path, "--task", task, "--image-size=32", *data)
     path = folder / "images/3.png"
     threshold = 0.01 if task == "detect" else None
-    expected = json.loads(command("predict", "--json", "--weights", weights, "--out", tmp_path, path,
+    expected = json.loads(command("predict", "--json", "--weights", weights, path,
+                                  *(["--out", tmp_path] if task == "segment" else []),
                                   *(["--threshold", threshold] if threshold else [])))
     if task == "segment":
         expected["mask"] = np.asarray(Image.open(expected["mask"]))
@@ -66,6 +67,10 @@ def test_bad_input_is_named():
         model.predict(np.zeros((8, 8)))
     with pytest.raises(RuntimeError, match=r"\[3, 8, 8\]"):
         model.predict(np.zeros((3, 8, 8), np.uint8))
+    with pytest.raises(RuntimeError, match="threshold"):
+        model.predict(np.zeros((8, 8), np.uint8), threshold=0.5)
+    with pytest.raises(RuntimeError, match="tiles"):
+        model.predict(np.zeros((8, 8), np.uint8), tiles=True)
 
 
 def test_predicting_needs_no_pytorch():

@@ -1,5 +1,7 @@
 #include <random>
+#include <set>
 
+#include "inference/internal/cells.h"
 #include "tasks/detect/average_precision.h"
 #include "tests/train/task_fixtures.h"
 
@@ -9,7 +11,8 @@ namespace {
 using BoxList = std::vector<data::BoundingBox>;
 using ::testing::HasSubstr;
 
-TaskScores box_scores(const std::vector<BoxList>& truths, std::vector<BoxList> predictions) {
+TaskScores box_scores(const std::vector<BoxList>& truths, std::vector<BoxList> predictions,
+                      const ModelInfo& info = {}) {
   const data::Dataset dataset({.classes = {"a", "b", "c", "d"},
                                .read = [](std::int64_t) { return data::Image(); },
                                .target_kind = data::TargetKind::Boxes,
@@ -20,18 +23,18 @@ TaskScores box_scores(const std::vector<BoxList>& truths, std::vector<BoxList> p
     scores.images.push_back(
         {i, "", detect::to_values(detect::match_boxes(predictions[i], truths[i]).verdicts)});
   }
-  find_task("detect")->summarise(scores, dataset, {});
+  find_task("detect")->summarise(scores, dataset, info);
   return scores;
 }
 
-// pycocotools 2.0.11 gave the expected values. There are crowds, ties, empty images, a class
-// without objects, and an image with over 100 boxes of a class.
-TEST(Metrics, OfBoxesArePycocotools) {
+/// Random boxes with crowds, ties, empty images and a class without objects. The first image has
+/// `first_count` true boxes of one class, of which about an eighth are crowds.
+TaskScores random_box_scores(int first_count) {
   std::minstd_rand engine;
   const auto draw = [&](unsigned count) { return static_cast<double>(engine() % count); };
   std::vector<BoxList> truths(30), predictions(30);
   for (int i = 0; i < 30; ++i) {
-    for (int left = i == 0 ? 150 : static_cast<int>(draw(9)); left > 0; --left) {
+    for (int left = i == 0 ? first_count : static_cast<int>(draw(9)); left > 0; --left) {
       const std::int64_t label = i == 0 ? 0 : std::llround(draw(3));
       data::BoundingBox box = {draw(200), draw(200), 0, 0, label};
       box.right = box.left + 10 + draw(40);
@@ -45,11 +48,36 @@ TEST(Metrics, OfBoxesArePycocotools) {
       }
     }
   }
-  const TaskScores scores = box_scores(truths, predictions);
-  EXPECT_NEAR(scores.metric("map"), 0.273797506648, 1e-11);
-  EXPECT_NEAR(scores.metric("map50"), 0.509819565853, 1e-11);
-  EXPECT_NEAR(scores.per_class[1].metrics[0].value, 0.519556876862, 1e-11);
-  EXPECT_EQ(scores.findings.at(0).kind, "crowded");
+  return box_scores(truths, predictions);
+}
+
+// pycocotools 2.0.11 gave the expected values.
+TEST(Metrics, OfBoxesArePycocotools) {
+  const TaskScores scores = random_box_scores(112);  // 100 of them are objects.
+  EXPECT_NEAR(scores.metric("map"), 0.339059900517, 1e-11);
+  EXPECT_NEAR(scores.metric("map50"), 0.638126761425, 1e-11);
+  EXPECT_NEAR(scores.per_class[1].metrics[0].value, 0.689683380103, 1e-11);
+
+  // As there, the 101st box of a class does not count.
+  BoxList found(100, {50, 50, 60, 60, 0, 0.9});
+  found.push_back({0, 0, 10, 10, 0, 0.5});
+  EXPECT_EQ(box_scores({{{0, 0, 10, 10}}}, {found}).metric("map50"), 0);
+}
+
+// pycocotools gave these with maxDets at 1,000.
+TEST(Metrics, OfBoxesCountEveryObjectOfACrowdedImage) {
+  const TaskScores scores = random_box_scores(150);
+  EXPECT_NEAR(scores.metric("map"), 0.281807755524, 1e-11);
+  EXPECT_NEAR(scores.metric("map50"), 0.527535329447, 1e-11);
+  EXPECT_TRUE(scores.findings.empty());
+}
+
+TEST(Metrics, OfBoxesGiveTheThresholdAtWhichTheF1WasMeasured) {
+  const BoxList truth = {{0, 0, 10, 10}, {20, 0, 30, 10}};
+  const BoxList found = {{0, 0, 10, 10, 0, 0.9}, {20, 0, 30, 10, 0, 0.3}};
+  const TaskScores scores = box_scores({truth}, {found}, {.thresholds = {0.6, 0.6, 0.6, 0.6}});
+  EXPECT_EQ(scores.metric("threshold"), 0.6);
+  EXPECT_DOUBLE_EQ(scores.metric("f1"), 2.0 / 3);
 }
 
 TEST(Metrics, ADifficultBoxExcusesOnlyWhatMatchesIt) {
@@ -95,6 +123,114 @@ TEST(Detect, GivesBoxesInTheImagesOwnPixels) {
   EXPECT_EQ(boxes[1].label, 1);
   EXPECT_EQ(boxes[1].score, 0.5);
   EXPECT_EQ(model.predict(data::Image(320, 1), {.threshold = 0.6}).boxes.size(), 1);
+}
+
+/// A faultless detector of white rectangles that do not touch, in inputs of 32 x 32.
+struct RectangleFinder : nn::Module {
+  Tensor forward(const Tensor& images) override {
+    const std::vector<float> pixels = images.to_vector<float>();
+    const std::vector<float> anchors = detect::Cells(32).anchors.to_vector<float>();
+    const std::int64_t cells = std::ssize(anchors) / 3;
+    std::vector<float> rows(images.size(0) * cells * 5, -20);
+    for (std::int64_t image = 0; image < images.size(0); ++image) {
+      const auto is_white = [&](int x, int y) {
+        return std::min(x, y) >= 0 && std::max(x, y) < 32 &&
+               pixels[image * 1024 + y * 32 + x] > 0.5;
+      };
+      std::int64_t cell = 0;
+      for (int at = 0; at < 1024; ++at) {
+        const int x = at % 32, y = at / 32;
+        if (!is_white(x, y) || is_white(x - 1, y) || is_white(x, y - 1) || cell == cells) continue;
+        float* const row = &rows[(image * cells + cell) * 5];
+        const float* const anchor = &anchors[3 * cell++];
+        for (const int axis : {0, 1}) {
+          int size = 0;
+          while (axis == 0 ? is_white(x + size, y) : is_white(x, y + size)) ++size;
+          const double centre = (axis == 0 ? x : y) + size / 2.0;
+          row[axis] = static_cast<float>((centre - anchor[axis]) / anchor[2]);
+          row[2 + axis] = std::log(static_cast<float>(size) / anchor[2] / nn::Detector::kBoxCells);
+        }
+        row[4] = 2 + static_cast<float>(calls++ % 7) / 7;  // So that no tile always comes first.
+      }
+    }
+    return from_vector(rows, {images.size(0), cells, 5});
+  }
+  int calls = 0;
+};
+
+Predictor rectangle_detector(Size2d trained_on) {
+  return {std::make_shared<RectangleFinder>(),
+          {.classes = {"white"},
+           .preprocessing = {.size = 32, .channels = 1, .resize = data::Resize::Pad},
+           .task = "detect",
+           .median_image = trained_on,
+           .largest_image = trained_on}};
+}
+
+data::Image with_rectangles(Size2d size, const BoxList& boxes) {
+  data::Image image(size, 1);
+  for (const data::BoundingBox& box : boxes) {
+    for (std::int64_t y = std::llround(box.top); y < std::llround(box.bottom); ++y) {
+      std::fill_n(&image.values()[y * size.width + std::llround(box.left)],
+                  std::llround(box.right - box.left), 255);
+    }
+  }
+  return image;
+}
+
+std::multiset<Shape> rounded_corners(const BoxList& boxes) {
+  std::multiset<Shape> corners;
+  for (const data::BoundingBox& box : boxes) {
+    corners.insert({std::llround(box.left), std::llround(box.top), std::llround(box.right),
+                    std::llround(box.bottom)});
+  }
+  return corners;
+}
+
+TEST(Detect, TilesGiveEachOfOverAThousandObjectsOnce) {
+  BoxList truth;
+  for (int y = 1; y < 352; y += 11) {
+    for (int x = 1; x < 352; x += 11) truth.push_back({x + 0.0, y + 0.0, x + 9.0, y + 7.0});
+  }
+  const TaskPrediction found =
+      rectangle_detector(32).predict(with_rectangles(355, truth), {.tiles = true});
+  EXPECT_EQ(found.boxes.size(), 1024);
+  EXPECT_TRUE(rounded_corners(found.boxes) == rounded_corners(truth));
+  EXPECT_TRUE(std::ranges::is_sorted(found.boxes, std::greater(), &data::BoundingBox::score));
+  EXPECT_TRUE(found.warnings.empty());
+}
+
+TEST(Detect, TilesJoinThePiecesOfLargeObjectsAtTheScaleOfTraining) {
+  // A tile stands for 64 x 64 pixels, and only the last box fits in half of one.
+  const BoxList truth = {{10, 4, 300, 20},   {20, 40, 170, 150},  {176, 40, 220, 90},
+                         {224, 40, 272, 90}, {290, 30, 310, 190}, {200, 120, 210, 130}};
+  const Predictor model = rectangle_detector(64);
+  EXPECT_EQ(
+      rounded_corners(model.predict(with_rectangles({192, 320}, truth), {.tiles = true}).boxes),
+      rounded_corners(truth));
+  const BoxList strip = {{10, 4, 30, 12}, {100, 2, 190, 14}};
+  EXPECT_EQ(
+      rounded_corners(model.predict(with_rectangles({16, 320}, strip), {.tiles = true}).boxes),
+      rounded_corners(strip));
+}
+
+TEST(Detect, AFarLargerImageIsScoredInTilesOnRequestAndOtherwiseGetsAWarning) {
+  const BoxList truth = {{14, 14, 16, 16}, {100, 60, 102, 62}};
+  const data::Image image = with_rectangles(160, truth);
+  const data::Dataset dataset({.classes = {"white"},
+                               .read = [&](std::int64_t) { return data::Image(image); },
+                               .target_kind = data::TargetKind::Boxes,
+                               .boxes = {truth}});
+  const Predictor model = rectangle_detector(32);
+  const TaskScores tiled = model.evaluate(dataset, {.tiles = true});
+  EXPECT_EQ(tiled.metric("map"), 1);
+  EXPECT_TRUE(tiled.findings.empty());
+  const TaskScores whole = model.evaluate(dataset);
+  EXPECT_EQ(whole.metric("map"), 0);
+  EXPECT_EQ(whole.findings.at(0).kind, "large_images");
+  EXPECT_THAT(model.predict(image).warnings, ::testing::ElementsAre(HasSubstr("--tiles")));
+  EXPECT_TRUE(model.predict(image, {.tiles = false}).warnings.empty());
+  EXPECT_TRUE(model.predict(data::Image(64, 1)).warnings.empty());
 }
 
 TEST(Detect, TheLossIsOfEachImageAloneAndReachesTheSmallestObject) {

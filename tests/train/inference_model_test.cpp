@@ -103,5 +103,60 @@ TEST(Predictor, ALoadedOneRunsASessionUntilItsNetworkIsTaken) {
   EXPECT_NEAR(loaded.predict(speckled(0)).values[0], values[0] + 1, 1e-4);
 }
 
+TEST(InferenceModel, RefusesOptionsThatItsTaskHasNoUseFor) {
+  const Scratch scratch;
+  for (const std::string task : {"classify", "regress"}) {
+    const Predictor predictor = untrained(task);
+    predictor.save(scratch / "model");
+    const auto model = InferenceModel::load(scratch / "model");
+    EXPECT_THAT([&] { predictor.predict(speckled(0), {.threshold = 0.5}); },
+                throws_with("--threshold", task));
+    EXPECT_THAT([&] { model.predict(speckled(0), {.threshold = 0.5}); },
+                throws_with("--threshold"));
+    EXPECT_THAT([&] { model.predict(speckled(0), {.tiles = true}); }, throws_with("--tiles", task));
+  }
+}
+
+/// 16-bit noise between two levels, with one dead pixel that is white.
+data::Image levels_between(int lowest, int highest) {
+  Generator generator(5, 0);
+  data::Image image(32, 1, 16);
+  for (std::uint16_t& level : image.values<std::uint16_t>())
+    level = lowest + generator.below(highest - lowest + 1);
+  image.values<std::uint16_t>()[7] = 65535;
+  return image;
+}
+
+TEST(InferenceModel, Refuses16BitImagesThatItWouldSeeBlankOrClamped) {
+  const Scratch scratch;
+  const auto with_range = [&](data::LevelRange range) {
+    const data::Preprocessing input = {
+        .size = 8, .channels = 1, .mean = {0.5}, .deviation = {0.15}, .range = range};
+    Predictor(tiny_net(), {.classes = {"a", "b"}, .preprocessing = input})
+        .captured()
+        .save(scratch / "model");
+    return InferenceModel::load(scratch / "model");
+  };
+  const InferenceModel plain = with_range({});
+  EXPECT_THAT([&] { plain.predict(levels_between(0, 4095)); }, throws_with("nearly blank"));
+  EXPECT_THAT([&] { plain.predict(levels_between(7000, 8000)); }, throws_with("nearly blank"));
+  EXPECT_THAT([&] { Predictor::load(scratch / "model").predict(levels_between(0, 255)); },
+              throws_with("nearly blank"));
+  // A full picture, a dim one, a flat one of ordinary brightness, and a black one.
+  for (const auto& [lowest, highest] : {std::pair{0, 65535}, {0, 20000}, {30000, 30500}, {0, 0}}) {
+    EXPECT_EQ(plain.predict(levels_between(lowest, highest)).probabilities.size(), 2);
+  }
+
+  const InferenceModel twelve_bits = with_range({0, 4000});
+  EXPECT_THAT([&] { twelve_bits.predict(levels_between(0, 65535)); }, throws_with("clamps"));
+  EXPECT_EQ(twelve_bits.predict(levels_between(0, 4095)).probabilities.size(), 2);
+  EXPECT_EQ(twelve_bits.predict(levels_between(90, 110)).probabilities.size(), 2);
+  EXPECT_THAT(
+      [&] {
+        with_range({29000, 31000}).predict(levels_between(0, 4095));
+      },
+      throws_with("clamps"));
+}
+
 }  // namespace
 }  // namespace linnet::fixtures

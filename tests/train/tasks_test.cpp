@@ -1,3 +1,5 @@
+#include "tasks/detect/average_precision.h"
+#include "tasks/src/common.h"
 #include "tests/train/task_fixtures.h"
 
 namespace linnet::fixtures {
@@ -22,7 +24,8 @@ TaskScores summary_of(const std::string& task, const Table& truths, const Table&
   return scores;
 }
 
-// scikit-learn 1.9 gave the expected values of these three.
+// scikit-learn 1.9 gave the expected values of these three, for the classes that have true
+// examples.
 TEST(Metrics, OfRegression) {
   const TaskScores scores = summary_of("regress", {{3, 1}, {-0.5, 1}, {2, 1}, {7, 1}},
                                        {{2.5, 1}, {0, 1}, {2, 1}, {8, 2}});
@@ -32,16 +35,16 @@ TEST(Metrics, OfRegression) {
   EXPECT_EQ(scores.mistakes().at(0).index, 3);
 }
 
-TEST(Metrics, OfTagsWithTiesAndAnAbsentOne) {
+TEST(Metrics, OfTagsHaveTiesAndLeaveOutAnAbsentTag) {
   const Table truths = {{0, 1, 0}, {0, 0, 0}, {1, 1, 0}, {1, 0, 0}};
   const Table chances = {{0.1, 0.5, 0.9}, {0.4, 0.5, 0.1}, {0.35, 0.5, 0.1}, {0.8, 0.1, 0.1}};
   const TaskScores tuned = summary_of("multilabel", truths, chances);
-  EXPECT_NEAR(tuned.metric("mean_ap"), 0.5, 1e-9);
-  EXPECT_NEAR(tuned.metric("f1"), 0.5333333333, 1e-9);
+  EXPECT_NEAR(tuned.metric("mean_ap"), 0.75, 1e-9);
+  EXPECT_NEAR(tuned.metric("f1"), 0.8, 1e-9);
   EXPECT_THAT(tuned.thresholds, ::testing::Pointwise(DoubleNear(1e-9), {0.225, 0.3, 0.5}));
   EXPECT_NEAR(
       summary_of("multilabel", truths, chances, {.thresholds = {0.5, 0.5, 0.5}}).metric("f1"),
-      0.4888888889, 1e-9);
+      0.7333333333, 1e-9);
 }
 
 TEST(Metrics, OfMasksPoolThePixelsAndLeaveOutAnAbsentClass) {
@@ -50,6 +53,30 @@ TEST(Metrics, OfMasksPoolThePixelsAndLeaveOutAnAbsentClass) {
                                        {{2, 3, 2, 1, 1, 2, 0, 0, 0}, {1, 1, 2, 0, 1, 0, 0, 0, 0}});
   EXPECT_NEAR(scores.metric("mean_iou"), 0.4666666667, 1e-9);
   EXPECT_NEAR(scores.metric("pixel_accuracy"), 0.6666666667, 1e-9);
+  // One of four pixels of the first class is taken for the absent one.
+  EXPECT_EQ(summary_of("segment", {{4, 2, 0}}, {{3, 4, 3, 2, 2, 2, 0, 0, 1}}).metric("mean_iou"),
+            (0.75 + 1) / 2);
+}
+
+TEST(Metrics, TheSignTestIsTheTailOfABinomial) {
+  EXPECT_DOUBLE_EQ(sign_test(0, 0), 1);
+  EXPECT_NEAR(sign_test(4, 0), 1.0 / 16, 1e-12);
+  EXPECT_NEAR(sign_test(8, 2), 56.0 / 1024, 1e-12);
+  EXPECT_NEAR(sign_test(5001, 5000), 0.5, 1e-6);
+}
+
+TEST(Metrics, AnImageCountsOnlyForTheClassesWhoseResultChanged) {
+  const auto gains = [](const char* task, const ImageScore& before, const ImageScore& after) {
+    return std::vector{find_task(task)->class_gain(before, after, 0, {0.5, 0.5}),
+                       find_task(task)->class_gain(before, after, 1, {0.5, 0.5})};
+  };
+  EXPECT_THAT(gains("multilabel", {.values = {0.9, 0.6}}, {.values = {0.8, 0.25}, .error = 0.75}),
+              ElementsAre(0, -0.75));
+  EXPECT_THAT(gains("segment", {.values = {2, 4, 2, 3, 3, 3}}, {.values = {4, 4, 5, 3, 3, 3}}),
+              ElementsAre(1, 0));
+  EXPECT_THAT(gains("detect", {.values = detect::to_values({{0, 0.9, 1}, {1, 0.6, 1}})},
+                    {.values = detect::to_values({{0, 0.7, 1}, {1, 0.4, 1}, {1, 0.8, 0}})}),
+              ElementsAre(0, -2));
 }
 
 class EveryTask : public ::testing::TestWithParam<TargetKind> {};
@@ -136,7 +163,7 @@ struct Brightness : nn::Module {
   std::int64_t most = 0;
 };
 
-TEST(Segment, AFarLargerImageGoesThroughInTilesThatLeaveNoSeam) {
+TEST(Segment, TilesLeaveNoSeamAndAreUsedOnlyIfTrainedOnOrAskedFor) {
   const auto network = std::make_shared<Brightness>();
   const auto predictor = [&](data::Resize resize) {
     return Predictor(network, {.classes = {"dark", "light"},
@@ -153,12 +180,28 @@ TEST(Segment, AFarLargerImageGoesThroughInTilesThatLeaveNoSeam) {
     image.values()[at] = 50 + 150 * expected.values()[at];
   }
   for (const data::Resize resize : {data::Resize::Squash, data::Resize::Pad, data::Resize::Tile}) {
-    EXPECT_TRUE(predictor(resize).predict(image).mask == expected) << to_string(resize);
+    EXPECT_TRUE(predictor(resize).predict(image, {.tiles = true}).mask == expected);
+    const TaskPrediction plain = predictor(resize).predict(image);
+    EXPECT_EQ(plain.mask == expected, resize == data::Resize::Tile) << to_string(resize);
+    EXPECT_EQ(plain.warnings.empty(), resize == data::Resize::Tile) << to_string(resize);
   }
   EXPECT_EQ(network->most, 16 * 16);
-  EXPECT_FALSE(predictor(data::Resize::Squash).predict(image, {.tiles = false}).mask == expected);
-  EXPECT_TRUE(predictor(data::Resize::Squash).predict(image, {.threshold = 0.9}).mask ==
-              data::Image(image.size(), 1));
+  EXPECT_FALSE(predictor(data::Resize::Tile).predict(image, {.tiles = false}).mask == expected);
+  const data::Dataset dataset({.classes = {"dark", "light"},
+                               .read = [&](std::int64_t) { return image; },
+                               .names = {"large"},
+                               .target_kind = TargetKind::Mask,
+                               .read_mask = [&](std::int64_t) { return expected; }});
+  const auto iou = [&](data::Resize resize, std::optional<bool> tiles) {
+    return predictor(resize).evaluate(dataset, {.tiles = tiles}).metric("mean_iou");
+  };
+  EXPECT_EQ(iou(data::Resize::Squash, true), 1);
+  EXPECT_EQ(iou(data::Resize::Tile, {}), 1);
+  EXPECT_LT(iou(data::Resize::Squash, {}), 0.5);
+  EXPECT_EQ(iou(data::Resize::Tile, false), iou(data::Resize::Squash, {}));
+  EXPECT_TRUE(
+      predictor(data::Resize::Squash).predict(image, {.threshold = 0.9, .tiles = true}).mask ==
+      data::Image(image.size(), 1));
 
   data::Image wide({8, 32}, 1);
   std::fill_n(wide.values().begin(), 4 * 32, 255);

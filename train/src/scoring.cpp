@@ -6,6 +6,8 @@
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
 #include "inference/internal/inference.h"
+#include "inference/internal/tiles.h"
+#include "pixels/internal/geometry.h"
 #include "train/src/distributed/shared_run.h"
 
 namespace linnet::training {
@@ -25,6 +27,19 @@ Tensor gather_batches(const distributed::ProcessGroup& group, const std::vector<
       parts.push_back(from_vector(values[rank], shapes[rank]).to(dtypes[rank]));
   }
   return cat(parts);
+}
+
+/// A finding that lists the scored images which were too large to shrink without a word.
+void add_large_images(TaskScores& scores, const data::Dataset& dataset, const TaskModel& model) {
+  data::Finding finding{"large_images"};
+  for (const ImageScore& image : scores.images) {
+    const std::vector warnings =
+        size_warnings(dataset.image_size(image.index), model.info, model.tiles);
+    if (warnings.empty()) continue;
+    finding.message = warnings[0];
+    finding.paths.push_back(image.name);
+  }
+  if (!finding.paths.empty()) scores.findings.push_back(finding);
 }
 
 }  // namespace
@@ -123,9 +138,13 @@ TaskScores Scoring::finish(const distributed::ProcessGroup& group) const {
 
 TaskScores score(const Task& task, TaskModel model, const data::Dataset& dataset,
                  const EvaluateOptions& options) {
+  check_predict_options({.tiles = options.tiles}, model.info);
+  model.tiles = options.tiles;
   Scoring scoring(task, model, dataset);
   scoring.add_shard({}, options);
-  return scoring.finish();
+  TaskScores scores = scoring.finish();
+  if (data::is_spatial(task.target_kind())) add_large_images(scores, dataset, model);
+  return scores;
 }
 
 }  // namespace linnet::training

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -62,6 +63,8 @@ struct EvaluateOptions {
   bool dense_confusion = true;
   /// Columns and an ignored index to use in place of those that the model was trained with.
   data::TargetFormat targets = {};
+  /// Whether to find masks or boxes tile by tile, as in `PredictOptions`.
+  std::optional<bool> tiles = {};
 };
 
 /// Scores a network that maps [N, C, H, W] to logits [N, classes], and leaves it in evaluation

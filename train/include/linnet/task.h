@@ -66,6 +66,14 @@ class Task {
   /// `info` has no thresholds, so a task that needs some chooses them.
   virtual void summarise(TaskScores& scores, const data::Dataset& dataset,
                          const ModelInfo& info) const = 0;
+  /// Compares two models' results for one image: above 0 if `after` does better on the class
+  /// `label`, below 0 if worse, and otherwise 0. `thresholds` are those of the scores. By default
+  /// it compares the image's whole error.
+  virtual double class_gain(const ImageScore& before, const ImageScore& after,
+                            std::size_t /*label*/,
+                            const std::vector<double>& /*thresholds*/) const {
+    return before.error - after.error;
+  }
   /// What the final scores of a run show about its data.
   virtual std::vector<data::Finding> review(const TaskScores& scores, data::Augment augment) const;
 
