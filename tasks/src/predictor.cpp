@@ -219,7 +219,7 @@ Predictor Predictor::captured() const {
 }
 
 TaskPrediction Predictor::predict(const data::Image& image, const PredictOptions& options) const {
-  check_predict_options(options);
+  check_prediction(image, info_, options);
   if (!session_ || session_->is_stale) return task_->predict(image, {*network_, info_}, options);
   {
     const std::lock_guard lock(session_->mutex);
