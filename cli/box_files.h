@@ -1,30 +1,40 @@
 #pragma once
 
 #include <linnet/dataset.h>
+#include <linnet/output_files.h>
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "json.h"
+#include "input_images.h"
 
 namespace linnet::cli {
 
-/// Writes predicted boxes as a labelling tool takes them back.
+/// Writes predicted boxes in a format that labelling and training tools open.
 class BoxFiles {
  public:
-  /// `format` is "yolo" or "coco". It refuses a folder that has labels of another origin.
-  BoxFiles(std::filesystem::path folder, const std::string& format,
-           const std::vector<std::string>& classes);
+  virtual ~BoxFiles() = default;
 
-  /// `name` is the image's path within the folder that was given, and `stem` is unique.
-  void add(const std::filesystem::path& name, const std::string& stem, Size2d size,
-           const std::vector<data::BoundingBox>& boxes);
-  void finish();
-
- private:
-  std::filesystem::path folder_;
-  Json coco_;  // Null for YOLO.
+  /// Every file that it will write for these images.
+  virtual std::vector<std::filesystem::path> files(const std::vector<InputImage>& images) const = 0;
+  virtual void add(const InputImage& image, Size2d size,
+                   const std::vector<data::BoundingBox>& boxes, data::OutputFiles& output) = 0;
+  virtual void finish(data::OutputFiles& output) = 0;
 };
+
+/// A data set as Ultralytics opens it: copies of the images under images/, their labels under
+/// labels/, data.yaml and classes.txt. This changes the images' names to suit that layout.
+std::unique_ptr<BoxFiles> yolo_files(const std::filesystem::path& folder,
+                                     const std::vector<std::string>& classes,
+                                     std::vector<InputImage>& images);
+
+/// predictions.json, which is a COCO data set, and results.json, which is the list that pycocotools
+/// scores. If `annotations` names a COCO file, the images and categories take its ids.
+std::unique_ptr<BoxFiles> coco_files(const std::filesystem::path& folder,
+                                     const std::vector<std::string>& classes,
+                                     const std::vector<InputImage>& images,
+                                     const std::filesystem::path& annotations);
 
 }  // namespace linnet::cli

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <linnet/output_files.h>
 #include <linnet/shipping.h>
 #include <linnet/trainer.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,19 +29,23 @@ struct EvalArguments {
   data::Part part = data::Part::Validation;
   bool mistakes = false;
   data::TargetFormat targets;
+  std::optional<bool> tiles;
 };
 
 struct PredictArguments {
   std::vector<std::string> inputs;
-  int top = 1;
+  int top = 0;  ///< 0 if it is not given.
   std::string out;
   std::string format;
+  std::string annotations;  ///< A COCO file whose ids the output takes.
   PredictOptions options;
+  bool overwrite = false;
 };
 
 struct EmbedArguments {
   std::vector<std::string> inputs;
   std::string out;
+  bool overwrite = false;
 };
 
 struct QuantizeArguments {
@@ -48,6 +54,7 @@ struct QuantizeArguments {
   std::int64_t images = 256;
   deploy::QuantizeOptions options;
   data::TargetFormat targets;
+  bool overwrite = false;
 };
 
 struct ExportArguments {
@@ -55,6 +62,7 @@ struct ExportArguments {
   deploy::OnnxOptions options;
   bool nms = false;
   PredictOptions prediction;
+  bool overwrite = false;
 };
 
 struct BenchArguments {
@@ -74,6 +82,8 @@ struct BenchArguments {
 };
 
 Predictor load_predictor(const ModelArguments& arguments);
+/// Where a command writes its files. The model's own files are already protected as inputs.
+data::OutputFiles output_for(const ModelArguments& model, bool overwrite);
 
 int run_train(TrainArguments arguments, bool json);
 int run_check(TrainArguments arguments, bool json);

@@ -204,6 +204,16 @@ class CommandConfig : public CLI::ConfigTOML {
   const CLI::App& app_;
 };
 
+void add_overwrite(CLI::App& command, bool& overwrite) {
+  command.add_flag("--overwrite", overwrite,
+                   "Replace files that are not Linnet's own unchanged output, but never an input");
+}
+
+void add_tiles(CLI::App& command, std::optional<bool>& tiles) {
+  add_switch(command, "tiles", tiles,
+             "Find masks or boxes tile by tile, at the scale of training. Default: if trained so");
+}
+
 void add_images(CLI::App& command, std::vector<std::string>& inputs) {
   command.add_option("images", inputs, "Files or folders")
       ->required()
@@ -338,6 +348,7 @@ void add_eval_flags(CLI::App& command, EvalArguments& arguments) {
       ->check(CLI::IsMember({"train", "val", "test"}))
       ->type_name("");
   command.add_flag("--mistakes", arguments.mistakes, "List the wrong images, the worst first");
+  add_tiles(command, arguments.tiles);
 }
 
 void add_model_flags(CLI::App& command, ModelArguments& arguments) {
@@ -352,7 +363,7 @@ void add_model_flags(CLI::App& command, ModelArguments& arguments) {
 }
 
 void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
-  add_number(command, "--top", arguments.top, "How many classes to show. Default: 1");
+  add_number(command, "--top", arguments.top, "How many classes a classifier shows. Default: 1");
   add_out(command, arguments.out,
           "For masks, overlays and label files. Default: predictions, and no drawn boxes")
       ->required(false)
@@ -361,19 +372,21 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
       command, "--threshold", arguments.options.threshold,
       "The probability from which a tag, a box, or the second of a mask's two classes, counts", 0,
       1);
-  command
-      .add_flag_function(
-          "--tiles,!--no-tiles", [&](std::int64_t count) { arguments.options.tiles = count > 0; },
-          "Segment in tiles. Default: for images far larger than those of training")
-      ->take_last();
+  add_tiles(command, arguments.options.tiles);
   command.add_option("--format", arguments.format, "Also write the boxes as label files")
       ->check(CLI::IsMember({"yolo", "coco"}))
       ->type_name("");
+  command
+      .add_option("--annotations", arguments.annotations,
+                  "With --format coco, take the ids of images and categories from this COCO file")
+      ->type_name("FILE");
+  add_overwrite(command, arguments.overwrite);
   add_images(command, arguments.inputs);
 }
 
 void add_embed_flags(CLI::App& command, EmbedArguments& arguments) {
   add_out(command, arguments.out, "The features, a .npy file with a row for each image");
+  add_overwrite(command, arguments.overwrite);
   add_images(command, arguments.inputs);
 }
 
@@ -386,6 +399,7 @@ void add_quantize_flags(CLI::App& command, QuantizeArguments& arguments) {
       ->type_name("PATH");
   add_target_flags(command, arguments.targets);
   add_out(command, arguments.out, "The int8 model, a safetensors file");
+  add_overwrite(command, arguments.overwrite);
   add_number(command, "--images", arguments.images, "To calibrate on. Default: 256");
   add_text(command, "--calibration",
            "Of the activations' ranges. Default: auto, the better of the two",
@@ -411,7 +425,8 @@ void add_quantize_flags(CLI::App& command, QuantizeArguments& arguments) {
 }
 
 void add_export_flags(CLI::App& command, ExportArguments& arguments) {
-  add_out(command, arguments.out, "The ONNX file");
+  add_out(command, arguments.out, "The .onnx file");
+  add_overwrite(command, arguments.overwrite);
   add_number(command, "--batch-size", arguments.options.batch_size, "Default: any");
   command.add_flag("--embed-preprocessing", arguments.options.embed_preprocessing,
                    "Take uint8 [N, H, W, C], and give probabilities");

@@ -26,7 +26,7 @@ void add_classes(Printed& out, const Predictor& predictor, const TaskPrediction&
     std::iota(shown.begin(), shown.end(), 0);
     std::ranges::stable_sort(shown, std::greater(),
                              [&](std::int64_t index) { return probabilities[index]; });
-    shown.resize(std::min<std::size_t>(shown.size(), top));
+    shown.resize(std::min<std::size_t>(shown.size(), std::max(top, 1)));
     for (const std::int64_t index : shown) {
       out.object["top"].push_back({{"index", index},
                                    {"label", predictor.label(index)},

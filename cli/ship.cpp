@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <linnet/embedder.h>
 #include <linnet/safetensors.h>
 #include <linnet/shipping.h>
@@ -11,32 +12,51 @@
 namespace linnet::cli {
 namespace {
 
-void check_destination(const ModelArguments& model, const std::filesystem::path& out) {
+namespace fs = std::filesystem;
+
+/// Refuses a name that promises another format, and a file that may not be replaced.
+void check_destination(data::OutputFiles& output, const fs::path& out, const std::string& extension,
+                       const char* format) {
+  if (data::lower_case(out.extension()) == extension) return output.check(out);
   std::error_code missing;
-  if (std::filesystem::equivalent(model.weights, out, missing)) {
-    throw Error("--out is the file of --weights, which would be lost");
+  throw Error(fmt::format("--out must end in {}, since this command writes {}, but it is {}{}",
+                          extension, format, printable(out.string()),
+                          fs::is_regular_file(out, missing) ? ", which would be lost" : ""));
+}
+
+/// Whether the file is no model by its name or its contents, and so may be one that --data leads
+/// to.
+bool may_be_data(const fs::path& file) {
+  std::error_code missing;
+  if (!fs::is_regular_file(file, missing) || file.extension() == ".safetensors") return false;
+  try {
+    nn::load_metadata(file);
+    return false;
+  } catch (const Error&) {
+    return true;
   }
-  if (std::filesystem::is_directory(out, missing))
-    throw Error("--out is a folder, but must name a file");
-  if (out.has_parent_path()) std::filesystem::create_directories(out.parent_path());
 }
 
 }  // namespace
 
+data::OutputFiles output_for(const ModelArguments& model, bool overwrite) {
+  data::OutputFiles output(overwrite);
+  output.protect(model.weights);
+  output.protect(model.labels);
+  return output;
+}
+
 int run_embed(const ModelArguments& model, const EmbedArguments& arguments, bool json) {
   const Embedder embedder = Embedder::load(model.weights, model.model);
-  check_destination(model, arguments.out);
-  std::vector<std::filesystem::path> files;
+  std::vector<fs::path> files;
   for (const std::string& input : arguments.inputs) {
-    const std::vector<std::filesystem::path> found = data::find_images(input);
+    const std::vector<fs::path> found = data::find_images(input);
     if (found.empty()) throw Error("no image at " + printable(input));
     files.insert(files.end(), found.begin(), found.end());
   }
-  for (const std::filesystem::path& file : files) {
-    if (std::error_code missing; std::filesystem::equivalent(file, arguments.out, missing)) {
-      throw Error("--out is one of the images, which would be lost");
-    }
-  }
+  data::OutputFiles output = output_for(model, arguments.overwrite);
+  for (const fs::path& file : files) output.protect(file);
+  check_destination(output, arguments.out, ".npy", "a NumPy array");
   ProgressBar bar;
   const Embeddings embeddings = embedder.embed(files, [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Embedding", done, total);
@@ -44,18 +64,25 @@ int run_embed(const ModelArguments& model, const EmbedArguments& arguments, bool
   bar.clear();
   print_skipped(embeddings.skipped);
   if (embeddings.paths.empty()) throw Error("none of the images can be read");
-  embeddings.save(arguments.out);
+  output.write(arguments.out, [&] { embeddings.save(arguments.out); });
   print_embeddings(embeddings, arguments.out, json);
   return 0;
 }
 
 int run_quantize(const ModelArguments& model, QuantizeArguments arguments, bool json) {
   const Predictor predictor = load_predictor(model);
-  check_destination(model, arguments.out);
-  if (std::error_code missing;
-      std::filesystem::equivalent(arguments.data, arguments.out, missing)) {
-    throw Error("--out is the table of --data, which would be lost");
+  const std::string extension = data::lower_case(fs::path(arguments.out).extension());
+  if (extension == ".onnx" || extension == ".tflite" || extension == ".pt" || extension == ".pth") {
+    throw Error("--out ends in " + extension +
+                ", but quantize writes safetensors. linnet export makes ONNX of that file");
   }
+  if (may_be_data(arguments.out)) {
+    throw Error(printable(arguments.out) +
+                " is no model file, and would be lost. Choose another --out");
+  }
+  data::OutputFiles output = output_for(model, arguments.overwrite);
+  output.protect(arguments.data);
+  output.check(arguments.out);
   ProgressBar bar;
   arguments.options.on_progress = [&](std::string_view stage, std::int64_t done,
                                       std::int64_t total) { bar.show_count(stage, done, total); };
@@ -65,14 +92,15 @@ int run_quantize(const ModelArguments& model, QuantizeArguments arguments, bool 
   bar.clear();
   print_skipped(report.skipped);
   print_warnings(report.findings);
-  report.predictor.save(arguments.out);
-  print_quantization(
-      report, arguments.out,
-      {std::filesystem::file_size(model.weights), std::filesystem::file_size(arguments.out)}, json);
+  output.write(arguments.out, [&] { report.predictor.save(arguments.out); });
+  print_quantization(report, arguments.out,
+                     {fs::file_size(model.weights), fs::file_size(arguments.out)}, json);
   return 0;
 }
 
 int run_export(const ModelArguments& model, ExportArguments arguments, bool json) {
+  data::OutputFiles output = output_for(model, arguments.overwrite);
+  check_destination(output, arguments.out, ".onnx", "ONNX");
   // docs/formats.md has these keys: a graph that is no classifier has the first alone.
   const nn::Metadata metadata = nn::load_metadata(model.weights);
   if (metadata.contains("linnet.graph") && !metadata.contains("linnet")) {
@@ -80,15 +108,15 @@ int run_export(const ModelArguments& model, ExportArguments arguments, bool json
       throw Error("--model, --labels and --nms are for models, but --weights is a plain graph");
     }
     const deploy::Graph graph = deploy::load_graph(model.weights);
-    check_destination(model, arguments.out);
-    deploy::export_onnx(arguments.out, graph, arguments.options);
+    output.write(arguments.out,
+                 [&] { deploy::export_onnx(arguments.out, graph, arguments.options); });
     print_export(arguments, graph, {"output"}, json);
     return 0;
   }
   const Predictor predictor = load_predictor(model).captured();
-  check_destination(model, arguments.out);
   if (arguments.nms) arguments.options.postprocess = onnx_nms(predictor, arguments.prediction);
-  export_predictor(arguments.out, predictor, arguments.options);
+  output.write(arguments.out,
+               [&] { export_predictor(arguments.out, predictor, arguments.options); });
   const data::TargetKind kind = predictor.task()->target_kind();
   std::vector<std::string> outputs = {arguments.options.embed_preprocessing ? "probabilities"
                                                                             : "logits"};

@@ -20,7 +20,7 @@ class CliTask : public Cli, public ::testing::WithParamInterface<TaskCase> {};
 INSTANTIATE_TEST_SUITE_P(
     Tasks, CliTask,
     ::testing::Values(TaskCase{"regress", "data/table.csv --target grams", "r2", "per_target",
-                               "values", "values", 10},
+                               "values", "values", 12},
                       TaskCase{"multilabel", "data/table.csv --target tags", "mean_ap", "per_class",
                                "labels", "logits"},
                       TaskCase{"segment", "data", "mean_iou", "per_class", "mask", "logits"},
@@ -52,7 +52,7 @@ TEST_P(CliTask, WorksThroughEveryCommand) {
   EXPECT_NEAR(int8[c.metric + std::string("_after")], trained[c.metric], 0.05);
   EXPECT_TRUE(json("predict --weights int8 data/images/3.png").contains(c.predicted));
   if (LINNET_HAS_ONNX) {
-    EXPECT_EQ(json("export --weights int8 --out onnx")["output"], c.output);
+    EXPECT_EQ(json("export --weights int8 --out model.onnx")["output"], c.output);
   }
   EXPECT_EQ(json(std::string("bench --model mobilenet_tiny --image-size 16 --batch-size 2 --steps "
                              "1 --classes 3 --task ") +
@@ -78,8 +78,8 @@ TEST_F(Cli, MasksHaveTheImagesSizeAndNeverReplaceEachOther) {
     }
   }
   EXPECT_THAT(run("train --data data --resize crop").err, HasSubstr("--resize squash"));
-  EXPECT_THAT(run("train --data data --task regress").err, HasSubstr("CSV table"));
-  EXPECT_EQ(json("check --data data --task classify")["classes"], (Json{"images", "masks"}));
+  EXPECT_THAT(run("train --data data --task regress").err, HasSubstr("table"));
+  EXPECT_EQ(json("check --data data --layout classes")["classes"], (Json{"images", "masks"}));
 }
 
 TEST_F(Cli, PredictedBoxesGoBackInAsLabels) {
@@ -93,12 +93,14 @@ TEST_F(Cli, PredictedBoxesGoBackInAsLabels) {
   for (const std::string format : {"coco", "yolo", "yolo"}) {
     const std::vector<Json> lines =
         json_lines(text(fmt::format("{0}--format {1} --out {1}", predict, format)));
-    EXPECT_TRUE(fs::remove(here / lines[0]["overlay"].get<std::string>()));
-    for (std::size_t i = 1; i < lines.size(); ++i)
-      fs::remove(here / lines[i]["overlay"].get<std::string>());
-    fs::copy(here / "data/images", here / format / "images",
-             fs::copy_options::skip_existing | fs::copy_options::recursive);
-    const data::Dataset again = data::open_validation(here / format).validation;
+    // Predictions become data once the user has taken them out of Linnet's lists.
+    const fs::path copy = here / "checked";
+    fs::remove_all(copy);
+    fs::copy(here / format, copy, fs::copy_options::recursive);
+    for (const char* folder : {".", "images", "labels"})
+      fs::remove(copy / folder / data::kOutputListName);
+    if (format == "coco") fs::copy(here / "data/images", copy / "images");
+    const data::Dataset again = data::open_validation(copy).validation;
     EXPECT_THAT(again.classes(), ::testing::ElementsAre("square"));
     ASSERT_EQ(again.boxes(0).size(), lines[0]["boxes"].size());
     const data::BoundingBox box = again.boxes(0).at(0);
