@@ -45,9 +45,10 @@ class CocoIds {
     for (auto part = full.end(); --part != full.begin();) {
       endings.push_back(endings.empty() ? part->string() : part->string() + "/" + endings.back());
     }
+    std::ranges::reverse(endings);
     for (const auto* entries : {&images_, &image_endings_}) {
-      for (auto ending = endings.rbegin(); ending != endings.rend(); ++ending) {
-        const auto found = entries->find(*ending);
+      for (const std::string& ending : endings) {
+        const auto found = entries->find(ending);
         if (found == entries->end()) continue;
         if (!found->second.is_null()) return found->second;
         throw Error(
