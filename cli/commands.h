@@ -39,12 +39,14 @@ struct PredictArguments {
   std::string format;
   std::string annotations;  ///< A COCO file whose ids the output takes.
   PredictOptions options;
+  data::Pages pages = data::Pages::Refuse;
   bool overwrite = false;
 };
 
 struct EmbedArguments {
   std::vector<std::string> inputs;
   std::string out;
+  data::Pages pages = data::Pages::Refuse;
   bool overwrite = false;
 };
 

@@ -100,6 +100,13 @@ void add_choice(CLI::App& command, const std::string& flag, Enum& value, const s
       ->type_name("");
 }
 
+void add_pages(CLI::App& command, data::Pages& pages) {
+  add_choice(command, "--pages", pages, "What the pages of a TIFF file are",
+             {{"channels", data::Pages::Channels},
+              {"images", data::Pages::Images},
+              {"first", data::Pages::First}});
+}
+
 /// `quantize` lacks this flag, since its --images is a count.
 void add_image_folder(CLI::App& command, data::TargetFormat& format) {
   command
@@ -133,10 +140,7 @@ void add_target_flags(CLI::App& command, data::TargetFormat& format) {
       ->type_name("NAME");
   add_number(command, "--class-depth", format.class_depth,
              "How many levels of folders name a class. Default: 1", 1, 16);
-  add_choice(command, "--pages", format.pages, "What the pages of a TIFF file are",
-             {{"channels", data::Pages::Channels},
-              {"images", data::Pages::Images},
-              {"first", data::Pages::First}});
+  add_pages(command, format.pages);
   add_choice(command, "--unlabelled", format.unlabelled,
              "What to do with images that have no label file",
              {{"background", data::Unlabelled::Background}, {"skip", data::Unlabelled::Skip}});
@@ -380,12 +384,14 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
       .add_option("--annotations", arguments.annotations,
                   "With --format coco, take the ids of images and categories from this COCO file")
       ->type_name("FILE");
+  add_pages(command, arguments.pages);
   add_overwrite(command, arguments.overwrite);
   add_images(command, arguments.inputs);
 }
 
 void add_embed_flags(CLI::App& command, EmbedArguments& arguments) {
   add_out(command, arguments.out, "The features, a .npy file with a row for each image");
+  add_pages(command, arguments.pages);
   add_overwrite(command, arguments.overwrite);
   add_images(command, arguments.inputs);
 }

@@ -22,12 +22,26 @@ fs::path common_folder(const fs::path& a, const fs::path& b) {
   return common;
 }
 
+std::vector<InputImage> by_page(const std::vector<InputImage>& files, data::Pages pages) {
+  std::vector<InputImage> images;
+  for (const InputImage& file : files) {
+    for (const data::StoredImage& stored : data::images_in(file.path, pages)) {
+      InputImage& image = images.emplace_back(file);
+      image.stored = stored;
+      if (stored.page == 0) continue;
+      image.name.replace_filename(fmt::format("{}#{}{}", file.name.stem().string(), stored.page,
+                                              file.name.extension().string()));
+    }
+  }
+  return images;
+}
+
 }  // namespace
 
 fs::path full_path(const fs::path& path) { return (fs::current_path() / path).lexically_normal(); }
 
 std::vector<InputImage> find_input_images(const std::vector<std::string>& arguments,
-                                          bool skips_masks) {
+                                          bool skips_masks, data::Pages pages) {
   std::vector<InputImage> images;
   std::map<fs::path, fs::path> names;
   std::map<std::string, fs::path> folders_by_stem;
@@ -49,7 +63,7 @@ std::vector<InputImage> find_input_images(const std::vector<std::string>& argume
   if (has_namesakes) {
     for (InputImage& image : images) image.name = full_path(image.path).lexically_relative(root);
   }
-  return images;
+  return by_page(images, pages);
 }
 
 void assign_stems(std::vector<InputImage>& images) {
@@ -59,7 +73,7 @@ void assign_stems(std::vector<InputImage>& images) {
   std::map<std::string, int> copies;
   std::map<fs::path, std::string> stems;
   for (InputImage& image : images) {
-    std::string& stem = stems[full_path(image.path)];
+    std::string& stem = stems[full_path(image.stored.name)];
     if (!image.is_repeat) {
       const std::string own = stem = fs::path(image.name).replace_extension();
       int& copy = copies[folded_stem(image.name)];

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linnet/dataset.h>
+
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -15,6 +17,7 @@ struct InputImage {
   /// The name of its output files, without an extension. No other image has it, in any letter case.
   std::string stem = {};
   bool is_repeat = false;  ///< Whether an earlier argument led to the same path.
+  data::StoredImage stored = {};
 };
 
 /// The path from the root, without "." or "..". Links are not followed.
@@ -23,9 +26,9 @@ std::filesystem::path full_path(const std::filesystem::path& path);
 /// The images of each file or folder in turn. An image's name is its path within the folder that
 /// was given. If two would then share a stem, all names start from the folder that holds every
 /// argument. `skips_masks` leaves out a folder's NAME.mask.png files, which are no pictures even
-/// once corrected.
+/// once corrected. A page is named like stack#3.tif.
 std::vector<InputImage> find_input_images(const std::vector<std::string>& arguments,
-                                          bool skips_masks);
+                                          bool skips_masks, data::Pages pages);
 
 /// Sets each stem from the image's name, adding "-2", "-3" and so on where that one is taken.
 void assign_stems(std::vector<InputImage>& images);

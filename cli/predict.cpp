@@ -92,6 +92,9 @@ void check_predict_flags(const Predictor& predictor, const PredictArguments& arg
   if (!arguments.out.empty() && kind != TargetKind::Mask && kind != TargetKind::Boxes) {
     refuse("--out", "masks and boxes");
   }
+  if (!arguments.format.empty() && arguments.pages == data::Pages::Images) {
+    throw Error("label files cannot name a page, so --format does not go with --pages images");
+  }
   if (!arguments.annotations.empty() && arguments.format != "coco") {
     throw Error("--annotations is for --format coco");
   }
@@ -130,18 +133,19 @@ int run_predict(const ModelArguments& model, const PredictArguments& arguments, 
   check_predict_flags(predictor, arguments);
   const data::TargetKind kind = predictor.task()->target_kind();
   std::vector<InputImage> images = find_input_images(
-      arguments.inputs, kind == data::TargetKind::Mask || kind == data::TargetKind::Boxes);
+      arguments.inputs, kind == data::TargetKind::Mask || kind == data::TargetKind::Boxes,
+      data::merge({.pages = arguments.pages}, predictor.info().targets).pages);
   PredictionWriter writer(predictor, arguments, images, output_for(model, arguments.overwrite));
 
   int status = 0;
   std::vector<bool> has_readable(arguments.inputs.size());
   std::set<std::string> warned;
   for (const InputImage& input : images) {
-    const std::string path = input.path;
+    const std::string& path = input.stored.name;
     data::Image image;
     TaskPrediction prediction;
     try {
-      image = data::read_image(path);
+      image = input.stored.read();
     } catch (const Error& error) {
       print_note(std::string("Skipped: ") + error.what());
       continue;

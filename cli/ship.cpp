@@ -58,9 +58,10 @@ int run_embed(const ModelArguments& model, const EmbedArguments& arguments, bool
   for (const fs::path& file : files) output.protect(file);
   check_destination(output, arguments.out, ".npy", "a NumPy array");
   ProgressBar bar;
-  const Embeddings embeddings = embedder.embed(files, [&](std::int64_t done, std::int64_t total) {
+  const auto show = [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Embedding", done, total);
-  });
+  };
+  const Embeddings embeddings = embedder.embed(files, show, arguments.pages);
   bar.clear();
   print_skipped(embeddings.skipped);
   if (embeddings.paths.empty()) throw Error("none of the images can be read");

@@ -67,10 +67,7 @@ void read_from_images(Catalogue& catalogue, const std::filesystem::path& root,
     image.file = start / image.file;  // The program may change its working directory.
   }
   const auto all = std::make_shared<const std::vector<ImageInFile>>(std::move(images));
-  source.read = [all](std::int64_t i) {
-    Decoded decoded = (*all)[i].decode(Purpose::Picture);
-    return turn_upright(std::move(decoded.pixels), decoded.orientation);
-  };
+  source.read = [all](std::int64_t i) { return (*all)[i].read(); };
   catalogue.origin.key = [all, base = start / root](std::int64_t i) {
     return std::filesystem::path((*all)[i].name()).lexically_relative(base).generic_string();
   };

@@ -1,6 +1,8 @@
 // Which pages a TIFF file has, and which images they make.
 #include "data/src/codec_pages.h"
 
+#include <linnet/dataset.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -143,6 +145,11 @@ Decoded ImageInFile::decode(Purpose purpose) const {
   return decode_stored(read_image_bytes(file), purpose, pages);
 }
 
+Image ImageInFile::read() const {
+  Decoded decoded = decode(Purpose::Picture);
+  return turn_upright(std::move(decoded.pixels), decoded.orientation);
+}
+
 std::vector<std::uint8_t> ImageInFile::content() const {
   if (page == 0) return read_image_bytes(file);
   const Image image = decode(Purpose::Picture).pixels;
@@ -176,6 +183,31 @@ std::vector<std::vector<ImageInFile>> images_in_files(
     }
 #endif
   });
+  return images;
+}
+
+std::vector<StoredImage> images_in(const std::filesystem::path& file, Pages pages) {
+  const StoredImage whole = {file, 0, [file, pages] { return read_image(file, pages); }};
+  if (pages != Pages::Images) return {whole};
+  std::vector<ImageInFile> listed;
+  try {
+    listed = images_in_files({file}, Purpose::Picture, pages)[0];
+  } catch (const Error&) {
+    return {whole};  // Reading it gives the cause.
+  }
+  if (listed.size() == 1) return {whole};
+  std::vector<StoredImage> images;
+  images.reserve(listed.size());
+  for (const ImageInFile& image : listed) {
+    const auto read = [image] {
+      try {
+        return image.read();
+      } catch (const Error& error) {
+        fail("{}: {}", image.name(), error.what());
+      }
+    };
+    images.push_back({image.name(), image.page, read});
+  }
   return images;
 }
 

@@ -21,6 +21,8 @@ struct ImageInFile {
   std::string name() const;
   /// A page is read without the rest of its file. An Error gives only the cause.
   Decoded decode(Purpose purpose) const;
+  /// The picture, turned upright.
+  Image read() const;
   /// The bytes that identify the image: those of a whole file, or a page's number and pixels. Many
   /// stacks have a blank page, which is told from the others by its file's name.
   std::vector<std::uint8_t> content() const;

@@ -169,6 +169,19 @@ fs::path FileList::find_by_ending(const fs::path& name, const fs::path& labels,
   fail("{} could be {} or {}", name.string(), ranked[0]->string(), ranked[1]->string());
 }
 
+std::string FileList::mention_own_output() const {
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(root_, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename() != kOutputListName) continue;
+    return fmt::format(
+        ". What Linnet wrote is not read as data; to use it, check it and then delete {} and any "
+        "others of that name",
+        entry->path().string());
+  }
+  return "";
+}
+
 std::vector<std::string> FileList::unused(const std::vector<std::string>& used) const {
   if (!given_file_.empty()) return {};
   const fs::path here = fs::current_path();

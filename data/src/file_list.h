@@ -43,6 +43,8 @@ class FileList {
 
   /// The files under a given folder that are neither among `used` nor clutter, such as a README.
   std::vector<std::string> unused(const std::vector<std::string>& used) const;
+  /// For the end of an error: a sentence on Linnet's own output, if the folder holds any.
+  std::string mention_own_output() const;
 
  private:
   struct Index {

@@ -11,6 +11,7 @@
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
 #include "core/internal/threads.h"
+#include "inference/internal/tasks.h"
 #include "nn/internal/metadata_keys.h"
 #include "train/internal/pretrained.h"
 
@@ -36,10 +37,15 @@ Embedder Embedder::load(const std::filesystem::path& path, const std::string& mo
   return {deploy::capture(*backbone, example), input, file.info.targets.pages};
 }
 
-Embeddings Embedder::embed(
-    const std::vector<std::filesystem::path>& files,
-    const std::function<void(std::int64_t, std::int64_t)>& on_progress) const {
-  const std::int64_t total = std::ssize(files);
+Embeddings Embedder::embed(const std::vector<std::filesystem::path>& files,
+                           const std::function<void(std::int64_t, std::int64_t)>& on_progress,
+                           data::Pages pages) const {
+  std::vector<data::StoredImage> stored;
+  for (const std::filesystem::path& file : files) {
+    std::ranges::move(data::images_in(file, pages == data::Pages::Refuse ? pages_ : pages),
+                      std::back_inserter(stored));
+  }
+  const std::int64_t total = std::ssize(stored);
   const std::int64_t batch = 8 * num_threads();
   Embeddings result = {empty({total, session_.graph().output_shape()[1]}), {}, {}};
   for (std::int64_t first = 0; first < total; first += batch) {
@@ -49,7 +55,9 @@ Embeddings Embedder::embed(
       const ScopedThreads alone(1);
       for (std::int64_t i = range.begin; i < range.end; ++i) {
         try {
-          images[i] = data::preprocess(data::read_image(files[first + i], pages_), preprocessing_);
+          const data::Image image = stored[first + i].read();
+          check_prediction(image, {.preprocessing = preprocessing_}, {});
+          images[i] = data::preprocess(image, preprocessing_);
         } catch (const Error& error) {
           causes[i] = error.what();
         }
@@ -58,9 +66,9 @@ Embeddings Embedder::embed(
     const std::int64_t row = std::ssize(result.paths);
     for (std::int64_t i = 0; i < std::ssize(images); ++i) {
       if (images[i].defined()) {
-        result.paths.push_back(files[first + i]);
+        result.paths.emplace_back(stored[first + i].name);
       } else {
-        result.skipped.push_back({files[first + i].string(), causes[i]});
+        result.skipped.push_back({stored[first + i].name, causes[i]});
       }
     }
     std::erase_if(images, [](const Tensor& image) { return !image.defined(); });

@@ -39,17 +39,20 @@ data::Splits calibration_images(const std::filesystem::path& folder, const Predi
     const std::vector<std::filesystem::path> files = data::find_images(folder);
     if (files.empty()) throw;
     const data::Pages pages = as_trained(predictor, options).targets.pages;
-    data::Source source{
-        .read = [files, pages](std::int64_t i) { return data::read_image(files[i], pages); },
-        .names = {files.begin(), files.end()},
-        .cache_bytes = 0};
+    data::Source source{.cache_bytes = 0};
+    std::vector<data::StoredImage> images;
     std::map<std::string, std::int64_t> labels;
     for (const std::filesystem::path& file : files) {
       const std::string name = *file.parent_path().lexically_relative(folder).begin();
       const auto [label, is_new] = labels.emplace(name, labels.size());
       if (is_new) source.classes.push_back(name);
-      source.labels.push_back(label->second);
+      for (const data::StoredImage& image : data::images_in(file, pages)) {
+        images.push_back(image);
+        source.names.push_back(image.name);
+        source.labels.push_back(label->second);
+      }
     }
+    source.read = [images = std::move(images)](std::int64_t i) { return images[i].read(); };
     return {data::Dataset(std::move(source))};
   }
 }

@@ -1,5 +1,6 @@
 // The files that predict, embed, quantize and export write, and the flags that they refuse.
 #include "tests/cli/command.h"
+#include "tests/data/file_formats.h"
 #include "tests/train/task_fixtures.h"
 
 namespace linnet::fixtures {
@@ -173,6 +174,27 @@ TEST_F(CliOutput, AnImageOfAnotherScaleIsAnErrorAndTheOthersArePredicted) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, ::testing::ContainsRegex("a.pgm.*nearly blank"));
   EXPECT_THAT(outcome.out, ::testing::StartsWith("new/b.png"));
+  const Outcome embedded = run("embed --weights classify --out features.npy new");
+  EXPECT_THAT(embedded.err, ::testing::ContainsRegex("a.pgm.*nearly blank"));
+  EXPECT_EQ(embedded.out, "new/b.png\n");
+}
+
+TEST_F(CliOutput, EachPageOfAStackIsPredictedAndEmbedded) {
+  if (std::ranges::count(data::image_formats(), "tiff") == 0) GTEST_SKIP() << "no libtiff";
+  const data::File stack =
+      data::tiff_file({data::tiff_page(square_image(1)), data::tiff_page(square_image(2))});
+  put_file(here / "stack.tif", std::string(stack.begin(), stack.end()));
+  put_model("segment", {.pages = data::Pages::Images});
+  EXPECT_EQ(run("predict --weights segment --out found stack.tif").status, 0);
+  EXPECT_TRUE(fs::exists(here / "found/stack#1.mask.png"));
+  EXPECT_TRUE(fs::exists(here / "found/stack#2.mask.png"));
+
+  put_model("classify");
+  expect_refusal("predict --weights classify stack.tif", "--pages");
+  EXPECT_THAT(run("predict --weights classify --pages images stack.tif").out,
+              ::testing::ContainsRegex("stack.tif#1.*stack.tif#2"));
+  EXPECT_EQ(run("embed --weights classify --pages images --out features.npy stack.tif").out,
+            "stack.tif#1\nstack.tif#2\n");
 }
 
 TEST_F(CliOutput, ALargeImageGetsOneWarningUnlessTilesAreChosen) {

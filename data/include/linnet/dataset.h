@@ -191,6 +191,16 @@ Augment suggest_augment(const Dataset& dataset);
 /// without hidden or system entries. Any other path gives itself.
 std::vector<std::filesystem::path> find_images(const std::filesystem::path& path);
 
+/// An image that is still to be read: a whole file, or one page of a TIFF file.
+struct StoredImage {
+  std::string name = {};  ///< The path, and for a page "#" and its number, as in "stack.tif#3".
+  std::int64_t page = 0;  ///< From 1 in a file of several pages, and otherwise 0.
+  std::function<Image()> read = {};
+};
+
+/// The file's one image, or with `Pages::Images` one for each page. Faults show only in `read`.
+std::vector<StoredImage> images_in(const std::filesystem::path& file, Pages pages);
+
 /// The image in colour, with each box in its class's colour. Given the classes, it writes their
 /// names too, and any score under 1. A box that is ignored is grey.
 Image draw_boxes(const Image& image, const std::vector<BoundingBox>& boxes,

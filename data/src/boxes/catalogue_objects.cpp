@@ -13,7 +13,7 @@ namespace linnet::data {
 namespace {
 
 /// A part in which no image has labels is one that a contest keeps the answers of.
-void keep_labelled_parts(std::vector<AnnotatedImage>& images) {
+void keep_labelled_parts(std::vector<AnnotatedImage>& images, const FileList& files) {
   std::set<Part> parts;
   for (const AnnotatedImage& image : images) {
     if (!image.labels.empty() && !image.image.empty()) parts.insert(image.part);
@@ -21,8 +21,9 @@ void keep_labelled_parts(std::vector<AnnotatedImage>& images) {
   if (parts.empty()) {
     const auto lone =
         std::ranges::find(images, true, [](auto& image) { return image.image.empty(); });
-    fail("no image has labels{}",
-         lone == images.end() ? "" : ", and there is no image for " + describe_fault(*lone, ""));
+    fail("no image has labels{}", lone == images.end()
+                                      ? files.mention_own_output()
+                                      : ", and there is no image for " + describe_fault(*lone, ""));
   }
   std::erase_if(images, [&](const auto& image) {
     return !image.image.empty() && !parts.contains(image.part);
@@ -128,7 +129,7 @@ Catalogue catalogue_objects(Annotations all, const FileList& files, const OpenOp
   const bool wants_masks = options.targets.kind == TargetKind::Mask;
   Catalogue& catalogue = all.catalogue;
   catalogue.targets = options.targets;
-  keep_labelled_parts(all.images);
+  keep_labelled_parts(all.images, files);
   require_outlines(all, options);
   settle_unlabelled(all, options.targets.unlabelled);
   if (std::ssize(all.classes) > kMaxObjectClasses) {

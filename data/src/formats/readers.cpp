@@ -1,7 +1,5 @@
 #include "data/src/formats/readers.h"
 
-#include <linnet/output_files.h>
-
 #include <algorithm>
 #include <map>
 
@@ -58,19 +56,6 @@ std::string describe_contents(const FileList& files) {
          (files.images().empty() ? "" : ", such as " + files.images().front().string());
 }
 
-/// A sentence on the first of Linnet's own outputs under the folder, since they seem to be data.
-std::string mention_own_output(const fs::path& folder) {
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename() != kOutputListName) continue;
-    return fmt::format(
-        ". What Linnet wrote is not read as data; to use it, check it and then delete {}",
-        entry->path().string());
-  }
-  return "";
-}
-
 [[noreturn]] void refuse_unknown(const FileList& files, const OpenOptions& options,
                                  const std::string& objection) {
   std::vector<std::string> names;
@@ -85,7 +70,7 @@ std::string mention_own_output(const fs::path& folder) {
        !objection.empty()                             ? ": " + objection
        : can_give(readers()[0], options.targets.kind) ? ". Classes need a subfolder of images each"
                                                       : "",
-       mention_own_output(files.root()));
+       files.mention_own_output());
 }
 
 }  // namespace

@@ -117,7 +117,8 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
   std::vector<std::int64_t>& values = format.mask_values;
   for (const auto& entry : pixels) values.push_back(entry.first);
   if (const auto solid = classes_among_strays(pixels);
-      !solid.empty() && !are_indices(values) && !masks[0].has_palette) {
+      !solid.empty() && !are_indices(values) &&
+      !std::ranges::all_of(masks, &MaskCensus::has_palette)) {
     findings.push_back(
         {"blurred_masks",
          fmt::format("the masks have {} classes with other shades along their edges, as JPEG or "

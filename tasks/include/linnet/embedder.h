@@ -28,10 +28,11 @@ class Embedder {
   static Embedder load(const std::filesystem::path& path, const std::string& model = {},
                        const data::Preprocessing& preprocessing = {});
 
-  /// The pooled features of each file that can be read.
+  /// The pooled features of each image that can be read. By default, `pages` is the model's own.
   Embeddings embed(
       const std::vector<std::filesystem::path>& files,
-      const std::function<void(std::int64_t done, std::int64_t total)>& on_progress = {}) const;
+      const std::function<void(std::int64_t done, std::int64_t total)>& on_progress = {},
+      data::Pages pages = data::Pages::Refuse) const;
 
  private:
   Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing, data::Pages pages);
