@@ -1,42 +1,30 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <optional>
 #include <string>
-#include <vector>
 
-#include "data/src/table/rows.h"
+#include "data/src/table/image_finder.h"
+#include "data/src/table/table.h"
 
+// The cells that name images are what tells a table's separator and its header, whatever stands
+// above that. An Error from these gives only the cause, and the caller adds its own name.
 namespace linnet::data {
 
-/// A CSV file in which one column names images. Those paths are what tells its separator and its
-/// header, whatever stands above that.
-class ImageTable {
- public:
-  /// `column` is the images', or empty.
-  ImageTable(const std::filesystem::path& file, const std::string& column);
-
-  /// By its exact name, or else in any letter case. Two of that name are an Error.
-  std::optional<std::size_t> find_column(const std::string& name) const;
-  /// As that, but an Error that names the flag if there is none.
-  std::size_t column(const std::string& name, std::string_view flag) const;
-  /// The file that a cell names, if it is there.
-  std::optional<std::filesystem::path> locate(std::string cell) const;
-
-  std::vector<std::string> header;
-  std::vector<TableRow> rows;  ///< Below the header.
-  std::size_t image_column = 0;
+/// What a sample of a text's first rows shows.
+struct TableSample {
   char separator = ',';
-
- private:
-  std::vector<std::int64_t> count_images(const std::vector<TableRow>& candidates) const;
-  void choose_separator(const std::string& text);
-  void take_header(std::size_t column);
-
-  std::filesystem::path folder_;
-  /// If the cells are not paths: the images beside the table and in images/, by name and by stem.
-  std::multimap<std::string, std::filesystem::path> by_name_;
+  CellMatch match = CellMatch::Path;
+  std::size_t rows = 0;
+  std::size_t images = 0;  ///< How many different ones the best column names; 0 if it is no table.
+  /// Whether only plain numbers match images, and no header says that they are meant to.
+  bool may_be_chance = false;
 };
+
+TableSample sample_table(std::string_view text, const std::filesystem::path& file,
+                         ImageFinder& finder);
+
+/// Parses a table, but does not locate its images yet.
+Table parse_image_table(std::string_view text, const std::filesystem::path& file,
+                        ImageFinder& finder, const OpenOptions& options);
 
 }  // namespace linnet::data

@@ -1,18 +1,15 @@
 #include "data/src/table/table_targets.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
+#include <unordered_map>
 
-#include <numeric>
 #include "core/internal/check.h"
 #include "data/internal/names.h"
+#include "data/src/table/cell_lists.h"
 
 namespace linnet::data {
 namespace {
-
-constexpr std::int64_t kMostTargetValues = std::int64_t{1} << 28;
 
 std::vector<std::string> column_names(const std::vector<Column>& columns) {
   std::vector<std::string> names(columns.size());
@@ -20,135 +17,222 @@ std::vector<std::string> column_names(const std::vector<Column>& columns) {
   return names;
 }
 
-bool is_named_like_classes(const Column& column) {
-  const std::string name = lower_case(column.name());
-  return std::ranges::any_of(std::array{"label", "class", "category", "target", "tags"},
-                             [&](const char* word) { return name.find(word) != name.npos; });
+/// What the spellings of one class share. A single letter keeps its case, since "A" and "a" may be
+/// two characters to tell apart.
+std::string class_key(const std::string& name) {
+  return name.size() == 1 ? name : spelling_key(name);
 }
 
-TargetKind kind_of_column(const Column& column) {
-  const auto doubt = [&](std::string_view holds, std::string_view tasks) {
-    const auto& cells = column.cells();
-    column.refuse(std::ranges::max_element(cells, {}, &std::string::size) - cells.begin(),
-                  fmt::format("which holds {}; choose with --task {}", holds, tasks));
-  };
-  const auto any_has = [&](std::string_view marks) {
-    return std::ranges::any_of(column.cells(),
-                               [&](auto& cell) { return cell.find_first_of(marks) != cell.npos; });
-  };
-  if (!column.looks_numeric() || any_has(";|")) {
-    const Column::Form form = column.form();
-    if (form == Column::Form::Unclear) doubt("names or lists of them", "classify or multilabel");
-    return form == Column::Form::Lists ? TargetKind::Tags : TargetKind::Label;
-  }
-  if (is_named_like_classes(column) && any_has(", "))
-    doubt("lists or quantities", "multilabel or regress");
-  if (column.flags()) doubt("only 0 and 1", "classify, multilabel or regress");
-  const auto is_whole = [](double value) { return !(value > std::floor(value)); };
-  if (is_named_like_classes(column) && std::ranges::all_of(column.numbers(), is_whole)) {
-    doubt("numbered classes or quantities", "classify or regress");
-  }
-  return TargetKind::Values;
-}
-
-/// In byte order.
-std::vector<std::string> distinct_names(const std::vector<std::vector<std::string>>& rows) {
-  std::map<std::string, std::string> spellings;
-  for (const auto& row : rows) {
-    for (const std::string& name : row) spellings.emplace(composed(name), name);
-  }
-  std::vector<std::string> names;
-  names.reserve(spellings.size());
-  for (const auto& entry : spellings) names.push_back(entry.second);
-  return names;
-}
-
-void read_names(const Column& column, const std::vector<std::string>& known, Source& source) {
-  const bool are_tags = source.target_kind == TargetKind::Tags;
-  std::vector<std::vector<std::string>> rows;
-  if (are_tags) rows = column.lists(known);
-  for (std::size_t row = rows.size(); row < column.cells().size(); ++row) {
-    const std::string& cell = column.cells()[row];
-    rows.emplace_back(is_missing(cell) ? 0 : 1, cell);
-  }
-  source.classes = known.empty() ? distinct_names(rows) : known;
-  if (are_tags && std::ssize(rows) * std::ssize(source.classes) > kMostTargetValues) {
-    fail("{} rows of {} tags are past the limit of {} values", rows.size(), source.classes.size(),
-         kMostTargetValues);
-  }
-  const ClassIndex index(source.classes);
-  for (std::size_t row = 0; row < rows.size(); ++row) {
-    source.labels.push_back(are_tags ? 0 : -1);
-    if (are_tags) source.values.emplace_back(source.classes.size());
-    for (const std::string& name : rows[row]) {
-      const std::optional<std::int64_t> label = index.find(name);
-      if (!label) column.refuse(row, fmt::format("but the classes are {}", list_of(known)));
-      if (are_tags) {
-        source.values[row][*label] = 1;
-      } else {
-        source.labels[row] = *label;
-      }
+/// Finds a class by its exact name, or else by another spelling of it.
+class SpellingIndex {
+ public:
+  explicit SpellingIndex(const std::vector<std::string>& classes) {
+    for (std::int32_t label = 0; label < std::ssize(classes); ++label) {
+      exact_.emplace(composed(classes[label]), label);
+      by_key_.emplace(spelling_key(classes[label]), label);
     }
   }
+
+  std::optional<std::int32_t> find(const std::string& name) const {
+    if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+    if (const auto found = exact_.find(composed(name)); found != exact_.end()) return found->second;
+    const auto found = by_key_.find(spelling_key(name));
+    return found == by_key_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  std::unordered_map<std::string, std::int32_t> exact_;
+  std::unordered_map<std::string, std::int32_t> by_key_;
+};
+
+/// Reads a column whose cells each name one class, or list tags.
+class NameReader {
+ public:
+  NameReader(const Column& column, TargetKind kind, const std::vector<std::string>& known)
+      : column_(column), known_(known), are_tags_(kind == TargetKind::Tags) {
+    if (are_tags_) marks_ = list_marks(column, known);
+    has_plus_ = column.find([](const std::string& cell) { return cell == "+"; }).has_value();
+    const auto is_no_code = [](const std::string& cell) {
+      return !is_missing(cell) && (cell.size() > 3 || cell.size() < 2 || lower_case(cell) == cell);
+    };
+    has_codes_ = !column.find(is_no_code);
+  }
+
+  TableTargets read() const {
+    TableTargets targets;
+    targets.classes = known_.empty() ? find_classes(targets.notes) : known_;
+    const SpellingIndex index(targets.classes);
+    std::vector<RowTargets> by_value(column_.value_count());
+    for (std::size_t n = 0; n < by_value.size(); ++n) {
+      if (is_unknown(column_.value(n))) by_value[n].gap = column_.index();
+      std::vector<std::int32_t>& own = by_value[n].classes;
+      for (const std::string& name : names_in_value(n)) {
+        const std::optional<std::int32_t> label = index.find(name);
+        if (!label) column_.refuse(n, fmt::format("but the classes are {}", list_of(known_)));
+        own.push_back(*label);
+      }
+      std::ranges::sort(own);
+      own = {own.begin(), std::unique(own.begin(), own.end())};
+    }
+    targets.rows.reserve(column_.row_values().size());
+    for (const std::uint32_t n : column_.row_values()) targets.rows.push_back(by_value[n]);
+    return targets;
+  }
+
+ private:
+  /// Whether a cell says that the label is not known. An empty list says that there are no tags.
+  bool is_unknown(const std::string& cell) const {
+    if (cell.empty()) return !are_tags_;
+    if (!is_blank(cell) || std::ranges::count(known_, cell) > 0) return false;
+    if (is_missing(cell) || !known_.empty()) return !(are_tags_ && cell == "-");
+    // "-" is a class beside "+", and "NA" is one beside codes such as "EU".
+    return cell == "-" ? !has_plus_ && !are_tags_ : cell == "?" || !has_codes_;
+  }
+
+  std::vector<std::string> names_in_value(std::size_t n) const {
+    const std::string& cell = column_.value(n);
+    if (is_unknown(cell)) return {};
+    if (!are_tags_) return {cell};
+    if (cell == "-" && std::ranges::count(known_, cell) == 0) return {};
+    return split_list(cell, marks_);
+  }
+
+  /// The commonest spelling of each class, in byte order.
+  std::vector<std::string> find_classes(std::vector<std::string>& notes) const {
+    const std::vector<std::int64_t> counts = column_.row_counts();
+    std::map<std::string, std::int64_t> rows;  // By spelling.
+    for (std::size_t n = 0; n < counts.size(); ++n) {
+      for (const std::string& name : names_in_value(n)) {
+        rows[name] += counts[n];
+        check_name_count(column_, rows.size());
+      }
+    }
+    std::map<std::string, std::map<std::string, std::int64_t>> spellings;  // By key.
+    for (const auto& [name, count] : rows)
+      spellings[class_key(name)][with_plain_spaces(name)] += count;
+    std::map<std::string, std::string> sorted;
+    std::vector<std::string> merged;
+    for (const auto& entry : spellings) {
+      const auto& own = entry.second;
+      // Of equally common spellings the last is taken, which is the one in lower case.
+      const std::string& name =
+          std::ranges::max_element(own.rbegin(), own.rend(), {}, [](auto& each) {
+            return each.second;
+          })->first;
+      sorted.emplace(composed(name), name);
+      for (const auto& other : own) {
+        if (other.first != name) merged.push_back(fmt::format("'{}' as '{}'", other.first, name));
+      }
+    }
+    if (!merged.empty())
+      notes.push_back("Other spellings of a class are read as its commonest: " +
+                      list_of(merged, 5));
+    std::vector<std::string> classes;
+    classes.reserve(sorted.size());
+    for (const auto& entry : sorted) classes.push_back(entry.second);
+    return classes;
+  }
+
+  const Column& column_;
+  const std::vector<std::string>& known_;
+  bool are_tags_;
+  std::string marks_;
+  bool has_plus_ = false;
+  bool has_codes_ = false;
+};
+
+/// Reads cells such as "[1, 0, 0]". Their tags are named by their places, from 0.
+TableTargets read_flag_lists(const Column& column, std::size_t length,
+                             const std::vector<std::string>& known) {
+  check_name_count(column, length);
+  TableTargets targets{known, {}, {}};
+  for (std::size_t c = known.size(); c < length; ++c) targets.classes.push_back(std::to_string(c));
+  std::vector<RowTargets> by_value(column.value_count());
+  for (std::size_t n = 0; n < by_value.size(); ++n) {
+    const std::vector<bool> flags = flags_in(column.value(n));
+    if (flags.empty()) by_value[n].gap = column.index();
+    for (std::int32_t c = 0; c < std::ssize(flags); ++c) {
+      if (flags[c]) by_value[n].classes.push_back(c);
+    }
+  }
+  targets.rows.reserve(column.row_values().size());
+  for (const std::uint32_t n : column.row_values()) targets.rows.push_back(by_value[n]);
+  return targets;
 }
 
-void read_numbers(const std::vector<Column>& columns, const std::vector<std::string>& known,
-                  Source& source) {
-  source.classes = known.empty() ? column_names(columns) : known;
-  if (source.classes.size() != columns.size()) {
+/// The column for each class: the one of its name, or else the next of those that no class names.
+std::vector<const Column*> in_order_of(const std::vector<std::string>& classes,
+                                       const std::vector<Column>& columns) {
+  const SpellingIndex index(classes);
+  std::vector<const Column*> ordered(classes.size());
+  std::vector<const Column*> rest;
+  for (const Column& column : columns) {
+    const std::optional<std::int32_t> named = index.find(column.name());
+    (named && ordered[*named] == nullptr ? ordered[*named] : rest.emplace_back()) = &column;
+  }
+  auto next = rest.begin();
+  for (const Column*& column : ordered) column = column != nullptr ? column : *next++;
+  return ordered;
+}
+
+/// Reads a column for each class, which holds its quantity, or else whether the image has it.
+TableTargets read_columns(const std::vector<Column>& columns, bool are_quantities,
+                          const std::vector<std::string>& known) {
+  TableTargets targets{known.empty() ? column_names(columns) : known, {}, {}};
+  if (targets.classes.size() != columns.size()) {
     fail("the targets are {}, but the model's are {}", list_of(column_names(columns)),
          list_of(known));
   }
-  source.labels.resize(columns[0].cells().size());
-  source.values.assign(source.labels.size(), std::vector<double>(columns.size()));
-  const ClassIndex index(source.classes);
-  // A column goes to the target of its name, and the others to the rest in order.
-  std::vector<std::int64_t> rest(columns.size());
-  std::iota(rest.begin(), rest.end(), 0);
-  for (const Column& column : columns) std::erase(rest, index.find(column.name()).value_or(-1));
-  auto next = rest.begin();
-  for (const Column& column : columns) {
-    const bool are_tags = source.target_kind == TargetKind::Tags;
-    const std::vector<double> values =
-        are_tags && column.flags() ? *column.flags() : column.numbers();
-    const std::optional<std::int64_t> named = index.find(column.name());
-    const std::int64_t place = named ? *named : *next++;
-    for (std::size_t row = 0; row < values.size(); ++row) {
-      if (are_tags && std::abs(values[row] - 0.5) != 0.5 && !std::isnan(values[row])) {
-        column.refuse(row, "but a tag is 0 or 1");
-      }
-      source.values[row][place] = values[row];
+  targets.rows.assign(columns[0].row_values().size(),
+                      {.numbers = std::vector<double>(are_quantities ? columns.size() : 0)});
+  std::int32_t label = 0;
+  for (const Column* column : in_order_of(targets.classes, columns)) {
+    const std::optional<std::vector<double>> values =
+        are_quantities ? column->numbers() : column->flags();
+    if (!values) {
+      column->refuse(*column->find([](auto& cell) { return !flag_of(cell) && !is_blank(cell); }),
+                     "but a tag is 0 or 1. Choose the columns with --target");
     }
+    for (std::size_t row = 0; row < targets.rows.size(); ++row) {
+      const double value = (*values)[column->row_values()[row]];
+      RowTargets& own = targets.rows[row];
+      if (std::isnan(value) && !own.gap) own.gap = column->index();
+      if (are_quantities) own.numbers[label] = value;
+      if (!are_quantities && value == 1) own.classes.push_back(label);
+    }
+    ++label;
   }
+  return targets;
 }
 
 }  // namespace
 
-TargetKind kind_of_columns(const std::vector<Column>& columns, bool chosen) {
-  if (columns.size() == 1) return kind_of_column(columns[0]);
+TableTargets read_targets(const std::vector<Column>& columns, TargetKind kind,
+                          const std::vector<std::string>& known) {
+  if (kind == TargetKind::Values) return read_columns(columns, /*are_quantities=*/true, known);
+  const Column& first = columns[0];
   const auto has_flags = [](const Column& column) { return column.flags().has_value(); };
-  if (std::ranges::all_of(columns, has_flags)) return TargetKind::Tags;
-  if (std::ranges::all_of(columns, &Column::looks_numeric) &&
-      std::ranges::none_of(columns, has_flags) &&
-      (chosen || std::ranges::none_of(columns, is_named_like_classes))) {
-    return TargetKind::Values;
-  }
-  fail(
-      "the columns {} are not all tags, nor all quantities; choose among them with --target, or "
-      "say what they are with --task",
-      list_of(column_names(columns)));
-}
-
-void read_targets(const std::vector<Column>& columns, const std::vector<std::string>& known,
-                  Source& source) {
-  if (source.target_kind == TargetKind::Label && columns.size() > 1) {
+  if (kind == TargetKind::Label && columns.size() > 1 && !std::ranges::all_of(columns, has_flags)) {
     fail("classes come from one column; choose among {} with --target",
          list_of(column_names(columns)));
   }
-  const bool has_names = source.target_kind == TargetKind::Label ||
-                         (source.target_kind == TargetKind::Tags && columns.size() == 1 &&
-                          (known.size() > 1 || !columns[0].flags()));
-  return has_names ? read_names(columns[0], known, source) : read_numbers(columns, known, source);
+  TableTargets targets;
+  if (columns.size() > 1 || (kind == TargetKind::Tags && known.size() <= 1 && has_flags(first))) {
+    targets = read_columns(columns, /*are_quantities=*/false, known);
+  } else if (const std::size_t length = flag_list_length(first);
+             length > 0 &&
+             (known.empty() || (known.size() == length && flags_in(known[0]).size() < 2))) {
+    targets = read_flag_lists(first, length, known);
+  } else {
+    targets = NameReader(first, kind, known).read();
+  }
+  for (std::size_t row = 0; kind == TargetKind::Label && row < targets.rows.size(); ++row) {
+    if (const RowTargets& own = targets.rows[row]; !own.gap && own.classes.size() != 1) {
+      fail("{} marks {} classes, and not one; give --task multilabel",
+           first.table().place(first.table().rows[row]), own.classes.size());
+    }
+  }
+  return targets;
 }
 
 }  // namespace linnet::data
