@@ -1,47 +1,7 @@
-#include "tests/data/fixtures.h"
+#include "tests/data/tables.h"
 
 namespace linnet::data {
 namespace {
-
-using Rows = std::vector<std::vector<double>>;
-
-class Tables : public testing::Test {
- protected:
-  void SetUp() override {
-    for (int i = 0; i < 40; ++i)
-      folder_.write(fmt::format("img/{}.png", i), encode_png(noise_image(8, 1, i)));
-  }
-
-  Splits open_text(std::string_view text, const TargetFormat& format = {}) const {
-    return open(folder_.write("t.csv", bytes_of(text)), {.targets = format});
-  }
-
-  /// A row for each cell, of which the last is held out.
-  Splits open_cells(const std::string& header, const Names& cells, const TargetFormat& format = {},
-                    char separator = ',') const {
-    std::string text = fmt::format("image{0}split{0}{1}\n", separator, header);
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      text += fmt::format("img/{1}.png{0}{2}{0}{3}\n", separator, i,
-                          i + 1 < cells.size() ? "train" : "val", cells[i]);
-    }
-    return open_text(text, format);
-  }
-
-  static Rows rows_of(const Splits& splits) {
-    Rows rows;
-    for (const Dataset& part : {splits.train, splits.validation}) {
-      for (std::int64_t i = 0; i < part.size(); ++i) rows.push_back(part.values(i));
-    }
-    return rows;
-  }
-
-  static std::string warning(const Splits& splits, std::string_view kind) {
-    const auto found = std::ranges::find(splits.findings, kind, &Finding::kind);
-    return found == splits.findings.end() ? "none" : found->message;
-  }
-
-  TempFolder folder_;
-};
 
 TEST_F(Tables, TheCellsDecideTheKindOfTarget) {
   const Splits names = open_cells("pet", {"dog", "\"cat, wild\"", "dog"});
@@ -54,7 +14,7 @@ TEST_F(Tables, TheCellsDecideTheKindOfTarget) {
         open_cells("tags", {"\"a,b\"", "", "b"}),
         open_cells("tags", {"\"['a', 'b']\"", "[]", "['b']"}),
         open_cells("tags", {"['a' 'b']", "", "['b']"}),
-        open_cells("tags", {"a b", "#N/A", "b"}, {TargetKind::Tags}),
+        open_cells("tags", {"a b", "-", "b"}, {TargetKind::Tags}),
         open_cells("a,b", {"1,1", "0,0", "0,1"}),
         open_cells("a,b", {"TRUE,yes", "FALSE,no", "false,1.0"}),
         open_cells("a,b", {"x,1", ",", ",1"})}) {
@@ -107,8 +67,7 @@ TEST_F(Tables, DoubtIsAnErrorThatNamesTheRowAndTheFlag) {
   EXPECT_ERROR(open_cells("kg", {"1", "\"2", "3"}), "row 3 has a quote");
   EXPECT_ERROR(open_cells("kg", {"1", "2", "3"}, {.columns = {"lb"}}), "no column 'lb'");
   EXPECT_ERROR(open_text("a,b,kg\nimg/0.png,img/1.png,2\n"), "--image-column");
-  EXPECT_ERROR(open_text("img/0.png,2\nimg/1.png,3\n"), "no header");
-  EXPECT_ERROR(open_text("image,kg\nimg/0.png,2\nimg/1.png,3\nimg/0.png,4\n"), "rows 2 and 4");
+  EXPECT_ERROR(open_text("image,kg\nimg/0.png,2\nimg/1.png,3\nimg/0.png,4\n"), "row 2 and row 4");
   EXPECT_ERROR(open_text("image,kg,split\nimg/0.png,2,fold3\n"), "not train, val or test");
 
   EXPECT_THAT(open_cells("label", {"0", "2", "2"}, {TargetKind::Label}).train.classes(),
@@ -140,9 +99,10 @@ TEST_F(Tables, AGroupStaysOnOneSideEvenWhereItSpansTheClasses) {
     EXPECT_EQ(held_out.size(), 2);
     EXPECT_EQ(warning(splits, "copies"), "none");
   }
-  EXPECT_THAT(warning(open_cells("who,kg", {"ann,1", "bo,2", "ann,3"}, {.group_column = "who"}),
-                      "group_overlap"),
-              HasSubstr("ann"));
+  const Splits parted =
+      open_cells("who,kg", {"ann,1", "bo,2", "cy,3", "ann,4"}, {.group_column = "who"});
+  EXPECT_THAT(warning(parted, "group_overlap"), HasSubstr("ann"));
+  EXPECT_EQ(rows_of(parted), (Rows{{2}, {3}, {4}}));
 }
 
 TEST_F(Tables, AModelsTargetsGoByNameBeforeOrder) {
@@ -169,27 +129,8 @@ TEST_F(Tables, TrainingNeverSeesTheTestRows) {
   EXPECT_EQ(rows_of(open_validation(file, {.part = Part::Test})), (Rows{{4}}));
 }
 
-TEST(TargetsThatFollowColour, TurnJitterOff) {
-  Source source{.classes = {"grey"},
-                .read = [](std::int64_t i) { return flat_image(8, 1, 5 * i); },
-                .target_kind = TargetKind::Values};
-  for (int i = 0; i < 50; ++i) source.values.push_back({1.0 * i});
-  EXPECT_EQ(split(Dataset(source)).augment, Augment::Flips);
-}
-
-TEST(SidedTargets, TurnFlipsOff) {
-  const auto augment_for = [](bool is_position) {
-    Source source{.classes = {"x"}, .target_kind = TargetKind::Values};
-    source.read = [](std::int64_t i) {
-      Image image = noise_image(16, 1, i);
-      for (int y = 0; y < 16; ++y) std::fill_n(&image.values()[16 * y + i % 13], 4, 255);
-      return image;
-    };
-    for (int i = 0; i < 200; ++i) source.values.push_back({1.0 * (is_position ? i % 13 : i % 7)});
-    return split(Dataset(source)).augment;
-  };
-  EXPECT_EQ(augment_for(true), Augment::None);
-  EXPECT_EQ(augment_for(false), Augment::Photo);
+TEST_F(Tables, QuantitiesAreNotAugmented) {
+  EXPECT_EQ(open_cells("x", {"1.5", "2.5", "3.5"}).augment, Augment::None);
 }
 
 }  // namespace

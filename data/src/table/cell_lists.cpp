@@ -88,8 +88,9 @@ CellForm form_of(const Column& column) {
   // A comma may be part of a name, as in "tench, Tinca tinca" or "Apple, scab".
   if (const Splitting by_comma(column, ",");
       by_comma.parts_recur && *by_comma.lengths.rbegin() > 1) {
-    return by_comma.most_alone > 0 || by_comma.lengths.size() > 1 ? CellForm::Lists
-                                                                  : CellForm::Unclear;
+    const bool are_lists = by_comma.most_alone > 0 || by_comma.lengths.size() > 1;
+    return are_lists && is_usual(rows_with_marks(column, ",")) ? CellForm::Lists
+                                                               : CellForm::Unclear;
   }
   const Splitting by_space(column, " ");
   return by_space.most_alone > 1 || by_space.has_fewer_parts ? CellForm::Unclear : CellForm::Names;

@@ -35,6 +35,10 @@ class Column {
     }
     return {};
   }
+  /// Whether some cell holds one of these characters.
+  bool has_any_of(std::string_view marks) const {
+    return find([&](auto& cell) { return cell.find_first_of(marks) != cell.npos; }).has_value();
+  }
   /// Whether rows that agree in this column, and are not empty there, agree in the other too.
   bool determines(const Column& other) const;
 

@@ -152,7 +152,9 @@ std::span<const ImageFinder::Entry> ImageFinder::with_stem(std::string_view endi
     }
     std::ranges::sort(*index);
   }
-  return std::ranges::equal_range(*index, hash_of_ending(ending), {}, &Entry::first);
+  const std::size_t hash = hash_of_ending(ending);
+  return {std::ranges::lower_bound(*index, hash, {}, &Entry::first),
+          std::ranges::upper_bound(*index, hash, {}, &Entry::first)};
 }
 
 std::vector<const fs::path*> ImageFinder::namesakes(std::string_view ending) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "core/internal/check.h"
@@ -51,6 +52,7 @@ class NameReader {
   NameReader(const Column& column, TargetKind kind, const std::vector<std::string>& known)
       : column_(column), known_(known), are_tags_(kind == TargetKind::Tags) {
     if (are_tags_) marks_ = list_marks(column, known);
+    if (are_tags_ && column.has_any_of("\n") && column.has_any_of(";|,")) find_unbroken_tags();
     has_plus_ = column.find([](const std::string& cell) { return cell == "+"; }).has_value();
     const auto is_no_code = [](const std::string& cell) {
       return !is_missing(cell) && (cell.size() > 3 || cell.size() < 2 || lower_case(cell) == cell);
@@ -94,7 +96,36 @@ class NameReader {
     if (is_unknown(cell)) return {};
     if (!are_tags_) return {cell};
     if (cell == "-" && std::ranges::count(known_, cell) == 0) return {};
-    return split_list(cell, marks_);
+    if (!unbroken_tags_) return split_list(cell, marks_);
+    std::vector<std::string> names;
+    for (const std::string& item : split_list(cell, marks_)) {
+      const std::vector<std::string> lines = split_list(item, "\n");
+      const auto is_tag = [&](const std::string& name) {
+        return unbroken_tags_->contains(spelling_key(name));
+      };
+      if (lines.size() < 2 || is_tag(item) || std::ranges::none_of(lines, is_tag)) {
+        names.push_back(item);
+      } else if (std::ranges::all_of(lines, is_tag)) {
+        names.insert(names.end(), lines.begin(), lines.end());
+      } else {
+        column_.refuse(
+            n, "where the line break may part two tags or wrap one; write ';' or a space instead");
+      }
+    }
+    return names;
+  }
+
+  /// Where other marks part the tags, those without a line break show what one means.
+  void find_unbroken_tags() {
+    std::erase(marks_, '\n');
+    unbroken_tags_.emplace();
+    for (const std::string& name : known_) unbroken_tags_->insert(spelling_key(name));
+    for (std::size_t n = 0; known_.empty() && n < column_.value_count(); ++n) {
+      for (const std::string& item : split_list(column_.value(n), marks_)) {
+        if (item.find('\n') == item.npos) unbroken_tags_->insert(spelling_key(item));
+        check_name_count(column_, unbroken_tags_->size());
+      }
+    }
   }
 
   /// The commonest spelling of each class, in byte order.
@@ -137,6 +168,7 @@ class NameReader {
   const std::vector<std::string>& known_;
   bool are_tags_;
   std::string marks_;
+  std::optional<std::set<std::string>> unbroken_tags_;  ///< By `spelling_key`.
   bool has_plus_ = false;
   bool has_codes_ = false;
 };

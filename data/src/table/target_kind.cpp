@@ -27,8 +27,13 @@ bool is_named_like_quantity(const std::string& name) {
 }
 
 /// Whether the rows of each number fall off from one peak to a thin tail, as counts of things do.
-bool has_shape_of_counts(const std::map<double, double>& rows) {
-  const auto peak = std::ranges::max_element(rows, {}, [](auto& entry) { return entry.second; });
+bool has_shape_of_counts(std::map<double, double> rows) {
+  const auto size = [](const auto& entry) { return entry.second; };
+  const bool has_thin_tail =
+      6 * rows.rbegin()->second <= size(*std::ranges::max_element(rows, {}, size));
+  // Images in which nothing was counted often make a peak of their own.
+  if (rows.size() > 10) rows.erase(0);
+  const auto peak = std::ranges::max_element(rows, {}, size);
   const auto falls = [](auto from, auto to) {
     for (double least = HUGE_VAL; from != to; ++from) {
       // Two counts of rows differ by about the root of their sum by chance alone.
@@ -37,8 +42,8 @@ bool has_shape_of_counts(const std::map<double, double>& rows) {
     }
     return true;
   };
-  return falls(peak, rows.end()) && falls(std::make_reverse_iterator(peak), rows.rend()) &&
-         6 * rows.rbegin()->second <= peak->second;
+  return has_thin_tail && falls(peak, rows.end()) &&
+         falls(std::make_reverse_iterator(peak), rows.rend());
 }
 
 /// Whether a column's numbers could stand for classes: they are whole, and a few of them recur.
@@ -91,14 +96,16 @@ void refuse_letters_in_both_cases(const Column& column) {
 }
 
 TargetKind kind_of_column(const Column& column, bool is_among_counts) {
-  const auto any_has = [&](std::string_view marks) {
-    return column.find([&](auto& cell) { return cell.find_first_of(marks) != cell.npos; })
-        .has_value();
-  };
   if (const std::size_t length = flag_list_length(column);
-      length > 2 || (length == 2 && any_has("[(")))
+      length > 2 || (length == 2 && column.has_any_of("[(")))
     return TargetKind::Tags;
-  if (!column.looks_numeric() || any_has(";|")) {
+  // Names such as 5" nail start as numbers do, but under such a header they are no quantities.
+  const auto lacks_letters = [](const std::string& cell) {
+    return !is_blank(cell) && cell.find_first_not_of("0123456789+-.,eE ") == cell.npos;
+  };
+  const bool are_names = is_named_like_classes(column.name()) && !column.find(lacks_letters) &&
+                         column.value_count() < column.row_values().size();
+  if (are_names || !column.looks_numeric() || column.has_any_of(";|")) {
     const CellForm form = form_of(column);
     if (form == CellForm::Unclear)
       doubt_kind(column, "names or lists of them", "classify or multilabel");
@@ -106,7 +113,7 @@ TargetKind kind_of_column(const Column& column, bool is_among_counts) {
     refuse_letters_in_both_cases(column);
     return TargetKind::Label;
   }
-  if ((is_named_like_classes(column.name()) && any_has(", ")) ||
+  if ((is_named_like_classes(column.name()) && column.has_any_of(", ")) ||
       (!is_named_like_quantity(column.name()) && may_list_numbers(column))) {
     doubt_kind(column, "lists or quantities", "multilabel or regress");
   }
