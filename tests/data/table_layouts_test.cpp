@@ -71,10 +71,10 @@ TEST_F(TableLayouts, SeveralFoldersThatFitNeedTheFlag) {
 }
 
 TEST_F(TableLayouts, ImagesMayLieInSeveralFoldersOrOnAnotherMachinesPath) {
-  add("part_1", 10, "a");
+  add("no_mask", 10, "a");
   add("part_2", 10, "b");
   EXPECT_THAT(used_folders(table("t.csv", "id,pet", "a{0},{1}\nb{0},{1}", 10)),
-              ElementsAre("part_1 10", "part_2 10"));
+              ElementsAre("no_mask 10", "part_2 10"));
   EXPECT_THAT(used_folders(table("t.csv", "path,pet", "C:\\pets\\part_2\\b{0}.PNG,{1}", 10)),
               ElementsAre("part_2 10"));
 }

@@ -204,8 +204,8 @@ class TableReader {
     if (options_.classes.empty()) {
       format.group_column = group_ ? header[*group_] : "none";
       if (split_.obeyed.size() == 1) format.split_column = header[split_.obeyed[0]];
-      if (!image_folder_.empty()) format.image_folder = fs::proximate(image_folder_, files_.root());
     }
+    if (!image_folder_.empty()) format.image_folder = fs::proximate(image_folder_, files_.root());
     if (options_.classes.empty() || format.columns.empty()) format.columns = targets;
 
     std::set<std::size_t> used = {table_->image_column};

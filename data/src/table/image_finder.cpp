@@ -224,7 +224,6 @@ void ImageFinder::search(Table& table, std::size_t components, std::optional<Par
     folders.push_back(
         {std::string(path), count, part_of_folders(below), is_named_for_masks(below)});
   }
-  prefer_folders(folders, [](const FittingFolder& folder) { return !folder.holds_masks; });
   // The rows of train.csv never mean a contest's test images.
   if (named_part == Part::Train && !part)
     prefer_folders(folders, [](const FittingFolder& folder) { return folder.part != Part::Test; });
@@ -243,6 +242,10 @@ void ImageFinder::search(Table& table, std::size_t components, std::optional<Par
     std::erase_if(images, [](const auto& entry) { return entry.second.empty(); });
     return is_shared;
   };
+  // Masks have their images' names. Where no name is shared, "with_mask" is a folder like any
+  // other.
+  if (keep_to_folders())
+    prefer_folders(folders, [](const FittingFolder& folder) { return !folder.holds_masks; });
   if (keep_to_folders()) {
     choose_folder(folders, images.size(), part ? part : named_part, start_of(table.files[0]));
     keep_to_folders();
