@@ -159,7 +159,7 @@ TEST_F(Job, NamesTheRankThatCannotStartOnce) {
 TEST_F(Job, ResumesToTheSameBitsAfterAKillAndAStop) {
   const Outcome unbroken = run(train(2, "--epochs 6 --out unbroken"));
   ASSERT_EQ(unbroken.status, 0) << unbroken.err;
-  EXPECT_EQ(nlohmann::json::parse(unbroken.out).at("validation_images"), 6);
+  EXPECT_EQ(nlohmann::json::parse(unbroken.out).at("test_images"), 6);
   EXPECT_EQ(occurrences(unbroken.err, "Epoch 6/6  loss"), 1) << unbroken.err;
 
   const auto interrupt = [&](int signal) {

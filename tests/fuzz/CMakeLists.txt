@@ -22,3 +22,7 @@ linnet_add_fuzzer(safetensors nn/src/safetensors/*.cpp)
 linnet_add_fuzzer(split_record data/src/split_record.cpp)
 linnet_add_fuzzer(yolo_rows data/src/formats/yolo_rows.cpp data/src/boxes/outlines.cpp)
 linnet_add_fuzzer(pnm data/src/codec_pnm.cpp)
+linnet_add_fuzzer(table data/src/table/rows.cpp data/src/table/table.cpp data/src/table/cell*.cpp
+                  data/src/table/column_roles.cpp data/src/table/table_*.cpp
+                  data/src/table/target_kind.cpp)
+target_include_directories(table_fuzzer SYSTEM PRIVATE ${LINNET_CSV_INCLUDE_DIR})

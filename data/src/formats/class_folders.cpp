@@ -146,6 +146,11 @@ fs::path find_class_folder(const FileList& files, const OpenOptions& options) {
     if (folder.images.empty()) classes.pop_back();
   }
   if (classes.empty()) return {};
+  // A single folder beside a table only holds that table's images.
+  if (classes.size() == 1 && options.classes.empty() &&
+      !table_reader().find_evidence(files, options).empty()) {
+    return {};
+  }
   // A model's classes, or --class-depth, have settled that these folders are classes.
   if (options.classes.empty() && options.targets.class_depth == 0)
     check_are_classes(classes, files);
