@@ -1,6 +1,7 @@
 linnet_add_library(kernels)
 target_link_libraries(linnet_kernels PRIVATE linnet::core)
-# The kernels need only Highway's headers.
+# The kernels need only Highway's headers, once its assertions are off.
+target_compile_definitions(linnet_kernels PRIVATE HWY_IS_DEBUG_BUILD=0)
 target_include_directories(linnet_kernels SYSTEM PRIVATE
                            $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
 

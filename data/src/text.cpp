@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <fstream>
 #include <memory>
+#include <span>
 
 #include "core/internal/check.h"
 
@@ -51,6 +52,28 @@ std::string trimmed(std::string_view text) {
     }
   }
   return std::string(text);
+}
+
+std::string with_plain_spaces(std::string_view name) {
+  constexpr std::string_view kSpaces[] = {" ",      "\t",     "\r",     "\n",     "\v",
+                                          "\u00A0", "\u2007", "\u2009", "\u202F", "\u3000"};
+  constexpr std::string_view kInvisible[] = {"\u00AD", "\u200B", "\u200E", "\u2060", "\uFEFF"};
+  const auto length_among = [&](std::span<const std::string_view> marks) -> std::size_t {
+    if (name[0] > ' ' && name[0] < 0x7F) return 0;
+    const auto found =
+        std::ranges::find_if(marks, [&](auto mark) { return name.starts_with(mark); });
+    return found == marks.end() ? 0 : found->size();
+  };
+  std::string plain;
+  while (!name.empty()) {
+    const std::size_t space = length_among(kSpaces);
+    const std::size_t skipped = space + length_among(kInvisible);
+    if (space > 0 && !plain.empty() && plain.back() != ' ') plain += ' ';
+    if (skipped == 0) plain += name[0];
+    name.remove_prefix(std::max<std::size_t>(skipped, 1));
+  }
+  if (plain.ends_with(' ')) plain.pop_back();
+  return plain;
 }
 
 std::string read_text(const std::filesystem::path& file, const std::string& encoding,

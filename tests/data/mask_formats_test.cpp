@@ -42,6 +42,11 @@ TEST_F(Layouts, VocMasksKeepTheirListsAndNames) {
   EXPECT_THAT(splits.train.classes(), ElementsAre("background", "dog", "cat"));
   EXPECT_TRUE(splits.train.mask(0) == bands({0, 2, 1}));
   EXPECT_EQ(splits.unused_files.size(), 6);
+
+  text("labelmap.txt", "name,r,g,b\n\"ground\",\"0\",0,0\n7,200,200,200\nold\u00A0dog,100,100,100");
+  EXPECT_THAT(open(root_).train.classes(), ElementsAre("ground", "old dog", "7"));
+  text("labelmap.txt", "background:n/a,0,0::\ncat:200,200,200::\ndog:100,100,100::\n");
+  EXPECT_THAT([&] { open(root_); }, testing::ThrowsMessage<Error>(HasSubstr("line 1 needs")));
 }
 
 TEST_F(Layouts, CityscapesIgnoresWhatItsBenchmarkDoes) {

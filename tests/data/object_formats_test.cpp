@@ -27,7 +27,7 @@ TEST_F(Layouts, LabelMeGivesBoxesOrMasks) {
         {"label": "dog", "points": [[12, 8], [4, 2]], "shape_type": "rectangle", "group_id": null},
         {"label": "cat", "points": [[16, 0], [20, 0], [20, 4], [16, 4]], "group_id": 1},
         {"label": "Cat", "points": [[1, 1]], "shape_type": "point"},
-        {"label": "cat", "points": [[28, 12], [32, 12], [32, 16], [28, 16]], "shape_type": "polygon", "group_id": 1}],
+        {"label": "cat\u200b", "points": [[28, 12], [32, 12], [32, 16], [28, 16]], "shape_type": "polygon", "group_id": 1}],
         "imagePath": "renamed.png", "imageData": null, "imageHeight": 16, "imageWidth": 32})");
   }
   const Splits boxes = open(root_);

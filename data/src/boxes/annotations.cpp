@@ -7,6 +7,7 @@
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
+#include "data/internal/text.h"
 
 namespace linnet::data {
 
@@ -23,7 +24,8 @@ void AnnotatedImage::add(Outline outline, std::int64_t label, std::string place)
   add({box, std::move(place), std::move(outline)});
 }
 
-std::int64_t ClassNumbers::number_of(const std::string& name) {
+std::int64_t ClassNumbers::number_of(const std::string& typed) {
+  const std::string name = with_plain_spaces(typed);
   if (name.empty()) return -1;
   // Single letters differ by case, as the classes "a" and "A" of handwriting do.
   const std::string key = name.size() <= 2 ? composed(name) : lower_case(name);

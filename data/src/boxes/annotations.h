@@ -55,7 +55,7 @@ struct Annotations {
 class ClassNumbers {
  public:
   /// -1 for an empty name.
-  std::int64_t number_of(const std::string& name);
+  std::int64_t number_of(const std::string& typed);
   /// Sets the classes, in the byte order of their names, and renumbers the objects to match.
   void apply(Annotations& all) const;
 

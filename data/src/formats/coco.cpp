@@ -155,11 +155,13 @@ class CocoFile {
 
   void add_category(const Json& entry) {
     const std::string id = json_text(member(entry, "id"));
-    const std::string name = trimmed(json_text(member(entry, "name")));
+    const std::string name = with_plain_spaces(json_text(member(entry, "name")));
+    if (name.empty()) fail("category {} has an empty name", id);
     if (std::ssize(names_) == kMaxObjectClasses)
       fail("it has more categories than the limit of {}", kMaxObjectClasses);
     names_[{id.size(), id}] = name;
-    const std::string parent = trimmed(json_text(optional_member(entry, "supercategory")));
+    const std::string parent =
+        with_plain_spaces(json_text(optional_member(entry, "supercategory")));
     if (parent != name) parents_.insert(parent);
   }
 

@@ -49,7 +49,7 @@ std::string read_labelme_file(const FileList& files, AnnotatedImage& image, Clas
       ++all.unused_shapes[type];
       return;
     }
-    const std::string name = trimmed(json_text(member(shape, "label")));
+    const std::string name = with_plain_spaces(json_text(member(shape, "label")));
     const std::int64_t label = name == "__ignore__" ? -1 : classes.number_of(name);
     const Json& group = optional_member(shape, "group_id");
     if (group.is_null() ||

@@ -45,10 +45,6 @@ class Table {
   std::multimap<std::string, std::size_t> by_key_;
 };
 
-/// A name with each run of spaces, no-break spaces and line breaks as one space, and without
-/// invisible characters.
-std::string with_plain_spaces(std::string_view name);
-
 /// What the spellings of one name in a table share, whatever their spaces and letter case.
 std::string spelling_key(std::string_view name);
 

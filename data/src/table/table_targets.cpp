@@ -7,6 +7,7 @@
 
 #include "core/internal/check.h"
 #include "data/internal/names.h"
+#include "data/internal/text.h"
 #include "data/src/table/cell_lists.h"
 
 namespace linnet::data {
