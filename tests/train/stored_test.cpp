@@ -132,6 +132,82 @@ TEST(StoredFiles, AMultilabelCheckpointOfVersion2Resumes) {
   EXPECT_GT(result.scores.metric("mean_ap"), 0.85);
 }
 
+/// The split record knows files by their bytes, which for PGM depend on no encoder.
+void put_pgm(const fs::path& path, const data::Image& image) {
+  put_file(path, fmt::format("P5 {} {} 255 ", image.width(), image.height()) +
+                     std::string(image.values().begin(), image.values().end()));
+}
+
+/// The data of the files of version 3: 30 squares to train and validate on, and 6 to test on.
+void put_stored_squares(const fs::path& folder) {
+  for (int i = 0; i < 36; ++i) {
+    const fs::path part = folder / (i < 30 ? "train" : "test");
+    put_pgm(part / fmt::format("images/{}.pgm", i), square_image(i));
+    put_pgm(part / fmt::format("masks/{}.pgm", i), square_mask(i));
+  }
+}
+
+// PyTorch gave the float results from the files, and ONNX Runtime the int8 one.
+TEST(StoredFiles, ModelsAndGraphsOfVersion3Open) {
+  data::Image image(16, 1);
+  std::iota(image.values().begin(), image.values().end(), 0);
+  const auto network = squares_run(data::TargetKind::Mask).network;
+  for (const char* name :
+       {"segment-v3.safetensors", "segment-graph-v3.safetensors", "segment-int8-v3.safetensors"}) {
+    const Predictor segment =
+        Predictor::load(stored(name), {.network = name[8] == 'v' ? network : nullptr});
+    const data::Image mask = segment.predict(image).mask;
+    EXPECT_EQ(std::ranges::count(mask.values(), 1), 154) << name;
+    const data::TargetFormat& targets = segment.info().targets;
+    EXPECT_EQ(targets.layout, "masks");
+    EXPECT_EQ(targets.encoding, "cp1252");
+    EXPECT_EQ(targets.pages, data::Pages::Channels);
+    EXPECT_EQ(targets.unlabelled, data::Unlabelled::Skip);
+  }
+  const Predictor regress = Predictor::load(
+      stored("regress-v3.safetensors"), {.network = squares_run(data::TargetKind::Values).network});
+  EXPECT_THAT(regress.predict(image).values, ElementsAre(DoubleNear(1135.2589, 1e-3)));
+  EXPECT_THAT(regress.info().targets.columns, ElementsAre("poids é"));
+  EXPECT_EQ(regress.info().targets.image_folder, "train/images");
+  EXPECT_EQ(regress.info().targets.split_column, "fold");
+}
+
+TEST(StoredFiles, AModelOfVersion3KnowsItsTrainingImagesInAnotherFormat) {
+  const Scratch scratch;
+  for (int i = 0; i < 36; ++i) {
+    put_png(scratch / fmt::format("images/{}.png", i), square_image(i));
+    put_png(scratch / fmt::format("masks/{}.png", i), square_mask(i));
+  }
+  const TaskScores scores =
+      Predictor::load(stored("segment-graph-v3.safetensors")).evaluate(scratch.path());
+  ASSERT_EQ(scores.findings.size(), 1);
+  EXPECT_EQ(scores.findings[0].kind, "trained_on");
+  EXPECT_EQ(scores.findings[0].paths.size(), 23);  // The 24th was too like another for a signature.
+}
+
+TEST(StoredFiles, ACheckpointOfVersion3ResumesUnlessAMaskWasEdited) {
+  const Scratch scratch;
+  put_stored_squares(scratch / "data");
+  const auto resume = [&] {
+    fs::copy_file(stored("segment-checkpoint-v3.safetensors"), scratch / "checkpoint.safetensors",
+                  fs::copy_options::overwrite_existing);
+    return Trainer(scratch / "data", {.network = squares_run(data::TargetKind::Mask).network,
+                                      .out = scratch.path(),
+                                      .resume = true});
+  };
+  {
+    Trainer trainer = resume();
+    EXPECT_EQ(trainer.run().scores.images.size(), 6);
+    for (const auto& [name, tensor] : nn::load_tensors(stored("segment-v3.safetensors"))) {
+      EXPECT_THAT(trainer.predictor().network().state().at(name).to_vector<double>(),
+                  ::testing::Pointwise(DoubleNear(1e-4), tensor.to_vector<double>()))
+          << name;
+    }
+  }
+  put_pgm(scratch / "data/train/masks/3.pgm", square_mask(4));
+  EXPECT_THAT(resume, throws_with("edited", "3.pgm"));
+}
+
 TEST(StoredFiles, ALaterVersionIsRefusedByNumber) {
   const Scratch scratch;
   nn::save_tensors(scratch / "model", {}, {{"linnet", R"({"kind": "model", "version": 99})"}});
