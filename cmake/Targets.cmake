@@ -13,6 +13,8 @@ function(linnet_configure target)
   if(LINNET_SANITIZE)
     target_compile_definitions(${target} PRIVATE LINNET_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+    # Accesses to the stack that Clang proves safe, such as a kernel's to its sums, need no check.
+    target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -asan-use-stack-safety>")
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
 endfunction()

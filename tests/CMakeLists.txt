@@ -24,6 +24,8 @@ function(linnet_add_tests folder)
   linnet_configure_tests(${folder}_tests)
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT_MODIFICATION
+                       LSAN_OPTIONS=set:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
 endfunction()
 
 add_test(NAME layout COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/layout.cmake)

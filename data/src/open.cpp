@@ -97,26 +97,26 @@ Splits open_validation(const std::filesystem::path& folder, const OpenOptions& o
   return naming_errors(op, [&] { return open_files(folder, options, /*for_training=*/false); });
 }
 
-Splits split(const Dataset& dataset, const OpenOptions& given) {
+Splits split(const Dataset& dataset, const OpenOptions& options) {
   constexpr std::string_view op = "data::split";
-  const OpenOptions options = options_for(op, dataset, given);
-  return naming_errors(op, [&] { return Opening(dataset, {}, options).for_training(); });
+  const OpenOptions settled = options_for(op, dataset, options);
+  return naming_errors(op, [&] { return Opening(dataset, {}, settled).for_training(); });
 }
 
-Splits check(const Dataset& train, const Dataset& validation, const OpenOptions& given) {
+Splits check(const Dataset& train, const Dataset& validation, const OpenOptions& options) {
   constexpr std::string_view op = "data::check";
-  const OpenOptions options = options_for(op, train, given);
+  const OpenOptions settled = options_for(op, train, options);
   const std::vector<std::string>& classes =
-      options.classes.empty() ? train.classes() : options.classes;
+      settled.classes.empty() ? train.classes() : settled.classes;
   const Dataset first = train.with_classes(classes);
   const Dataset second = validation.with_classes(classes);
   std::vector parts(train.size(), Part::Train);
   parts.resize(train.size() + validation.size(), Part::Validation);
-  OpenOptions unsplit = options;
+  OpenOptions unsplit = settled;
   unsplit.validation_fraction = 0;  // Even without validation images, none is to be held out.
   return naming_errors(op, [&] {
     Opening opening(detail::DatasetAccess::join(first, second), parts,
-                    validation.size() > 0 ? options : unsplit);
+                    validation.size() > 0 ? settled : unsplit);
     Splits splits = opening.for_training(/*keep_unreadable=*/true);
     const auto without_leaks = [&, input = splits.train.preprocessing()](const Dataset& set,
                                                                          std::int64_t offset) {

@@ -382,6 +382,7 @@ void Opening::settle_defaults() {
 void Opening::add_unreadable() {
   if (result_.skipped.empty()) return;
   std::vector<std::string> paths;
+  paths.reserve(result_.skipped.size());
   for (const Skipped& skipped : result_.skipped) paths.push_back(skipped.name);
   add(Finding{"unreadable",
               fmt::format("{} images cannot be read and are left out, such as {}: {}", paths.size(),

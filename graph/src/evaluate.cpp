@@ -61,7 +61,7 @@ Tensors run_nodes(const Nodes& nodes, const Tensors& inputs,
     if (node.op == &kOutputsOp) return operands;
     results.push_back(node.is_input()      ? inputs[results.size()].detach().to(node.dtype)
                       : node.is_constant() ? node.constant
-                                           : run_node(node, std::move(operands)));
+                                           : run_node(node, operands));
     if (visit && !node.is_constant()) visit(static_cast<int>(results.size()) - 1, results.back());
   }
   return {results.back()};

@@ -59,4 +59,10 @@ Function* for_isa(Isa isa, Function* baseline, decltype(baseline) avx2, decltype
                              HWY_CHOOSE_AVX3(function))
 
 /// Unrolls a loop of known length in full, so that an array that it indexes can live in registers.
+/// AddressSanitizer adds a branch to each access, and unrolled copies of those take minutes to
+/// compile.
+#ifdef LINNET_SANITIZE
+#define LINNET_UNROLL
+#else
 #define LINNET_UNROLL _Pragma("GCC unroll 32")
+#endif

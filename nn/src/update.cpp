@@ -13,6 +13,7 @@ void append_pieces(const ParameterUpdate& update, std::vector<UpdatePiece>& piec
   T* const values = update.values.mutable_data<T>();
   const T* const gradient = update.gradient.data<T>();
   std::vector<T*> moments;
+  moments.reserve(update.moments.size());
   for (const Tensor& moment : update.moments) moments.push_back(moment.mutable_data<T>());
   const std::int64_t count = update.values.numel();
   for (std::int64_t begin = 0; begin < count; begin += kElementGrain) {

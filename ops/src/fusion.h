@@ -99,7 +99,7 @@ class RowOutput {
 
 /// Launches `kernel(the rows of input, the address of output)`.
 template <typename Function>
-void launch_on_rows(const Tensor& input, const Tensor& output, Function kernel) {
+void launch_on_rows(const Tensor& input, const Tensor& output, const Function& kernel) {
   if (reads_best_as_rows(input)) return kernel(as_rows(input).prologue(), write_address(output));
   launch({input.contiguous(Layout::ChannelsLast)}, output,
          [kernel, dtype = input.dtype(), channels = input.size(1)](const KernelCall& call) {

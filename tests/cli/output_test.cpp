@@ -65,9 +65,15 @@ TEST_F(CliOutput, PredictedMasksHaveTheUsersColours) {
 
 TEST_F(CliOutput, AFullDiskLeavesNoFile) {
   put_model("segment");
-  put_png(here / "a.png", square_image(1));
-  EXPECT_EQ(Process(linnet("predict --weights segment a.png"), here.path(), 0).finish().status, 1);
-  EXPECT_TRUE(fs::is_empty(here / "predictions"));
+  put_png(here / "a.png", square_image(1, 256));
+  // LLVM's OpenMP needs a file of 1 kB to start. The overlay of this noise takes far more.
+  const Command predict = linnet("predict --weights segment a.png");
+  const Outcome outcome = Process(predict, here.path(), /*file_size_limit=*/4096).finish();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("a.overlay.jpg"));
+  for (const fs::path& file : fs::directory_iterator(here / "predictions")) {
+    EXPECT_THAT(file.filename().string(), ::testing::Not(HasSubstr("overlay")));
+  }
 }
 
 TEST_F(CliOutput, YoloLabelsPairWithTheirImagesAndCorrectedOnesAreKept) {

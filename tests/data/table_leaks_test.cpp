@@ -34,7 +34,7 @@ TEST_F(Tables, TheTestTagsDoNotChooseTheValidationImages) {
                     : fmt::format("{},test", test_tags);
     }));
     Names names(splits.validation.size());
-    for (std::size_t i = 0; i < names.size(); ++i) names[i] = splits.validation.name(i);
+    for (std::int64_t i = 0; i < std::ssize(names); ++i) names[i] = splits.validation.name(i);
     return names;
   };
   EXPECT_EQ(held_out("1,0"), held_out("0,1"));

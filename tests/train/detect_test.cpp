@@ -148,7 +148,8 @@ struct RectangleFinder : nn::Module {
           while (axis == 0 ? is_white(x + size, y) : is_white(x, y + size)) ++size;
           const double centre = (axis == 0 ? x : y) + size / 2.0;
           row[axis] = static_cast<float>((centre - anchor[axis]) / anchor[2]);
-          row[2 + axis] = std::log(static_cast<float>(size) / anchor[2] / nn::Detector::kBoxCells);
+          row[2 + axis] = static_cast<float>(
+              std::log(static_cast<double>(size) / anchor[2] / nn::Detector::kBoxCells));
         }
         row[4] = 2 + static_cast<float>(calls++ % 7) / 7;  // So that no tile always comes first.
       }

@@ -123,7 +123,8 @@ void check_options(const TrainOptions& options) {
   check("threads", options.threads, options.threads >= 0, "0 or more");
   std::vector<std::string_view> settings;
   const Checkpoint blank;
-  for_each_setting(blank, [&](std::string_view name, auto, auto) { settings.push_back(name); });
+  for_each_setting(blank,
+                   [&](std::string_view name, auto, const auto&) { settings.push_back(name); });
   for (const std::string& name : options.pinned) {
     check("a pinned name", name, std::ranges::count(settings, name) > 0,
           fmt::format("one of {}", fmt::join(settings, ", ")));
@@ -150,7 +151,7 @@ TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint) {
   const TrainOptions defaults;
   for_each_setting(checkpoint, [&](std::string_view name, auto field, auto recorded) {
     if (options.*field == defaults.*field && std::ranges::count(options.pinned, name) == 0) {
-      options.*field = recorded;
+      options.*field = std::move(recorded);
     }
   });
   if (options.validation_fraction < 0) options.validation_fraction.reset();

@@ -59,7 +59,7 @@ void read_cvat_file(const FileList& files, const fs::path& file, ClassNumbers& c
     const std::string name = entry.attribute("name").value();
     const std::string subset = entry.attribute("subset").value();
     // A project keeps each subset's images in a folder of that name.
-    fs::path path = subset.empty() ? "" : files.find_image(subset + "/" + name, file);
+    fs::path path = subset.empty() ? "" : files.find_image(fs::path(subset) / name, file);
     if (path.empty()) path = files.find_image(name, file, !fs::path(name).has_extension());
     AnnotatedImage& image = all.images.emplace_back(
         AnnotatedImage{.image = path,

@@ -36,7 +36,7 @@ fs::path data_folder(const YAML::Node& yaml, const fs::path& own) {
   if (!yaml["path"] || !yaml["path"].IsScalar()) return own;
   std::string text = yaml["path"].Scalar();
   std::ranges::replace(text, '\\', '/');
-  const fs::path named = (fs::path(text) / "").lexically_normal().parent_path();
+  fs::path named = (fs::path(text) / "").lexically_normal().parent_path();
   if (is_folder(own / named)) return (own / named).lexically_normal();
   const bool is_elsewhere = named.is_absolute() || text.starts_with("..") ||
                             text.starts_with('~') || text.find(':') != text.npos;

@@ -34,7 +34,7 @@ bool has_shape_of_counts(std::map<double, double> rows) {
   // Images in which nothing was counted often make a peak of their own.
   if (rows.size() > 10) rows.erase(0);
   const auto peak = std::ranges::max_element(rows, {}, size);
-  const auto falls = [](auto from, auto to) {
+  const auto falls = [](auto from, const auto& to) {
     for (double least = HUGE_VAL; from != to; ++from) {
       // Two counts of rows differ by about the root of their sum by chance alone.
       if (from->second - least > 2.5 * std::sqrt(from->second + least)) return false;
