@@ -6,7 +6,7 @@ function(linnet_configure target)
   if(LINNET_UNITY_BUILD)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -pipe -fno-math-errno
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -fno-math-errno
                          $<$<BOOL:${LINNET_WERROR}>:-Werror>)
   # GCC then collects its garbage only from 1 GB, which saves a seventh of its time.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1000000>)
@@ -72,10 +72,8 @@ endfunction()
 # lowers it for all of a target's sources, except those that match the patterns after EXCEPT.
 function(linnet_optimise_lightly target)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" EXCEPT)
-  # At -Og, GCC takes an empty std::optional for an uninitialised one, and its analyses across
-  # functions cost a tenth of the time for no gain.
-  set(gcc -Wno-maybe-uninitialized -fno-ipa-pure-const -fno-ipa-modref -fno-ipa-profile)
-  set(light "$<$<NOT:$<CONFIG:Debug>>:-Og;$<$<CXX_COMPILER_ID:GNU>:${gcc}>>")
+  # At -Og, GCC takes an empty std::optional for an uninitialised one.
+  set(light "$<$<NOT:$<CONFIG:Debug>>:-Og;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>>")
   # Clang's -Og is the -O1 that sanitized builds have anyway. Its precompiled headers suit -O0 as well.
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_BUILD_TYPE STREQUAL Debug)
     set(light -O0 -Xclang -fno-validate-pch)
