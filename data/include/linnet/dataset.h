@@ -161,7 +161,7 @@ struct Splits {
 /// The names of the layouts that `open` reads, such as "classes", "table", "yolo" and "coco".
 std::vector<std::string> layout_names();
 
-/// Opens a folder, table or label file in any of the layouts of docs/data.md. Each image is
+/// Opens a folder, table or label file in any of the layouts of docs/layouts.md. Each image is
 /// decoded, to check and cache it, and copies of held-out images are left out of training. Data
 /// that fits no layout, or several, is an Error.
 Splits open(const std::filesystem::path& folder, const OpenOptions& options = {});
