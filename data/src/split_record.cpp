@@ -103,6 +103,7 @@ SplitRecord::SplitRecord(std::string_view text) {
       }
       if (seen_.size() == kSlots) bound_ = seen_.rbegin()->first;
     } else if (word == 'p' || word == 'h') {
+      require(first >> 4 * kTagDigits == 0);
       note(first, word == 'p' ? Seen::Trained : Seen::HeldOut);
     } else if (word == 'd') {
       clear_sets_.emplace(number(8), first);
@@ -118,6 +119,7 @@ SplitRecord::SplitRecord(std::string_view text) {
       if (word != 't') held_out_ = {held_out_.first + 1, held_out_.second + tag_of(first)};
     }
   }
+  require(held_out_.first <= UINT32_MAX);
 }
 
 void SplitRecord::note(std::uint64_t tag, Seen seen) { seen_[tag] = std::max(seen_[tag], seen); }

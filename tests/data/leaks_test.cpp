@@ -196,5 +196,10 @@ TEST_F(Leaks, AGroupOnBothSidesIsLeftOutOfTraining) {
   EXPECT_ERROR(check(all.subset({0, 1, 4, 5}), all.subset({2, 6})), "--group none");
 }
 
+TEST(SplitRecords, AHashTooLongToBeWrittenAgainIsDamage) {
+  EXPECT_NO_THROW(SplitRecord("split-3 p00000803f5f59fe7"));
+  EXPECT_THROW(SplitRecord("split-3 p00004803f5f59fe7"), Error);
+}
+
 }  // namespace
 }  // namespace linnet::data
