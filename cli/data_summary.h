@@ -13,7 +13,7 @@ namespace linnet::cli {
 /// The layout, the counts for each class and part, what went unused, and what the model will see.
 std::vector<std::string> describe_data(const Trainer& trainer);
 
-/// The same as JSON fields.
+/// The layout, the counts and the unused files of a run's data, as JSON fields.
 Json data_fields(const Trainer& trainer);
 
 }  // namespace linnet::cli

@@ -90,7 +90,7 @@ class SplitRecord {
   int version_ = 0;
   std::set<std::pair<std::uint64_t, std::uint32_t>> listed_;  ///< The entries' contents and keys.
   std::set<Checksum> clear_sets_;
-  std::set<Signature> signatures_;  ///< Of training images; once abridged, of a sample.
+  std::set<Signature> signatures_;  ///< The training images', or once abridged a sample's.
   /// Version 1's held-out images by content and key, since its content alone is too weak.
   std::set<std::pair<std::uint64_t, std::uint32_t>> held_out_v1_;
 };

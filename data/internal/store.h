@@ -14,7 +14,7 @@ namespace linnet::data::detail {
 struct Origin {
   std::function<std::string(std::int64_t)> key = {};  ///< The name within the folder.
   std::function<std::vector<std::uint8_t>(std::int64_t)> bytes = {};  ///< Of the file.
-  std::vector<std::uint64_t> mask_digests = {};  ///< Of each mask's pixels, if there are masks.
+  std::vector<std::uint64_t> mask_digests = {};  ///< A hash of each mask's pixels, if any.
 };
 
 /// A source and the cache of its prepared images. An epoch reads every image once, so evicting one

@@ -38,8 +38,8 @@ std::vector<data::BoundingBox> find_boxes(const Tensor& output, const Cells& cel
 std::vector<data::BoundingBox> predict_boxes(const data::Image& image, const TaskModel& model,
                                              double threshold);
 
-/// The same from overlapping tiles at the scale of training. An object that several tiles see,
-/// whole or in pieces, gives one box.
+/// An image's boxes, from overlapping tiles at the scale of training. An object that several tiles
+/// see, whole or in pieces, gives one box.
 std::vector<data::BoundingBox> predict_tiled_boxes(const data::Image& image, const TaskModel& model,
                                                    double threshold);
 

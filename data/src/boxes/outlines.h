@@ -31,7 +31,7 @@ struct Outline {
   bool empty() const { return polygons.empty() && !runs; }
 };
 
-/// Of x, y, x, y and so on. Fewer than three points are an Error.
+/// The polygon whose points are x, y, x, y and so on. Fewer than three points are an Error.
 Polygon polygon_of(const std::vector<double>& coordinates);
 /// The corners of a box that is turned clockwise about its centre.
 Polygon rectangle(const BoundingBox& box, double degrees = 0);

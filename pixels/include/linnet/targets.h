@@ -83,7 +83,7 @@ struct TargetFormat {
   std::string layout = {};        ///< The reader to use: one of `layout_names()`.
   std::string image_folder = {};  ///< Where the images that a table names are.
   std::string split_column = {};  ///< The column that says train, val or test, or "none".
-  std::string encoding = {};      ///< Of the label files, as iconv names it. By default, UTF-8.
+  std::string encoding = {};      ///< The label files' encoding, by iconv's name. Default: UTF-8.
   int class_depth = 0;            ///< How many levels of folders name a class. By default, one.
   Pages pages = Pages::Refuse;
   Unlabelled unlabelled = Unlabelled::Auto;
