@@ -61,7 +61,7 @@ struct TiffBands {
   bool is_premultiplied = false;
 };
 
-/// Of the current page. Any band beside its colours and one alpha is an AmbiguousImage.
+/// The bands of the file's current page. Any beside its colours and one alpha is an AmbiguousImage.
 TiffBands tiff_bands(const TiffFile& file);
 /// Decodes the current page. A band of data that is marked as alpha is an AmbiguousImage.
 Decoded decode_tiff_page(const TiffFile& file, Purpose purpose);
