@@ -25,16 +25,13 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/InstructionSets.cmake)
 
-add_library(linnet INTERFACE)
-add_library(linnet::linnet ALIAS linnet)
-target_include_directories(linnet INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-
-foreach(folder core kernels ops nn models pixels data graph inference runtime train tasks)
+foreach(folder core ops nn deploy vision/image vision/model vision/data vision/train)
   add_subdirectory(${folder})
 endforeach()
-linnet_add_bundle(nn linnet::models)
-linnet_add_bundle(deploy linnet::onnx linnet::models linnet::data)
-linnet_add_bundle(train linnet::tasks)
+# A program that links only linnet::deploy can read the images that it calibrates and predicts on.
+target_link_libraries(linnet_deploy INTERFACE linnet::data)
+add_library(linnet::linnet ALIAS linnet_train)
+add_library(linnet::layers ALIAS linnet_nn)
 
 if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS)
   add_subdirectory(cli)

@@ -14,9 +14,9 @@
 
 #include <array>
 
-#include "kernels/norm/batch_norm.h"
-#include "kernels/tile/rows.h"
-#include "ops/src/conv_plan.h"
+#include "ops/conv/conv_plan.h"
+#include "ops/kernels/norm/batch_norm.h"
+#include "ops/kernels/tile/rows.h"
 
 namespace linnet {
 namespace {

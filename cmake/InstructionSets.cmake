@@ -1,4 +1,4 @@
-# Sets isa_definitions, with which core/ and kernels/ are compiled. Unless LINNET_ALL_ISAS is on, they
+# Sets isa_definitions, with which core/ and ops/kernels/ are compiled. Unless LINNET_ALL_ISAS is on, they
 # leave out the x86 instruction sets that this CPU does not use. The tests compare all of them, so they
 # keep all. Under the sanitizers, where kernels compile slowly, they compare the best with the baseline.
 set(isa_definitions "")

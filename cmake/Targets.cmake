@@ -19,8 +19,8 @@ function(linnet_configure target)
   endif()
 endfunction()
 
-# What the libraries share among themselves: kernels/, and each folder's internal/, by their paths
-# from the project's root. tests/layout.cmake checks who includes what.
+# What the libraries share among themselves: ops/kernels/, and each folder's internal/, by their
+# paths from the project's root. tests/layout.cmake checks who includes what.
 add_library(linnet_internal INTERFACE)
 target_include_directories(linnet_internal INTERFACE ${PROJECT_SOURCE_DIR})
 
@@ -60,7 +60,6 @@ function(linnet_add_library name)
   target_compile_features(linnet_${name} PUBLIC cxx_std_20)
   target_include_directories(linnet_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  target_link_libraries(linnet INTERFACE linnet_${name})
   set_property(GLOBAL APPEND PROPERTY LINNET_LIBRARIES linnet_${name})
   # OpenMP's flag does not suit that precompiled header, and the kernels have their own.
   if(NOT name MATCHES "core|kernels")
@@ -92,13 +91,4 @@ function(linnet_optimise_lightly target)
     set(cold ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_cold_cxx.cxx)
   endif()
   set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS "${light}")
-endfunction()
-
-# Makes linnet::<name> stand for the other arguments.
-function(linnet_add_bundle name)
-  add_library(linnet_${name} INTERFACE)
-  add_library(linnet::${name} ALIAS linnet_${name})
-  set_target_properties(linnet_${name} PROPERTIES EXPORT_NAME ${name})
-  target_link_libraries(linnet_${name} INTERFACE ${ARGN})
-  set_property(GLOBAL APPEND PROPERTY LINNET_LIBRARIES linnet_${name})
 endfunction()

@@ -17,9 +17,10 @@ linnet_configure_tests(linnet_test_headers)
 target_precompile_headers(linnet_test_headers PRIVATE <filesystem> <fstream> <fmt/format.h>
                           <fmt/ranges.h> <gmock/gmock.h> <nlohmann/json.hpp>)
 
-# Builds tests/<folder>/*.cpp into <folder>_tests, linked with the other arguments.
-function(linnet_add_tests folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+# Builds <path>/*.cpp into <its last folder>_tests, linked with the other arguments.
+function(linnet_add_tests path)
+  file(GLOB sources CONFIGURE_DEPENDS ${path}/*.cpp)
+  cmake_path(GET path FILENAME folder)
   add_executable(${folder}_tests ${sources})
   linnet_configure_tests(${folder}_tests)
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gtest_main)
@@ -48,23 +49,23 @@ target_compile_definitions(nn_tests PRIVATE
 set_tests_properties(nn PROPERTIES COST 80)
 
 find_package(ZLIB REQUIRED)
-linnet_add_tests(data linnet::data ZLIB::ZLIB)
+linnet_add_tests(vision/data linnet::data ZLIB::ZLIB)
 target_compile_definitions(data_tests PRIVATE
-                           LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/data/images")
+                           LINNET_TEST_IMAGES="${CMAKE_CURRENT_SOURCE_DIR}/vision/data/images")
 
-linnet_add_tests(train linnet::linnet)
+linnet_add_tests(vision/train linnet::linnet)
 target_compile_definitions(train_tests PRIVATE
-                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
+                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 
-linnet_add_tests(graph linnet::linnet)
-target_compile_definitions(graph_tests PRIVATE LINNET_TEST_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden"
-                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored"
+linnet_add_tests(deploy linnet::linnet)
+target_compile_definitions(deploy_tests PRIVATE LINNET_TEST_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden"
+                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/stored"
                            LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
-add_executable(export_cases EXCLUDE_FROM_ALL graph/tools/export_cases.cpp)
+add_executable(export_cases EXCLUDE_FROM_ALL deploy/tools/export_cases.cpp)
 linnet_configure_tests(export_cases)
 target_link_libraries(export_cases PRIVATE linnet::linnet)
 target_compile_definitions(export_cases PRIVATE
-                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/train/stored")
+                           LINNET_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 
 # libFuzzer comes with Clang.
 if(LINNET_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
@@ -87,7 +88,7 @@ target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE
                            LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
 if(TARGET predict_mat)
-  add_test(NAME predict_mat COMMAND predict_mat ${CMAKE_CURRENT_SOURCE_DIR}/train/stored/graph-v1.safetensors)
+  add_test(NAME predict_mat COMMAND predict_mat ${CMAKE_CURRENT_SOURCE_DIR}/stored/graph-v1.safetensors)
   set_tests_properties(predict_mat PROPERTIES PASS_REGULAR_EXPRESSION "^light 0.507")
 endif()
 

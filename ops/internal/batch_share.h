@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/tile/tile.h"
+#include "ops/kernels/tile/tile.h"
 
 // What dropout and batch norm have to know when a batch is spread over several processes.
 namespace linnet {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/packed/layer.h"
+#include "ops/kernels/packed/layer.h"
 
 // The built-in definitions. Each stands beside its op's forward and gradient.
 namespace linnet {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/window.h"
+#include "ops/kernels/window.h"
 
 namespace linnet {
 

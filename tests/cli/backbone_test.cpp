@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "tests/cli/command.h"
-#include "tests/graph/cases.h"
+#include "tests/deploy/cases.h"
 
 namespace linnet::fixtures {
 namespace {

@@ -1,7 +1,7 @@
 // The files that predict, embed, quantize and export write, and the flags that they refuse.
 #include "tests/cli/command.h"
-#include "tests/data/file_formats.h"
-#include "tests/train/task_fixtures.h"
+#include "tests/vision/data/file_formats.h"
+#include "tests/vision/train/task_fixtures.h"
 
 namespace linnet::fixtures {
 namespace {

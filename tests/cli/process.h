@@ -10,7 +10,7 @@
 #include <csignal>
 #include <thread>
 
-#include "tests/train/fixtures.h"
+#include "tests/vision/train/fixtures.h"
 
 namespace linnet::fixtures {
 

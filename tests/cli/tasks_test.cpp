@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "tests/cli/command.h"
-#include "tests/train/task_fixtures.h"
+#include "tests/vision/train/task_fixtures.h"
 
 namespace linnet::fixtures {
 namespace {

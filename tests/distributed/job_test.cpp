@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/cli/process.h"
-#include "tests/train/task_fixtures.h"
+#include "tests/vision/train/task_fixtures.h"
 
 namespace linnet::fixtures {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "core/internal/machine.h"
 #include "core/internal/parallel.h"
-#include "tests/train/fixtures.h"
+#include "tests/vision/train/fixtures.h"
 
 namespace linnet::fixtures {
 namespace {

@@ -1,5 +1,5 @@
 #include "tests/cli/process.h"
-#include "tests/train/task_fixtures.h"
+#include "tests/vision/train/task_fixtures.h"
 
 namespace linnet::fixtures {
 namespace {

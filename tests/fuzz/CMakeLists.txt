@@ -12,17 +12,17 @@ function(linnet_add_fuzzer name)
   # The library's unity objects define the same functions again. The linker takes the first.
   target_link_options(${name}_fuzzer PRIVATE LINKER:--allow-multiple-definition)
   target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${name}_fuzzer PRIVATE linnet::data linnet::layers fmt::fmt
+  target_link_libraries(${name}_fuzzer PRIVATE linnet::data linnet::nn fmt::fmt
                         nlohmann_json::nlohmann_json)
   add_dependencies(fuzzers ${name}_fuzzer)
 endfunction()
 
-linnet_add_fuzzer(idx data/src/idx.cpp)
+linnet_add_fuzzer(idx vision/data/src/idx.cpp)
 linnet_add_fuzzer(safetensors nn/src/safetensors/*.cpp)
-linnet_add_fuzzer(split_record data/src/split_record.cpp)
-linnet_add_fuzzer(yolo_rows data/src/formats/yolo_rows.cpp data/src/boxes/outlines.cpp)
-linnet_add_fuzzer(pnm data/src/codec_pnm.cpp)
-linnet_add_fuzzer(table data/src/table/rows.cpp data/src/table/table.cpp data/src/table/cell*.cpp
-                  data/src/table/column_roles.cpp data/src/table/table_*.cpp
-                  data/src/table/target_kind.cpp)
+linnet_add_fuzzer(split_record vision/data/src/split_record.cpp)
+linnet_add_fuzzer(yolo_rows vision/data/formats/yolo_rows.cpp vision/data/boxes/outlines.cpp)
+linnet_add_fuzzer(pnm vision/data/codecs/pnm.cpp)
+linnet_add_fuzzer(table vision/data/table/rows.cpp vision/data/table/table*.cpp
+                  vision/data/table/cell*.cpp vision/data/table/column_roles.cpp
+                  vision/data/table/target_kind.cpp)
 target_include_directories(table_fuzzer SYSTEM PRIVATE ${LINNET_CSV_INCLUDE_DIR})

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-#include "data/src/idx.h"
+#include "vision/data/src/idx.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   const std::filesystem::path path =

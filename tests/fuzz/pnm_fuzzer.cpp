@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "data/src/codecs.h"
+#include "vision/data/codecs/codecs.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using linnet::data::Purpose;

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "data/internal/split_record.h"
+#include "vision/data/internal/split_record.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using linnet::data::SplitRecord;

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "data/src/table/column_roles.h"
-#include "data/src/table/table_parts.h"
-#include "data/src/table/table_targets.h"
+#include "vision/data/table/column_roles.h"
+#include "vision/data/table/table_parts.h"
+#include "vision/data/table/table_targets.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // The rows of a YOLO label file, and the masks that are drawn from their polygons.
 #include <linnet/error.h>
 
-#include "data/src/formats/yolo_rows.h"
+#include "vision/data/formats/yolo_rows.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using namespace linnet::data;

@@ -6,7 +6,7 @@
 
 #include <fstream>
 
-#include "ops/src/conv_plan.h"
+#include "ops/conv/conv_plan.h"
 #include "tests/support/tensors.h"
 
 namespace linnet::test {

@@ -1,4 +1,4 @@
-#include "ops/src/expansion.h"
+#include "ops/conv/expansion.h"
 
 #include <linnet/activation.h>
 #include <linnet/arithmetic.h>

@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "core/src/pass_counter.h"
-#include "ops/src/fusion.h"
+#include "ops/fusion/fusion.h"
 #include "tests/support/tensors.h"
 
 namespace linnet::test {

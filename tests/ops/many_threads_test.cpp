@@ -11,7 +11,7 @@
 #include <linnet/upsample.h>
 
 #include "core/internal/parallel.h"
-#include "kernels/conv/conv.h"
+#include "ops/kernels/conv/conv.h"
 #include "tests/support/tensors.h"
 
 namespace linnet::test {

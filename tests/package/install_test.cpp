@@ -32,7 +32,7 @@ TEST_F(Installed, BuildsTheExample) {
 #ifdef __linux__
 TEST_F(Installed, TheRuntimeNeedsOnlyTheCompilersLibraries) {
   build(source_dir / "tests/package/project/predict_grey.cpp", "runtime");
-  EXPECT_THAT(run({"build/predict_grey", source_dir / "tests/train/stored/graph-v1.safetensors"}),
+  EXPECT_THAT(run({"build/predict_grey", source_dir / "tests/stored/graph-v1.safetensors"}),
               ::testing::StartsWith("0.4927"));
   std::istringstream libraries(run({"/usr/bin/ldd", "build/predict_grey"}));
   for (std::string line; std::getline(libraries, line);) {

@@ -60,7 +60,7 @@ def test_paths_and_arrays_give_what_the_command_gives(folder, tmp_path, task, ta
 
 
 def test_bad_input_is_named():
-    model = linnet.load(ROOT / "tests/train/stored/graph-v1.safetensors")
+    model = linnet.load(ROOT / "tests/stored/graph-v1.safetensors")
     with pytest.raises(RuntimeError, match="absent.png"):
         model.predict("absent.png")
     with pytest.raises(ValueError, match="float64"):
@@ -78,7 +78,7 @@ def test_predicting_needs_no_pytorch():
 import sys, linnet, numpy
 [result] = linnet.load(sys.argv[1]).predict(numpy.full((8, 8), 90, numpy.uint8))
 assert abs(result["probabilities"][0] - 0.492702) < 1e-5 and "torch" not in sys.modules
-""", ROOT / "tests/train/stored/graph-v1.safetensors"], check=True)
+""", ROOT / "tests/stored/graph-v1.safetensors"], check=True)
 
 
 def write_identity_model(path, preprocessing):
@@ -87,7 +87,7 @@ def write_identity_model(path, preprocessing):
     count = int(np.prod(shape))
     nodes = [{"op": "input", "inputs": [], "settings": {}, "shape": shape, "layer": ""},
              {"op": "reshape", "inputs": [0], "settings": {"sizes": [count]}, "shape": [1, count], "layer": ""}]
-    with (ROOT / "tests/train/stored/regress-v2.safetensors").open("rb") as file:
+    with (ROOT / "tests/stored/regress-v2.safetensors").open("rb") as file:
         record = json.loads(json.loads(file.read(int.from_bytes(file.read(8), "little")))["__metadata__"]["linnet"])
     record |= {"kind": "graph", "preprocessing": preprocessing, "classes": [], "output_scale": [], "output_shift": []}
     header = json.dumps({"__metadata__": {

@@ -11,7 +11,7 @@
 namespace linnet {
 
 namespace detail {
-/// A row of the table in kernels/elementwise/activation-inl.h.
+/// A row of the table in ops/kernels/elementwise/activation-inl.h.
 Tensor activate(std::string_view name, const Tensor& input, double parameter = 0);
 }  // namespace detail
 

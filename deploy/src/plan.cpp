@@ -1,0 +1,175 @@
+// Calls each node once, on stand-ins, and keeps the kernels that it launches.
+#include "deploy/src/plan.h"
+
+#include <linnet/mixed_precision.h>
+
+#include <algorithm>
+
+#include "core/internal/check.h"
+#include "core/internal/pool.h"
+#include "core/internal/tensor_impl.h"
+#include "deploy/src/recording.h"
+
+namespace linnet::deploy {
+namespace {
+
+/// What the packed kernels read and write.
+Layout packed_layout(const Shape& shape) {
+  return shape.size() == 4 ? Layout::ChannelsLast : Layout::RowMajor;
+}
+
+/// Calls the op's forward in each run, on views of the plan's buffers.
+Kernel eager_kernel(const Node& node, const Tensors& inputs) {
+  std::vector<detail::TensorImpl> views;
+  for (const Tensor& input : inputs) {
+    views.push_back({nullptr, input.dtype(), input.shape(), input.strides(), 0, false, nullptr});
+  }
+  return
+      [views, def = node.op, settings = node.settings, shape = node.shape](const KernelCall& call) {
+        const ScopedScratch from_the_pool(nullptr);
+        const NoGrad no_grad;
+        const MixedPrecision exact(false);
+        Tensors in;
+        for (const detail::TensorImpl& view : views) {
+          in.push_back(from_memory(const_cast<void*>(call.inputs.at(in.size())), view.shape,
+                                   view.dtype, view.strides));
+        }
+        from_memory(call.output, shape, DType::Float32).copy_(def->forward(in, settings));
+      };
+}
+
+class Planner {
+ public:
+  Planner(const Nodes& nodes, const SessionOptions& options)
+      : nodes_(nodes),
+        layout_(options.layout),
+        mixed_precision_(options.mixed_precision && mixed_precision_is_faster()),
+        readers_(use_counts(nodes)),
+        values_(nodes.size()) {}
+
+  Plan run() {
+    std::vector<int> uses_left = readers_;
+    for (std::size_t index = 0; index < nodes_.size(); ++index) {
+      const Node& node = nodes_[index];
+      if (node.is_input()) {
+        values_[index] = recording_.stand_in(empty(node.shape, node.dtype, layout_),
+                                             Address{Address::Base::Input, index});
+      }
+      if (node.is_constant()) values_[index] = node.constant;
+      if (!node.computes()) continue;
+      if (node.is_layer()) {
+        index = plan_layers(index);
+      } else {
+        values_[index] = plan_node(node);
+      }
+      for (const int input : node.inputs) {
+        if (--uses_left[input] == 0) values_[input] = {};
+      }
+    }
+    plan_outputs();
+    return recording_.finish();
+  }
+
+ private:
+  void begin(const Node& first, const Node& last) {
+    recording_.begin_step(std::string(last.op->name),
+                          fmt::format("{} -> {}", nodes_[first.inputs[0]].shape, last.shape));
+  }
+
+  /// Returns the last layer of the chain that starts at `first`.
+  std::size_t plan_layers(std::size_t first) {
+    std::vector<kernels::Layer> chain = {layer_of(nodes_, nodes_[first])};
+    std::size_t last = first;
+    for (std::size_t next = first + 1; next < nodes_.size(); ++next) {
+      const Node& node = nodes_[next];
+      if (node.is_constant()) {
+        values_[next] = node.constant;
+        continue;
+      }
+      if (!node.is_layer() || node.inputs[0] != static_cast<int>(last) || readers_[last] > 1) break;
+      const kernels::Layer layer = layer_of(nodes_, node);
+      if (!kernels::extends_chain(chain, layer)) break;
+      chain.push_back(layer);
+      last = next;
+    }
+    for (kernels::Layer& layer : chain) layer.mixed_precision = mixed_precision_;
+    begin(nodes_[first], nodes_[last]);
+    values_[last] = launch_packed({values_[nodes_[first].inputs[0]]}, nodes_[last],
+                                  kernels::pack_layers(chain), kernels::reads_past_input(chain[0]));
+    return last;
+  }
+
+  Tensor launch_packed(Tensors inputs, const Node& node, Kernel kernel, bool needs_slack = true) {
+    for (Tensor& input : inputs) {
+      const Layout layout = packed_layout(input.shape());
+      input = needs_slack ? recording_.with_slack(input, layout) : input.contiguous(layout);
+    }
+    Tensor output = empty(node.shape, node.stage.grid ? DType::UInt8 : DType::Float32,
+                          packed_layout(node.shape));
+    launch(inputs, output, std::move(kernel));
+    return output;
+  }
+
+  Tensor plan_node(const Node& node) {
+    begin(node, node);
+    Tensors inputs;
+    for (const int input : node.inputs) inputs.push_back(values_[input]);
+    if (node.rules().on_bytes != nullptr &&
+        (node.stage.grid || nodes_[node.inputs[0]].stage.grid)) {
+      return launch_packed(inputs, node, node.rules().on_bytes(call_of(nodes_, node)));
+    }
+    Tensor result = recorded_forward(node, inputs);
+    if (!result.defined()) {
+      recording_.clear_step();
+      result = recording_.stand_in(empty(node.shape));
+      launch(inputs, result, eager_kernel(node, inputs));
+    }
+    return activate_now(node.stage.activation, result);
+  }
+
+  /// None if the op does anything but launch kernels and take views.
+  Tensor recorded_forward(const Node& node, const Tensors& inputs) {
+    try {
+      Tensor result = node.op->forward(inputs, node.settings);
+      const auto follows = [&](const Tensor& tensor) { return recording_.is_stand_in(tensor); };
+      const bool is_fixed =
+          node.op == &kBatchedOp || std::none_of(inputs.begin(), inputs.end(), follows);
+      if ((follows(result) || is_fixed) && !recording_.constants_changed()) return result;
+    } catch (const NotRecordable&) {
+    }
+    return {};
+  }
+
+  /// A result that is laid out as the caller wants it is written straight to the caller's memory.
+  void plan_outputs() {
+    Address place = {Address::Base::Output};
+    for (const int output : outputs_of(nodes_)) {
+      const Tensor& value = values_[output];
+      recording_.begin_step("output", fmt::format("{0} -> {0}", value.shape()));
+      if (!value.is_contiguous(layout_) || !recording_.try_to_place(value, place)) {
+        recording_.stand_in(empty(value.shape(), DType::Float32, layout_), place).copy_(value);
+      }
+      ++place.index;
+    }
+  }
+
+  const Nodes& nodes_;
+  Layout layout_;
+  bool mixed_precision_;
+  std::vector<int> readers_;
+  Tensors values_;
+  Recording recording_;
+};
+
+}  // namespace
+
+Plan make_plan(const Nodes& nodes, const SessionOptions& options) {
+  const ScopedScratch from_the_pool(
+      nullptr);  // Packed weights outlive a worker that asks for them.
+  const NoGrad no_grad;
+  const MixedPrecision exact(false);
+  const DetectNan stand_ins_have_no_values(false);
+  return Planner(nodes, options).run();
+}
+
+}  // namespace linnet::deploy

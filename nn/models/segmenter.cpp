@@ -1,0 +1,35 @@
+#include <linnet/segmenter.h>
+
+#include "core/internal/check.h"
+#include "nn/models/pyramid.h"
+
+namespace linnet::nn {
+
+struct Segmenter::Decoder : Pyramid {
+  static constexpr std::size_t kMostLevels = 4;
+
+  Decoder(const std::vector<FeatureInfo>& maps, std::int64_t classes, std::int64_t width)
+      : Pyramid(std::span(maps).last(std::min(maps.size(), kMostLevels)), width, 3),
+        head(child("head", Sequential(block(width, 3)))) {
+    if (maps.empty()) fail("Segmenter: the backbone has no feature maps");
+    head.add(Conv2d(width, classes, 1));
+  }
+
+  Tensor forward(const Tensor& merged) override { return head(merged); }
+
+  Sequential& head;
+};
+
+Segmenter::Segmenter(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width)
+    : backbone_(static_cast<Backbone&>(child("backbone", std::move(backbone)))),
+      decoder_(child("decoder", Decoder(backbone_.feature_info(), classes, width))) {}
+
+Tensor Segmenter::forward(const Tensor& images) {
+  const Tensor finest = decoder_.merge(backbone_.features(images))[0];
+  const Tensor logits = decoder_(finest);
+  // With few classes, planes fill the vectors of the enlargement and the losses.
+  return upsample(logits.contiguous(),
+                  {.size = {images.size(2), images.size(3)}, .mode = UpsampleMode::Bilinear});
+}
+
+}  // namespace linnet::nn

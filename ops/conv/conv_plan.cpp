@@ -1,0 +1,192 @@
+#include "ops/conv/conv_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <numeric>
+#include <utility>
+
+#include <cmath>
+#include "ops/conv/depthwise_tiling.h"
+
+namespace linnet {
+namespace {
+
+using kernels::ConvPass;
+using kernels::ConvPhase;
+using kernels::kTileRowUnit;
+using kernels::Lowering;
+using kernels::PhaseAxis;
+
+// Work below which another thread costs more than it saves.
+constexpr double kFlopsPerWorker = 2e5;
+// About half a millisecond of a thread's work, of which starting another share takes a hundredth.
+constexpr double kFlopsPerRound = 4e7;
+constexpr double kDepthwiseFlopsPerRound = 5e6;
+// A worker reads its part of the weight and sums a gradient of it, which few rows do not repay.
+constexpr double kLeastRowsPerWorker = 8;
+constexpr double kLeastChannelsPerWorker = 64;
+// A tile's windows and product together.
+constexpr std::int64_t kTileBytes = 49152;
+// AMX multiplies so quickly that a shorter tile would wait on the weight's gradient.
+constexpr std::int64_t kLeastAmxRows = 128;
+
+PhaseAxis forward_axis(const WindowAxis& axis) { return {axis, 0, 1, 0, 1, axis.output}; }
+
+/// The window over the output's gradient that yields inputs phase, phase + stride, and so on. Only
+/// some taps reach those inputs; they are evenly spaced, and taken last first.
+PhaseAxis transposed_axis(const WindowAxis& axis, std::int64_t phase) {
+  const std::int64_t common = std::gcd(axis.stride, axis.dilation);
+  const std::int64_t spacing = axis.stride / common;
+  const auto lead = [&](std::int64_t tap) { return phase + axis.pad - tap * axis.dilation; };
+  std::int64_t last = axis.taps - 1;
+  while (last >= 0 && lead(last) % axis.stride != 0) --last;
+  const WindowAxis window = {.input = axis.output,
+                             .output = ceil_div(axis.input - phase, axis.stride),
+                             .taps = last < 0 ? 0 : last / spacing + 1,
+                             .stride = 1,
+                             .dilation = axis.dilation / common,
+                             .pad = last < 0 ? 0 : -lead(last) / axis.stride};
+  return {window, last, -spacing, phase, axis.stride, axis.input};
+}
+
+Lowering choose_lowering(ConvAlgorithm algorithm, const ConvPhase& phase) {
+  const auto is_identity = [](const WindowAxis& axis) {
+    return axis.taps == 1 && axis.pad == 0 && axis.stride == 1 && axis.output == axis.input;
+  };
+  if (algorithm == ConvAlgorithm::Im2col) return Lowering::Patches;
+  if (is_identity(phase.y) && is_identity(phase.x)) return Lowering::Identity;
+  // Overlapping tiles end with their image, so a very short image is better copied.
+  const bool overlaps = algorithm == ConvAlgorithm::Flattened && phase.y.taps >= phase.y.stride &&
+                        phase.y.output >= kTileRowUnit / 2;
+  return overlaps ? Lowering::Overlapping : Lowering::Patches;
+}
+
+std::int64_t choose_tile_rows(const ConvPass& pass, const ConvPhase& phase,
+                              const ConvGeometry& geometry) {
+  const auto value_bytes = static_cast<std::int64_t>(size_of(geometry.dtype));
+  const std::int64_t depth = phase.taps() * pass.source_channels / pass.groups;
+  const std::int64_t fitting = kTileBytes / ((depth + pass.target_channels) * value_bytes);
+  // Each tile streams the weight and its gradient once, so a large weight needs tall tiles.
+  const std::int64_t weight_bytes = depth * pass.target_channels * value_bytes;
+  const std::int64_t least = weight_bytes > (512 << 10) ? 192 : weight_bytes > (32 << 10) ? 96 : 48;
+  const std::int64_t most =
+      std::clamp<std::int64_t>(fitting, geometry.on_amx ? std::max(least, kLeastAmxRows) : least,
+                               384) /
+      phase.tile_row_unit * phase.tile_row_unit;
+  return std::min(
+      most, phase.lowering == Lowering::Overlapping ? phase.pixels() : pass.batch * phase.pixels());
+}
+
+void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
+  const std::int64_t rows = pass.batch * pass.phases[0].pixels();
+  const double channel_parts =
+      pass.groups > 1
+          ? 1
+          : std::ceil(static_cast<double>(pass.target_channels) / kLeastChannelsPerWorker);
+  const double useful =
+      std::min(geometry.flops() / kFlopsPerWorker,
+               channel_parts * std::max(1.0, static_cast<double>(rows) / kLeastRowsPerWorker));
+  const int threads = static_cast<int>(std::clamp<double>(useful, 1, geometry.threads));
+  const bool is_depthwise = geometry.algorithm == ConvAlgorithm::Depthwise;
+  if (threads > 1) {
+    pass.partition = {threads,
+                      affordable_rounds(geometry.flops() / threads,
+                                        is_depthwise ? kDepthwiseFlopsPerRound : kFlopsPerRound)};
+  }
+  if (is_depthwise) pass.depthwise = tile_depthwise(pass);
+  if (geometry.algorithm == ConvAlgorithm::Winograd) return;
+  for (ConvPhase& phase : pass.phases) {
+    phase.lowering = choose_lowering(geometry.algorithm, phase);
+    phase.tile_row_unit = geometry.on_amx ? kernels::kAmxTileRowUnit : kTileRowUnit;
+    phase.tile_rows = choose_tile_rows(pass, phase, geometry);
+  }
+}
+
+/// Whether a transposed pass would do several times the vector multiply-adds of col2im.
+bool prefers_col2im(const ConvGeometry& geometry) {
+  if (geometry.algorithm != ConvAlgorithm::Im2col) return false;
+  constexpr std::int64_t kTypicalLanes = 16;
+  const auto& [y, x] = geometry.window;
+  const std::int64_t channels = geometry.in_channels / geometry.groups;
+  const std::int64_t taps = y.taps * x.taps;
+  const std::int64_t swept = ceil_div(y.input, y.stride) * ceil_div(x.input, x.stride) * taps *
+                             ceil_div(channels, kTypicalLanes);
+  return swept > 2 * y.output * x.output * ceil_div(taps * channels, kTypicalLanes);
+}
+
+ConvPlan build_plan(const ConvGeometry& geometry) {
+  const auto& [y, x] = geometry.window;
+  const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<ConvPhase> phases) {
+    ConvPass pass = {geometry.batch,          geometry.groups, from, to, {}, std::move(phases), {},
+                     geometry.mixed_precision};
+    if (geometry.batch > 0) plan_pass(pass, geometry);
+    return pass;
+  };
+  ConvPlan plan = {
+      geometry,
+      make_pass(geometry.in_channels, geometry.out_channels, {{forward_axis(y), forward_axis(x)}}),
+      {}};
+  if (prefers_col2im(geometry)) return plan;
+  std::vector<ConvPhase> phases;
+  for (std::int64_t down = 0; down < std::min(y.stride, y.input); ++down) {
+    for (std::int64_t across = 0; across < std::min(x.stride, x.input); ++across) {
+      phases.push_back({transposed_axis(y, down), transposed_axis(x, across)});
+    }
+  }
+  plan.transposed = make_pass(geometry.out_channels, geometry.in_channels, std::move(phases));
+  return plan;
+}
+
+struct PlanCache {
+  struct Entry {
+    std::shared_ptr<const ConvPlan> plan;
+    std::uint64_t last_use = 0;
+  };
+
+  std::mutex mutex;
+  std::map<ConvGeometry, Entry> entries;
+  std::uint64_t uses = 0;
+};
+
+PlanCache& plan_cache() {
+  static PlanCache cache;
+  return cache;
+}
+
+}  // namespace
+
+double ConvGeometry::flops() const {
+  const std::int64_t outputs = batch * window.y.output * window.x.output * out_channels;
+  const std::int64_t terms = in_channels / groups * window.y.taps * window.x.taps;
+  return 2 * static_cast<double>(outputs) * static_cast<double>(terms);
+}
+
+std::shared_ptr<const ConvPlan> plan_for(const ConvGeometry& geometry) {
+  PlanCache& cache = plan_cache();
+  const std::lock_guard lock(cache.mutex);
+  auto found = cache.entries.find(geometry);
+  if (found == cache.entries.end()) {
+    if (cache.entries.size() == kPlanCacheCapacity) {
+      cache.entries.erase(std::min_element(
+          cache.entries.begin(), cache.entries.end(),
+          [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; }));
+    }
+    found =
+        cache.entries.insert({geometry, {std::make_shared<ConvPlan>(build_plan(geometry))}}).first;
+  }
+  found->second.last_use = ++cache.uses;
+  return found->second.plan;
+}
+
+std::size_t cached_plan_count() {
+  const std::lock_guard lock(plan_cache().mutex);
+  return plan_cache().entries.size();
+}
+
+void clear_plan_cache() {
+  const std::lock_guard lock(plan_cache().mutex);
+  plan_cache().entries.clear();
+}
+
+}  // namespace linnet

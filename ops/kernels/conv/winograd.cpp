@@ -1,0 +1,356 @@
+// Winograd's algorithm: blocks of outputs, from one matrix product for each point of a transform.
+#include <optional>
+
+#include "core/internal/dispatch.h"
+#include "ops/kernels/conv/conv.h"
+#include "ops/kernels/conv/packed_weight.h"
+#include "ops/kernels/packed/layer.h"
+#include "ops/kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/kernels/conv/winograd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/kernels/conv/winograd_transforms-inl.h"
+#include "ops/kernels/elementwise/activation-inl.h"
+#include "ops/kernels/gemm/gemm-inl.h"
+#include "ops/kernels/tile/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+
+/// Whether 4x4 blocks beat 2x2. Their transformed weight is over twice as large, which takes many
+/// blocks to repay, and they overhang a small image.
+inline bool prefers_large_blocks(const PackedLayout& layout, std::int64_t batch) {
+  const auto blocks = [&](std::int64_t side) {
+    return batch * ceil_div(layout.phase.y.output, side) * ceil_div(layout.phase.x.output, side);
+  };
+  const std::int64_t channels = std::min(layout.sources, layout.targets);
+  return channels >= 32 && blocks(4) >= std::max<std::int64_t>(channels, 160) &&
+         36 * blocks(4) <= 13 * blocks(2);
+}
+
+/// A matrix for each point of a square.
+template <typename T>
+class PointMatrices {
+ public:
+  // The extra line keeps the points out of each other's cache sets.
+  PointMatrices(std::int64_t side, std::int64_t size)
+      : side_(side),
+        step_(size > 0 ? size + Prefetcher::kLine / sizeof(T) : 0),
+        values_(side * side * step_) {}
+
+  std::int64_t side() const { return side_; }
+  T* matrix(std::int64_t point) const { return values_.data() + point * step_; }
+  Square<T> square(std::int64_t at) const { return {values_.data() + at, side_ * step_, step_}; }
+  Square<const T> const_square(std::int64_t at) const {
+    return {values_.data() + at, side_ * step_, step_};
+  }
+
+ private:
+  std::int64_t side_;
+  std::int64_t step_;
+  Scratch<T> values_;
+};
+
+/// One worker's share of the target channels, and of the block rows: runs of kBlock target lines,
+/// counted over all images.
+template <typename T, int kBlock>
+class WinogradWorker {
+ public:
+  WinogradWorker(const ConvCall& call, const PackedLayout& layout, std::int64_t batch,
+                 WorkSplit split, int worker, Activation activation = {})
+      : layout_(layout),
+        activation_(activation),
+        y_(layout.phase.y),
+        x_(layout.phase.x),
+        blocks_(ceil_div(x_.output, kBlock)),
+        block_rows_(split.rows.share(batch * ceil_div(y_.output, kBlock), split.row_part(worker))),
+        columns_(layout.columns_of(split, worker)),
+        tile_lines_(std::clamp<std::int64_t>(
+            block_rows_.size(), 1,
+            ceil_div(layout.sources * columns_.size() > 128 * 128 ? 128 : 96, blocks_))),
+        source_pitch_(tile_pitch<T>(layout.sources)),
+        target_pitch_(tile_pitch<T>(columns_.size())),
+        source_line_((kBlock * blocks_ + 2) * source_pitch_),
+        target_line_(kBlock * blocks_ * target_pitch_),
+        source_(call.source, idle_),
+        partner_(call.partner, idle_),
+        lines_(kSide * source_line_ + 2 * kBlock * target_line_),
+        windows_(kSide, tile_lines_ * blocks_ * source_pitch_),
+        targets_(kSide, tile_lines_ * blocks_ * target_pitch_) {
+    if (call.epilogue != nullptr) writer_.emplace(*call.epilogue, worker, idle_, columns_);
+    std::fill_n(lines_.data(), kSide * source_line_ + 2 * kBlock * target_line_, T{0});
+  }
+
+  void run(const PointMatrices<T>& weight, const PointMatrices<T>* gradient) {
+    // Even with no rows there is a tile, which clears the gradient.
+    const std::int64_t tiles = std::max<std::int64_t>(ceil_div(block_rows_.size(), tile_lines_), 1);
+    for (std::int64_t index = 0; index < tiles; ++index) {
+      const Range tile = share(block_rows_.size(), index, tiles);
+      const std::int64_t first = block_rows_.begin + tile.begin;
+      for (std::int64_t i = 0; i < tile.size(); ++i) {
+        load_windows(first + i, i * blocks_);
+        if (gradient != nullptr) load_partner(first + i, i * blocks_);
+      }
+      multiply(tile.size() * blocks_, weight, gradient, index > 0);
+      for (std::int64_t i = 0; writer_ && i < tile.size(); ++i)
+        store_product(first + i, i * blocks_);
+    }
+  }
+
+ private:
+  using Transform = Transforms<T, kBlock>;
+  static constexpr int kSide = kBlock + 2;
+  static constexpr int kPoints = kSide * kSide;
+
+  void multiply(std::int64_t rows, const PointMatrices<T>& weight, const PointMatrices<T>* gradient,
+                bool accumulate) {
+    const std::int64_t width = layout_.panel_width;
+    const std::int64_t depth = layout_.sources;
+    const std::int64_t weight_bytes = round_up(columns_.size(), width) * depth * sizeof(T);
+    const std::int64_t products = (gradient != nullptr ? 1 : 0) + (writer_ ? 1 : 0);
+    Prefetcher ahead;
+    for (int point = 0; point < kPoints; ++point) {
+      const int next = (point + 1) % kPoints;
+      ahead.clear();
+      ahead.add(windows_.matrix(next), rows * source_pitch_ * sizeof(T));
+      ahead.add(targets_.matrix(next), rows * target_pitch_ * sizeof(T));
+      if (writer_) ahead.add(weight.matrix(next) + columns_.begin * depth, weight_bytes);
+      if (gradient != nullptr)
+        ahead.add(gradient->matrix(next) + columns_.begin * depth, weight_bytes);
+      ahead.spread_over(products * rows * depth * ceil_div(columns_.size(), kLanes<T>));
+      const T* const windows = windows_.matrix(point);
+      for (std::int64_t column = columns_.begin; column < columns_.end; column += width) {
+        const std::int64_t count = std::min(width, columns_.end - column);
+        T* const targets = targets_.matrix(point) + column - columns_.begin;
+        if (gradient != nullptr) {
+          gemm<T>({depth, count, rows}, {windows, 1, source_pitch_}, {targets, target_pitch_, 0},
+                  {gradient->matrix(point) + column * depth, width, 0}, accumulate, ahead);
+        }
+        // The product takes the place of the partner, which has just been used.
+        if (writer_) {
+          gemm<T>({rows, count, depth}, {windows, source_pitch_, 1},
+                  {weight.matrix(point) + column * depth, width, 0}, {targets, target_pitch_, 0},
+                  false, ahead);
+        }
+      }
+    }
+  }
+
+  void load_windows(std::int64_t block_row, std::int64_t tile_row) {
+    const std::int64_t per_image = ceil_div(y_.output, kBlock);
+    const std::int64_t first = std::max<std::int64_t>(-x_.pad, 0);
+    const std::int64_t count = std::min(x_.input, kBlock * blocks_ + 2 - x_.pad) - first;
+    for (int i = 0; i < kSide; ++i) {
+      T* const to = lines_.data() + i * source_line_;
+      const std::int64_t line = y_.position(block_row % per_image * kBlock, i);
+      if (line < 0 || line >= y_.input) {
+        std::fill_n(to, source_line_, T{0});
+      } else if (count > 0) {
+        source_.load({(block_row / per_image * y_.input + line) * x_.input + first, count},
+                     {0, layout_.sources}, to + (first + x_.pad) * source_pitch_, source_pitch_);
+      }
+    }
+    for (std::int64_t block = 0; block < blocks_; ++block) {
+      transform_squares<kSide, kSide, Transform::window, T>(
+          {lines_.data() + kBlock * block * source_pitch_, source_line_, source_pitch_},
+          windows_.square((tile_row + block) * source_pitch_), layout_.sources);
+    }
+  }
+
+  void load_partner(std::int64_t block_row, std::int64_t tile_row) {
+    T* const lines = lines_.data() + kSide * source_line_;
+    for (int i = 0; i < kBlock; ++i) {
+      const Rows rows = target_rows(block_row, i);
+      if (rows.count == 0) std::fill_n(lines + i * target_line_, target_line_, T{0});
+      partner_.load(rows, columns_, lines + i * target_line_, target_pitch_);
+    }
+    for (std::int64_t block = 0; block < blocks_; ++block) {
+      transform_squares<kBlock, kSide, Transform::product_transposed, T>(
+          {lines + kBlock * block * target_pitch_, target_line_, target_pitch_},
+          targets_.square((tile_row + block) * target_pitch_), columns_.size());
+    }
+  }
+
+  void store_product(std::int64_t block_row, std::int64_t tile_row) {
+    T* const lines = lines_.data() + kSide * source_line_ + kBlock * target_line_;
+    for (std::int64_t block = 0; block < blocks_; ++block) {
+      transform_squares<kSide, kBlock, Transform::product, T>(
+          targets_.const_square((tile_row + block) * target_pitch_),
+          {lines + kBlock * block * target_pitch_, target_line_, target_pitch_}, columns_.size());
+    }
+    for (int i = 0; i < kBlock; ++i) {
+      const Rows rows = target_rows(block_row, i);
+      if (rows.count == 0) continue;
+      writer_->store(rows, {lines + i * target_line_, target_pitch_});
+      if (activation_.is_identity()) continue;
+      T* const stored = writer_->row(rows.first);
+      activate_run<T>(activation_, rows.count * layout_.targets, stored, nullptr, stored);
+    }
+  }
+
+  /// One of a block row's lines; no rows if it lies below the image.
+  Rows target_rows(std::int64_t block_row, int which) const {
+    const std::int64_t per_image = ceil_div(y_.output, kBlock);
+    const std::int64_t line = block_row % per_image * kBlock + which;
+    return {(block_row / per_image * y_.output + line) * x_.output,
+            line < y_.output ? x_.output : 0};
+  }
+
+  const PackedLayout& layout_;
+  Activation activation_;  // Only for a worker that has every channel.
+  const PhaseAxis& y_;
+  const PhaseAxis& x_;
+  std::int64_t blocks_;  // In one block row.
+  Range block_rows_;
+  Range columns_;
+  std::int64_t tile_lines_;  // Block rows. A large weight needs a tall tile.
+  std::int64_t source_pitch_;
+  std::int64_t target_pitch_;
+  std::int64_t source_line_;
+  std::int64_t target_line_;
+  Prefetcher idle_;
+  Reader<T> source_;
+  Reader<T> partner_;
+  std::optional<Writer<T>> writer_;
+  Scratch<T> lines_;  // Those of the source amid zeros, then of the partner, then of the product.
+  PointMatrices<T> windows_;
+  PointMatrices<T> targets_;
+};
+
+/// Calls `visit(offset in a packed weight's first tap, offset in a point's matrix, count)`.
+template <typename Visit>
+void for_each_weight_run(const PackedLayout& layout, const Visit& visit) {
+  constexpr std::int64_t kSources = 16;
+  const std::int64_t width = layout.panel_width;
+  const std::int64_t runs = ceil_div(layout.sources, kSources);  // In each panel.
+  parallel_for(ceil_div(layout.targets, width) * runs, kElementGrain / (16 * kSources * width),
+               [&](Range some) {
+                 for (std::int64_t run = some.begin; run < some.end; ++run) {
+                   const std::int64_t source = run % runs * kSources;
+                   visit(run / runs * layout.panel_size() + source * width,
+                         (run / runs * layout.sources + source) * width,
+                         std::min(kSources, layout.sources - source) * width);
+                 }
+               });
+}
+
+template <int kBlock, typename T>
+PointMatrices<T> transform_weight(const PackedWeight<T>& packed) {
+  const PackedLayout& layout = packed.layout();
+  const std::int64_t tap = layout.sources * layout.panel_width;
+  PointMatrices<T> weight(kBlock + 2, layout.size() / 9);
+  for_each_weight_run(layout, [&](std::int64_t taps, std::int64_t points, std::int64_t count) {
+    transform_squares<3, kBlock + 2, Transforms<T, kBlock>::weight, T>(
+        {packed.weight() + taps, 3 * tap, tap}, weight.square(points), count);
+  });
+  return weight;
+}
+
+/// A session's layer, whose weight is transformed once.
+class PackedWinograd {
+ public:
+  explicit PackedWinograd(const Layer& layer)
+      : phase_{{layer.window.y}, {layer.window.x}},
+        layout_{phase_, 1, layer.in_channels, layer.out_channels,
+                panel_width<float>(layer.out_channels)},
+        images_(layer.images),
+        activation_(layer.stage.activation),
+        bias_(layer.bias.to_vector<float>()),
+        weight_(transformed(layer.weight_values())) {}
+
+  void run(const Band& band) const { weight_.side() == 6 ? run<4>(band) : run<2>(band); }
+
+ private:
+  template <int kBlock>
+  void run(const Band& band) const {
+    Epilogue epilogue = {band.output, layout_.targets, bias_.data()};
+    const ConvCall call = {.source = {.channels = layout_.sources, .values = band.input},
+                           .steps = {},
+                           .epilogue = &epilogue};
+    WinogradWorker<float, kBlock>(call, layout_, images_, {{band.parts}}, band.part, activation_)
+        .run(weight_, nullptr);
+  }
+
+  PointMatrices<float> transformed(const std::vector<float>& weight) const {
+    Epilogue wanted;
+    const std::int64_t sources = layout_.sources;
+    const ConvCall call = {{}, {0, 1, 9 * sources, 3 * sources, sources}, weight.data(), &wanted};
+    const PackedWeight<float> packed(layout_, call, 1);
+    return prefers_large_blocks(layout_, images_) ? transform_weight<4>(packed)
+                                                  : transform_weight<2>(packed);
+  }
+
+  ConvPhase phase_;
+  PackedLayout layout_;
+  std::int64_t images_;
+  Activation activation_;
+  std::vector<float> bias_;
+  PointMatrices<float> weight_;
+};
+
+BandKernel plan_winograd(const Layer& layer) {
+  const auto winograd = std::make_shared<const PackedWinograd>(layer);
+  return {[winograd](const Band& band) { winograd->run(band); }, 0, "winograd"};
+}
+
+template <typename T, int kBlock>
+void run_blocks(const ConvPass& pass, const ConvCall& call, const PackedLayout& layout) {
+  constexpr int kSide = kBlock + 2;
+  const PackedWeight<T> packed(layout, call, 1);
+  const std::int64_t tap = layout.sources * layout.panel_width;
+  const PointMatrices<T> weight =
+      call.epilogue != nullptr ? transform_weight<kBlock>(packed) : PointMatrices<T>(kSide, 0);
+  const std::int64_t blocks = pass.batch * ceil_div(layout.phase.y.output, kBlock) *
+                              ceil_div(layout.phase.x.output, kBlock);
+  const WorkSplit split =
+      split_work(pass.partition, blocks, ceil_div(layout.targets, layout.panel_width),
+                 layout.panel_width, call.weight_gradient != nullptr);
+  std::vector<PointMatrices<T>> gradients;
+  for (int part = 0; call.weight_gradient != nullptr && part < split.rows.workers(); ++part) {
+    gradients.emplace_back(kSide, layout.size() / 9);
+  }
+  run_workers(split.workers(), [&](int worker) {
+    WinogradWorker<T, kBlock>(call, layout, pass.batch, split, worker)
+        .run(weight, gradients.empty() ? nullptr : &gradients[split.row_part(worker)]);
+  });
+  if (gradients.empty()) return;
+  for_each_weight_run(layout, [&](std::int64_t taps, std::int64_t points, std::int64_t count) {
+    for (std::size_t part = 1; part < gradients.size(); ++part) {
+      for (int point = 0; point < kSide * kSide; ++point) {
+        T* const total = gradients[0].matrix(point) + points;
+        const T* const more = gradients[part].matrix(point) + points;
+        for (std::int64_t i = 0; i < count; ++i) total[i] += more[i];
+      }
+    }
+    transform_squares<kSide, 3, Transforms<T, kBlock>::weight_transposed, T>(
+        gradients[0].const_square(points), {packed.gradient(0) + taps, 3 * tap, tap}, count);
+  });
+  packed.unpack_gradient();
+}
+
+template <typename T>
+void run_winograd(const ConvPass& pass, const ConvCall& call) {
+  const PackedLayout layout = {pass.phases[0], 1, pass.source_channels, pass.target_channels,
+                               in_whole_strips<T>(panel_width<T>(pass.target_channels))};
+  (prefers_large_blocks(layout, pass.batch) ? run_blocks<T, 4> : run_blocks<T, 2>)(pass, call,
+                                                                                   layout);
+}
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace linnet::kernels {
+
+BandKernel winograd_kernel(const Layer& layer) { return LINNET_DISPATCH(plan_winograd)(layer); }
+
+void convolve_winograd(const ConvPass& pass, const ConvCall& call) {
+  with_floating(call.source.dtype, [&]<typename T>() {
+    LINNET_DISPATCH(run_winograd<T>)(pass, call);
+  });
+}
+
+}  // namespace linnet::kernels
+#endif

@@ -1,0 +1,173 @@
+#include "core/internal/machine.h"
+#include "ops/kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/kernels/gemm/gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/kernels/gemm/amx-inl.h"
+#include "ops/kernels/gemm/gemm-inl.h"
+#include "ops/kernels/gemm/narrow-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+namespace {
+
+// Keeps one panel of b well inside the L2 cache.
+constexpr std::int64_t kMaxDepth = 512;
+// A transposed a takes a new cache line at each step, so b has to stay in the L1 cache.
+constexpr std::int64_t kMaxPanelBytesIfTransposed = 24 << 10;
+
+template <typename T>
+struct Panel {
+  GemmSize size;
+  Strided<T> a;
+  Panels<const T> b;
+  Panels<SumOf<T>> c;
+  bool accumulate;
+  BiasClamp finish;
+};
+
+/// What one load from `a` brings: a value, or two neighbours along the depth or the rows.
+enum class Broadcast { Single, DepthPair, RowPair };
+
+template <int kRows, int kVectors, typename T>
+HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetcher,
+                          Vec<SumOf<T>> (&sums)[kRows][kVectors]) {
+  LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<SumOf<T>>(0);
+  }
+  const std::int64_t a_row_step = panel.a.row_step;
+  const std::int64_t a_step = panel.a.column_step;
+  const std::int64_t b_step = panel.b.row_step;
+  const T* b = panel.b.data;
+  Prefetcher::Cursor ahead = prefetcher.take(panel.size.depth, kRows * kVectors);
+  for (std::int64_t k = panel.size.depth; k > 0; --k, a += a_step, b += b_step) {
+    ahead.next();
+    Vec<T> across[kVectors];
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) across[j] = load(b + j * kLanes<T>);
+    LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Vec<T> down = splat(a[i * a_row_step]);
+      LINNET_UNROLL for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = dot(down, across[j], sums[i][j]);
+      }
+    }
+  }
+}
+
+/// One block of c, held in registers over the whole depth.
+template <int kRows, int kVectors, Broadcast kBroadcast, typename T>
+HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
+  using Sum = SumOf<T>;
+  Vec<Sum> sums[kRows][kVectors];
+  const T* const a = panel.a.data + row * panel.a.row_step;
+  if constexpr (kBroadcast == Broadcast::Single) sum_block(panel, a, prefetcher, sums);
+#if LINNET_HAS_AVX512
+  if constexpr (kBroadcast != Broadcast::Single) {
+    narrow::sum_block<kBroadcast == Broadcast::DepthPair>(
+        panel.size.depth, {a, panel.a.row_step, panel.a.column_step}, panel.b, prefetcher, sums);
+  }
+#endif
+
+  constexpr int kLast = kVectors - 1;
+  const FirstLanes<Sum> last(panel.size.columns - kLast * kLanes<T>);
+  const std::int64_t c_step = panel.c.row_step;
+  const bool accumulate = panel.accumulate;
+  const auto store_block = [&](const auto finish) HWY_ATTR {
+    Sum* c = panel.c.data + row * c_step;
+    LINNET_UNROLL for (int i = 0; i < kRows; ++i, c += c_step) {
+      LINNET_UNROLL for (int j = 0; j < kLast; ++j) {
+        Sum* const to = c + j * kLanes<T>;
+        store(finish(accumulate ? hn::Add(sums[i][j], load(to)) : sums[i][j], j * kLanes<T>), to);
+      }
+      Sum* const to = c + kLast * kLanes<T>;
+      const Vec<Sum> sum = accumulate ? hn::Add(sums[i][kLast], last.load(to)) : sums[i][kLast];
+      last.store(finish(sum, kLast * kLanes<T>), to);
+    }
+  };
+  if constexpr (std::is_same_v<Sum, float>) {
+    if (panel.finish.bias != nullptr) return store_block(panel.finish);
+  }
+  store_block([](Vec<Sum> sum, std::int64_t /*column*/) HWY_ATTR { return sum; });
+}
+
+/// The rows from `row` on, in blocks of kRows and then in smaller ones.
+template <int kRows, int kVectors, Broadcast kBroadcast = Broadcast::Single, typename T>
+HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Panel<T>& panel, std::int64_t row,
+                                            Prefetcher& prefetcher) {
+  for (; row + kRows <= panel.size.rows; row += kRows) {
+    multiply_block<kRows, kVectors, kBroadcast>(panel, row, prefetcher);
+  }
+  if constexpr (kRows > 1) {
+    constexpr int kFewer = kRows > 8 ? kRows - 8 : kRows > 4 ? 4 : kRows - 1;
+    constexpr Broadcast kNext =
+        kBroadcast == Broadcast::RowPair && kFewer % 2 == 1 ? Broadcast::Single : kBroadcast;
+    if (row < panel.size.rows) multiply_rows<kFewer, kVectors, kNext>(panel, row, prefetcher);
+  }
+}
+
+template <int kVectors, typename T>
+void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
+  if constexpr (kVectors > 1) {
+    if (panel.size.columns <= (kVectors - 1) * kLanes<T>) {
+      return multiply_panel<kVectors - 1>(panel, prefetcher);
+    }
+  }
+#if LINNET_HAS_AVX512
+  if constexpr (kVectors <= 2 && std::is_same_v<T, float>) {
+    const bool is_narrow = panel.size.columns <= narrow::kMaxColumns;
+    if (is_narrow && panel.a.column_step == 1)
+      return multiply_rows<8, kVectors, Broadcast::DepthPair>(panel, 0, prefetcher);
+    constexpr int kPairedRows = kVectors == 1 ? 24 : 16;
+    if (is_narrow && panel.a.row_step == 1)
+      return multiply_rows<kPairedRows, kVectors, Broadcast::RowPair>(panel, 0, prefetcher);
+  }
+#endif
+  constexpr int kSums = kMaxPanelVectors<T> * (kHas32Registers ? 6 : 4);
+  multiply_rows<std::min(8, kSums / kVectors), kVectors>(panel, 0, prefetcher);
+}
+
+}  // namespace
+
+template <typename T>
+void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
+          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher,
+          const BiasClamp& finish) {
+  const std::int64_t width = panel_width<T>(size.columns);
+#if LINNET_HAS_AVX512
+  if constexpr (std::is_same_v<T, BFloat16Pair>) {
+    if (a.column_step == 1 && can_use_amx())
+      return amx::gemm(size, a, b, c, accumulate, prefetcher);
+  }
+#endif
+  constexpr std::int64_t kInL1 = kMaxPanelBytesIfTransposed / sizeof(T);
+  const std::int64_t most = a.column_step == 1 ? kMaxDepth : std::min(kMaxDepth, kInL1 / width);
+  const std::int64_t slices = std::max<std::int64_t>(ceil_div(size.depth, most), 1);
+  for (std::int64_t slice = 0; slice < slices; ++slice) {
+    const Range depth = slices == 1 ? Range{0, size.depth} : share(size.depth, slice, slices);
+    for (std::int64_t panel = 0; panel * width < size.columns; ++panel) {
+      multiply_panel<kMaxPanelVectors<T>>(
+          Panel<T>{{size.rows, std::min(width, size.columns - panel * width), depth.size()},
+                   {a.data + depth.begin * a.column_step, a.row_step, a.column_step},
+                   {b.data + panel * b.panel_step + depth.begin * b.row_step, b.row_step, 0},
+                   {c.data + panel * c.panel_step, c.row_step, 0},
+                   accumulate || slice > 0,
+                   slice + 1 == slices ? finish.from(panel * width) : BiasClamp()},
+          prefetcher);
+    }
+  }
+}
+
+template void gemm(const GemmSize&, const Strided<float>&, const Panels<const float>&,
+                   const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
+template void gemm(const GemmSize&, const Strided<double>&, const Panels<const double>&,
+                   const Panels<double>&, bool, Prefetcher&, const BiasClamp&);
+template void gemm(const GemmSize&, const Strided<ByteQuad>&, const Panels<const ByteQuad>&,
+                   const Panels<std::int32_t>&, bool, Prefetcher&, const BiasClamp&);
+#if LINNET_HAS_AVX512
+template void gemm(const GemmSize&, const Strided<BFloat16Pair>&, const Panels<const BFloat16Pair>&,
+                   const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
+#endif
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,147 @@
+#include <cmath>
+#include <cstring>
+
+#include "ops/kernels/packed/layer.h"
+#include "ops/kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/kernels/packed/stage.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/kernels/elementwise/activation-inl.h"
+#include "ops/kernels/packed/stage-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+namespace {
+
+// A float this large has no fraction, so adding it rounds to even, and leaves the result in the
+// low bits.
+constexpr float kRounder = 0x1.8p23F;
+
+/// Limits values, in steps of a grid, to what the grid holds and an activation allows.
+class QuantClamp {
+ public:
+  HWY_INLINE explicit QuantClamp(QuantParams grid,
+                                 const ActivationInfo& limits = kActivationInfo[0])
+      : low_(splat(std::max(static_cast<float>(-grid.zero_point), limits.low / grid.scale))),
+        high_(
+            splat(std::min(static_cast<float>(255 - grid.zero_point), limits.high / grid.scale))) {}
+
+  /// NaN goes to the low end.
+  HWY_INLINE Vec<float> plus_rounder(Vec<float> x) const {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    const Vec<float> raised = hn::Max(x, low_);
+#else
+    const Vec<float> raised = hn::IfThenElse(hn::Gt(x, low_), x, low_);
+#endif
+    return hn::Add(hn::Min(raised, high_), splat(kRounder));
+  }
+
+ private:
+  Vec<float> low_;
+  Vec<float> high_;
+};
+
+/// Stores the low byte of each of the first `count` lanes.
+HWY_INLINE void store_bytes(Vec<std::int32_t> values, std::int64_t count, std::uint8_t* to) {
+#if LINNET_HAS_AVX512
+  const __m128i bytes = _mm512_maskz_cvtepi32_epi8(0xFFFF, values.raw);
+  if (count >= kLanes<float>) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), bytes);
+  _mm_mask_storeu_epi8(to, static_cast<__mmask16>((1U << count) - 1), bytes);
+#else
+  const hn::Rebind<std::uint8_t, Tag<float> > narrow;
+  const auto bytes = hn::TruncateTo(narrow, hn::BitCast(Tag<std::uint32_t>(), values));
+  if (count >= kLanes<float>) return hn::StoreU(bytes, narrow, to);
+  std::uint8_t lanes[kLanes<float>];
+  hn::StoreU(bytes, narrow, lanes);
+  std::memcpy(to, lanes, count);
+#endif
+}
+
+template <typename To, typename Sum, typename Put>
+HWY_INLINE void each_vector(Strip<Sum> strip, Vec<Sum> bias, Vec<float> scale, const Put& put) {
+  for (std::int64_t line = 0; line < strip.lines; ++line) {
+    const Sum* sums = strip.sums + line * strip.sum_line_step;
+    To* to = reinterpret_cast<To*>(strip.to) + line * strip.to_line_step;
+    for (std::int64_t row = strip.rows; row > 0; --row) {
+      put(hn::Mul(as_floats(hn::Add(load(sums), bias)), scale), to);
+      sums += strip.sum_step;
+      to += strip.to_step;
+    }
+  }
+}
+
+template <typename Sum, typename Change>
+HWY_INLINE void store_as_bytes(const Strip<Sum>& strip, Vec<Sum> bias, Vec<float> scale,
+                               const QuantClamp& clamp, QuantParams grid, const Change& change) {
+  const std::int64_t channels = strip.channels;
+  const Vec<std::int32_t> zero = splat(grid.zero_point);
+  each_vector<std::uint8_t>(strip, bias, scale, [&](Vec<float> x, std::uint8_t* to) HWY_ATTR {
+    const auto steps = hn::BitCast(Tag<std::int32_t>(), clamp.plus_rounder(change(x)));
+    store_bytes(hn::Add(steps, zero), channels, to);
+  });
+}
+
+HWY_INLINE Vec<float> factors_at(const float* stretch) {
+  return stretch != nullptr ? load(stretch) : splat(1.F);
+}
+
+template <typename Function, typename Sum>
+HWY_NOINLINE HWY_FLATTEN void store_activated(const OutputStage& stage, const Strip<Sum>& strip,
+                                              Vec<Sum> bias, Vec<float> scale) {
+  const Function function(stage.activation);
+  if (!stage.grid) {
+    const FirstLanes<float> lanes(strip.channels);
+    return each_vector<float>(strip, bias, scale, [&](Vec<float> x, float* to) HWY_ATTR {
+      lanes.store(function.value(x), to);
+    });
+  }
+  const Vec<float> before = factors_at(strip.before);
+  const Vec<float> after = hn::Div(factors_at(strip.after), splat(stage.grid->scale));
+  store_as_bytes(strip, bias, hn::Mul(scale, before), QuantClamp(*stage.grid), *stage.grid,
+                 [&](Vec<float> x) HWY_ATTR { return hn::Mul(function.value(x), after); });
+}
+
+/// Step for step as ONNX Runtime computes it, so that both give the same bytes.
+template <typename Sum>
+HWY_NOINLINE HWY_FLATTEN void store_hard_curve(const OutputStage& stage, const Strip<Sum>& strip,
+                                               Vec<Sum> bias, Vec<float> scale) {
+  const bool swish = kActivationInfo[stage.activation.row].int8 == Int8Form::Hardswish;
+  const QuantClamp inner(stage.inner_grid.value());
+  const QuantParams grid = stage.grid.value();
+  const Vec<float> inner_step = splat(stage.inner_grid->scale);
+  const Vec<float> step = splat(grid.scale);
+  const Vec<float> before = factors_at(strip.before);
+  const Vec<float> after = factors_at(strip.after);
+  store_as_bytes(strip, bias, scale, QuantClamp(grid), grid, [&](Vec<float> steps) HWY_ATTR {
+    const Vec<float> x =
+        hn::Mul(hn::Mul(hn::Sub(inner.plus_rounder(steps), splat(kRounder)), inner_step), before);
+    const Vec<float> gate =
+        clamp(hn::Add(hn::Mul(x, splat(1.F / 6)), splat(0.5F)), splat(0.F), splat(1.F));
+    return hn::Div(hn::Mul(swish ? hn::Mul(x, gate) : gate, after), step);
+  });
+}
+
+}  // namespace
+
+template <typename Sum>
+void finish_strip(const OutputStage& stage, const Strip<Sum>& strip, Vec<Sum> bias,
+                  Vec<float> scale) {
+  const ActivationInfo& info = kActivationInfo[stage.activation.row];
+  if (stage.grid && info.int8 == Int8Form::Limits) {
+    return store_as_bytes(strip, bias, scale, QuantClamp(*stage.grid, info), *stage.grid,
+                          [](Vec<float> x) HWY_ATTR { return x; });
+  }
+  if (stage.inner_grid) return store_hard_curve(stage, strip, bias, scale);
+  with_activation<float>(stage.activation, [&]<typename Function>() HWY_ATTR {
+    store_activated<Function>(stage, strip, bias, scale);
+  });
+}
+
+template void finish_strip(const OutputStage&, const Strip<float>&, Vec<float>, Vec<float>);
+template void finish_strip(const OutputStage&, const Strip<std::int32_t>&, Vec<std::int32_t>,
+                           Vec<float>);
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,158 @@
+// The tile loads. Each combination of formats is a small function of its own, since the
+// compiler keeps few of a large one's values in registers.
+#include "ops/kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/kernels/tile/tile_reader.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/kernels/elementwise/activation-inl.h"
+#include "ops/kernels/tile/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+namespace {
+
+// A form gives one vector of channels, at an index of the source that lies in the given image.
+
+template <typename T, typename Stored>
+struct PlainForm {
+  HWY_INLINE PlainForm(const Prologue& source, std::int64_t /*image*/, std::int64_t /*channel*/,
+                       std::int64_t count)
+      : values(static_cast<const Stored*>(source.values)), lanes(count) {}
+  HWY_INLINE Vec<T> operator()(std::int64_t at) const { return lanes.load(values + at); }
+
+  const Stored* values;
+  StoredLanes<T, Stored> lanes;
+};
+
+template <typename T, typename Stored, typename Function>
+struct ActivatedForm {
+  HWY_INLINE ActivatedForm(const Prologue& source, std::int64_t image, std::int64_t channel,
+                           std::int64_t count)
+      : plain(source, image, channel, count),
+        affine(source, channel, count),
+        function(source.activation),
+        is_gated(source.gates != nullptr),
+        gate(source.gates == nullptr
+                 ? splat<T>(1)
+                 : FirstLanes<T>(count).load(static_cast<const T*>(source.gates) +
+                                             image * source.channels + channel)) {}
+  HWY_INLINE Vec<T> operator()(std::int64_t at) const {
+    const Vec<T> value = function.value(affine(plain(at)));
+    return is_gated ? hn::Mul(value, gate) : value;
+  }
+
+  PlainForm<T, Stored> plain;
+  Affine<T> affine;
+  Function function;
+  bool is_gated;
+  Vec<T> gate;
+};
+
+template <typename T, typename Stored, typename Gradient>
+struct GradientForm {
+  HWY_INLINE GradientForm(const Prologue& source, std::int64_t image, std::int64_t channel,
+                          std::int64_t count)
+      : plain(source, image, channel, count),
+        affine(source, channel, count),
+        gradient(static_cast<const Gradient*>(source.gradient)),
+        lanes(count) {}
+  HWY_INLINE Vec<T> operator()(std::int64_t at) const {
+    return hn::MulAdd(lanes.load(gradient + at), affine.gain, affine(plain(at)));
+  }
+
+  PlainForm<T, Stored> plain;
+  Affine<T> affine;
+  const Gradient* gradient;
+  StoredLanes<T, Gradient> lanes;
+};
+
+/// Calls `body.operator()<Form>()` with the form of this source.
+template <typename T, typename Body>
+HWY_INLINE void with_form(const Prologue& source, const Body& body) {
+  with_stored<T>(
+      source.values, source.narrow_values != nullptr, [&]<typename Stored>(const Stored*) {
+        if (source.is_plain()) return body.template operator()<PlainForm<T, Stored>>();
+        if (source.gradient != nullptr) {
+          return with_stored<T>(source.gradient, source.narrow_gradient != nullptr,
+                                [&]<typename Gradient>(const Gradient*) {
+                                  body.template operator()<GradientForm<T, Stored, Gradient>>();
+                                });
+        }
+        with_activation<T>(source.activation, [&]<typename Function>() {
+          body.template operator()<ActivatedForm<T, Stored, Function>>();
+        });
+      });
+}
+
+template <typename T, typename Form, typename To>
+HWY_NOINLINE HWY_FLATTEN void load_tile(const Prologue& source, const Rows& rows, Range channels,
+                                        To* to, std::int64_t pitch, const Lines& lines,
+                                        Prefetcher& prefetcher) {
+  const std::int64_t step = rows.step * source.channels;
+  // A few rows at a time, so that memory is read nearly in order.
+  const std::int64_t block = lines.rows > 0                    ? lines.rows
+                             : channels.size() > 4 * kLanes<T> ? 24
+                                                               : rows.count;
+  Prefetcher::Cursor ahead =
+      prefetcher.take(rows.count * ceil_div(channels.size(), kStripLanes<T>), kStripCycles);
+  for (std::int64_t done = 0; done < rows.count;) {
+    const std::int64_t row = rows.first + done * rows.step;
+    std::int64_t count = std::min(block, rows.count - done);
+    std::int64_t image = 0;
+    if (source.gates != nullptr) {
+      image = row / source.pixels;
+      count = std::min(count, ceil_div((image + 1) * source.pixels - row, rows.step));
+    }
+    for_each_strip<T>(channels,
+                      [&]<int kVectors>(std::int64_t channel, std::int64_t width) HWY_ATTR {
+                        const Form first(source, image, channel, width);
+                        const Form last(source, image, channel + (kVectors - 1) * kLanes<T>, width);
+                        const StoredLanes<T, To> lanes(width);
+                        To* strip = to + channel - channels.begin;
+                        std::int64_t at = row * source.channels + channel;
+                        for (std::int64_t i = count; i > 0; --i, at += step, strip += pitch) {
+                          ahead.next();
+                          // Both are formed before either is stored, so that their steps can
+                          // interleave.
+                          const Vec<T> value = first(at);
+                          if constexpr (kVectors == 2)
+                            lanes.store(last(at + kLanes<T>), strip + kLanes<T>);
+                          lanes.store(value, strip);
+                        }
+                      });
+    done += count;
+    to += lines.rows > 0 ? lines.pitch : count * pitch;
+  }
+}
+
+}  // namespace
+
+template <typename T>
+template <typename To>
+void Reader<T>::load(const Rows& rows, Range channels, To* to, std::int64_t pitch,
+                     const Lines& lines) const {
+  with_form<T>(source_, [&]<typename Form>() {
+    load_tile<T, Form>(source_, rows, channels, to, pitch, lines, prefetcher_);
+  });
+}
+
+template <typename T>
+void Reader<T>::prefetch(Range rows) const {
+  prefetch_rows<T>(prefetcher_, source_.values, source_.narrow_values != nullptr, rows, channels());
+  if (source_.gradient == nullptr) return;
+  prefetch_rows<T>(prefetcher_, source_.gradient, source_.narrow_gradient != nullptr, rows,
+                   channels());
+}
+
+template class Reader<float>;
+template class Reader<double>;
+template void Reader<float>::load(const Rows&, Range, float*, std::int64_t, const Lines&) const;
+template void Reader<double>::load(const Rows&, Range, double*, std::int64_t, const Lines&) const;
+#if LINNET_HAS_AVX512
+template void Reader<float>::load(const Rows&, Range, BFloat16*, std::int64_t, const Lines&) const;
+#endif
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,2 +1,0 @@
-linnet_add_library(pixels)
-target_link_libraries(linnet_pixels PUBLIC linnet::core)

@@ -1,0 +1,180 @@
+// Frames from a fixed camera differ less than a photo does from its own JPEG, so no threshold
+// tells copies from look-alikes. What does is that copies stand apart: they are far nearer to each
+// other than to the next image.
+#include "vision/data/src/copies.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/internal/parallel.h"
+#include "vision/data/src/disjoint_sets.h"
+#include "vision/data/src/related.h"
+#include "vision/data/src/sketch_search.h"
+
+namespace linnet::data {
+namespace {
+
+constexpr int kNeighbours = 16;  ///< So an image has at most 15 near copies.
+constexpr float kGap = 2.5;
+
+using Glances = std::vector<const Glance*>;
+
+struct Neighbour {
+  float distance = HUGE_VALF;
+  std::int32_t index = -1;
+};
+using Neighbours = std::array<Neighbour, kNeighbours>;  ///< Nearest first.
+
+/// Among the images that lie within a few places in the order of any hash.
+std::vector<Neighbours> nearest_neighbours(const Glances& glances) {
+  const std::int64_t count = std::ssize(glances);
+  std::vector<const Sketch*> sketches;
+  for (const Glance* glance : glances) sketches.push_back(&glance->sketch);
+  const SketchSearch search(sketches);
+  const std::int64_t window = search.window();
+  std::vector<Neighbours> nearest(count);
+  for (int hash = 0; hash < SketchSearch::kOrders; ++hash) {
+    const std::vector<std::int32_t> order = search.order(hash);
+    parallel_for(count, 256, [&](Range range) {
+      for (std::int64_t at = range.begin; at < range.end; ++at) {
+        Neighbours& own = nearest[order[at]];
+        const std::int64_t end = std::min(count, at + window + 1);
+        for (std::int64_t beside = std::max<std::int64_t>(0, at - window); beside < end; ++beside) {
+          const std::int32_t other = order[beside];
+          if (beside == at) continue;
+          const float apart = distance(glances[order[at]]->sketch, glances[other]->sketch);
+          if (apart >= own.back().distance || std::ranges::count(own, other, &Neighbour::index)) {
+            continue;
+          }
+          own.back() = {apart, other};
+          std::rotate(
+              std::ranges::upper_bound(own.begin(), own.end() - 1, apart, {}, &Neighbour::distance),
+              own.end() - 1, own.end());
+        }
+      }
+    });
+  }
+  return nearest;
+}
+
+/// How much a cell differs from the mean of its four neighbours. Resizing changes this part most.
+float roughness(const Sketch& sketch) {
+  constexpr int side = Sketch::kSide;
+  float square = 0;
+  for (int y = 1; y < side - 1; ++y) {
+    for (int x = 1; x < side - 1; ++x) {
+      const std::int16_t* cell = &sketch.cells[y * side + x];
+      const auto bump =
+          static_cast<float>(4 * *cell - cell[-1] - cell[1] - cell[-side] - cell[side]);
+      square += bump * bump;
+    }
+  }
+  return sketch.step * std::sqrt(square) / (4 * (side - 2));
+}
+
+/// Whether compression and resizing could account for the difference.
+bool could_be_copies(const Glance& first, const Glance& second, float apart) {
+  // Without resizing there is only JPEG's error, which shrinks as a cell covers more pixels.
+  const auto side = static_cast<float>(std::min(first.size.height, first.size.width));
+  if (first.size == second.size && apart > 1.F + 8 * Sketch::kSide / side) return false;
+  const Sketch& a = first.sketch;
+  const Sketch& b = second.sketch;
+  for (std::size_t i = 0; i < a.tint.size() && !first.grey && !second.grey; ++i) {
+    if (std::abs(a.tint[i] - b.tint[i]) > 3 + 0.15F * a.contrast + 4 * Sketch::kSide / side)
+      return false;
+  }
+  return std::abs(a.mean - b.mean) <= 1.5F + 0.03F * a.contrast &&
+         apart < 0.04F * a.contrast + std::max(roughness(a), roughness(b));
+}
+
+/// How far apart the images are in the most crowded quarter of the set. For frames of one scene,
+/// that is the sensor's noise.
+float crowd_distance(const std::vector<Neighbours>& nearest) {
+  std::vector<float> farthest;
+  farthest.reserve(nearest.size());
+  for (const Neighbours& own : nearest) farthest.push_back(own.back().distance);
+  const auto quartile = farthest.begin() + std::ssize(farthest) / 4;
+  std::nth_element(farthest.begin(), quartile, farthest.end());
+  return *quartile;
+}
+
+/// For each sketch, the index of the first in its group.
+std::vector<std::int64_t> near_copies(const Glances& glances) {
+  DisjointSets groups(std::ssize(glances));
+  const std::vector<Neighbours> nearest = nearest_neighbours(glances);
+  const float limit = crowd_distance(nearest) / 2;
+  for (std::int64_t i = 0; i < std::ssize(glances); ++i) {
+    const Neighbours& own = nearest[i];
+    int copies = 0;
+    for (int n = 0; n + 1 < kNeighbours && own[n + 1].index >= 0; ++n) {
+      const auto [apart, other] = own[n];
+      if (apart > limit || !could_be_copies(*glances[i], *glances[other], apart)) break;
+      if (own[n + 1].distance > kGap * apart) copies = n + 1;
+    }
+    for (int n = 0; n < copies; ++n) groups.join(i, own[n].index);
+  }
+  std::vector<std::int64_t> first(glances.size());
+  for (std::int64_t i = 0; i < std::ssize(first); ++i) first[i] = groups.first_of(i);
+  return first;
+}
+
+void find_originals(Roster& roster) {
+  // In the order of their sketches, which names do not change, and where exact copies are adjacent.
+  std::vector<std::int64_t> used;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    if (roster.items[i].side != Side::Unused && roster.glances[i].readable()) used.push_back(i);
+  }
+  if (used.empty()) return;
+  const auto sketch = [&](std::int64_t i) -> const Sketch& { return roster.glances[i].sketch; };
+  std::ranges::stable_sort(used, {}, sketch);
+  Glances distinct;
+  std::vector<std::int64_t> images;  // One for each of those.
+  for (const std::int64_t i : used) {
+    if (distinct.empty() || distinct.back()->sketch != sketch(i)) {
+      distinct.push_back(&roster.glances[i]);
+      images.push_back(i);
+    }
+    roster.items[i].original = std::ssize(distinct) - 1;
+  }
+
+  // Many look-alikes that make up most of their class are that class, not one picture.
+  const std::vector<std::int64_t> first = near_copies(distinct);
+  std::vector<std::int64_t> in_group(distinct.size());
+  std::vector<std::int64_t> in_class(roster.all.classes().size());
+  for (std::size_t n = 0; n < distinct.size(); ++n) {
+    ++in_group[first[n]];
+    ++in_class[roster.items[images[n]].label];
+  }
+  for (const std::int64_t i : used) {
+    std::int64_t& group = roster.items[i].original;
+    const std::int64_t size = in_group[first[group]];
+    const bool is_class = size > 3 && 2 * size > in_class[roster.items[images[first[group]]].label];
+    group = images[is_class ? group : first[group]];
+  }
+}
+
+}  // namespace
+
+void group_copies(Roster& roster, bool with_related) {
+  for (std::int64_t i = 0; i < roster.size(); ++i) roster.items[i].original = i;
+  DisjointSets groups(roster.size());
+  if (!roster.glances.empty()) find_originals(roster);
+  if (!roster.glances.empty() && with_related) join_related(roster, groups);
+
+  std::map<std::string, std::int64_t> first_named;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const std::string name = roster.all.group(i);
+    // Every scan may have a blank slice, which shows nothing of its patient and so links no two.
+    Item& item = roster.items[i];
+    if (!name.empty() && with_related && item.content != roster.items[item.original].content &&
+        roster.glances[i].sketch.contrast == 0) {
+      item.original = i;
+    }
+    groups.join(i, item.original);
+    if (!name.empty()) groups.join(i, first_named.emplace(name, i).first->second);
+  }
+  for (std::int64_t i = 0; i < roster.size(); ++i) roster.items[i].group = groups.first_of(i);
+}
+
+}  // namespace linnet::data

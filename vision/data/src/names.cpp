@@ -1,0 +1,100 @@
+#include "vision/data/internal/names.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <span>
+
+#include "core/internal/check.h"
+
+namespace linnet::data {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+
+bool is_number(const std::string& name) {
+  return !name.empty() && name.find_first_not_of(kDigits) == std::string::npos;
+}
+
+std::string without_leading_zeros(const std::string& digits) {
+  return digits.substr(std::min(digits.find_first_not_of('0'), digits.size() - 1));
+}
+
+/// Composed, and with `more` of utf8proc's options. None if the name is not UTF-8.
+std::optional<std::string> normalised(std::string_view name, int more = 0) {
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t length = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(name.data()), std::ssize(name), &mapped,
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | more));
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(mapped, std::free);
+  if (length < 0) return {};
+  return std::string(mapped, mapped + length);
+}
+
+/// Text and numbers in turn. A number is its length and its digits, so it compares by value.
+std::vector<std::pair<std::size_t, std::string>> natural_key(const std::string& name) {
+  const std::string text = folded(name);
+  std::vector<std::pair<std::size_t, std::string>> key;
+  for (std::size_t at = 0;;) {
+    const std::size_t digits = text.find_first_of(kDigits, at);
+    key.emplace_back(0, text.substr(at, digits - at));
+    if (digits == std::string::npos) return key;
+    at = std::min(text.find_first_not_of(kDigits, digits), text.size());
+    const std::string number = without_leading_zeros(text.substr(digits, at - digits));
+    key.emplace_back(number.size(), number);
+  }
+}
+
+}  // namespace
+
+std::string lower_case(const std::string& text) {
+  return normalised(text, UTF8PROC_CASEFOLD).value_or(text);
+}
+
+std::string composed(const std::string& name) { return normalised(name).value_or(name); }
+
+std::string folded(const std::string& name) {
+  return is_number(name) ? without_leading_zeros(name) : lower_case(name);
+}
+
+ClassIndex::ClassIndex(const std::vector<std::string>& classes) {
+  for (std::int64_t label = 0; label < std::ssize(classes); ++label) {
+    exact_.emplace(composed(classes[label]), label);
+    folded_.emplace(folded(classes[label]), label);
+  }
+}
+
+std::optional<std::int64_t> ClassIndex::find(const std::string& name) const {
+  if (const auto found = exact_.find(composed(name)); found != exact_.end()) return found->second;
+  if (const auto found = folded_.find(folded(name)); found != folded_.end()) return found->second;
+  return {};
+}
+
+bool are_numbers(const std::vector<std::string>& names) {
+  return std::all_of(names.begin(), names.end(), is_number);
+}
+
+std::vector<std::string> in_natural_order(std::vector<std::string> names) {
+  std::stable_sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
+    return natural_key(a) < natural_key(b);
+  });
+  return names;
+}
+
+std::string list_of(const std::vector<std::string>& names, std::size_t most) {
+  const auto shown = std::span(names).first(std::min(names.size(), most));
+  return fmt::format("{}{}", fmt::join(shown, ", "), shown.size() < names.size() ? ", ..." : "");
+}
+
+std::string to_utf8(std::string_view name) {
+  if (normalised(name)) return std::string(name);
+  std::string text;
+  for (const unsigned char byte : name) {
+    text += byte < 0x80 ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
+  }
+  return text;
+}
+
+}  // namespace linnet::data

@@ -1,0 +1,135 @@
+#include <linnet/dataset.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/internal/check.h"
+#include "vision/data/formats/readers.h"
+#include "vision/data/src/opening.h"
+#include "vision/image/internal/input.h"
+
+namespace linnet::data {
+namespace {
+
+void check_open_options(std::string_view op, const OpenOptions& options) {
+  check_preprocessing(op, options.preprocessing);
+  if (const double fraction = options.validation_fraction.value_or(0);
+      !(fraction >= 0 && fraction < 1)) {
+    fail("{}: validation_fraction must be in [0, 1), not {}", op, fraction);
+  }
+  if (options.cache_bytes < 0) fail("{}: cache_bytes {} is negative", op, options.cache_bytes);
+}
+
+/// Puts the name of the public function before the cause of an Error.
+template <typename Body>
+auto naming_errors(std::string_view op, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    fail("{}: {}", op, error.what());
+  }
+}
+
+template <typename T>
+void prepend(const std::vector<T>& first, std::vector<T>& all) {
+  all.insert(all.begin(), first.begin(), first.end());
+}
+
+Splits open_files(const std::filesystem::path& path, OpenOptions options, bool for_training) {
+  const FileList files(path, options.targets.encoding);
+  const Reader& reader = choose_reader(files, options);
+  Catalogue catalogue = reader.read(files, options);
+  catalogue.source.cache_bytes = catalogue.is_idx ? 0 : options.cache_bytes;
+  options.targets = catalogue.targets;
+  options.targets.layout = reader.name;
+  if (Preprocessing& input = options.preprocessing;
+      catalogue.tile_scale > 0 && (input.resize == Resize::Auto || input.resize == Resize::Tile)) {
+    input.resize = Resize::Tile;
+    if (input.tile_scale == 0) input.tile_scale = catalogue.tile_scale;
+  }
+  const Dataset all(std::move(catalogue.source));
+  detail::DatasetAccess::store(all).origin = catalogue.origin;
+  Opening opening(all, catalogue.parts, options);
+  Splits splits = for_training ? opening.for_training() : opening.for_scoring();
+  prepend(catalogue.skipped, splits.skipped);
+  prepend(catalogue.findings, splits.findings);
+  splits.notes = catalogue.notes;
+  if (!for_training) return splits;
+
+  std::vector<std::string> used = std::move(catalogue.label_files);
+  for (const Dataset* set : {&splits.train, &splits.validation, &splits.test}) {
+    for (std::int64_t i = 0; i < set->size() && !catalogue.is_idx; ++i)
+      used.push_back(set->name(i));
+  }
+  splits.unused_files = files.unused(used);
+  return splits;
+}
+
+OpenOptions options_for(std::string_view op, const Dataset& dataset, OpenOptions options) {
+  check_open_options(op, options);
+  if (options.preprocessing == Preprocessing()) options.preprocessing = dataset.preprocessing();
+  return options;
+}
+
+}  // namespace
+
+Splits open(const std::filesystem::path& folder, const OpenOptions& options) {
+  constexpr std::string_view op = "data::open";
+  if (options.part != Part::Validation) fail("{}: only open_validation takes a part", op);
+  check_open_options(op, options);
+  return naming_errors(op, [&] { return open_files(folder, options, /*for_training=*/true); });
+}
+
+TargetKind find_target_kind(const std::filesystem::path& path, const OpenOptions& options) {
+  if (options.targets.kind) return *options.targets.kind;
+  return naming_errors("data::open", [&] {
+    const FileList files(path, options.targets.encoding);
+    const Reader& reader = choose_reader(files, options);
+    // Only its cells show what a table holds.
+    return reader.name == "table" ? reader.read(files, options).source.target_kind
+                                  : reader.kinds[0];
+  });
+}
+
+Splits open_validation(const std::filesystem::path& folder, const OpenOptions& options) {
+  constexpr std::string_view op = "data::open_validation";
+  check_open_options(op, options);
+  return naming_errors(op, [&] { return open_files(folder, options, /*for_training=*/false); });
+}
+
+Splits split(const Dataset& dataset, const OpenOptions& options) {
+  constexpr std::string_view op = "data::split";
+  const OpenOptions settled = options_for(op, dataset, options);
+  return naming_errors(op, [&] { return Opening(dataset, {}, settled).for_training(); });
+}
+
+Splits check(const Dataset& train, const Dataset& validation, const OpenOptions& options) {
+  constexpr std::string_view op = "data::check";
+  const OpenOptions settled = options_for(op, train, options);
+  const std::vector<std::string>& classes =
+      settled.classes.empty() ? train.classes() : settled.classes;
+  const Dataset first = train.with_classes(classes);
+  const Dataset second = validation.with_classes(classes);
+  std::vector parts(train.size(), Part::Train);
+  parts.resize(train.size() + validation.size(), Part::Validation);
+  OpenOptions unsplit = settled;
+  unsplit.validation_fraction = 0;  // Even without validation images, none is to be held out.
+  return naming_errors(op, [&] {
+    Opening opening(detail::DatasetAccess::join(first, second), parts,
+                    validation.size() > 0 ? settled : unsplit);
+    Splits splits = opening.for_training(/*keep_unreadable=*/true);
+    const auto without_leaks = [&, input = splits.train.preprocessing()](const Dataset& set,
+                                                                         std::int64_t offset) {
+      std::vector<std::int64_t> kept;
+      for (std::int64_t i = 0; i < set.size(); ++i) {
+        if (!opening.has_leaked(offset + i)) kept.push_back(i);
+      }
+      return set.subset(kept).with(input);
+    };
+    splits.train = without_leaks(first, 0);
+    splits.validation = without_leaks(second, first.size());
+    return splits;
+  });
+}
+
+}  // namespace linnet::data

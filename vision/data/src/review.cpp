@@ -1,0 +1,125 @@
+#include "vision/data/src/review.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/internal/check.h"
+#include "vision/data/internal/names.h"
+
+namespace linnet::data {
+namespace {
+
+constexpr std::int64_t kStrongImbalance = 10;
+
+/// Some groups of copies: how many, and the images of each in turn.
+struct Groups {
+  void add(const Roster& roster, const std::vector<std::int64_t>& members, std::int64_t unlike) {
+    ++count;
+    for (const std::int64_t i : members) paths.push_back(roster.all.name(i));
+    if (count > 2) return;
+    examples += fmt::format("{}{} and {}", count == 1 ? "such as " : "; ",
+                            roster.all.name(members[0]), roster.all.name(unlike));
+  }
+
+  std::int64_t count = 0;
+  std::vector<std::string> paths;
+  std::string examples;
+};
+
+void review_copies(const Roster& roster, std::vector<Finding>& findings) {
+  const std::vector<Item>& items = roster.items;
+  std::map<std::int64_t, std::vector<std::int64_t>> groups;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    if (items[i].is_in_split()) groups[items[i].original].push_back(i);
+  }
+  Groups together;
+  Groups conflicting;
+  for (const auto& entry : groups) {
+    const std::vector<std::int64_t>& members = entry.second;
+    if (members.size() == 1) continue;
+    together.add(roster, members, members[1]);
+    const auto other = std::ranges::find_if(
+        members, [&](std::int64_t i) { return items[i].label != items[members[0]].label; });
+    if (other != members.end() && roster.has_labels()) {
+      conflicting.add(roster, members, *other);
+    }
+  }
+  if (together.count > 0) {
+    findings.push_back({"copies",
+                        fmt::format("{} images are copies or near copies of another, and sit on "
+                                    "the same side of the split as it, {}",
+                                    std::ssize(together.paths) - together.count, together.examples),
+                        together.paths});
+  }
+  if (conflicting.count > 0) {
+    findings.push_back({"conflicting_labels",
+                        fmt::format("{} images have a copy under another class, {}",
+                                    conflicting.paths.size(), conflicting.examples),
+                        conflicting.paths});
+  }
+}
+
+/// The images that share a side for looking alike, though they are not copies.
+void review_scenes(const Roster& roster, std::vector<Finding>& findings) {
+  std::map<std::int64_t, std::vector<std::int64_t>> groups;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    if (roster.items[i].is_in_split() && roster.all.group(i).empty())
+      groups[roster.items[i].group].push_back(i);
+  }
+  Groups scenes;
+  for (const auto& entry : groups) {
+    const std::vector<std::int64_t>& members = entry.second;
+    const auto other = std::ranges::find_if(members, [&](std::int64_t i) {
+      return roster.items[i].original != roster.items[members[0]].original;
+    });
+    if (other != members.end()) scenes.add(roster, members, *other);
+  }
+  if (scenes.count == 0) return;
+  findings.push_back({"scenes",
+                      fmt::format("{} images show only {} scenes, as frames of a clip or edited "
+                                  "copies do, and each scene stays on one side of the split, {}",
+                                  scenes.paths.size(), scenes.count, scenes.examples),
+                      scenes.paths});
+}
+
+void review_classes(const Roster& roster, std::vector<Finding>& findings) {
+  const std::vector<std::string>& classes = roster.all.classes();
+  const auto trained = roster.all.subset(roster.on(Side::Train)).class_counts();
+  const auto scored = roster.all.subset(roster.on(Side::Validation)).class_counts();
+  std::vector<std::string> untrained;
+  std::vector<std::string> unscored;
+  const std::size_t most = std::ranges::max_element(trained) - trained.begin();
+  std::size_t fewest = most;
+  for (std::size_t label = 0; label < classes.size(); ++label) {
+    if (trained[label] == 0 && scored[label] > 0) untrained.push_back(classes[label]);
+    if (trained[label] > 0 && scored[label] == 0) unscored.push_back(classes[label]);
+    if (trained[label] > 0 && trained[label] < trained[fewest]) fewest = label;
+  }
+  if (!untrained.empty()) {
+    findings.push_back(
+        {"lost_class", "these classes have no training image: " + list_of(untrained)});
+  }
+  if (!unscored.empty() && std::ranges::max(scored) > 0) {
+    findings.push_back({"unscored_class",
+                        "the score says nothing of these classes, which have no held-out image: " +
+                            list_of(unscored)});
+  }
+  if (roster.has_labels() && trained[most] >= kStrongImbalance * trained[fewest]) {
+    findings.push_back(
+        {"imbalance", fmt::format("the classes are imbalanced: '{}' has {} training images and "
+                                  "'{}' only {}. Go by the balanced accuracy, and try --balance",
+                                  classes[most], trained[most], classes[fewest], trained[fewest])});
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> review(const Roster& roster) {
+  std::vector<Finding> findings;
+  review_copies(roster, findings);
+  review_scenes(roster, findings);
+  review_classes(roster, findings);
+  return findings;
+}
+
+}  // namespace linnet::data

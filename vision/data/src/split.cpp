@@ -1,0 +1,160 @@
+#include "vision/data/src/split.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "core/internal/check.h"
+#include "vision/data/internal/names.h"
+
+namespace linnet::data {
+namespace {
+
+/// The copies of one image within one class.
+struct Unit {
+  std::uint64_t rank = UINT64_MAX;
+  std::int64_t images = 0;
+};
+
+using Identity = std::pair<std::uint64_t, std::uint32_t>;
+
+}  // namespace
+
+void hold_out(Roster& roster, double fraction,
+              const std::function<std::uint64_t(std::int64_t)>& rank) {
+  // If each class chose from groups that span several, together they would hold out too many.
+  // And if every image has a tag or an object of its own, no class could spare one.
+  std::set<std::int64_t> labels;
+  for (const Item& item : roster.items) {
+    if (item.is_in_split()) labels.insert(item.label);
+  }
+  bool by_class = roster.has_labels() ||
+                  2 * std::ssize(labels) <= std::ranges::count_if(roster.items, &Item::is_in_split);
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const Item& item = roster.items[i];
+    by_class =
+        by_class && (item.label == roster.items[item.group].label || roster.all.group(i).empty());
+  }
+  std::vector<std::map<std::int64_t, Unit>> classes(roster.all.classes().size());
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const Item& item = roster.items[i];
+    if (!item.is_in_split()) continue;
+    Unit& unit = classes[by_class ? item.label : 0][item.group];
+    unit = {std::min(unit.rank, rank(i)), unit.images + 1};
+  }
+  const auto trained = roster.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
+  auto held = roster.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
+  const std::vector<bool> held_before = held;
+
+  for (const std::map<std::int64_t, Unit>& units : classes) {
+    std::int64_t count = 0;
+    std::int64_t taken = 0;
+    std::vector<std::pair<std::uint64_t, std::int64_t>> free;  // Rank and group.
+    for (const auto& [group, unit] : units) {
+      count += unit.images;
+      taken += held_before[group] ? unit.images : 0;
+      if (!held_before[group] && !trained[group]) free.emplace_back(unit.rank, group);
+    }
+    if (count < 2 || fraction == 0) continue;
+    const std::int64_t share =
+        std::clamp<std::int64_t>(std::llround(fraction * static_cast<double>(count)), 1, count - 1);
+    std::sort(free.begin(), free.end());
+    for (const auto& entry : free) {
+      const std::int64_t images = units.at(entry.second).images;
+      if (2 * images > count) continue;
+      if (taken + images == count || (taken > 0 && 2 * taken + images > 2 * share)) break;
+      held[entry.second] = true;
+      taken += images;
+    }
+  }
+  for (Item& item : roster.items) {
+    if (item.is_in_split()) item.side = held[item.group] ? Side::Validation : Side::Train;
+  }
+}
+
+void replay(Roster& roster, const SplitRecord& record) {
+  std::map<Identity, Side> sides;
+  for (const auto& [content, key, side] : record.entries()) sides[{content, key}] = side;
+  if (sides.empty()) record.recall(roster);
+  for (Item& item : roster.items) {
+    if (!item.is_in_split()) continue;
+    if (sides.empty()) {
+      item.side = item.seen == Seen::Never     ? Side::Unused
+                  : item.seen == Seen::HeldOut ? Side::Validation
+                                               : Side::Train;
+    } else {
+      const auto found = sides.find({record.content_of(item), item.key});
+      item.side = found == sides.end() ? Side::Unused : found->second;
+    }
+  }
+}
+
+std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& record,
+                                     bool own_sides) {
+  if (record.entries().empty()) return {};
+  std::multiset<std::pair<Identity, Side>> missing;
+  for (const auto& [content, key, side] : record.entries()) missing.insert({{content, key}, side});
+  std::vector<std::int64_t> strangers;
+  for (std::int64_t i = 0; i < roster.size(); ++i) {
+    const Item& item = roster.items[i];
+    if (item.side == Side::Test) continue;
+    const auto found = missing.find({{record.content_of(item), item.key}, item.side});
+    if (found == missing.end()) {
+      strangers.push_back(i);
+    } else {
+      missing.erase(found);
+    }
+  }
+
+  std::set<std::uint64_t> lost_contents;
+  std::set<std::uint32_t> lost_keys;
+  for (const auto& [identity, side] : missing) {
+    lost_contents.insert(identity.first);
+    lost_keys.insert(identity.second);
+  }
+  std::vector<std::string> paths;
+  for (const std::int64_t i : strangers) {
+    const Item& item = roster.items[i];
+    if ((own_sides && item.is_in_split()) || lost_contents.contains(record.content_of(item)) ||
+        lost_keys.contains(item.key)) {
+      paths.push_back(roster.all.name(i));
+    }
+  }
+  if (missing.empty() && paths.empty()) return {};
+  std::string message = fmt::format("the data has changed: {} of the {} recorded images are gone",
+                                    missing.size(), record.entries().size());
+  if (!paths.empty()) {
+    message = fmt::format("the data has changed: {} images are new, edited or moved: {}",
+                          paths.size(), list_of(paths, 3));
+  }
+  return Finding{"changed", message, paths};
+}
+
+std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record) {
+  std::map<Seen, std::int64_t> counts;
+  for (const Item& item : roster.items) counts[item.seen] += item.is_in_split() ? 1 : 0;
+  // In the folder of the training run, the score stays that of the same images.
+  const bool is_same_folder = 2 * counts[Seen::HeldOut] > record.held_out_images();
+  for (Item& item : roster.items) {
+    const bool scored = item.seen == Seen::HeldOut || (item.seen == Seen::Never && !is_same_folder);
+    if (!item.is_in_split()) continue;
+    item.side = scored ? Side::Validation : item.seen == Seen::Never ? Side::Unused : Side::Train;
+  }
+  const std::int64_t left_out = counts[Seen::Trained] + counts[Seen::Perhaps];
+  if (left_out == 0) return {};
+  if (record.finds_all_held_out(roster)) {
+    if (counts[Seen::Never] == 0) return {};
+    return Finding{"changed", fmt::format("{} images that the training run did not use are not "
+                                          "scored; put them in a folder of their own for that",
+                                          counts[Seen::Never])};
+  }
+  return Finding{
+      "changed",
+      fmt::format(
+          "the unseen images here are not just the {} that training held out. {} are scored, and "
+          "{} are left out since the model may have trained on them or on a copy",
+          record.held_out_images(), roster.on(Side::Validation).size(), left_out)};
+}
+
+}  // namespace linnet::data

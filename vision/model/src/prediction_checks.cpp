@@ -1,0 +1,100 @@
+// What a prediction refuses, whichever front asks for it.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/internal/check.h"
+#include "vision/model/internal/tasks.h"
+
+namespace linnet {
+namespace {
+
+constexpr int kWhiteLevel = 65535;
+constexpr std::string_view kLevelAdvice =
+    "Scale the images as those of training were, or fine-tune the model on them";
+
+/// A highlight may lie outside the levels of training. A quarter of the image well outside them, or
+/// a hundredth of it far outside, shows another scale.
+void refuse_clamped(std::span<const std::uint16_t> levels, data::LevelRange range) {
+  const auto outside = [&](int margin) {
+    return std::ranges::count_if(levels, [&](int level) {
+      return level < range.black - margin || level > range.white + margin;
+    });
+  };
+  const int span = range.white - range.black;
+  if (outside(span / 4) <= std::ssize(levels) / 4 &&
+      outside(span) <= 2 + std::ssize(levels) / 100) {
+    return;
+  }
+  const auto [lowest, highest] = std::ranges::minmax(levels);
+  fail("predict: the 16-bit levels run from {} to {}, but the model clamps them to {} to {}. {}",
+       lowest, highest, range.black, range.white, kLevelAdvice);
+}
+
+/// For a model that takes 65535 as white. `mean` and `deviation` are of its training images, in
+/// levels. One flat image may be a true picture, so it has to be too dark for the model as well.
+void refuse_blank(std::span<const std::uint16_t> levels, double mean, double deviation) {
+  // Some cameras mark their few dead pixels as white.
+  const auto whites = std::ranges::count(levels, kWhiteLevel);
+  if (whites > 2 + std::ssize(levels) / 10'000) return;
+  int lowest = kWhiteLevel;
+  int highest = 0;
+  double sum = 0;
+  double squares = 0;
+  for (const int level : levels) {
+    if (level == kWhiteLevel) continue;
+    lowest = std::min(lowest, level);
+    highest = std::max(highest, level);
+    sum += level;
+    squares += static_cast<double>(level) * level;
+  }
+  if (highest <= lowest) return;  // An image of one level is blank at any scale.
+  const auto count = static_cast<double>(std::ssize(levels) - whites);
+  const bool is_flat = squares / count - std::pow(sum / count, 2) < std::pow(0.1 * deviation, 2);
+  const bool fits_12_bits = highest < 4096;
+  const bool is_blank = fits_12_bits ? is_flat || 4 * highest < mean + 2 * deviation
+                                     : is_flat && highest < mean - 1.25 * deviation;
+  if (!is_blank) return;
+  fail(
+      "predict: the 16-bit levels run only from {} to {}, but the model takes {} as white, so it "
+      "sees the image nearly blank. {}",
+      lowest, highest, kWhiteLevel, kLevelAdvice);
+}
+
+}  // namespace
+
+void check_predict_options(const PredictOptions& options, const ModelInfo& info) {
+  if (options.threshold && !(*options.threshold >= 0 && *options.threshold <= 1)) {
+    fail("predict: the threshold is {}, but must be from 0 to 1", *options.threshold);
+  }
+  // A program's own task may give either option a meaning.
+  const bool has_no_threshold = info.task == "classify" || info.task == "regress";
+  if (options.threshold && has_no_threshold) {
+    fail("--threshold is for tags, masks and boxes, but the model's task is {}", info.task);
+  }
+  if (options.threshold && info.task == "segment" && info.classes.size() != 2) {
+    fail("--threshold is for masks of two classes, not {}", info.classes.size());
+  }
+  if (options.tiles && (has_no_threshold || info.task == "multilabel")) {
+    fail("--tiles and --no-tiles are for masks and boxes, but the model's task is {}", info.task);
+  }
+}
+
+void check_prediction(const data::Image& image, const ModelInfo& info,
+                      const PredictOptions& options) {
+  check_predict_options(options, info);
+  if (image.bits() != 16) return;
+  const data::Preprocessing& input = info.preprocessing;
+  const std::span<const std::uint16_t> levels = image.values<std::uint16_t>();
+  const auto in_levels = [](const std::vector<double>& channels) {
+    return kWhiteLevel * std::reduce(channels.begin(), channels.end()) /
+           static_cast<double>(channels.size());
+  };
+  if (input.range.white != 0) {
+    refuse_clamped(levels, input.range);
+  } else if (!input.mean.empty() && !input.deviation.empty()) {
+    refuse_blank(levels, in_levels(input.mean), in_levels(input.deviation));
+  }
+}
+
+}  // namespace linnet

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <linnet/preprocessing.h>
+
+#include <filesystem>
+#include <string>
+
+#include "vision/train/internal/stored.h"
+
+namespace linnet::training {
+
+/// The file that a path to weights means: the path itself, or in a folder its best.safetensors or
+/// else its model.safetensors. If there is none, the Error says what to give.
+std::filesystem::path find_weights(const std::filesystem::path& path);
+
+/// Throws what `read_weights` would for the config.json in `folder`, before any weights are there.
+void check_published_config(const std::filesystem::path& folder, const std::string& model);
+
+/// Reads weights for the built-in architecture `model`, or for the one that the file names, and
+/// adds what their shapes tell. A network of one's own needs no name.
+ModelFile read_weights(const std::filesystem::path& path, const std::string& model,
+                       bool own_network);
+
+/// If the file does not say how to prepare an image. `instead` is what decides then.
+std::optional<data::Finding> unknown_preprocessing(const std::filesystem::path& path,
+                                                   const ModelFile& file, std::string_view instead);
+
+/// A built-in model's weights by its own names, even if they are stored as a "backbone".
+nn::TensorMap backbone_weights(const ModelFile& file);
+
+/// Loads the weights for training a model of `info`. A classifier is kept if it has the same task
+/// and names the same classes, in any order, and otherwise starts from zero. Around a "backbone",
+/// each layer is kept if it has the same task and shape. The finding tells of a classifier that has
+/// the right size, but was dropped because its classes have no names.
+std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& network,
+                                        const nn::Module* head, const ModelInfo& info);
+
+/// `first`, with each field that is at its default taken from `second`.
+data::Preprocessing merge(data::Preprocessing first, const data::Preprocessing& second);
+
+/// How to prepare an image for the weights that were read from `path`: as `given` by a program, or
+/// if that is all defaults, as the file or its config.json says. If neither says, it is an Error.
+data::Preprocessing preprocessing_to_predict(const std::filesystem::path& path,
+                                             const ModelFile& file,
+                                             const data::Preprocessing& given);
+
+}  // namespace linnet::training
