@@ -65,7 +65,7 @@ std::vector<std::string> count_table(const data::Splits& splits) {
 std::string describe_parts(const data::Splits& splits) {
   return fmt::format(
       "{} training images, {} held out{}, {}{} skipped", splits.train.size(),
-      splits.validation.size(), splits.split.empty() ? " as the data says" : " by Linnet",
+      splits.validation.size(), splits.has_validation_set ? " as the data says" : " by Linnet",
       splits.test.size() == 0 ? "" : fmt::format("{} for the final test, ", splits.test.size()),
       splits.skipped.size());
 }

@@ -19,7 +19,7 @@ int main(int argc, char** argv) try {
   const ModelInfo info{.architecture = "mobilenet_small",
                        .classes = dataset.train.classes(),
                        .preprocessing = dataset.train.preprocessing(),
-                       .split = dataset.manifest};
+                       .split = dataset.split};
   data::Loader loader(dataset.train,
                       {.batch_size = 128, .shuffle = true, .augment = dataset.augment});
 

@@ -31,7 +31,8 @@ TEST_F(Folders, AValidationFolderMayLackAClassAndDifferInCase) {
     const Splits splits = open(root_ / name);
     EXPECT_THAT(splits.train.class_counts(), ElementsAre(2, 2, 2));
     EXPECT_THAT(splits.validation.class_counts(), ElementsAre(0, 0, 3));
-    EXPECT_EQ(splits.split, "");
+    EXPECT_TRUE(splits.has_validation_set);
+    EXPECT_THAT(splits.split, ::testing::StartsWith("split-3 "));
     EXPECT_EQ(files_of(open_validation(root_ / name).validation), files_of(splits.validation));
   }
   add("val/test/ant", 1);

@@ -97,7 +97,7 @@ class Leaks : public Folders {
       put(fmt::format("{}/{}/{}.{}", part, i % 2 == 0 ? "a" : "b", i, extension), i);
   }
   static OpenOptions as_model(const Splits& splits, Part part = Part::Validation) {
-    return {.split = SplitRecord::abridge(splits.manifest), .part = part};
+    return {.split = SplitRecord::abridge(splits.split), .part = part};
   }
 };
 
@@ -114,7 +114,7 @@ TEST_F(Leaks, CopiesOfHeldOutImagesAreLeftOutOfTraining) {
   EXPECT_EQ(splits.train.size(), 9);
   EXPECT_EQ(open_validation(root_, as_model(splits)).validation.size(), 4);
   EXPECT_EQ(open_validation(root_, as_model(splits, Part::Test)).validation.size(), 5);
-  const Splits resumed = open(root_, {.split = splits.manifest});
+  const Splits resumed = open(root_, {.split = splits.split});
   EXPECT_EQ(files_of(resumed.train), files_of(splits.train));
   EXPECT_THAT(kinds_of(resumed), testing::Not(testing::Contains("changed")));
 }
@@ -145,7 +145,7 @@ TEST_F(Leaks, TrainingImagesAreRecognisedWhenSavedAgainElsewhere) {
   EXPECT_EQ(scored.validation.size(), splits.validation.size() + 10);
   EXPECT_THAT(kinds_of(scored), ElementsAre("trained_on"));
 
-  const Splits next = open(root_ / "other", {.seed = 5, .earlier_split = splits.manifest});
+  const Splits next = open(root_ / "other", {.seed = 5, .earlier_split = splits.split});
   for (const std::string& path : scored.findings[0].paths)
     EXPECT_TRUE(files_of(next.train).contains(path)) << path;
 }
@@ -153,12 +153,12 @@ TEST_F(Leaks, TrainingImagesAreRecognisedWhenSavedAgainElsewhere) {
 TEST_F(Leaks, ImagesThatTheWeightsHaveSeenAreNotValidatedOn) {
   put_many("first/train", 0, 8);
   put_many("first/val", 8, 2);
-  const std::string earlier = open(root_ / "first").manifest;
+  const std::string earlier = open(root_ / "first").split;
   put_many("second/train", 20, 8);
   put_many("second/val", 6, 6);
   const Splits splits = open(root_ / "second", {.earlier_split = earlier});
   EXPECT_EQ(splits.validation.size(), 4);
-  EXPECT_EQ(open(root_ / "second", {.split = SplitRecord::extend(splits.manifest, earlier)})
+  EXPECT_EQ(open(root_ / "second", {.split = SplitRecord::extend(splits.split, earlier)})
                 .validation.size(),
             4);
   EXPECT_ERROR(open(root_ / "first/train", {.earlier_split = earlier}),
@@ -178,7 +178,7 @@ TEST_F(Leaks, WithOnlyATestSetTheChoicesAreMadeOnTrainingImages) {
 
   // A run of format version 2 validated on the test set, and resumes so.
   fs::rename(root_ / "test", root_ / "val");
-  const std::string older = open(root_).manifest.replace(0, 7, "split-2");
+  const std::string older = open(root_).split.replace(0, 7, "split-2");
   fs::rename(root_ / "val", root_ / "test");
   EXPECT_EQ(files_of(open(root_, {.split = older}).validation), files_of(splits.test));
 }

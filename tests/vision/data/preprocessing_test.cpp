@@ -138,7 +138,8 @@ TEST(Survey, DefaultsFollowTheData) {
                           {0, 0});
     const Preprocessing p = complete({}, dataset);
     return fmt::format("{}x{}x{} {} {} {}", p.size.height, p.size.width, p.channels,
-                       to_string(p.resize), p.crop_fraction, to_string(suggest_augment(dataset)));
+                       to_string(p.resize), p.crop_fraction,
+                       to_string(split(dataset, {.validation_fraction = 0}).augment));
   };
   EXPECT_EQ(defaults(28, 1), "28x28x1 crop 1 shifts");
   EXPECT_EQ(defaults(32, 3), "32x32x3 crop 1 shifts");

@@ -98,8 +98,8 @@ Splits Opening::for_training(bool keep_unreadable) {
   add_unreadable();
   for (Finding& finding : review(roster_)) add(std::move(finding));
   settle_defaults();
-  result_.manifest = SplitRecord::of(roster_, own_sides_ ? std::nullopt : std::optional(seed_));
-  if (from_files_ && !own_sides_) result_.split = result_.manifest;
+  result_.split = SplitRecord::of(roster_, own_sides_ ? std::nullopt : std::optional(seed_));
+  result_.has_validation_set = own_sides_;
   return finish();
 }
 

@@ -275,6 +275,4 @@ Preprocessing complete(const Preprocessing& preprocessing, const Dataset& datase
   return survey.complete(ranged);
 }
 
-Augment suggest_augment(const Dataset& dataset) { return Survey(dataset).augment(); }
-
 }  // namespace linnet::data

@@ -28,16 +28,17 @@ data::Splits reopen(const data::Splits& given, data::OpenOptions open) {
   open = for_dataset(open, given.train);
   if (!open.augment) open.augment = given.augment;
   open.targets = given.targets;
-  const bool is_as_split =
-      !given.split.empty() && std::ssize(data::SplitRecord(given.split).entries()) ==
-                                  given.train.size() + given.validation.size();
+  const bool is_as_split = !given.has_validation_set && !given.split.empty() &&
+                           std::ssize(data::SplitRecord(given.split).entries()) ==
+                               given.train.size() + given.validation.size();
   // The checkpoint's split prevails over one that Linnet has made since.
   const bool replays = is_as_split && open.split.size() > data::kUnrecordedSplit.size();
   data::Splits splits =
       replays
           ? data::split(Access::in_source_order(Access::join(given.train, given.validation)), open)
           : data::check(given.train, given.validation, open);
-  if (is_as_split && !replays) splits.manifest = splits.split = given.split;
+  if (is_as_split && !replays) splits.split = given.split;
+  splits.has_validation_set = given.has_validation_set;
   splits.test = given.test.with(splits.train.preprocessing());
   splits.scored_part = given.scored_part;
   splits.has_test_set = given.has_test_set;

@@ -136,13 +136,13 @@ struct Splits {
   Dataset validation = {};
   Augment augment = Augment::None;  ///< The one asked for, or else the one that suits the data.
   std::vector<Skipped> skipped = {};
-  /// ASCII text that records which files were held out; empty if the data came already split.
+  /// ASCII text that records which images are for training and which for validation.
   std::string split = {};
-  std::string manifest = {};  ///< The same kind of record, for data of any origin.
   std::vector<Finding> findings = {};
-  bool has_test_set = false;  ///< Whether the data brings a test set beside a validation set.
-  TargetFormat targets = {};  ///< With all that the data decided.
-  Size2d median_image = {};   ///< Of the images' heights, and of their widths.
+  bool has_validation_set = false;  ///< Whether the data brings one, so that Linnet made no split.
+  bool has_test_set = false;        ///< Whether the data brings a test set beside a validation set.
+  TargetFormat targets = {};        ///< With all that the data decided.
+  Size2d median_image = {};         ///< Of the images' heights, and of their widths.
   Size2d largest_image = {};
 
   Dataset test = {};  ///< The data's own test set, if any. Nothing may be chosen by its scores.
@@ -183,9 +183,6 @@ Splits check(const Dataset& train, const Dataset& validation, const OpenOptions&
 
 /// Fills the fields left at their default. If there are any, it decodes every image.
 Preprocessing complete(const Preprocessing& preprocessing, const Dataset& dataset);
-
-/// The augmentation that suits a sample of the dataset.
-Augment suggest_augment(const Dataset& dataset);
 
 /// The files under a folder that look like images by name or content, sorted, at any depth and
 /// without hidden or system entries. Any other path gives itself.

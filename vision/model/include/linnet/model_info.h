@@ -13,7 +13,7 @@ struct ModelInfo {
   std::string architecture = {};          ///< Empty for a network of one's own.
   std::vector<std::string> classes = {};  ///< Empty if their names are unknown.
   data::Preprocessing preprocessing = {};
-  /// Which images were trained on and held out: `data::Splits::manifest`. A model file abridges it.
+  /// Which images were trained on and held out: `data::Splits::split`. A model file abridges it.
   std::string split = {};
   /// Unnamed classes are numbered as timm numbers class folders, and not as `data::open` does.
   bool timm_order = false;
