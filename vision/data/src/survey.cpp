@@ -184,6 +184,7 @@ LevelRange Survey::range(const Preprocessing& preprocessing) const {
 }
 
 Preprocessing Survey::complete(Preprocessing preprocessing) const {
+  preprocessing.interpolation = preprocessing.filter();
   Preprocessing& p = preprocessing;
   if (p.size == Size2d()) p.size = p.resize == Resize::Tile ? kMaskSide : input_size();
   if (p.resize == Resize::Tile && p.tile_scale == 0) p.tile_scale = 1;

@@ -12,7 +12,7 @@ inline void to_json(nlohmann::json& json, const Preprocessing& preprocessing) {
           {"channels", preprocessing.channels},
           {"resize", to_string(preprocessing.resize)},
           {"crop_fraction", preprocessing.crop_fraction},
-          {"interpolation", to_string(preprocessing.interpolation)},
+          {"interpolation", to_string(preprocessing.filter())},
           {"mean", preprocessing.mean},
           {"std", preprocessing.deviation}};
   if (const auto [black, white] = preprocessing.range; white != 0) json["range"] = {black, white};

@@ -102,7 +102,7 @@ Geometry::Geometry(const Preprocessing& preprocessing, Augment augment, bool shu
       grey(preprocessing.channels == 1),
       resize(preprocessing.resize == Resize::Auto ? Resize::Crop : preprocessing.resize),
       crop_fraction(preprocessing.crop_fraction == 0 ? 1 : preprocessing.crop_fraction),
-      interpolation(preprocessing.interpolation),
+      interpolation(preprocessing.filter()),
       tile_scale(preprocessing.tile_scale == 0 ? 1 : preprocessing.tile_scale),
       zooms(jitters(augment) && (resize == Resize::Crop || kind == TargetKind::Mask)),
       scenes(kind == TargetKind::Boxes && augment != Augment::None),

@@ -116,7 +116,7 @@ data::Image predict_mask(const data::Image& image, const TaskModel& model,
       const data::Image tile =
           data::resample(image, data::Sampling::over(rows.begin, rows.length, input.height),
                          data::Sampling::over(columns.begin, columns.length, input.width),
-                         info.preprocessing.interpolation);
+                         info.preprocessing.filter());
       paint(logits_of(tile, model), rows, columns, options, mask);
     }
   }

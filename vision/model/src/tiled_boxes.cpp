@@ -126,7 +126,7 @@ std::vector<data::BoundingBox> predict_tiled_boxes(const data::Image& image, con
       const data::BoundingBox view = {across.begin, down.begin,
                                       across.begin + columns[column].length,
                                       down.begin + rows[row].length};
-      const data::Image tile = data::resample(image, down, across, input.interpolation);
+      const data::Image tile = data::resample(image, down, across, input.filter());
       for (data::BoundingBox box : predict_boxes(tile, model, least)) {
         for (double* x : {&box.left, &box.right}) *x = across.begin + *x * across.step;
         for (double* y : {&box.top, &box.bottom}) *y = down.begin + *y * down.step;

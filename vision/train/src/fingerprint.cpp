@@ -62,7 +62,7 @@ std::string describe(const data::Preprocessing& preprocessing) {
   return fmt::format("{}x{}x{} ({} {}, {}, mean {:.5g}, std {:.5g}, levels {} to {})",
                      preprocessing.size.height, preprocessing.size.width, preprocessing.channels,
                      to_string(preprocessing.resize), preprocessing.crop_fraction,
-                     to_string(preprocessing.interpolation), fmt::join(preprocessing.mean, " "),
+                     to_string(preprocessing.filter()), fmt::join(preprocessing.mean, " "),
                      fmt::join(preprocessing.deviation, " "), preprocessing.range.black,
                      preprocessing.range.white);
 }

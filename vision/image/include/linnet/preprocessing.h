@@ -3,6 +3,7 @@
 #include <linnet/image.h>
 #include <linnet/tensor.h>
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -41,12 +42,14 @@ struct Preprocessing {
   int channels = 0;  ///< 1 or 3. Grey is repeated to make colour; colour turns grey by its luma.
   Resize resize = Resize::Auto;
   double crop_fraction = 0;  ///< timm's crop_pct: `Crop` scales to size / crop_fraction first.
-  Interpolation interpolation = Interpolation::Bicubic;
+  std::optional<Interpolation> interpolation = {};  ///< Bicubic, unless the weights say otherwise.
   std::vector<double> mean = {};  ///< Of values in [0, 1]: one for each channel, or one for all.
   std::vector<double> deviation = {};
   LevelRange range = {};
   double tile_scale = 0;  ///< Input pixels for each of the image's, up to 1.
 
+  /// The filter that resizes the images.
+  Interpolation filter() const { return interpolation.value_or(Interpolation::Bicubic); }
   bool operator==(const Preprocessing&) const = default;
 };
 
