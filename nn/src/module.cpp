@@ -45,6 +45,17 @@ Module& Module::operator=(Module&& other) noexcept {
   return *this;
 }
 
+Tensor Module::forward(const Tensor& input) { return forward_all({input}).at(0); }
+
+std::vector<Tensor> Module::forward_all(const std::vector<Tensor>& inputs) {
+  if (inputs.size() != 1) fail("forward: the module takes one input, not {}", inputs.size());
+  return {(*this)(inputs[0])};
+}
+
+std::vector<Tensor> Module::operator()(const std::vector<Tensor>& inputs) {
+  return forward_all(inputs);
+}
+
 Tensor Module::operator()(const Tensor& input) {
   try {
     Tensor output = CallInterceptor::forward(*this, input);

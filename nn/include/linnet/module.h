@@ -31,9 +31,15 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  virtual Tensor forward(const Tensor& input) = 0;
+  /// Computes the output of a module with one input and one output.
+  virtual Tensor forward(const Tensor& input);
+  /// Computes the outputs of a module with several inputs or outputs. A subclass overrides this or
+  /// `forward`.
+  virtual std::vector<Tensor> forward_all(const std::vector<Tensor>& inputs);
   /// Calls `forward`, and adds to an Error the name of the layer that it came from.
   Tensor operator()(const Tensor& input);
+  /// Calls `forward_all`, and adds to an Error the name of the layer that it came from.
+  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs);
 
   using ForwardHook = std::function<void(const Tensor& input, const Tensor& output)>;
   /// Adds a hook for `operator()` to call after each `forward`. `{}` removes all.
