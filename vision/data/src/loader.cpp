@@ -269,7 +269,6 @@ std::vector<std::int64_t> Loader::planned_indices(std::int64_t epoch, std::int64
   return {order_.begin() + first + mine.begin, order_.begin() + first + mine.end};
 }
 
-/// Gives no tensors if none of the batch's images can be read.
 Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
   std::int64_t first = 0;
   std::int64_t count = 0;
@@ -278,6 +277,7 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
     return Generator(*options_.seed ^ stream, epoch, first + i);
   };
 
+  std::vector<Skipped> lost;
   // The readable samples at these places in the batch.
   const auto load_places = [&](Range places) {
     std::vector<Sample> samples(places.size());
@@ -291,6 +291,7 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
       Generator stand_ins = generator(kStandInStream, place);
       while (!sample.image) {
         note_unreadable(sample.index, sample.failure);
+        lost.push_back({dataset_.name(sample.index), sample.failure});
         if (!options_.shuffle && !options_.balance) break;
         sample = load_sample(dataset_, options_, epoch, stand_ins.below(dataset_.size()),
                              generator(kAugmentStream, place));
@@ -304,7 +305,10 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
       load_places(share(count, options_.shard.index, options_.shard.count));
   indices_.clear();
   for (const Sample& sample : samples) indices_.push_back(sample.index);
-  if (!samples.empty()) return stack_samples(dataset_, samples, options_.augment);
+  if (!samples.empty()) {
+    const auto [images, labels] = stack_samples(dataset_, samples, options_.augment);
+    return {.images = images, .labels = labels, .indices = indices_, .skipped = lost};
+  }
 
   // Every shard has to yield as many batches, so an empty one borrows its shape from another.
   for (std::int64_t place = 0; place < count && options_.shard.count > 1; ++place) {
@@ -316,9 +320,11 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
       shape[0] = 0;
       return empty(shape, batch.dtype(), layout);
     };
-    return {none_of(images, Layout::ChannelsLast), none_of(labels, Layout::RowMajor)};
+    return {.images = none_of(images, Layout::ChannelsLast),
+            .labels = none_of(labels, Layout::RowMajor),
+            .skipped = lost};
   }
-  return {};
+  return {.skipped = lost};
 }
 
 void Loader::note_unreadable(std::int64_t index, const std::string& cause) {

@@ -47,8 +47,17 @@ struct LoaderOptions {
 };
 
 struct Batch {
-  Tensor images = {};  ///< Float32 [N, C, H, W], normalised, channels last.
-  Tensor labels = {};  ///< Int64 [N], or the targets of another `TargetKind`.
+  Tensor images = {};                      ///< Float32 [N, C, H, W], normalised, channels last.
+  Tensor labels = {};                      ///< Int64 [N], or the targets of another `TargetKind`.
+  std::vector<Tensor> inputs = {};         ///< The network's inputs after `images`, if it has any.
+  std::vector<std::int64_t> indices = {};  ///< The dataset's index of each image.
+  std::vector<Skipped> skipped = {};       ///< The images that could not be read for this batch.
+
+  /// Lets `const auto& [images, labels] = batch` take a batch apart.
+  template <std::size_t kIndex>
+  const Tensor& get() const {
+    return kIndex == 0 ? images : labels;
+  }
 };
 
 /// Batches of a dataset. Each range-for over a loader is the next epoch. A batch depends only on
@@ -86,6 +95,9 @@ class Loader {
   Iterator begin();
   std::default_sentinel_t end() const { return {}; }
 
+  /// Loads one batch of one epoch. Its tensors are undefined if none of its images can be read.
+  Batch load(std::int64_t epoch, std::int64_t batch);
+
   /// The dataset's index of each image that a batch is to have, without loading them.
   std::vector<std::int64_t> planned_indices(std::int64_t epoch, std::int64_t batch);
   /// The dataset's index of each image in the latest batch.
@@ -99,7 +111,6 @@ class Loader {
  private:
   /// Makes `order_` this epoch's, and returns the batch's first place in it and its size.
   std::pair<std::int64_t, std::int64_t> locate(std::int64_t epoch, std::int64_t batch);
-  Batch load(std::int64_t epoch, std::int64_t batch);
   void note_unreadable(std::int64_t index, const std::string& cause);
 
   Dataset dataset_;
@@ -114,3 +125,10 @@ class Loader {
 };
 
 }  // namespace linnet::data
+
+template <>
+struct std::tuple_size<linnet::data::Batch> : std::integral_constant<std::size_t, 2> {};
+template <std::size_t kIndex>
+struct std::tuple_element<kIndex, linnet::data::Batch> {
+  using type = const linnet::Tensor;
+};
