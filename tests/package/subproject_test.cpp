@@ -33,7 +33,7 @@ class Subproject : public UsersProject {
 
 TEST_F(Subproject, AddsOnlyItsLibrariesAndOptimisesOnlyThem) {
   configure_with("");
-  EXPECT_THAT(commands_for("kernels/"),
+  EXPECT_THAT(commands_for("ops/kernels/"),
               ::testing::AllOf(Not(::testing::IsEmpty()), ::testing::Each(HasSubstr(" -O3 "))));
   EXPECT_THAT(commands_for("examples/"), ::testing::ElementsAre(Not(ContainsRegex(" -[DOWfm]"))));
   for (const char* folder : {"tests/", "cli/", "bench/"}) {
@@ -47,7 +47,7 @@ TEST_F(Subproject, AddsOnlyItsLibrariesAndOptimisesOnlyThem) {
   EXPECT_FALSE(fs::exists(here / "prefix"));
 
   configure_with("Debug");
-  EXPECT_THAT(commands_for("kernels/"), ::testing::Each(Not(HasSubstr(" -O"))));
+  EXPECT_THAT(commands_for("ops/kernels/"), ::testing::Each(Not(HasSubstr(" -O"))));
 }
 
 }  // namespace

@@ -134,8 +134,8 @@ TEST(Thumbnail, KeepsTheShapeAndNeverEnlarges) {
 
 TEST(Survey, DefaultsFollowTheData) {
   const auto defaults = [](Size2d size, int channels) {
-    const Dataset dataset({"a"}, {flat_image(size, channels, 9), noise_image(size, channels, 1)},
-                          {0, 0});
+    const Dataset dataset({"a", "b"},
+                          {flat_image(size, channels, 9), noise_image(size, channels, 1)}, {0, 1});
     const Preprocessing p = complete({}, dataset);
     return fmt::format("{}x{}x{} {} {} {}", p.size.height, p.size.width, p.channels,
                        to_string(p.resize), p.crop_fraction,

@@ -160,6 +160,7 @@ const data::Preprocessing kUsualPreprocessing = {.size = 224,
                                                  .channels = 3,
                                                  .resize = data::Resize::Crop,
                                                  .crop_fraction = 0.875,
+                                                 .interpolation = data::Interpolation::Bicubic,
                                                  .mean = {0.485, 0.456, 0.406},
                                                  .deviation = {0.229, 0.224, 0.225}};
 
