@@ -9,7 +9,6 @@
 
 #include "commands.h"
 #include "flags.h"
-#include "hub.h"
 #include "terminal.h"
 
 namespace linnet::cli {
@@ -17,6 +16,20 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
+
+/// Downloads weights that are given by their hub name, and shows the progress.
+std::filesystem::path locate_weights(const std::filesystem::path& weights,
+                                     const std::string& model) {
+  ProgressBar bar;
+  const auto note = [&](std::string_view sentence) {
+    bar.clear();
+    print_note(sentence);
+  };
+  const auto show = [&](std::string_view file, std::int64_t done, std::int64_t total) {
+    bar.show(file, done, total, fmt::format("{}/{} kB", done / 1000, total / 1000));
+  };
+  return fetch_weights(weights, {model, note, show});
+}
 
 int run(int argc, char** argv) {
   CLI::App app("Trains and runs image models on the CPU: classes, tags, numbers, masks and boxes.",

@@ -79,8 +79,7 @@ add_test(NAME cli_defects COMMAND cli_tests --gtest_brief=1 --gtest_filter=*Rare
 set_tests_properties(cli_defects PROPERTIES COST 100)
 set_tests_properties(cli PROPERTIES COST 90 ENVIRONMENT GTEST_FILTER=-*RareDefect*)
 target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linnet_cli>"
-                           LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>
-                           LINNET_HAS_CURL=$<BOOL:${LINNET_HAS_CURL}>)
+                           LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
 
 linnet_add_tests(examples linnet::linnet)
 add_dependencies(examples_tests classify_sequences denoise find_defects first_script my_network retrain_host)

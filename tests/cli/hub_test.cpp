@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "cli/origin.h"
 #include "tests/cli/command.h"
 #include "tests/cli/loopback_server.h"
+#include "vision/train/hub/origin.h"
 
 namespace linnet::fixtures {
 namespace {
@@ -18,7 +18,6 @@ class Hub : public Cli {
   using Fault = std::function<void(const ServedRequest&, ServedAnswer&)>;
 
   void SetUp() override {
-    if (!LINNET_HAS_CURL) GTEST_SKIP() << "built without libcurl";
     nn::save_tensors(here / "served", nn::create_model("mobilenet_tiny", {.classes = 2})->state());
     weights = contents(here / "served");
     sha256 = output_of({"/usr/bin/env", "sha256sum", "served"}, here.path()).substr(0, 64);
@@ -205,7 +204,7 @@ TEST_F(Hub, TriesABusyServerAgain) {
   hub_fault = [](auto&, ServedAnswer& answer) {
     answer = {429, {{"RateLimit", "\"resolvers\";r=0;t=600"}}};
   };
-  EXPECT_THAT(predict().err, HasSubstr("Try again in 10:00"));
+  EXPECT_THAT(predict().err, HasSubstr("Try again in 600 s"));
   hub_fault = failing({429, 503});
   storage_fault = failing({429, 503});
   expect_success();
@@ -253,7 +252,7 @@ TEST_F(Hub, SendsTheTokenToTheHubAlone) {
 
 TEST(HubToken, CrossesNoNetworkUnencrypted) {
   const auto is_sent = [](const std::string& scheme, const std::string& host) {
-    return cli::may_send_token({scheme, host, "8080"}, {scheme, host, "8080"});
+    return hub::may_send_token({scheme, host, "8080"}, {scheme, host, "8080"});
   };
   for (const char* host : {"localhost", "127.0.0.1", "127.8.9.10", "[::1]"})
     EXPECT_TRUE(is_sent("http", host)) << host;
@@ -262,10 +261,10 @@ TEST(HubToken, CrossesNoNetworkUnencrypted) {
     EXPECT_FALSE(is_sent("http", host)) << host;
     EXPECT_TRUE(is_sent("https", host)) << host;
   }
-  const cli::Origin hub = {"https", "hub.example", "443"};
-  EXPECT_FALSE(cli::may_send_token(hub, {"https", "cdn.hub.example", "443"}));
-  EXPECT_FALSE(cli::may_send_token(hub, {"https", "hub.example", "8443"}));
-  EXPECT_FALSE(cli::may_send_token(hub, {"http", "hub.example", "443"}));
+  const hub::Origin hub = {"https", "hub.example", "443"};
+  EXPECT_FALSE(hub::may_send_token(hub, {"https", "cdn.hub.example", "443"}));
+  EXPECT_FALSE(hub::may_send_token(hub, {"https", "hub.example", "8443"}));
+  EXPECT_FALSE(hub::may_send_token(hub, {"http", "hub.example", "443"}));
 }
 
 TEST_F(Hub, ExpandsTheHomeFolderAndVariablesInPaths) {

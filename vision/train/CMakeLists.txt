@@ -6,11 +6,11 @@ linnet_optimise_lightly(linnet_train EXCEPT src/whitening.cpp distributed/gradie
                         ${vision}/tasks/detect/average_precision.cpp ${vision}/tasks/detect/loss.cpp
                         ${vision}/tasks/segment/*.cpp)
 
-find_package(Eigen3 3.4 QUIET NO_MODULE)
-if(Eigen3_FOUND)
-  target_link_libraries(linnet_train PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
-  target_compile_definitions(linnet_train PRIVATE LINNET_WITH_EIGEN)
-endif()
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(CURL 7.62 REQUIRED)
+find_package(OpenSSL 1.1 REQUIRED COMPONENTS Crypto)
+target_link_libraries(linnet_train PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> CURL::libcurl OpenSSL::Crypto)
+target_compile_definitions(linnet_train PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
 
 option(LINNET_WITH_MPI "Train on several processes with MPI, if it is installed" ON)
 set(LINNET_MPI_MODULE ompi-c CACHE STRING "The pkg-config module of MPI's C library")

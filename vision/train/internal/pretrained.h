@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/preprocessing.h>
+#include <linnet/weights.h>
 
 #include <filesystem>
 #include <string>
@@ -8,13 +9,6 @@
 #include "vision/train/internal/stored.h"
 
 namespace linnet::training {
-
-/// The file that a path to weights means: the path itself, or in a folder its best.safetensors or
-/// else its model.safetensors. If there is none, the Error says what to give.
-std::filesystem::path find_weights(const std::filesystem::path& path);
-
-/// Throws what `read_weights` would for the config.json in `folder`, before any weights are there.
-void check_published_config(const std::filesystem::path& folder, const std::string& model);
 
 /// Reads weights for the built-in architecture `model`, or for the one that the file names, and
 /// adds what their shapes tell. A network of one's own needs no name.

@@ -24,7 +24,7 @@ Embedder::Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing
 
 Embedder Embedder::load(const std::filesystem::path& path, const std::string& model,
                         const data::Preprocessing& preprocessing) {
-  const std::filesystem::path found = training::find_weights(path);
+  const std::filesystem::path found = find_weights(fetch_weights(path, {model}));
   if (nn::load_metadata(found).contains(nn::kGraphKey)) {
     fail("Embedder::load: {} is a graph; give the model that it was made from", path.string());
   }

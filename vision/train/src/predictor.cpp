@@ -123,14 +123,6 @@ struct Predictor::LazySession {
   std::atomic<bool> is_stale = false;  ///< Once the program could have changed the network.
 };
 
-std::filesystem::path find_weights(const std::filesystem::path& path) {
-  return training::find_weights(path);
-}
-
-void check_published_config(const std::filesystem::path& folder, const std::string& model) {
-  training::check_published_config(folder, model);
-}
-
 data::OpenOptions as_trained(const Predictor& predictor, const EvaluateOptions& options) {
   const ModelInfo& info = predictor.info();
   // Other data may be in another layout and encoding than the data that trained the model.
@@ -160,7 +152,7 @@ Predictor Predictor::load(const std::filesystem::path& path, const LoadOptions& 
   if (options.network && !options.model.empty()) {
     fail("Predictor::load: give either the model {} or a network, not both", options.model);
   }
-  const std::filesystem::path found = find_weights(path);
+  const std::filesystem::path found = find_weights(fetch_weights(path, {options.model}));
   if (auto info = options.network ? std::nullopt : training::read_graph_info(found)) {
     if (!options.model.empty() && options.model != info->architecture) {
       fail("Predictor::load: the model is given as {}, but {} is a graph of another", options.model,

@@ -45,10 +45,6 @@ bool tells_preprocessing(const ModelFile& file) {
 
 }  // namespace
 
-void check_published_config(const std::filesystem::path& folder, const std::string& model) {
-  read_published_config(folder, model, /*own_network=*/false);
-}
-
 nn::TensorMap backbone_weights(const ModelFile& file) {
   nn::TensorMap part = tensors_under(kBackbonePrefix, file.state);
   const auto kind = file.info.targets.kind;

@@ -245,8 +245,7 @@ Recipe make_recipe(const TrainOptions& options, const data::Splits& splits, nn::
                      : is_tiny && !options.make_optimizer ? "muon"
                                                           : "adamw";
 
-  recipe.whiten =
-      options.whiten.value_or(is_tiny && can_whiten() && std::min(size.height, size.width) >= 3);
+  recipe.whiten = options.whiten.value_or(is_tiny && std::min(size.height, size.width) >= 3);
   recipe.alternate_flips = is_tiny;
   recipe.shifts = !is_tiny || recipe.epochs >= kLeastEpochsForShifts;
   // A program's transform is promised a call in every epoch.

@@ -66,6 +66,7 @@ void Run::prepare(const OpenData& open_data, const ChooseTask& choose_task,
   std::optional<ModelFile> weights;
   const bool asks_for_grey = options.preprocessing.channels == 1;
   if (!options.weights.empty()) {
+    options.weights = fetch_weights(options.weights, {options.model});
     weights = read_weights(options.weights, options.model, options.network != nullptr);
     options.model = weights->info.architecture;
     data::Preprocessing theirs = weights->info.preprocessing;

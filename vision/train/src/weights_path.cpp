@@ -7,8 +7,12 @@
 #include "vision/train/internal/output_folder.h"
 #include "vision/train/internal/pretrained.h"
 
-namespace linnet::training {
+namespace linnet {
 namespace {
+
+using training::kBestFile;
+using training::kCheckpointFile;
+using training::kModelFile;
 
 std::filesystem::path weights_in_folder(const std::filesystem::path& folder) {
   std::error_code ignored;
@@ -30,8 +34,8 @@ std::filesystem::path weights_in_folder(const std::filesystem::path& folder) {
   const std::string tag = name.substr(architecture.size());
   if (std::ranges::count(nn::model_names(), architecture) == 0) {
     fail(
-        "{} does not exist. Weights are a safetensors file or a run's folder. The command also "
-        "takes a hub name such as timm/resnet18.a1_in1k, unless it could be a path",
+        "{} does not exist. Weights are a safetensors file, a run's folder, or "
+        "a hub name such as timm/resnet18.a1_in1k that could not be a path",
         name);
   }
   const bool has_tag = tag.find('_') != std::string::npos;
@@ -39,7 +43,7 @@ std::filesystem::path weights_in_folder(const std::filesystem::path& folder) {
                                : has_tag                      ? "timm/" + name
                                          : fmt::format("timm/{}.TAG", architecture);
   fail(
-      "{} does not exist. For published weights, give the command their whole hub name, as in "
+      "{} does not exist. For published weights, give their whole hub name, as in "
       "--weights {}. To train that architecture from scratch, give --model {}",
       name, hub_name, architecture);
 }
@@ -53,4 +57,4 @@ std::filesystem::path find_weights(const std::filesystem::path& path) {
   return type == std::filesystem::file_type::directory ? weights_in_folder(path) : path;
 }
 
-}  // namespace linnet::training
+}  // namespace linnet

@@ -9,11 +9,9 @@
 #include <linnet/view.h>
 #include <linnet/window.h>
 
+#include <Eigen/SVD>
 #include <algorithm>
 #include <cmath>
-#ifdef LINNET_WITH_EIGEN
-#include <Eigen/SVD>
-#endif
 
 #include "core/internal/check.h"
 
@@ -26,7 +24,6 @@ Tensor stem_weight(nn::Module& network) {
   fail("Trainer: whiten needs a network that starts with a Conv2d");
 }
 
-#ifdef LINNET_WITH_EIGEN
 namespace {
 
 /// [values, values], over patches that do not overlap.
@@ -53,8 +50,6 @@ Tensor patch_covariance(const data::Dataset& images, const Shape& weight, std::u
 
 }  // namespace
 
-bool can_whiten() { return true; }
-
 void whiten_stem(const Tensor& weight, const data::Dataset& images, std::uint64_t seed) {
   // Keeps a direction with nothing but noise from being magnified without limit.
   constexpr double kLeastVariance = 1e-3;
@@ -75,16 +70,5 @@ void whiten_stem(const Tensor& weight, const data::Dataset& images, std::uint64_
   }
   weight.copy_(from_vector(filters, weight.shape()));
 }
-
-#else
-
-bool can_whiten() { return false; }
-
-void whiten_stem(const Tensor& /*weight*/, const data::Dataset& /*images*/,
-                 std::uint64_t /*seed*/) {
-  fail("Trainer: whiten needs Eigen, which was not found when Linnet was built");
-}
-
-#endif
 
 }  // namespace linnet::training

@@ -7,9 +7,6 @@
 
 namespace linnet::training {
 
-/// False in a build without Eigen.
-bool can_whiten();
-
 /// The weight of the network's first convolution.
 Tensor stem_weight(nn::Module& network);
 

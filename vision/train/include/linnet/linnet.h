@@ -65,4 +65,5 @@
 #include <linnet/trainer.h>
 #include <linnet/upsample.h>
 #include <linnet/view.h>
+#include <linnet/weights.h>
 #include <linnet/window.h>

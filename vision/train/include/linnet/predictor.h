@@ -3,6 +3,7 @@
 #include <linnet/evaluation.h>
 #include <linnet/graph.h>
 #include <linnet/task.h>
+#include <linnet/weights.h>
 
 #include <filesystem>
 #include <memory>
@@ -16,14 +17,6 @@ namespace linnet {
 std::vector<std::string> task_names();
 /// One of those. Any other name is an Error.
 std::shared_ptr<const Task> find_task(std::string_view name);
-
-/// The file that a path to weights means: the path itself, or in a folder its best.safetensors or
-/// else its model.safetensors. If there is none, the Error says what to give.
-std::filesystem::path find_weights(const std::filesystem::path& path);
-
-/// Throws if a config.json in `folder` describes a model that Linnet does not have. It reads no
-/// weights, so it can spare their download. `model` is as in `LoadOptions`.
-void check_published_config(const std::filesystem::path& folder, const std::string& model = {});
 
 struct LoadOptions {
   std::string model = {};                    ///< The architecture, for a file that names none.

@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "hub_settings.h"
-#include "partial_file.h"
+#include "vision/train/hub/partial_file.h"
+#include "vision/train/hub/settings.h"
 
-namespace linnet::cli {
+namespace linnet::hub {
 
 /// Whether a name is safe as one part of a path and of a URL.
 bool is_plain_name(std::string_view name);
@@ -49,4 +49,4 @@ class HubClient {
   bool has_answered_ = false;
 };
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <linnet/weights.h>
+
 #include <filesystem>
 #include <string>
 
-#include "http.h"
+#include "vision/train/hub/http.h"
 
-namespace linnet::cli {
+namespace linnet::hub {
 
 inline constexpr const char* kPublicHub = "https://huggingface.co";
 
@@ -19,8 +21,13 @@ struct HubSettings {
   Certificates certificates;
   long head_seconds = 0;  ///< How long the hub may be silent when asked about a file.
   long download_seconds = 0;
+  FetchOptions fetch = {};
+
+  void note(std::string_view sentence) const {
+    if (fetch.on_note) fetch.on_note(sentence);
+  }
 };
 
 HubSettings read_hub_settings();
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

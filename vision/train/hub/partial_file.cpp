@@ -1,4 +1,4 @@
-#include "partial_file.h"
+#include "vision/train/hub/partial_file.h"
 
 #include <fcntl.h>
 #include <linnet/error.h>
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 
-namespace linnet::cli {
+namespace linnet::hub {
 
 PartialFile::PartialFile(std::filesystem::path path) : path_(std::move(path)) {
   std::filesystem::create_directories(path_.parent_path());
@@ -46,4 +46,4 @@ void PartialFile::check(bool succeeded) const {
   throw Error("cannot write " + path_.string() + ": " + cause);
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

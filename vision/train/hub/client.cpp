@@ -1,4 +1,4 @@
-#include "hub_client.h"
+#include "vision/train/hub/client.h"
 
 #include <fmt/format.h>
 #include <linnet/error.h>
@@ -11,9 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include "terminal.h"
-
-namespace linnet::cli {
+namespace linnet::hub {
 namespace {
 
 constexpr int kMaxRedirects = 10;
@@ -107,9 +105,8 @@ void HubClient::download(const HubFile& file, std::int64_t max_bytes, PartialFil
                             file.name, bytes, max_bytes));
   };
   check_size(file.size.value_or(0));
-  print_note(fmt::format("Fetching {} of {}", file.name, model_));
+  settings_.note(fmt::format("Fetching {} of {}", file.name, model_));
 
-  ProgressBar bar;
   bool is_first_piece = true;
   std::int64_t total = 0;
   HttpRequest request = request_for(file.commit, file.name);
@@ -127,9 +124,8 @@ void HubClient::download(const HubFile& file, std::int64_t max_bytes, PartialFil
     }
     check_size(partial.size() + std::ssize(bytes));
     partial.append(bytes);
-    const std::int64_t done = partial.size();
-    bar.show(file.name, std::min(done, total), total,
-             fmt::format("{}/{} kB", done / 1000, total / 1000));
+    if (settings_.fetch.on_progress)
+      settings_.fetch.on_progress(file.name, std::min(partial.size(), total), total);
   };
 
   // Each try starts at the hub, since the link that it gives to a large file expires.
@@ -138,7 +134,6 @@ void HubClient::download(const HubFile& file, std::int64_t max_bytes, PartialFil
     is_first_piece = true;
     request.first_byte = partial.size();
     HttpResponse response = follow_redirects(request);
-    bar.clear();
     if (response.failure == HttpFailure::None && response.status / 100 == 2) {
       if (partial.size() >= file.size.value_or(0)) return;
       response.failure = HttpFailure::Interrupted;
@@ -192,7 +187,7 @@ bool HubClient::wait_to_retry(const HttpResponse& response, int retries) const {
       (has_fallback_ && !has_answered_)) {
     return false;
   }
-  print_note(fmt::format(
+  settings_.note(fmt::format(
       "{}: {}. Trying again in {} s", hub_.host,
       response.cause.empty() ? fmt::format("HTTP status {}", response.status) : response.cause,
       seconds));
@@ -241,7 +236,7 @@ std::string HubClient::explain(const HttpResponse& response, const std::string& 
   if (!is_busy(response.status)) return fmt::format("{} refused {} ({})", hub_.host, name, status);
   const std::int64_t wait = requested_wait(response).value_or(0);
   return fmt::format("{} is busy or down ({}). Try again {}", hub_.host, status,
-                     wait > 0 ? "in " + clock_time(static_cast<double>(wait)) : "later");
+                     wait > 0 ? fmt::format("in {} s", wait) : "later");
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

@@ -1,18 +1,13 @@
-#include "http.h"
+#include "vision/train/hub/http.h"
 
+#include <curl/curl.h>
 #include <linnet/error.h>
 #include <linnet/text.h>
-
-#ifdef LINNET_WITH_CURL
-#include <curl/curl.h>
-#endif
 
 #include <exception>
 #include <memory>
 
-namespace linnet::cli {
-
-#ifdef LINNET_WITH_CURL
+namespace linnet::hub {
 
 namespace {
 
@@ -161,16 +156,4 @@ HttpResponse http_send(const HttpRequest& request) {
   return response;
 }
 
-#else
-
-Origin origin_of(const std::string& /*url*/) {
-  throw Error("this linnet was built without libcurl or libcrypto");
-}
-
-HttpResponse http_send(const HttpRequest& /*request*/) {
-  throw Error("this linnet was built without libcurl or libcrypto");
-}
-
-#endif
-
-}  // namespace linnet::cli
+}  // namespace linnet::hub

@@ -1,4 +1,4 @@
-#include "hub_settings.h"
+#include "vision/train/hub/settings.h"
 
 #include <linnet/error.h>
 #include <linnet/text.h>
@@ -9,7 +9,7 @@
 #include <cctype>
 #include <cstdlib>
 
-namespace linnet::cli {
+namespace linnet::hub {
 namespace {
 
 /// The value of the first of these variables that is set and not empty.
@@ -101,4 +101,4 @@ HubSettings read_hub_settings() {
           .download_seconds = seconds_variable("HF_HUB_DOWNLOAD_TIMEOUT")};
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

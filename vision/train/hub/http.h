@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "origin.h"
+#include "vision/train/hub/origin.h"
 
 // One HTTP request at a time, through libcurl. In a build without it, each function is an Error.
-namespace linnet::cli {
+namespace linnet::hub {
 
 /// Why an answer did not arrive whole.
 enum class HttpFailure {
@@ -58,4 +58,4 @@ Origin origin_of(const std::string& url);
 /// Sends the request, and does not follow a redirect.
 HttpResponse http_send(const HttpRequest& request);
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

@@ -5,7 +5,7 @@
 #include <string>
 
 // Which servers may be sent the user's token.
-namespace linnet::cli {
+namespace linnet::hub {
 
 /// The part of a URL that identifies a server, in lower case. An IPv6 host keeps its brackets.
 struct Origin {
@@ -29,4 +29,4 @@ inline bool may_send_token(const Origin& hub, const Origin& server) {
   return server == hub && (server.scheme == "https" || is_loopback(server.host));
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

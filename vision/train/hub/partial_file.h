@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace linnet::cli {
+namespace linnet::hub {
 
 /// A file that grows under a temporary name, and takes its real one only in `commit`. It is removed
 /// if that never happens, unless the process is killed. Then the next writer starts with its bytes.
@@ -33,4 +33,4 @@ class PartialFile {
   std::int64_t size_ = 0;
 };
 
-}  // namespace linnet::cli
+}  // namespace linnet::hub

@@ -3,26 +3,24 @@
 //     models--OWNER--NAME/snapshots/COMMIT/FILE -> ../../blobs/ETAG
 //     models--OWNER--NAME/refs/main, which holds COMMIT
 //     .locks/models--OWNER--NAME/ETAG.lock, which is held while that blob is written
-#include "hub.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <linnet/predictor.h>
+#include <linnet/error.h>
+#include <linnet/text.h>
+#include <linnet/weights.h>
+#include <openssl/evp.h>
 #include <sys/file.h>
 #include <unistd.h>
-
-#ifdef LINNET_WITH_CURL
-#include <openssl/evp.h>
-#endif
 
 #include <algorithm>
 #include <fstream>
 #include <random>
 
-#include "hub_client.h"
-#include "terminal.h"
+#include "vision/train/hub/client.h"
+#include "vision/train/src/published_config.h"
 
-namespace linnet::cli {
+namespace linnet::hub {
 namespace {
 
 namespace fs = std::filesystem;
@@ -61,7 +59,6 @@ bool is_sha256(const std::string& etag) {
   return etag.size() == 64 && etag.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-#ifdef LINNET_WITH_CURL
 bool has_sha256(const fs::path& path, const std::string& expected) {
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   if (!hash || EVP_DigestInit_ex(hash.get(), EVP_sha256(), nullptr) != 1)
@@ -78,10 +75,6 @@ bool has_sha256(const fs::path& path, const std::string& expected) {
   for (const unsigned char byte : digest) digits += fmt::format("{:02x}", byte);
   return digits == expected;
 }
-#else
-// Such a build only reads what other tools have cached, and cannot check it.
-bool has_sha256(const fs::path& /*path*/, const std::string& /*expected*/) { return true; }
-#endif
 
 /// Whether the file exists with the hash in `etag`, or where that is no hash, with `size` bytes.
 bool is_intact(const fs::path& path, const std::string& etag, std::optional<std::int64_t> size) {
@@ -99,13 +92,13 @@ fs::path own_temporary(const fs::path& path) {
 /// Waits for other processes that hold the same lock. Some file systems have no locks.
 class BlobLock {
  public:
-  explicit BlobLock(const fs::path& path) {
+  BlobLock(const fs::path& path, const HubSettings& settings) {
     std::error_code ignored;
     fs::create_directories(path.parent_path(), ignored);
     descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     is_held_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
     if (is_held_ || errno != EWOULDBLOCK) return;
-    print_note("Waiting for another process that is fetching the same file");
+    settings.note("Waiting for another process that is fetching the same file");
     is_held_ = flock(descriptor_, LOCK_EX) == 0;
   }
   ~BlobLock() {
@@ -124,9 +117,10 @@ class BlobLock {
 /// One model's folder in the cache.
 class CachedModel {
  public:
-  CachedModel(const fs::path& cache, const fs::path& name)
-      : folder_(cache / fmt::format("models--{}--{}", name.parent_path().string(),
-                                    name.filename().string())) {}
+  CachedModel(const HubSettings& settings, const fs::path& name)
+      : settings_(settings),
+        folder_(settings.cache / fmt::format("models--{}--{}", name.parent_path().string(),
+                                             name.filename().string())) {}
 
   /// The weights as they were last fetched, unchecked, or an empty path.
   fs::path weights() const {
@@ -138,7 +132,7 @@ class CachedModel {
   }
 
   /// Brings the folder up to date with the hub, and returns the path of the weights.
-  fs::path update(HubClient& hub, const std::string& architecture) const {
+  fs::path update(HubClient& hub) const {
     const HubFile latest = hub.describe("main", kWeightsName, /*may_be_absent=*/false).value();
     const fs::path snapshot = folder_ / "snapshots" / latest.commit;
     // The weights come last, so that whoever finds them finds the config too, and so that a model
@@ -147,7 +141,7 @@ class CachedModel {
       if (const auto config = hub.describe(latest.commit, name, /*may_be_absent=*/true))
         keep(hub, *config, kMaxConfigBytes);
     }
-    check_published_config(snapshot, architecture);
+    training::read_published_config(snapshot, settings_.fetch.model, /*own_network=*/false);
     keep(hub, latest, kMaxWeightsBytes);
     if (weights() != snapshot / kWeightsName) {
       PartialFile reference(own_temporary(folder_ / "refs/main"));
@@ -161,13 +155,13 @@ class CachedModel {
   void keep(const HubClient& hub, const HubFile& file, std::int64_t max_bytes) const {
     const fs::path link = folder_ / "snapshots" / file.commit / file.name;
     if (is_intact(link, file.etag, file.size)) return;
-    const BlobLock lock(folder_.parent_path() / ".locks" / folder_.filename() /
-                        (file.etag + ".lock"));
+    const BlobLock lock(
+        folder_.parent_path() / ".locks" / folder_.filename() / (file.etag + ".lock"), settings_);
     const fs::path blob = folder_ / "blobs" / file.etag;
     if (!is_intact(blob, file.etag, file.size)) {
       // Other tools would go on trusting a damaged blob if the download failed.
       if (is_sha256(file.etag) && fs::remove(blob))
-        print_note(fmt::format("The cached {} was damaged", file.name));
+        settings_.note(fmt::format("The cached {} was damaged", file.name));
       PartialFile partial(lock.is_held() ? fs::path(blob.string() + ".incomplete")
                                          : own_temporary(blob));
       // Only a hash can vouch for the bytes that a killed process left.
@@ -194,20 +188,19 @@ class CachedModel {
         file.name, is_sha256(file.etag) ? "SHA-256" : "size"));
   }
 
+  const HubSettings& settings_;
   fs::path folder_;
 };
 
-}  // namespace
-
-fs::path locate_weights(const fs::path& weights, const std::string& architecture) {
-  if (!is_hub_name(weights)) return weights;
-  const HubSettings settings = read_hub_settings();
-  const CachedModel model(settings.cache, weights);
+fs::path fetch_model(const fs::path& weights, const FetchOptions& options) {
+  HubSettings settings = read_hub_settings();
+  settings.fetch = options;
+  const CachedModel model(settings, weights);
   std::string cause = "HF_HUB_OFFLINE is set";
   if (!settings.offline) {
     try {
       HubClient hub(settings, weights, /*has_fallback=*/!model.weights().empty());
-      return model.update(hub, architecture);
+      return model.update(hub);
     } catch (const std::runtime_error& error) {
       cause = error.what();
     }
@@ -223,8 +216,18 @@ fs::path locate_weights(const fs::path& weights, const std::string& architecture
         fmt::format("{} is damaged, and cannot be fetched again:\n{}", cached.string(), cause));
   }
   if (!settings.offline)
-    print_note(fmt::format("Using the cached {}, since {}", weights.string(), cause));
+    settings.note(fmt::format("Using the cached {}, since {}", weights.string(), cause));
   return cached;
 }
 
-}  // namespace linnet::cli
+}  // namespace
+}  // namespace linnet::hub
+
+namespace linnet {
+
+std::filesystem::path fetch_weights(const std::filesystem::path& name,
+                                    const FetchOptions& options) {
+  return hub::is_hub_name(name) ? hub::fetch_model(name, options) : name;
+}
+
+}  // namespace linnet
