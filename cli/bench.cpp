@@ -65,28 +65,6 @@ ModelInfo bench_info(const BenchArguments& arguments) {
           .task = arguments.task};
 }
 
-/// With sides from a 20th to a fifth of the image's.
-Tensor random_boxes(const BenchArguments& arguments) {
-  const auto shape = [&](std::int64_t columns) {
-    return Shape{arguments.batch_size, arguments.objects, columns};
-  };
-  const Tensor sides = from_vector(Shape{arguments.image_size.width, arguments.image_size.height});
-  const Tensor corner = 0.8 * rand(shape(2)) * sides;
-  return cat({corner, corner + (0.05 + 0.15 * rand(shape(2))) * sides,
-              randint(0, arguments.classes, shape(1)), ones(shape(1))},
-             2);
-}
-
-Tensor random_targets(const BenchArguments& arguments, data::TargetKind kind) {
-  const std::int64_t batch = arguments.batch_size;
-  if (kind == data::TargetKind::Label) return randint(0, arguments.classes, {batch});
-  if (kind == data::TargetKind::Boxes) return random_boxes(arguments);
-  if (kind != data::TargetKind::Mask)
-    return randint(0, 2, {batch, arguments.classes}).to(DType::Float32);
-  return randint(0, arguments.classes,
-                 {batch, arguments.image_size.height, arguments.image_size.width});
-}
-
 Step eager_step(const BenchArguments& arguments) {
   const std::shared_ptr task = find_task(arguments.task);
   const ModelInfo info = bench_info(arguments);
@@ -102,7 +80,7 @@ Step eager_step(const BenchArguments& arguments) {
   }
   const auto optimizer =
       std::make_shared<nn::SGD>(model->parameters(), nn::SGDOptions{.lr = 0.01, .momentum = 0.9});
-  const Tensor targets = random_targets(arguments, task->target_kind());
+  const Tensor targets = task->random_targets(info, arguments.batch_size, arguments.objects);
   return [=] {
     optimizer->zero_grad();
     task->loss((*model)(images), targets, {*model, info}).backward();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <linnet/models.h>
 #include <linnet/output_files.h>
 #include <linnet/shipping.h>
 #include <linnet/trainer.h>
@@ -34,10 +35,7 @@ struct EvalArguments {
 
 struct PredictArguments {
   std::vector<std::string> inputs;
-  int top = 0;  ///< 0 if it is not given.
-  std::string out;
-  std::string format;
-  std::string annotations;  ///< A COCO file whose ids the output takes.
+  WriteOptions files;
   PredictOptions options;
   data::Pages pages = data::Pages::Refuse;
   bool overwrite = false;
@@ -68,8 +66,8 @@ struct ExportArguments {
 };
 
 struct BenchArguments {
-  std::string model = "mobilenet_small";
-  std::string task = "classify";
+  std::string model = nn::model_names()[0];
+  std::string task = task_names()[0];
   std::int64_t classes = 10;
   std::int64_t objects = 20;
   Size2d image_size = 224;

@@ -17,43 +17,30 @@ struct PartCounts {
   std::vector<std::int64_t> by_class;
 };
 
-/// Boxes or pixels for the tasks that have those, and otherwise images.
-std::vector<PartCounts> count_parts(const data::Splits& splits) {
+std::vector<PartCounts> count_parts(const Trainer& trainer) {
+  const data::Splits& splits = trainer.data();
   std::vector<PartCounts> parts;
   for (const auto& [name, set] : {std::pair{"train", &splits.train},
                                   {"validation", &splits.validation},
                                   {"test", &splits.test}}) {
-    if (set->size() == 0) continue;
-    std::vector<std::int64_t> counts(set->classes().size());
-    const data::TargetKind kind = set->target_kind();
-    if (kind == data::TargetKind::Label) counts = set->class_counts();
-    for (std::int64_t i = 0; i < set->size(); ++i) {
-      const std::vector<double>& values = set->values(i);
-      for (std::size_t c = 0; c < values.size(); ++c) {
-        counts[c] += kind == data::TargetKind::Values ? 1 : static_cast<std::int64_t>(values[c]);
-      }
-    }
-    parts.push_back({name, counts});
+    if (set->size() > 0) parts.push_back({name, trainer.options().task->presenter().counts(*set)});
   }
   return parts;
 }
 
-std::vector<std::string> count_table(const data::Splits& splits) {
-  const data::TargetKind kind = splits.train.target_kind();
+std::vector<std::string> count_table(const Trainer& trainer) {
+  const data::Splits& splits = trainer.data();
+  const Presenter::Terms terms = trainer.options().task->presenter().terms();
   const std::vector<std::string>& classes = splits.train.classes();
-  const std::vector<PartCounts> parts = count_parts(splits);
+  const std::vector<PartCounts> parts = count_parts(trainer);
   const auto row = [&](const auto& cell_of, std::string_view label) {
     std::string line;
     for (const PartCounts& part : parts) line += fmt::format("{:>12}", cell_of(part));
     return fmt::format("{}  {}", line, label);
   };
-  const char* const unit = kind == data::TargetKind::Boxes  ? "boxes"
-                           : kind == data::TargetKind::Mask ? "pixels"
-                                                            : "images";
   std::vector<std::string> lines = {
       row([](const PartCounts& part) { return part.name; },
-          fmt::format("{} of {} {}", unit, classes.size(),
-                      kind == data::TargetKind::Values ? "targets" : "classes"))};
+          fmt::format("{} of {} {}", terms.unit, classes.size(), terms.items))};
   for (std::size_t c = 0; c < std::min(classes.size(), kMostClassRows); ++c) {
     lines.push_back(row([c](const PartCounts& part) { return part.by_class[c]; }, classes[c]));
   }
@@ -89,7 +76,7 @@ std::vector<std::string> describe_data(const Trainer& trainer) {
       fmt::format("Task {}, layout {}{}", trainer.options().task->name(), splits.targets.layout,
                   columns.size() == 1 ? fmt::format(", from the column {}", columns[0]) : ""),
       describe_parts(splits)};
-  std::ranges::copy(count_table(splits), std::back_inserter(lines));
+  std::ranges::copy(count_table(trainer), std::back_inserter(lines));
   std::ranges::copy(splits.notes, std::back_inserter(lines));
   if (const std::span unused = splits.unused_files; !unused.empty()) {
     lines.push_back(
@@ -105,7 +92,7 @@ Json data_fields(const Trainer& trainer) {
   const data::Splits& splits = trainer.data();
   const std::vector<std::string>& classes = splits.train.classes();
   Json counts = Json::object();
-  for (const PartCounts& part : count_parts(splits)) {
+  for (const PartCounts& part : count_parts(trainer)) {
     // Appending spares the search that an ordered object makes for each new key.
     auto& by_class = (counts[part.name] = Json::object()).get_ref<Json::object_t&>();
     for (std::size_t c = 0; c < classes.size(); ++c)

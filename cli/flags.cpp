@@ -55,7 +55,8 @@ void add_model(CLI::App& command, std::string& model, const std::string& help) {
       ->type_name("");
 }
 
-CLI::Option* add_out(CLI::App& command, std::string& path, const std::string& help) {
+template <typename Path>
+CLI::Option* add_out(CLI::App& command, Path& path, const std::string& help) {
   return add_text(command, "--out", help,
                   [&path](const std::string& text) {
                     if (text.empty()) throw CLI::ValidationError("--out", "is empty");
@@ -367,8 +368,12 @@ void add_model_flags(CLI::App& command, ModelArguments& arguments) {
 }
 
 void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
-  add_number(command, "--top", arguments.top, "How many classes a classifier shows. Default: 1");
-  add_out(command, arguments.out,
+  add_text(command, "--top", "How many classes a classifier shows. Default: 1",
+           [&](const std::string& text) {
+             arguments.options.top = parse_number("--top", text, 1, 1'000'000);
+           })
+      ->type_name("N");
+  add_out(command, arguments.files.out,
           "For masks, overlays and label files. Default: predictions, and no drawn boxes")
       ->required(false)
       ->type_name("DIR");
@@ -377,11 +382,14 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
       "The probability from which a tag, a box, or the second of a mask's two classes, counts", 0,
       1);
   add_tiles(command, arguments.options.tiles);
-  command.add_option("--format", arguments.format, "Also write the boxes as label files")
-      ->check(CLI::IsMember({"yolo", "coco"}))
+  std::vector<std::string> formats;
+  for (const std::string& task : task_names())
+    std::ranges::copy(find_task(task)->presenter().terms().formats, std::back_inserter(formats));
+  command.add_option("--format", arguments.files.format, "Also write the boxes as label files")
+      ->check(CLI::IsMember(formats))
       ->type_name("");
   command
-      .add_option("--annotations", arguments.annotations,
+      .add_option("--annotations", arguments.files.annotations,
                   "With --format coco, take the ids of images and categories from this COCO file")
       ->type_name("FILE");
   add_pages(command, arguments.pages);
@@ -445,8 +453,9 @@ void add_export_flags(CLI::App& command, ExportArguments& arguments) {
 }
 
 void add_bench_flags(CLI::App& command, BenchArguments& arguments) {
-  add_model(command, arguments.model, "Default: mobilenet_small");
-  add_task(command, "Default: classify", [&](const std::string& name) { arguments.task = name; });
+  add_model(command, arguments.model, "Default: " + arguments.model);
+  add_task(command, "Default: " + arguments.task,
+           [&](const std::string& name) { arguments.task = name; });
   add_number(command, "--classes", arguments.classes, "Or tags, or targets. Default: 10");
   add_number(command, "--objects", arguments.objects, "In each image, to detect. Default: 20");
   add_image_size(command, arguments.image_size, "Default: 224");

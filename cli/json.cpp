@@ -16,13 +16,16 @@ void spell_out_bytes(Json& json) {
 
 }  // namespace
 
-std::string json_text(Json object) {
-  object["warnings"] = printed_warnings();
+std::string json_text(Json object, std::string_view more) {
   spell_out_bytes(object);
-  return object.dump(-1, ' ', true);
+  std::string text = object.dump(-1, ' ', true);
+  return more == "{}" ? text : text.replace(text.size() - 1, 1, ",").append(more.substr(1));
 }
 
-void print_json(Json object) { fmt::print("{}\n", json_text(std::move(object))); }
+void print_json(Json object, std::string_view more) {
+  object["warnings"] = printed_warnings();
+  fmt::print("{}\n", json_text(std::move(object), more));
+}
 
 void add_skipped(Json& json, const std::vector<data::Skipped>& skipped) {
   json["skipped"] = skipped.size();

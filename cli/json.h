@@ -11,9 +11,10 @@ namespace linnet::cli {
 
 using Json = nlohmann::ordered_json;
 
-/// One line of ASCII, with the warnings so far.
-std::string json_text(Json object);
-void print_json(Json object);
+/// Returns one line of ASCII, with the fields of `object` and then those of the JSON text `more`.
+std::string json_text(Json object, std::string_view more = "{}");
+/// Prints that line, with the warnings so far.
+void print_json(Json object, std::string_view more = "{}");
 
 void add_skipped(Json& json, const std::vector<data::Skipped>& skipped);
 /// A field for each, by its name between the prefix and the suffix.

@@ -3,101 +3,60 @@
 
 #include <set>
 
-#include "box_files.h"
 #include "commands.h"
-#include "input_images.h"
 #include "results.h"
 #include "terminal.h"
 
 namespace linnet::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Writes the files of each prediction.
-class PredictionWriter {
+class PredictionFiles {
  public:
   /// Gives the images their stems, and refuses at once if any of their files may not be written.
-  PredictionWriter(const Predictor& predictor, const PredictArguments& arguments,
-                   std::vector<InputImage>& images, data::OutputFiles output)
-      : info_(predictor.info()),
-        folder_(arguments.out.empty() ? "predictions" : arguments.out),
-        has_masks_(predictor.task()->target_kind() == data::TargetKind::Mask),
-        draws_(has_masks_ || !arguments.out.empty()),
+  PredictionFiles(const Predictor& predictor, const WriteOptions& options,
+                  std::vector<InputImage>& images, data::OutputFiles output)
+      : writers_(predictor.task()->presenter().writers(predictor.info(), options, images)),
         output_(std::move(output)) {
-    if (arguments.format == "yolo") box_files_ = yolo_files(folder_, info_.classes, images);
-    if (arguments.format == "coco") {
-      box_files_ = coco_files(folder_, info_.classes, images, arguments.annotations);
-    }
-    if (!draws_ && !box_files_) return;
+    if (writers_.empty()) return;
     assign_stems(images);
-    output_.protect(arguments.annotations);
+    output_.protect(options.annotations);
     for (const InputImage& image : images) output_.protect(image.path);
-    for (const InputImage& image : images) {
-      const PredictionFiles files = files_of(image);
-      if (has_masks_) output_.check(files.mask);
-      if (draws_) output_.check(files.overlay);
+    for (const auto& writer : writers_) {
+      for (const std::filesystem::path& file : writer->files(images)) output_.check(file);
     }
-    if (!box_files_) return;
-    for (const fs::path& file : box_files_->files(images)) output_.check(file);
   }
 
-  PredictionFiles write(const InputImage& input, const data::Image& image,
-                        const TaskPrediction& prediction) {
-    PredictionFiles files = files_of(input);
-    if (input.is_repeat) return files;
+  /// Returns the files to tell the user of.
+  std::map<std::string, std::string> write(const InputImage& input, const data::Image& image,
+                                           const Prediction& prediction) {
     has_written_ = true;
-    if (box_files_) box_files_->add(input, image.size(), prediction.boxes, output_);
-    if (has_masks_) output_.write(files.mask, data::encode_mask(prediction.mask, info_.targets));
-    if (!draws_) return files;
-    constexpr std::int64_t kLongestJpegSide = 65500;
-    const data::Image drawn = has_masks_ ? overlay(image, prediction.mask)
-                                         : data::draw_boxes(image, prediction.boxes, info_.classes);
-    output_.write(files.overlay, data::encode_jpeg(data::thumbnail(drawn, kLongestJpegSide)));
+    std::map<std::string, std::string> files;
+    for (const auto& writer : writers_) {
+      if (!input.is_repeat) writer->add(input, image, prediction, output_);
+      files.merge(writer->reported_files(input));
+    }
     return files;
   }
 
   void finish() {
-    if (box_files_ && has_written_) box_files_->finish(output_);
+    if (!has_written_) return;
+    for (const auto& writer : writers_) {
+      if (const std::string note = writer->finish(output_); !note.empty()) print_note(note);
+    }
   }
 
  private:
-  PredictionFiles files_of(const InputImage& image) const {
-    PredictionFiles files;
-    if (has_masks_) files.mask = folder_ / (image.stem + ".mask.png");
-    if (draws_) files.overlay = folder_ / (image.stem + ".overlay.jpg");
-    return files;
-  }
-
-  const ModelInfo& info_;
-  fs::path folder_;
-  bool has_masks_;
-  bool draws_;
-  bool has_written_ = false;
+  std::vector<std::unique_ptr<PredictionWriter>> writers_;
   data::OutputFiles output_;
-  std::unique_ptr<BoxFiles> box_files_;
+  bool has_written_ = false;
 };
 
-/// Refuses each flag that would do nothing for this model.
-void check_predict_flags(const Predictor& predictor, const PredictArguments& arguments) {
-  using data::TargetKind;
-  check_predict_options(arguments.options, predictor.info());
-  const auto refuse = [&](const char* flag, const char* use) {
-    throw Error(
-        fmt::format("{} is for {}, but the model's task is {}", flag, use, predictor.info().task));
-  };
-  const TargetKind kind = predictor.task()->target_kind();
-  if (arguments.top > 0 && kind != TargetKind::Label) refuse("--top", "classifiers");
-  if (!arguments.format.empty() && kind != TargetKind::Boxes) refuse("--format", "boxes");
-  if (!arguments.out.empty() && kind != TargetKind::Mask && kind != TargetKind::Boxes) {
-    refuse("--out", "masks and boxes");
-  }
-  if (!arguments.format.empty() && arguments.pages == data::Pages::Images) {
-    throw Error("label files cannot name a page, so --format does not go with --pages images");
-  }
-  if (!arguments.annotations.empty() && arguments.format != "coco") {
-    throw Error("--annotations is for --format coco");
-  }
+void print_prediction(const std::string& path, Description description,
+                      const std::map<std::string, std::string>& files, bool json) {
+  Json object = {{"path", path}};
+  for (const auto& [kind, file] : files) object[kind] = description.columns.emplace_back(file);
+  json ? print_json(object, description.json) : print_line(path, description.columns);
 }
 
 }  // namespace
@@ -116,7 +75,7 @@ int run_eval(const ModelArguments& model, const EvalArguments& arguments, bool j
     bar.show_count("Evaluating", done, total);
   };
   const Predictor predictor = load_predictor(model);
-  check_predict_options({.tiles = arguments.tiles}, predictor.info());
+  predictor.check_options({.tiles = arguments.tiles});
   const TaskScores scores = predictor.evaluate(arguments.data, {.on_progress = show,
                                                                 .part = arguments.part,
                                                                 .targets = arguments.targets,
@@ -130,12 +89,13 @@ int run_eval(const ModelArguments& model, const EvalArguments& arguments, bool j
 
 int run_predict(const ModelArguments& model, const PredictArguments& arguments, bool json) {
   const Predictor predictor = load_predictor(model);
-  check_predict_flags(predictor, arguments);
-  const data::TargetKind kind = predictor.task()->target_kind();
-  std::vector<InputImage> images = find_input_images(
-      arguments.inputs, kind == data::TargetKind::Mask || kind == data::TargetKind::Boxes,
-      data::merge({.pages = arguments.pages}, predictor.info().targets).pages);
-  PredictionWriter writer(predictor, arguments, images, output_for(model, arguments.overwrite));
+  predictor.check_options(arguments.options);
+  const Presenter& presenter = predictor.task()->presenter();
+  std::vector<InputImage> images =
+      find_input_images(arguments.inputs, presenter.terms().is_drawn,
+                        data::merge({.pages = arguments.pages}, predictor.info().targets).pages);
+  PredictionFiles writer(predictor, arguments.files, images,
+                         output_for(model, arguments.overwrite));
 
   int status = 0;
   std::vector<bool> has_readable(arguments.inputs.size());
@@ -143,7 +103,7 @@ int run_predict(const ModelArguments& model, const PredictArguments& arguments, 
   for (const InputImage& input : images) {
     const std::string& path = input.stored.name;
     data::Image image;
-    TaskPrediction prediction;
+    Prediction prediction;
     try {
       image = input.stored.read();
     } catch (const Error& error) {
@@ -163,8 +123,8 @@ int run_predict(const ModelArguments& model, const PredictArguments& arguments, 
       print_warnings(std::vector<data::Finding>{
           {"large_images", fmt::format("{}. The first such image is {}", warning, path)}});
     }
-    print_prediction(path, predictor, prediction, writer.write(input, image, prediction),
-                     arguments.top, json);
+    print_prediction(path, presenter.describe(prediction, predictor.info()),
+                     writer.write(input, image, prediction), json);
   }
   for (std::size_t argument = 0; argument < has_readable.size(); ++argument) {
     if (has_readable[argument]) continue;

@@ -51,14 +51,15 @@ void print_check(const Trainer& trainer, const std::vector<data::Finding>& findi
 void print_training(const Trainer& trainer, const TrainResult& result, double seconds, bool json) {
   const std::filesystem::path& out = trainer.options().out;
   const EpochReport& last = result.epochs.back();
+  const Presenter& presenter = trainer.options().task->presenter();
   const bool is_test = trainer.data().scored_part == data::Part::Test;
   if (!json) {
     fmt::print("Best    {} (epoch {})\n        {}\n",
                printable((out / "best.safetensors").string()), result.best_epoch,
-               describe_scores(result.best_scores, is_test ? "test" : "held-out"));
+               presenter.headline(result.best_scores, is_test ? "test" : "held-out"));
     fmt::print("Model   {} (epoch {})\n        {}\n",
                printable((out / "model.safetensors").string()), last.epoch,
-               describe_scores(result.scores, is_test ? "test" : "held-out"));
+               presenter.headline(result.evaluation, is_test ? "test" : "held-out"));
     fmt::print("Report  {}\n", printable((out / "report.html").string()));
     return;
   }
@@ -69,9 +70,9 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
                  {"model", trainer.options().model},
                  {"out", out.string()},
                  {"scored_on", is_test ? "test" : "validation"}};
-  add_metrics(object, result.scores.metrics);
+  add_metrics(object, result.evaluation.metrics);
   add_metrics(object, result.best_scores.metrics, "best_");
-  add_class_scores(object, result.scores, trainer.data().train.target_kind());
+  add_class_scores(object, result.evaluation, presenter);
   object.update(data_fields(trainer));
   add_skipped(object, result.skipped);
   print_json(object);
@@ -80,8 +81,9 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
 void print_quantization(const QuantizedPredictor& report, const std::string& out, FileSizes sizes,
                         bool json) {
   const deploy::Quantized& details = report.details;
-  const data::TargetKind kind = report.predictor.task()->target_kind();
-  const bool has_classes = kind == data::TargetKind::Label || kind == data::TargetKind::Mask;
+  const Task& task = *report.predictor.task();
+  const Presenter& presenter = task.presenter();
+  const bool has_classes = task.output_kind() == deploy::OutputKind::Classes;
   const auto worst = [&](const std::optional<TaskScores>& scores) {
     return scores->per_class[*report.worst_class];
   };
@@ -99,10 +101,8 @@ void print_quantization(const QuantizedPredictor& report, const std::string& out
                    {"calibration_images", report.calibration_images},
                    {"agreement", has_classes ? report.agreement : NAN},
                    {"divergence", details.divergence}};
-    const std::vector<TaskMetric> unscored =
-        kind == data::TargetKind::Label
-            ? std::vector<TaskMetric>{{"accuracy", NAN}, {"balanced_accuracy", NAN}}
-            : std::vector<TaskMetric>();
+    std::vector<TaskMetric> unscored;
+    for (const std::string& name : presenter.terms().metrics) unscored.push_back({name, NAN});
     add_metrics(object, report.before ? report.before->metrics : unscored, "", "_before");
     add_metrics(object, report.after ? report.after->metrics : unscored, "", "_after");
     if (report.worst_class) {
@@ -117,8 +117,8 @@ void print_quantization(const QuantizedPredictor& report, const std::string& out
   }
   const auto megabytes = [](std::uintmax_t bytes) { return static_cast<double>(bytes) / 1e6; };
   if (report.before) {
-    fmt::print("Before     {}\nAfter      {}\n", describe_scores(*report.before),
-               describe_scores(*report.after));
+    fmt::print("Before     {}\nAfter      {}\n", presenter.headline(*report.before, "held-out"),
+               presenter.headline(*report.after, "held-out"));
   }
   if (report.worst_class) {
     const ClassScores before = worst(report.before);
@@ -130,7 +130,8 @@ void print_quantization(const QuantizedPredictor& report, const std::string& out
              megabytes(sizes.after));
   if (has_classes) {
     fmt::print("Agreement  {} of {}{} calibration images keep their class ({})\n",
-               percent(report.agreement), kind == data::TargetKind::Mask ? "the pixels of " : "",
+               percent(report.agreement),
+               details.graph.output_shape().size() > 2 ? "the pixels of " : "",
                report.calibration_images, to_string(details.calibration));
   }
   fmt::print("In float   {} of {} layers\n", details.float_layers.size(), details.layers);
@@ -154,18 +155,12 @@ void print_embeddings(const Embeddings& embeddings, const std::string& out, bool
 }
 
 void print_export(const ExportArguments& arguments, const deploy::Graph& graph,
-                  const std::vector<std::string>& results, bool json) {
+                  const std::vector<std::string>& outputs, bool json) {
   const deploy::OnnxOptions& options = arguments.options;
   const bool embedded = options.embed_preprocessing;
-  const auto names = [](std::vector<std::string> all, const char* stem, std::size_t count) {
-    if (count > 1) all.resize(count);
-    for (std::size_t i = 0; count > 1 && i < count; ++i) all[i] = fmt::format("{}_{}", stem, i);
-    return all;
-  };
-
-  const std::vector inputs =
-      names({embedded ? "image" : "input"}, "input", graph.input_shapes().size());
-  const std::vector outputs = names(results, "output", graph.output_shapes().size());
+  std::vector<std::string> inputs(graph.input_shapes().size(), embedded ? "image" : "input");
+  for (std::size_t i = 0; inputs.size() > 1 && i < inputs.size(); ++i)
+    inputs[i] = fmt::format("input_{}", i);
   const char* const precision = graph.is_quantized() ? "int8" : "fp32";
   Json shape = graph.input_shape();
   if (options.dynamic_size && shape.size() == 4) shape = {0, shape[1], "height", "width"};

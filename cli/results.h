@@ -22,30 +22,21 @@ struct FileSizes {
   std::uintmax_t after = 0;
 };
 
-struct PredictionFiles {
-  std::string mask = {};
-  std::string overlay = {};
-};
-
-/// Such as "Accuracy 90.00% on 10 held-out images (balanced: 85.00%)".
-std::string describe_scores(const TaskScores& scores, std::string_view images = "held-out");
-/// Adds `per_class`, or for regression `per_target`.
-void add_class_scores(Json& json, const TaskScores& scores, data::TargetKind kind);
+/// Adds a list such as `per_class`, with the metrics of each.
+void add_class_scores(Json& json, const TaskScores& scores, const Presenter& presenter);
+/// Prints a path and its columns, with tabs between them.
+void print_line(const std::string& path, const std::vector<std::string>& columns);
 
 void print_check(const Trainer& trainer, const std::vector<data::Finding>& findings,
                  const std::vector<std::string>& samples, bool json);
 void print_training(const Trainer& trainer, const TrainResult& result, double seconds, bool json);
 void print_scores(const Predictor& predictor, const TaskScores& scores,
                   const EvalArguments& arguments, bool json);
-void print_prediction(const std::string& path, const Predictor& predictor,
-                      const TaskPrediction& prediction, const PredictionFiles& files, int top,
-                      bool json);
 void print_quantization(const QuantizedPredictor& report, const std::string& out, FileSizes sizes,
                         bool json);
 void print_embeddings(const Embeddings& embeddings, const std::string& out, bool json);
-/// `results` name what becomes of a single output.
 void print_export(const ExportArguments& arguments, const deploy::Graph& graph,
-                  const std::vector<std::string>& results, bool json);
+                  const std::vector<std::string>& outputs, bool json);
 void print_bench(const BenchArguments& arguments, const BenchResult& result, bool json);
 
 }  // namespace linnet::cli

@@ -102,6 +102,7 @@ int run_quantize(const ModelArguments& model, QuantizeArguments arguments, bool 
 int run_export(const ModelArguments& model, ExportArguments arguments, bool json) {
   data::OutputFiles output = output_for(model, arguments.overwrite);
   check_destination(output, arguments.out, ".onnx", "ONNX");
+  std::vector<std::string> outputs;
   // docs/formats.md has these keys: a graph that is no classifier has the first alone.
   const nn::Metadata metadata = nn::load_metadata(model.weights);
   if (metadata.contains("linnet.graph") && !metadata.contains("linnet")) {
@@ -110,19 +111,14 @@ int run_export(const ModelArguments& model, ExportArguments arguments, bool json
     }
     const deploy::Graph graph = deploy::load_graph(model.weights);
     output.write(arguments.out,
-                 [&] { deploy::export_onnx(arguments.out, graph, arguments.options); });
-    print_export(arguments, graph, {"output"}, json);
+                 [&] { outputs = deploy::export_onnx(arguments.out, graph, arguments.options); });
+    print_export(arguments, graph, outputs, json);
     return 0;
   }
   const Predictor predictor = load_predictor(model).captured();
   if (arguments.nms) arguments.options.postprocess = onnx_nms(predictor, arguments.prediction);
   output.write(arguments.out,
-               [&] { export_predictor(arguments.out, predictor, arguments.options); });
-  const data::TargetKind kind = predictor.task()->target_kind();
-  std::vector<std::string> outputs = {arguments.options.embed_preprocessing ? "probabilities"
-                                                                            : "logits"};
-  if (kind == data::TargetKind::Values || kind == data::TargetKind::Boxes) outputs = {"values"};
-  if (arguments.nms) outputs = {"boxes", "scores", "labels", "image_indices"};
+               [&] { outputs = export_onnx(arguments.out, predictor, arguments.options); });
   print_export(arguments, predictor.graph(), outputs, json);
   return 0;
 }

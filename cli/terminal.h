@@ -12,8 +12,7 @@
 // Progress and warnings, on standard error.
 namespace linnet::cli {
 
-/// Spells out control characters, so that a name cannot move the cursor or start a line.
-std::string printable(std::string_view name);
+using data::printable;
 
 /// "1:05" or "2:01:05".
 std::string clock_time(double seconds);

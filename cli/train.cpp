@@ -69,8 +69,8 @@ void print_plan(const Trainer& trainer) {
   }
 }
 
-/// Images with their boxes as they were read: first some that findings name, then a spread.
-std::vector<std::string> draw_samples(const data::Splits& splits,
+/// Draws images with their targets as they were read: first some that findings name, then a spread.
+std::vector<std::string> draw_samples(const data::Splits& splits, const Presenter& presenter,
                                       const std::filesystem::path& folder,
                                       data::OutputFiles output) {
   constexpr std::int64_t kEach = 8;
@@ -81,10 +81,10 @@ std::vector<std::string> draw_samples(const data::Splits& splits,
   }
   std::vector<std::string> files;
   const auto draw = [&](const data::Dataset& set, std::int64_t i) {
+    const data::Image drawn = presenter.draw_targets(set, i);
+    if (drawn.channels() == 0) return;
     files.push_back(folder / (std::filesystem::path(set.name(i)).stem().string() + ".overlay.jpg"));
-    const std::vector<std::uint8_t> jpeg =
-        data::encode_jpeg(data::draw_boxes(set.image(i), set.boxes(i), set.classes()));
-    output.write(files.back(), {reinterpret_cast<const char*>(jpeg.data()), jpeg.size()});
+    output.write(files.back(), data::encode_jpeg(drawn));
   };
   for (const data::Dataset* set : {&splits.train, &splits.validation}) {
     for (std::int64_t i = 0; i < set->size() && std::ssize(files) < kEach; ++i) {
@@ -111,10 +111,9 @@ int run_check(TrainArguments arguments, bool json) {
   std::vector<data::Finding> findings = trainer.data().findings;
   std::vector<std::string> samples;
   try {
-    if (trainer.data().train.target_kind() == data::TargetKind::Boxes) {
-      samples = draw_samples(trainer.data(), (out.empty() ? "runs" : out) / "samples",
-                             data::OutputFiles(options.overwrite));
-    }
+    samples = draw_samples(trainer.data(), trainer.options().task->presenter(),
+                           (out.empty() ? "runs" : out) / "samples",
+                           data::OutputFiles(options.overwrite));
   } catch (const std::exception& error) {
     findings.push_back({"samples", std::string("no samples were drawn: ") + error.what()});
   }
@@ -128,7 +127,6 @@ int run_check(TrainArguments arguments, bool json) {
 int run_train(TrainArguments arguments, bool json) {
   const auto start = std::chrono::steady_clock::now();
   TrainOptions& options = arguments.options;
-  options.dense_confusion = false;
   if (options.out.empty()) options.out = default_folder(options.resume);
 
   ProgressBar bar;

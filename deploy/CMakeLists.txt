@@ -1,7 +1,7 @@
 # Graphs and sessions are a library of their own, so that linnet::runtime links them without ONNX.
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 linnet_add_library(graph ${sources})
-target_link_libraries(linnet_graph PUBLIC linnet::nn linnet::image PRIVATE linnet::kernels)
+target_link_libraries(linnet_graph PUBLIC linnet::nn PRIVATE linnet::kernels)
 linnet_optimise_lightly(linnet_graph EXCEPT src/calibrate.cpp src/rounding.cpp src/session.cpp)
 
 option(LINNET_WITH_ONNX "Export to ONNX if it and protobuf are installed" ON)

@@ -2,13 +2,11 @@
 #include <linnet/onnx.h>
 
 #include <limits>
+#include <nlohmann/json.hpp>
 
 #include "core/internal/atomic_file.h"
 #include "core/internal/check.h"
 #include "deploy/onnx/writer.h"
-#include "vision/image/internal/geometry.h"
-#include "vision/image/internal/input.h"
-#include "vision/image/internal/preprocessing_json.h"
 
 namespace linnet::deploy {
 namespace {
@@ -45,15 +43,11 @@ void declare(onnx::ValueInfoProto& value, const std::string& name, int type,
 }
 
 /// uint8 [N, H, W, C] -> normalised float [N, C, H, W]
-std::string normalised(OnnxWriter& writer, const std::string& image,
-                       const data::Preprocessing& preprocessing, std::int64_t channels) {
-  const data::Normalisation by("export_onnx", preprocessing, static_cast<int>(channels));
-  std::vector<float> scale(by.scale.begin(), by.scale.begin() + channels);
-  for (float& value : scale) value *= 1.F / 255;
-  const std::vector<float> shift(by.shift.begin(), by.shift.begin() + channels);
+std::string normalised(OnnxWriter& writer, const std::string& image, const OnnxOptions& options) {
+  const Shape channels = {std::ssize(options.input_scale)};
   std::string x = writer.op("Cast", {image}, {{"to", std::int64_t{onnx::TensorProto::FLOAT}}});
-  x = writer.op("Mul", {x, writer.constant(scale, {channels})});
-  x = writer.op("Add", {x, writer.constant(shift, {channels})});
+  x = writer.op("Mul", {x, writer.constant(options.input_scale, channels)});
+  x = writer.op("Add", {x, writer.constant(options.input_shift, channels)});
   return writer.op("Transpose", {x}, {{"perm", Shape{0, 3, 1, 2}}});
 }
 
@@ -76,20 +70,6 @@ void declare(onnx::ValueInfoProto& value, const OnnxOutput& output) {
   }
 }
 
-/// With what a reader who has no Linnet needs to resize an image as it does.
-nlohmann::json spelled_out(const data::Preprocessing& preprocessing) {
-  nlohmann::json json = preprocessing;
-  json["antialias"] = true;
-  json["resampler"] = "pillow";
-  const data::Geometry geometry(preprocessing);
-  if (geometry.resize == data::Resize::Pad) json["pad_value"] = 0;
-  if (geometry.resize == data::Resize::Crop) {
-    const Size2d least = data::least_before_crop(geometry);
-    json["size_before_crop"] = {least.height, least.width};
-  }
-  return json;
-}
-
 void write_graph_proto(onnx::GraphProto& proto, const Graph& graph, const OnnxOptions& options) {
   proto.set_name("linnet");
   OnnxWriter writer(proto);
@@ -108,16 +88,17 @@ void write_graph_proto(onnx::GraphProto& proto, const Graph& graph, const OnnxOp
   OnnxWriter::Names inputs;
   if (options.embed_preprocessing) {
     const Shape& in = graph.input_shape();
-    if (!options.preprocessing || in.size() != 4 || (in[1] != 1 && in[1] != 3) ||
-        graph.output_shape().size() < 2 || dtypes.size() > 1 || outputs.size() > 1) {
+    if (in.size() != 4 || in[1] != std::ssize(options.input_scale) ||
+        in[1] != std::ssize(options.input_shift) || graph.output_shape().size() < 2 ||
+        dtypes.size() > 1 || outputs.size() > 1) {
       fail(
-          "export_onnx: embed_preprocessing needs a preprocessing, and a graph from grey or colour "
+          "export_onnx: embed_preprocessing needs a preprocessing, and a graph from "
           "images to logits, not from {} to {}",
           fmt::join(graph.input_shapes(), " and "), fmt::join(graph.output_shapes(), " and "));
     }
     declare(*proto.add_input(), "image", onnx::TensorProto::UINT8, sized, 0, options.batch_size,
             {0, 2, 3, 1});
-    inputs = {normalised(writer, "image", *options.preprocessing, in[1])};
+    inputs = {normalised(writer, "image", options)};
   }
   for (int i = static_cast<int>(inputs.size()); i < std::ssize(dtypes); ++i) {
     inputs.push_back(dtypes.size() > 1 ? fmt::format("input_{}", i) : "input");
@@ -138,11 +119,11 @@ void write_graph_proto(onnx::GraphProto& proto, const Graph& graph, const OnnxOp
     values[0] = writer.op("Sigmoid", values);
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::string name = outputs.size() > 1            ? fmt::format("output_{}", i)
-                             : has_values                  ? "values"
-                             : options.embed_preprocessing ? "probabilities"
-                             : options.preprocessing       ? "logits"
-                                                           : "output";
+    const std::string name = outputs.size() > 1             ? fmt::format("output_{}", i)
+                             : has_values                   ? "values"
+                             : options.embed_preprocessing  ? "probabilities"
+                             : !options.input_scale.empty() ? "logits"
+                                                            : "output";
     writer.rename(values[i], name, outputs.size() > 1);
     declare(*proto.add_output(), name, onnx::TensorProto::FLOAT, sized, outputs[i],
             options.batch_size);
@@ -151,8 +132,8 @@ void write_graph_proto(onnx::GraphProto& proto, const Graph& graph, const OnnxOp
 
 }  // namespace
 
-void export_onnx(const std::filesystem::path& path, const Graph& graph,
-                 const OnnxOptions& options) {
+std::vector<std::string> export_onnx(const std::filesystem::path& path, const Graph& graph,
+                                     const OnnxOptions& options) {
   if (options.batch_size < 0 || options.batch_size > 1 << 24) {
     fail("export_onnx: batch_size is {}, but must be from 0 to 2^24", options.batch_size);
   }
@@ -163,11 +144,10 @@ void export_onnx(const std::filesystem::path& path, const Graph& graph,
   model.set_producer_version(LINNET_VERSION);
   write_graph_proto(*model.mutable_graph(), graph, options);
   std::map<std::string, std::string> metadata = options.metadata;
-  const auto note = [&](const char* key, const nlohmann::json& value) {
-    metadata[key] = value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  };
-  if (!options.classes.empty()) note("classes", options.classes);
-  if (options.preprocessing) note("preprocessing", spelled_out(*options.preprocessing));
+  if (!options.classes.empty()) {
+    metadata["classes"] = nlohmann::json(options.classes)
+                              .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
   for (const auto& [key, text] : metadata) {
     onnx::StringStringEntryProto& entry = *model.add_metadata_props();
     entry.set_key(key);
@@ -185,6 +165,9 @@ void export_onnx(const std::filesystem::path& path, const Graph& graph,
   } catch (const Error& error) {
     fail("export_onnx: {}: {}", path.string(), error.what());
   }
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto& output : model.graph().output()) names.push_back(output.name());
+  return names;
 }
 
 }  // namespace linnet::deploy

@@ -67,17 +67,9 @@ def slice(x: Tensor, axis: int, begin: int, end: int, step: int, /) -> Tensor: .
 def select(x: Tensor, axis: int, index: int, /) -> Tensor: ...
 def unsqueeze(x: Tensor, axis: int, /) -> Tensor: ...
 
-class Box:
-    label: int
-    score: float
-    corners: list[float]
-
 class Prediction:
-    labels: list[int]
-    probabilities: list[float]
-    values: list[float]
-    boxes: list[Box]
-    mask: NDArray[np.uint8]
+    json: str
+    arrays: dict[str, NDArray[np.uint8]]
     warnings: list[str]
 
 class Predictor:

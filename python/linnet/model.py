@@ -1,10 +1,11 @@
 """Prediction with a stored model."""
 from __future__ import annotations
 
+import json
 import os
 import warnings
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,24 +13,8 @@ from numpy.typing import NDArray
 from linnet import _native
 
 Image = str | os.PathLike[str] | NDArray[np.uint8] | NDArray[np.uint16]
-
-
-class Box(TypedDict):
-    label: str
-    score: float
-    box: list[float]
-
-
-class Prediction(TypedDict, total=False):
-    """The fields of `linnet predict --json` for the model's task. The mask is an array of classes."""
-
-    path: str
-    label: str
-    labels: list[str]
-    probabilities: list[float]
-    values: dict[str, float]
-    mask: NDArray[np.uint8]
-    boxes: list[Box]
+# The fields of `linnet predict --json` for the model's task, with an array in place of a file.
+Prediction = dict[str, Any]
 
 
 class Model:
@@ -66,14 +51,5 @@ class Model:
     def _fields(self, result: _native.Prediction) -> Prediction:
         for message in result.warnings:
             warnings.warn(message)
-        name = self._predictor.label
-        if self.task == "classify":
-            return {"label": name(result.labels[0]), "probabilities": result.probabilities}
-        if self.task == "multilabel":
-            return {"labels": [name(tag) for tag in result.labels], "probabilities": result.probabilities}
-        if self.task == "segment":
-            return {"mask": result.mask}
-        if self.task == "detect":
-            return {"boxes": [{"label": name(box.label), "score": box.score, "box": box.corners}
-                              for box in result.boxes]}
-        return {"values": {name(i): value for i, value in enumerate(result.values)}}
+        fields: Prediction = json.loads(result.json) | result.arrays
+        return fields

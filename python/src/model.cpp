@@ -9,45 +9,54 @@ namespace {
 
 using Pixels = nb::ndarray<nb::ro, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
-TaskPrediction predict_pixels(const Predictor& model, const Pixels& pixels,
-                              std::optional<double> threshold, std::optional<bool> tiles) {
+/// A prediction as its task shows it.
+struct Shown {
+  Description description;
+  std::vector<std::string> warnings;
+};
+
+Shown predict(const Predictor& model, const data::Image& image, const PredictOptions& options) {
+  const Prediction prediction = model.predict(image, options);
+  return {model.task()->presenter().describe(prediction, model.info()), prediction.warnings};
+}
+
+Shown predict_pixels(const Predictor& model, const Pixels& pixels, std::optional<double> threshold,
+                     std::optional<bool> tiles) {
   const nb::gil_scoped_release unlocked;
   const std::int64_t* const shape = pixels.shape_ptr();
   if (shape[2] > 4)
     fail("an image is [height, width, up to 4 channels], not {}", Shape(shape, shape + 3));
-  return model.predict(data::Frame{pixels.data(), shape[0], shape[1], static_cast<int>(shape[2]),
-                                   pixels.dtype().bits},
-                       {threshold, tiles});
+  return predict(model,
+                 data::Frame{pixels.data(), shape[0], shape[1], static_cast<int>(shape[2]),
+                             pixels.dtype().bits},
+                 {threshold, tiles});
 }
 
-TaskPrediction predict_file(const Predictor& model, const std::filesystem::path& path,
-                            std::optional<double> threshold, std::optional<bool> tiles) {
+Shown predict_file(const Predictor& model, const std::filesystem::path& path,
+                   std::optional<double> threshold, std::optional<bool> tiles) {
   const nb::gil_scoped_release unlocked;
-  return model.predict(data::read_image(path, model.info().targets.pages), {threshold, tiles});
+  return predict(model, data::read_image(path, model.info().targets.pages), {threshold, tiles});
+}
+
+/// Copies each 8-bit grey image of a description into an array.
+nb::dict arrays_of(Shown& shown) {
+  nb::dict arrays;
+  for (auto& [name, image] : shown.description.images) {
+    const nb::ndarray<nb::numpy, std::uint8_t> view(
+        image.values().data(),
+        {static_cast<std::size_t>(image.height()), static_cast<std::size_t>(image.width())});
+    arrays[name.c_str()] = nb::cast(view, nb::rv_policy::copy);
+  }
+  return arrays;
 }
 
 }  // namespace
 
 void bind_model(nb::module_& module) {
-  using data::BoundingBox;
-  nb::class_<BoundingBox>(module, "Box")
-      .def_ro("label", &BoundingBox::label)
-      .def_ro("score", &BoundingBox::score)
-      .def_prop_ro("corners", [](const BoundingBox& box) {
-        return std::array{box.left, box.top, box.right, box.bottom};
-      });
-  nb::class_<TaskPrediction>(module, "Prediction")
-      .def_ro("labels", &TaskPrediction::labels)
-      .def_ro("probabilities", &TaskPrediction::probabilities)
-      .def_ro("values", &TaskPrediction::values)
-      .def_ro("boxes", &TaskPrediction::boxes)
-      .def_ro("warnings", &TaskPrediction::warnings)
-      .def_prop_ro("mask", [](TaskPrediction& prediction) {
-        data::Image& mask = prediction.mask;
-        return nb::ndarray<nb::numpy, std::uint8_t>(
-            mask.values().data(),
-            {static_cast<std::size_t>(mask.height()), static_cast<std::size_t>(mask.width())});
-      });
+  nb::class_<Shown>(module, "Prediction")
+      .def_prop_ro("json", [](const Shown& shown) { return shown.description.json; })
+      .def_prop_ro("arrays", arrays_of)
+      .def_ro("warnings", &Shown::warnings);
   nb::class_<Predictor>(module, "Predictor")
       .def_static(
           "load", [](const std::filesystem::path& path) { return Predictor::load(path); },

@@ -62,7 +62,7 @@ TEST_F(Cli, TrainsScoresAndPredictsOnAFolderWithAwkwardNames) {
   const Json trained = Json::parse(training.out);
   const Classifier classifier = Classifier::load(here / "runs/1/model.safetensors");
   const Evaluation expected = classifier.evaluate(here / "data");
-  EXPECT_EQ(expected.images(), 8);
+  EXPECT_EQ(expected.images.size(), 8);
   EXPECT_EQ(trained.at("accuracy"), expected.accuracy());
   EXPECT_EQ(trained.at("classes"), classes);
   EXPECT_EQ(trained.at("train_images"), 32);
@@ -74,7 +74,7 @@ TEST_F(Cli, TrainsScoresAndPredictsOnAFolderWithAwkwardNames) {
 
   const std::string weights = " --weights runs/1/model.safetensors";
   const Json scored = json("eval --data data" + weights);
-  EXPECT_EQ(scored.at("confusion"), expected.confusion);
+  EXPECT_EQ(scored.at("confusion"), dense_confusion(expected));
   EXPECT_EQ(scored.at("balanced_accuracy"), expected.balanced_accuracy());
   EXPECT_EQ(scored.at("per_class").at(1).at("precision"), expected.precision(1));
   EXPECT_EQ(scored.at("loss"), metrics.back().at("validation_loss"));

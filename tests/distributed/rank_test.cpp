@@ -193,7 +193,7 @@ TEST(Ranks, TheTrainerMatchesOneProcess) {
     EXPECT_NEAR(result.epochs.at(1).train_loss, expected.epochs.at(1).train_loss, kTolerance);
     EXPECT_NEAR(result.evaluation.loss, expected.evaluation.loss, kTolerance);
     EXPECT_EQ(result.evaluation.confusion, expected.evaluation.confusion);
-    EXPECT_EQ(result.evaluation.images(), 519);
+    EXPECT_EQ(result.evaluation.images.size(), 519);
     EXPECT_EQ(result.skipped.size(), 2);
   }
 }

@@ -38,6 +38,15 @@ TaskRecipe table_recipe(const data::Dataset& train) {
           .pretrained_lr = 0.025};
 }
 
+std::string percent(double share) { return TaskMetric{"", share, true}.text(); }
+
+std::vector<std::string> label_columns(const Prediction& prediction, const ModelInfo& info) {
+  std::vector<std::string> columns;
+  for (const std::int64_t index : prediction.labels)
+    columns.insert(columns.end(), {info.label(index), percent(prediction.probabilities[index])});
+  return columns;
+}
+
 nn::Module* find_decoder(nn::Module& network) {
   for (const auto& [name, layer] : network.named_modules()) {
     if (name == "decoder") return layer;

@@ -18,6 +18,11 @@ double sign_test(std::int64_t worse, std::int64_t better);
 /// images get small batches and more epochs, for some 350 steps.
 TaskRecipe table_recipe(const data::Dataset& train);
 
+/// Returns a share from 0 to 1 as text such as "72.10%".
+std::string percent(double share);
+/// Returns the name and the probability of each of the prediction's `labels`.
+std::vector<std::string> label_columns(const Prediction& prediction, const ModelInfo& info);
+
 /// The child named "decoder", if there is one.
 nn::Module* find_decoder(nn::Module& network);
 

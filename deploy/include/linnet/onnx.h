@@ -1,13 +1,11 @@
 #pragma once
 
 #include <linnet/graph.h>
-#include <linnet/preprocessing.h>
 
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,11 +34,12 @@ using OnnxPostprocess = std::function<std::vector<OnnxOutput>(OnnxBuilder& onnx)
 struct OnnxOptions {
   std::int64_t batch_size = 0;  ///< 0 leaves the axis free, under the name "batch".
   /// Takes uint8 [N, H, W, C] named "image", and gives "probabilities". Otherwise it takes the
-  /// graph's own "input", and gives "logits" if there is a preprocessing, or else "output".
+  /// graph's own "input", and gives "logits" if there is an `input_scale`, or else "output".
   bool embed_preprocessing = false;
-  // Both go into the metadata.
-  std::vector<std::string> classes = {};
-  std::optional<data::Preprocessing> preprocessing = {};
+  std::vector<std::string> classes = {};  ///< The names to record in the metadata.
+  /// For each channel, the graph's input is a pixel's byte * `input_scale` + `input_shift`.
+  std::vector<float> input_scale = {};
+  std::vector<float> input_shift = {};
   /// Leaves the "height" and "width" of images open. An `upsample` to a given size then follows
   /// the latest image before it that had that size. An op that needs the size is an Error.
   bool dynamic_size = false;
@@ -48,14 +47,14 @@ struct OnnxOptions {
   /// If given, an output [N, classes] becomes output * scale + shift.
   std::vector<double> output_scale = {};
   std::vector<double> output_shift = {};
-  std::map<std::string, std::string> metadata = {};  ///< Beside the classes and the preprocessing.
+  std::map<std::string, std::string> metadata = {};  ///< Further entries to record.
   OnnxPostprocess postprocess = {};
 };
 
-/// Several inputs or outputs are named "input_0", "output_0" and so on. Replaces the file in one
-/// step. Int8 layers are written between QuantizeLinear and DequantizeLinear pairs. A build without
-/// the ONNX library throws.
-void export_onnx(const std::filesystem::path& path, const Graph& graph,
-                 const OnnxOptions& options = {});
+/// Writes the graph as ONNX, and returns the names of its outputs. Several inputs or outputs are
+/// named "input_0", "output_0" and so on. Replaces the file in one step. Int8 layers are written
+/// between QuantizeLinear and DequantizeLinear pairs. A build without the ONNX library throws.
+std::vector<std::string> export_onnx(const std::filesystem::path& path, const Graph& graph,
+                                     const OnnxOptions& options = {});
 
 }  // namespace linnet::deploy

@@ -5,8 +5,8 @@
 
 namespace linnet::deploy {
 
-void export_onnx(const std::filesystem::path& /*path*/, const Graph& /*graph*/,
-                 const OnnxOptions& /*options*/) {
+std::vector<std::string> export_onnx(const std::filesystem::path& /*path*/, const Graph& /*graph*/,
+                                     const OnnxOptions& /*options*/) {
   fail(
       "export_onnx: Linnet was built without ONNX; install it and protobuf (on Debian, libonnx-dev "
       "and libprotobuf-dev), and build again");

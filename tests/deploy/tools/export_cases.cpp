@@ -165,13 +165,14 @@ int main(int argc, char** argv) {
         "mobilenetv3_large_100", "mobilenetv4_conv_small", "resnet18", "resnet50"}) {
     Trainer trainer(first(fashion.train, 1000), held_out, {.model = name, .epochs = 1});
     trainer.run();
-    const ModelInfo& info = trainer.classifier().info();
     const deploy::Graph graph = trainer.classifier().graph();
     const deploy::Graph int8 =
         deploy::quantize(graph, slice(images, 0, 0, 100), {.tolerance = HUGE_VAL}).graph;
     write_int8(name, int8, images);
     if (name != "mobilenet_small") continue;
-    write("phone_" + name, graph, from_vector(bytes, {held_out.size(), 28, 28, 1}),
-          softmax(deploy::Session(graph)(images), 1), {1, true, info.classes, info.preprocessing});
+    export_onnx(folder / ("phone_" + name + ".onnx"), trainer.classifier(), {1, true});
+    nn::save_tensors(folder / ("phone_" + name + ".safetensors"),
+                     {{"input", from_vector(bytes, {held_out.size(), 28, 28, 1})},
+                      {"output", softmax(deploy::Session(graph)(images), 1)}});
   }
 }

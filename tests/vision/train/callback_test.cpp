@@ -38,7 +38,7 @@ TEST(Callbacks, UseTheNetworkWithoutDisturbingTheRun) {
     nn::Module& network = trainer.classifier().network();
     EXPECT_FALSE(network.is_training());
     EXPECT_TRUE(network.parameters().front().grad().defined());
-    calls += evaluate(network, trainer.data().validation).images() == 8 ? 1 : 0;
+    calls += evaluate(network, trainer.data().validation).images.size() == 8 ? 1 : 0;
   };
   options.on_epoch = std::function<void(const EpochReport&)>();
   Trainer(shades(40), options).run();

@@ -37,7 +37,7 @@ class Checkpoints : public ::testing::Test {
     options.on_step = [&](const StepReport&) { ++steps; };
     const TrainResult result = Trainer(shades(40), options).run();
     EXPECT_EQ(result.epochs.size(), 3);
-    EXPECT_EQ(result.evaluation.images(), 8);
+    EXPECT_EQ(result.evaluation.images.size(), 8);
     for (const char* file : {"model.safetensors", "best.safetensors", "checkpoint.safetensors"}) {
       EXPECT_TRUE(same_values(nn::load_tensors(out / file), nn::load_tensors(unbroken / file)))
           << file;

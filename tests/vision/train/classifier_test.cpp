@@ -44,9 +44,9 @@ TEST(Classifier, ScoresOnlyTheImagesThatWereHeldOut) {
   const Classifier loaded =
       Classifier::load(scratch / "out/model.safetensors", {.network = tiny_net()});
   const Evaluation again = loaded.evaluate(scratch / "all");
-  EXPECT_EQ(again.images(), 8);
+  EXPECT_EQ(again.images.size(), 8);
   EXPECT_EQ(again.loss, result.evaluation.loss);
-  EXPECT_THAT(loaded.evaluate(scratch / "other").confusion,
+  EXPECT_THAT(dense_confusion(loaded.evaluate(scratch / "other")),
               ElementsAre(ElementsAre(0, 0), ElementsAre(0, 1)));
   EXPECT_THAT([&] { Classifier::load(scratch / "out/model.safetensors"); },
               throws_with("architecture"));

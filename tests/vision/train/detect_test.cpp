@@ -2,8 +2,8 @@
 #include <set>
 
 #include "tests/vision/train/task_fixtures.h"
-#include "vision/model/internal/cells.h"
 #include "vision/tasks/detect/average_precision.h"
+#include "vision/tasks/detect/predict.h"
 
 namespace linnet::fixtures {
 namespace {

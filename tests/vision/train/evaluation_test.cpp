@@ -22,8 +22,7 @@ TEST(Evaluation, CountsByTrueAndPredictedClass) {
   PixelsAsLogits network;
   const Evaluation result = evaluate(network, dataset);
 
-  using Rows = std::vector<std::vector<std::int64_t>>;
-  EXPECT_EQ(result.confusion, (Rows{{2, 2, 0}, {0, 1, 0}, {0, 0, 0}}));
+  EXPECT_EQ(dense_confusion(result), (Counts2d{{2, 2, 0}, {0, 1, 0}, {0, 0, 0}}));
   EXPECT_DOUBLE_EQ(result.accuracy(), 0.6);
   EXPECT_DOUBLE_EQ(result.balanced_accuracy(), 0.75);
   EXPECT_DOUBLE_EQ(result.precision(1), 1.0 / 3);
@@ -32,24 +31,28 @@ TEST(Evaluation, CountsByTrueAndPredictedClass) {
   const double e = std::exp(1.0);
   EXPECT_NEAR(result.loss, (4 * std::log(e + 2) - 3 + std::log(std::exp(0.2) + 2)) / 5, 1e-6);
 
-  ASSERT_EQ(result.mistakes.size(), 2);
-  EXPECT_EQ(result.mistakes[0].index, 3);
-  EXPECT_EQ(result.mistakes[0].predicted, 1);
-  EXPECT_NEAR(result.mistakes[0].probability, e / (e + 2), 1e-6);
-  EXPECT_THAT([&] { result.recall(3); }, throws_with("recall", "class 3"));
+  const std::vector<ImageScore> mistakes = result.mistakes();
+  ASSERT_EQ(mistakes.size(), 2);
+  EXPECT_EQ(mistakes[0].index, 3);
+  EXPECT_NEAR(mistakes[0].error, e / (e + 2), 1e-6);
+  EXPECT_THAT(find_task("classify")->presenter().describe_mistake(mistakes[0], result).columns,
+              ::testing::ElementsAre("is a", "taken for b", "57.61%"));
+  EXPECT_THAT([&] { result.recall(3); }, throws_with("class 3"));
 }
 
-TEST(Evaluation, GivesTheSameScoresWithoutTheDenseMatrix) {
+TEST(Evaluation, TheConfusionMatrixStoresNoZerosButReadsAsIfItDid) {
   const data::Dataset dataset({"a", "b", "c"},
                               {row_of({9, 0, 0}), row_of({0, 9, 0}), row_of({0, 9, 0})}, {0, 0, 1});
   PixelsAsLogits network;
-  const Evaluation sparse = evaluate(network, dataset, {.dense_confusion = false});
-  EXPECT_TRUE(sparse.confusion.empty());
-  EXPECT_EQ(sparse.count(0, 1), 1);
-  EXPECT_EQ(sparse.precision(1), 0.5);
-  EXPECT_EQ(sparse.balanced_accuracy(), 0.75);
-  EXPECT_EQ(sparse.mistaken_images.at(0).name, "#1");
-  EXPECT_EQ((Evaluation{.confusion = {{3, 1}, {0, 4}}}).accuracy(), 0.875);
+  const Evaluation scores = evaluate(network, dataset);
+  EXPECT_EQ(scores.confusion[0].counts.size() + scores.confusion[2].counts.size(), 2);
+  EXPECT_EQ(scores.confusion[0][1], 1);
+  EXPECT_EQ(scores.count(2, 1), 0);
+  std::vector<std::int64_t> cells;
+  for (const auto& row : scores.confusion) {
+    for (const std::int64_t count : row) cells.push_back(count);
+  }
+  EXPECT_THAT(cells, ::testing::ElementsAre(1, 1, 0, 0, 1, 0, 0, 0, 0));
 }
 
 TEST(Evaluation, RefusesANetworkForOtherClasses) {

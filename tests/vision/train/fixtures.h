@@ -11,6 +11,11 @@
 
 namespace linnet::fixtures {
 
+using Counts2d = std::vector<std::vector<std::int64_t>>;
+inline Counts2d dense_confusion(const TaskScores& scores) {
+  return {scores.confusion.begin(), scores.confusion.end()};
+}
+
 namespace fs = std::filesystem;
 
 /// A folder that is removed with all it holds.

@@ -309,7 +309,7 @@ TEST(EarlyStages, ABestEpochFromBeforeTheyFrozeIsScoredWithItsOwn) {
   options.resume = true;
   const TrainResult again = Trainer(shades(40), options).run();
   EXPECT_EQ(again.best_scores.loss, first.epochs.at(0).validation_loss);
-  EXPECT_EQ(again.scores.loss, first.epochs.at(5).validation_loss);
+  EXPECT_EQ(again.evaluation.loss, first.epochs.at(5).validation_loss);
 }
 
 TEST(EarlyStages, EndAtStride8AndTheRestGivesTheNetworksOutput) {

@@ -129,7 +129,7 @@ TEST(StoredFiles, AMultilabelCheckpointOfVersion2Resumes) {
   const TrainResult result = trainer.run();
   EXPECT_EQ(result.epochs.size(), 6);
   EXPECT_EQ(result.epochs[0].metrics.at(0).name, "mean_ap");
-  EXPECT_GT(result.scores.metric("mean_ap"), 0.85);
+  EXPECT_GT(result.evaluation.metric("mean_ap"), 0.85);
 }
 
 /// The split record knows files by their bytes, which for PGM depend on no encoder.
@@ -197,7 +197,7 @@ TEST(StoredFiles, ACheckpointOfVersion3ResumesUnlessAMaskWasEdited) {
   };
   {
     Trainer trainer = resume();
-    EXPECT_EQ(trainer.run().scores.images.size(), 6);
+    EXPECT_EQ(trainer.run().evaluation.images.size(), 6);
     for (const auto& [name, tensor] : nn::load_tensors(stored("segment-v3.safetensors"))) {
       EXPECT_THAT(trainer.predictor().network().state().at(name).to_vector<double>(),
                   ::testing::Pointwise(DoubleNear(1e-4), tensor.to_vector<double>()))
@@ -225,7 +225,7 @@ TEST(StoredFiles, AModelStopsGrowingWithTheDataAndStillKnowsItsHeldOutImages) {
     sizes.push_back(static_cast<double>(fs::file_size(scratch / "model")));
     const Evaluation loaded =
         Classifier::load(scratch / "model", {.network = tiny_net()}).evaluate(data);
-    EXPECT_EQ(loaded.images(), 2 * per_class / 5);
+    EXPECT_EQ(loaded.images.size(), 2 * per_class / 5);
     EXPECT_EQ(loaded.loss,
               evaluate(trainer.classifier().network(), trainer.data().validation).loss);
     EXPECT_TRUE(loaded.findings.empty());

@@ -228,7 +228,7 @@ TEST(OwnParts, ATaskKeepsEverythingElse) {
   const Scratch scratch;
   TrainOptions options = squares_run(TargetKind::Values, scratch.path());
   options.task = std::make_shared<LogTask>();
-  EXPECT_GT(Trainer(squares(TargetKind::Values), options).run().scores.metric("fit"), -0.05);
+  EXPECT_GT(Trainer(squares(TargetKind::Values), options).run().evaluation.metric("fit"), -0.05);
   EXPECT_THAT(contents(scratch / "metrics.jsonl"), HasSubstr("\"fit\":"));
   LoadOptions load = {.network = tiny_net(1)};
   EXPECT_THAT([&] { Predictor::load(scratch / "model.safetensors", load); }, throws_with("'log'"));
@@ -256,9 +256,9 @@ TEST(OwnParts, ALossAMetricAndAnOptimizerEachReplaceJustThat) {
   };
   const TrainResult result = Trainer(shades(40), options).run();
   EXPECT_EQ(result.evaluation.accuracy(), 0);
-  EXPECT_LT(result.scores.loss, 0.5);
+  EXPECT_LT(result.evaluation.loss, 0.5);
   EXPECT_EQ(result.best_epoch, 1);
-  EXPECT_EQ(result.scores.metric("rising"), 3);
+  EXPECT_EQ(result.evaluation.metric("rising"), 3);
   EXPECT_THAT(contents(scratch / "checkpoint.safetensors"), HasSubstr("momentum"));
 
   options = tiny_run(scratch.path());

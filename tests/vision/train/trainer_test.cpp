@@ -20,7 +20,7 @@ TEST(Trainer, TrainsOnesOwnNetworkAndDatasetWithoutAFolder) {
   EXPECT_GE(transformed, 3 * 32);
   ASSERT_EQ(result.epochs.size(), 3);
   EXPECT_LT(result.epochs[2].train_loss, result.epochs[0].train_loss);
-  EXPECT_EQ(result.evaluation.images(), 8);
+  EXPECT_EQ(result.evaluation.images.size(), 8);
   EXPECT_EQ(result.evaluation.accuracy(), 1);
   EXPECT_EQ(trainer.classifier().predict(shade(1, 99)).label, "light");
 }
@@ -135,8 +135,7 @@ TEST(Trainer, KeepsTheBestEpochBesideTheLast) {
   EXPECT_THAT(page, ::testing::HasSubstr("best epoch 3 of 4"));
   EXPECT_THAT(page, ::testing::HasSubstr("<b>100.00%</b>accuracy</div>"));
   options.resume = true;
-  EXPECT_EQ(Trainer(shades(40), options).run().best_evaluation.loss,
-            result.epochs[2].validation_loss);
+  EXPECT_EQ(Trainer(shades(40), options).run().best_scores.loss, result.epochs[2].validation_loss);
   EXPECT_EQ(contents(scratch / "report.html"), page);
 }
 
@@ -221,7 +220,7 @@ TEST(Report, KeepsNamesAsTextAndLoadsNothing) {
                    .names = {"<script>.png", "\" onload=\"x"}});
   TrainOptions options = tiny_run(scratch.path());
   options.epochs = 8;
-  ASSERT_EQ(Trainer(train, held_out, options).run().evaluation.mistakes.size(), 2);
+  ASSERT_EQ(Trainer(train, held_out, options).run().evaluation.mistakes().size(), 2);
 
   const std::string page = contents(scratch / "report.html");
   for (const char* absent : {"<script", "<img src=x", "\" onload", "http", "nan"}) {

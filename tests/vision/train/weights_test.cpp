@@ -270,7 +270,7 @@ TEST_F(TimmWeights, WithoutNamesAreScoredOnlyOnNumberedFolders) {
     put_shades(data, folders, 2);
     const Evaluation evaluation = Classifier::load(file, options).evaluate(data);
     EXPECT_EQ(evaluation.recall(1), 1);
-    return evaluation.classes.at(1);
+    return evaluation.per_class.at(1).name;
   };
   for (const fs::path& file : {weights, scratch / "graph"}) {
     EXPECT_EQ(second_class({"9", "10", "11"}, file), "10");
@@ -286,7 +286,7 @@ TEST(NamelessNetworks, AreNotScoredWhereTheOrderOfNumbersIsInDoubt) {
   const Scratch scratch;
   const Classifier classifier(tiny_net(), {});
   put_shades(scratch / "plain", {"0", "1"}, 2);
-  EXPECT_EQ(classifier.evaluate(scratch / "plain").images(), 4);
+  EXPECT_EQ(classifier.evaluate(scratch / "plain").images.size(), 4);
   put_shades(scratch / "doubtful", {"2", "10"}, 2);
   EXPECT_THAT([&] { classifier.evaluate(scratch / "doubtful"); }, throws_with("--labels"));
 }

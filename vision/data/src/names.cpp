@@ -97,4 +97,21 @@ std::string to_utf8(std::string_view name) {
   return text;
 }
 
+std::string printable(std::string_view name) {
+  const std::string text = to_utf8(name);
+  std::string shown;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const unsigned char byte = text[at];
+    // U+0080 to U+009F are control characters too.
+    if (byte == 0xC2 && at + 1 < text.size() && (text[at + 1] & 0xE0) == 0x80) {
+      shown += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++at]));
+    } else if (byte < 0x20 || byte == 0x7F) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += text[at];
+    }
+  }
+  return shown;
+}
+
 }  // namespace linnet::data

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <linnet/model_info.h>
 #include <linnet/session.h>
+
+#include <vector>
 
 namespace linnet {
 
@@ -10,11 +11,17 @@ struct GraphNetwork final : nn::Module {
   explicit GraphNetwork(const deploy::Graph& graph)
       : session(graph, {.layout = Layout::ChannelsLast}) {}
   Tensor forward(const Tensor& input) override { return session(input); }
+  std::vector<Tensor> forward_all(const std::vector<Tensor>& inputs) override {
+    return session.run(inputs);
+  }
 
   deploy::Session session;
 };
 
-/// At the size of the preprocessing.
-deploy::Graph capture_model(nn::Module& network, const ModelInfo& info);
+/// Returns the graph that a network runs, or null if it is an ordinary module.
+inline const deploy::Graph* graph_behind(const nn::Module& network) {
+  const auto* const captured = dynamic_cast<const GraphNetwork*>(&network);
+  return captured != nullptr ? &captured->session.graph() : nullptr;
+}
 
 }  // namespace linnet

@@ -1,19 +1,32 @@
 #pragma once
 
-#include <linnet/model_info.h>
-#include <linnet/module.h>
+#include <linnet/graph.h>
+#include <linnet/inference_task.h>
 
+#include <memory>
+#include <optional>
 #include <string_view>
+
+#include "nn/internal/tensor_file.h"
 
 namespace linnet {
 
+/// What a file of weights holds.
 struct ModelFile {
   ModelInfo info = {};  ///< A field that the file does not give is left at its default.
   nn::TensorMap state = {};
-  bool from_linnet = true;
+  bool from_linnet = true;                  ///< Whether it has Linnet's record of the model.
+  std::optional<deploy::Graph> graph = {};  ///< A captured or int8 network, in place of `state`.
 };
 
-/// Those whose names start with the prefix, without it.
+/// Reads a model, the model in a checkpoint, a model's graph, or plain weights. An Error gives only
+/// the cause.
+ModelFile model_of(const nn::TensorFile& file);
+
+/// Builds the task's network and gives it the file's weights. An Error gives only the cause.
+std::unique_ptr<nn::Module> network_of(const ModelFile& file, const InferenceTask& task);
+
+/// Returns the tensors whose names start with the prefix, under their names without it.
 nn::TensorMap tensors_under(std::string_view prefix, const nn::TensorMap& tensors);
 
 }  // namespace linnet

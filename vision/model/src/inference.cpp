@@ -11,9 +11,12 @@
 
 namespace linnet {
 
-Tensor as_input_of(const nn::Module& network, const Tensor& images) {
+std::vector<Tensor> as_inputs_of(const nn::Module& network, std::vector<Tensor> inputs) {
   const std::vector<Tensor> parameters = network.parameters();
-  return parameters.empty() ? images : images.to(parameters.front().dtype());
+  for (Tensor& input : inputs) {
+    if (!parameters.empty() && is_floating(input.dtype())) input = input.to(parameters[0].dtype());
+  }
+  return inputs;
 }
 
 void check_rows(const Tensor& outputs, const ModelInfo& info) {
@@ -26,22 +29,27 @@ void check_rows(const Tensor& outputs, const ModelInfo& info) {
   }
 }
 
-Tensor TaskModel::operator()(const Tensor& images) const {
-  Tensor outputs = network(as_input_of(network, images));
-  check_floating(info.task, "the network's output", outputs);
-  if (outputs.dim() == 0 || outputs.size(0) != images.size(0)) {
-    fail("{}: the network gives {} for {} images", info.task, outputs.shape(), images.size(0));
+std::vector<Tensor> TaskModel::outputs(const Tensor& images) const {
+  std::vector<Tensor> all = inputs;
+  all.insert(all.begin(), images);
+  all = network(as_inputs_of(network, std::move(all)));
+  if (all.empty()) fail("{}: the network gives no output", info.task);
+  Tensor& first = all[0];
+  check_floating(info.task, "the network's output", first);
+  if (first.dim() == 0 || first.size(0) != images.size(0)) {
+    fail("{}: the network gives {} for {} images", info.task, first.shape(), images.size(0));
   }
-  if (info.output_scale.empty()) return outputs;
-  check_rows(outputs, info);
-  return outputs * from_vector(info.output_scale).to(outputs.dtype()) +
-         from_vector(info.output_shift).to(outputs.dtype());
+  if (info.output_scale.empty()) return all;
+  check_rows(first, info);
+  first = first * from_vector(info.output_scale).to(first.dtype()) +
+          from_vector(info.output_shift).to(first.dtype());
+  return all;
 }
 
-Tensor infer(const TaskModel& model, const Tensor& images) {
+std::vector<Tensor> infer(const TaskModel& model, const Tensor& images) {
   const NoGrad no_grad;
-  Tensor outputs = model(images);
-  if (outputs.numel() > 0 && !std::isfinite(max(outputs).item<double>())) {
+  std::vector<Tensor> outputs = model.outputs(images);
+  if (outputs[0].numel() > 0 && !std::isfinite(max(outputs[0]).item<double>())) {
     fail("{}: the network's output is NaN or infinite, so its training has diverged",
          model.info.task);
   }
@@ -49,7 +57,7 @@ Tensor infer(const TaskModel& model, const Tensor& images) {
 }
 
 Tensor infer(const TaskModel& model, const data::Image& image) {
-  return infer(model, data::preprocess(image, model.info.preprocessing));
+  return infer(model, data::preprocess(image, model.info.preprocessing))[0];
 }
 
 std::vector<std::vector<double>> rows_of(const Tensor& tensor) {

@@ -69,6 +69,9 @@ ModelInfo info_of(const Json& record) {
     info.targets = from_version_2({});
     return info;
   }
+  for (const Json& input : record.value("inputs", Json::array())) {
+    info.inputs.push_back({input.at("shape"), input.at("int64") ? DType::Int64 : DType::Float32});
+  }
   info.task = record["task"];
   info.targets = decode_targets(record.at("targets"));
   info.median_image = {record.at("median_image").at(0), record["median_image"].at(1)};
@@ -132,6 +135,9 @@ Json encode_targets(const data::TargetFormat& format) {
 }
 
 Json record_of(std::string_view kind, const ModelInfo& info, const std::string& split) {
+  Json inputs = Json::array();
+  for (const auto& [shape, dtype] : info.inputs)
+    inputs.push_back({{"shape", shape}, {"int64", dtype == DType::Int64}});
   return {{"kind", kind},
           {"version", kFormatVersion},
           {"architecture", info.architecture},
@@ -145,6 +151,7 @@ Json record_of(std::string_view kind, const ModelInfo& info, const std::string& 
           {"output_scale", info.output_scale},
           {"output_shift", info.output_shift},
           {"thresholds", info.thresholds},
+          {"inputs", inputs},
           {"split", split}};
 }
 
@@ -160,14 +167,6 @@ Json parse_record(const std::string& text) {
     fail("it is of kind \"{}\", which this release of Linnet does not know", kind);
   }
   return record;
-}
-
-nn::TensorMap tensors_under(std::string_view prefix, const nn::TensorMap& tensors) {
-  nn::TensorMap part;
-  for (const auto& [name, tensor] : tensors) {
-    if (name.starts_with(prefix)) part[name.substr(prefix.size())] = tensor;
-  }
-  return part;
 }
 
 ModelFile model_in(const Json& record, const nn::TensorMap& tensors) {

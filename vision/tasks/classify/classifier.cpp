@@ -1,35 +1,46 @@
+// The parts of the public interface that are for classifiers alone.
 #include <linnet/classifier.h>
+#include <linnet/distributed.h>
 
 #include "core/internal/check.h"
 #include "vision/data/internal/text.h"
+#include "vision/train/internal/distributed/replica.h"
+#include "vision/train/internal/fingerprint.h"
+#include "vision/train/internal/scoring.h"
 
 namespace linnet {
+namespace {
 
-Classifier::Classifier(Predictor predictor) : predictor_(std::move(predictor)) {
+TaskScores evaluate_in(const distributed::ProcessGroup& group, nn::Module& network,
+                       const data::Dataset& dataset, const EvaluateOptions& options) {
+  const std::shared_ptr task = find_task("classify");
+  const ModelInfo info{.classes = dataset.classes()};
+  training::Scoring scoring(*task, {network, info}, dataset);
+  scoring.add_shard(group.shard(), options);
+  return scoring.finish(group);
+}
+
+}  // namespace
+
+Classifier::Classifier(Predictor predictor) : Predictor(std::move(predictor)) {
   if (info().task != "classify") {
     fail("Classifier: the model's task is {}, so it takes a Predictor", info().task);
   }
 }
 
-Classifier::Classifier(std::shared_ptr<nn::Module> network, ModelInfo info)
-    : Classifier(Predictor(std::move(network), std::move(info))) {}
-
-Classifier::Classifier(const deploy::Graph& graph, ModelInfo info)
-    : Classifier(Predictor(graph, std::move(info))) {}
-
-Classifier Classifier::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return Classifier(Predictor::load(path, options));
+TaskScores evaluate(nn::Module& network, const data::Dataset& dataset,
+                    const EvaluateOptions& options) {
+  return evaluate_in({}, network, dataset, options);
 }
 
-Prediction Classifier::predict(const data::Image& image) const {
-  TaskPrediction prediction = predictor_.predict(image);
-  const std::int64_t index = prediction.labels.at(0);
-  return {index, label(index), std::move(prediction.probabilities)};
-}
-
-Evaluation Classifier::evaluate(const std::filesystem::path& folder,
-                                const EvaluateOptions& options) const {
-  return to_evaluation(predictor_.evaluate(folder, options), options.dense_confusion);
+TaskScores distributed::DataParallel::evaluate(const data::Dataset& dataset,
+                                               const EvaluateOptions& options) {
+  const ProcessGroup& group = replica_->group();
+  group.check_same("DataParallel::evaluate",
+                   {{"the dataset", training::fingerprint(dataset)},
+                    {"preprocessing", training::describe(dataset.preprocessing())}});
+  replica_->take_buffers_of_rank_0();
+  return evaluate_in(group, replica_->model(), dataset, options);
 }
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) try {

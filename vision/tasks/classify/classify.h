@@ -1,11 +1,10 @@
 #pragma once
 
-#include <linnet/evaluation.h>
 #include <linnet/task.h>
 
 #include <string>
 
-namespace linnet {
+namespace linnet::classify {
 
 /// What a classifier measures of an image.
 struct Guess {
@@ -21,5 +20,6 @@ struct Guess {
 
 /// The confusion matrix and the most confident mistakes.
 std::string classifier_panels(const ReportInput& input);
+const Presenter& classifier_presenter();
 
-}  // namespace linnet
+}  // namespace linnet::classify

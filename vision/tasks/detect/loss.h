@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vision/model/internal/cells.h"
+#include "vision/tasks/detect/predict.h"
 
 namespace linnet::detect {
 

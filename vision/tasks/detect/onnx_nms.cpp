@@ -5,7 +5,7 @@
 #include <linnet/view.h>
 
 #include "core/internal/check.h"
-#include "vision/model/internal/cells.h"
+#include "vision/tasks/detect/predict.h"
 
 namespace linnet {
 

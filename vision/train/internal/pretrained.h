@@ -13,7 +13,7 @@ namespace linnet::training {
 /// Reads weights for the built-in architecture `model`, or for the one that the file names, and
 /// adds what their shapes tell. A network of one's own needs no name.
 ModelFile read_weights(const std::filesystem::path& path, const std::string& model,
-                       bool own_network);
+                       bool own_network, bool may_be_graph = false);
 
 /// If the file does not say how to prepare an image. `instead` is what decides then.
 std::optional<data::Finding> unknown_preprocessing(const std::filesystem::path& path,

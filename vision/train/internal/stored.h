@@ -15,12 +15,8 @@
 // to open, so a field is only ever added, with a default.
 namespace linnet::training {
 
-/// Reads a model file, the model in a checkpoint, or plain weights.
-ModelFile read_model(const std::filesystem::path& path);
 void write_model(const std::filesystem::path& path, const ModelFile& model);
-
-/// What is stored beside a classifier's graph. None if the file holds no graph.
-std::optional<ModelInfo> read_graph_info(const std::filesystem::path& path);
+/// Returns what is stored beside a model's graph.
 nn::Metadata graph_metadata(const ModelInfo& info);
 
 /// Beside the ModelInfo, all that decides the result of a run.

@@ -70,7 +70,7 @@ std::optional<Cut> EarlyStages::cut(const Tensor& images) const {
   const auto rest = std::make_shared<LateStages>(*backbone_, layers_);
   try {
     const NoGrad no_grad;
-    (*rest)(through_layers(as_input_of(*backbone_, images)));
+    (*rest)(through_layers(as_inputs_of(*backbone_, {images})[0]));
   } catch (const Error&) {
     return {};
   }

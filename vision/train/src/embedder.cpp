@@ -1,8 +1,7 @@
 #include <linnet/embedder.h>
 #include <linnet/indexing.h>
-#include <linnet/models.h>
+#include <linnet/predictor.h>
 #include <linnet/runtime.h>
-#include <linnet/safetensors.h>
 #include <linnet/view.h>
 
 #include <algorithm>
@@ -11,43 +10,39 @@
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
 #include "core/internal/threads.h"
-#include "nn/internal/metadata_keys.h"
-#include "vision/model/internal/tasks.h"
-#include "vision/train/internal/pretrained.h"
+#include "vision/model/internal/inference.h"
 
 namespace linnet {
 
-Embedder::Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing, data::Pages pages)
-    : session_(graph, {.layout = Layout::ChannelsLast}),
-      preprocessing_(std::move(preprocessing)),
-      pages_(pages) {}
+namespace {
+
+struct Embedding final : InferenceTask {
+  std::string name() const override { return "embed"; }
+};
+
+}  // namespace
 
 Embedder Embedder::load(const std::filesystem::path& path, const std::string& model,
                         const data::Preprocessing& preprocessing) {
-  const std::filesystem::path found = find_weights(fetch_weights(path, {model}));
-  if (nn::load_metadata(found).contains(nn::kGraphKey)) {
-    fail("Embedder::load: {} is a graph; give the model that it was made from", path.string());
-  }
-  const ModelFile file = training::read_weights(found, model, false);
-  const data::Preprocessing input = training::preprocessing_to_predict(found, file, preprocessing);
-  if (input.size == Size2d()) fail("Embedder::load: the preprocessing must give a size");
-  const auto backbone = nn::create_backbone(file.info.architecture, {0, input.channels});
-  nn::load_pretrained(*backbone, training::backbone_weights(file));
-  const Tensor example = zeros({1, input.channels, input.size.height, input.size.width});
-  return {deploy::capture(*backbone, example), input, file.info.targets.pages};
+  auto [backbone, info] = load_backbone(path, {.model = model, .preprocessing = preprocessing});
+  const auto task = std::make_shared<Embedding>();
+  info.task = task->name();
+  return Embedder({InferenceModel(std::move(backbone), info, task).graph(), info, task});
 }
 
 Embeddings Embedder::embed(const std::vector<std::filesystem::path>& files,
                            const std::function<void(std::int64_t, std::int64_t)>& on_progress,
                            data::Pages pages) const {
+  const ModelInfo& info = model_.info();
   std::vector<data::StoredImage> stored;
   for (const std::filesystem::path& file : files) {
-    std::ranges::move(data::images_in(file, pages == data::Pages::Refuse ? pages_ : pages),
-                      std::back_inserter(stored));
+    std::ranges::move(
+        data::images_in(file, pages == data::Pages::Refuse ? info.targets.pages : pages),
+        std::back_inserter(stored));
   }
   const std::int64_t total = std::ssize(stored);
   const std::int64_t batch = 8 * num_threads();
-  Embeddings result = {empty({total, session_.graph().output_shape()[1]}), {}, {}};
+  Embeddings result = {empty({total, model_.graph().output_shape()[1]}), {}, {}};
   for (std::int64_t first = 0; first < total; first += batch) {
     std::vector<Tensor> images(std::min(batch, total - first));
     std::vector<std::string> causes(images.size());
@@ -56,8 +51,8 @@ Embeddings Embedder::embed(const std::vector<std::filesystem::path>& files,
       for (std::int64_t i = range.begin; i < range.end; ++i) {
         try {
           const data::Image image = stored[first + i].read();
-          check_prediction(image, {.preprocessing = preprocessing_}, {});
-          images[i] = data::preprocess(image, preprocessing_);
+          check_levels(image, info.preprocessing);
+          images[i] = data::preprocess(image, info.preprocessing);
         } catch (const Error& error) {
           causes[i] = error.what();
         }
@@ -73,7 +68,7 @@ Embeddings Embedder::embed(const std::vector<std::filesystem::path>& files,
     }
     std::erase_if(images, [](const Tensor& image) { return !image.defined(); });
     if (!images.empty())
-      slice(result.features, 0, row, std::ssize(result.paths)).copy_(session_(cat(images)));
+      slice(result.features, 0, row, std::ssize(result.paths)).copy_(model_.network()(cat(images)));
     if (on_progress) on_progress(std::min(first + batch, total), total);
   }
   result.features = slice(result.features, 0, 0, std::ssize(result.paths));

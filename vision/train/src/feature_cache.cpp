@@ -50,7 +50,7 @@ bool ends_in_classifier(nn::Module& network, const data::Dataset& dataset) {
   // Features that need a gradient then depend on the classifier's own weights.
   const TrainingMode frozen(network, &nn::find_classifier(network), {}, {.freeze_backbone = true});
   ClassifierStandIn stand_in(network);
-  const Tensor logits = network(as_input_of(network, images));
+  const Tensor logits = network(as_inputs_of(network, {images})[0]);
   if (stand_in.inputs.size() != 1) return false;
   const Tensor& features = stand_in.inputs[0];
   const Tensor expected = stand_in.output_for(features);
@@ -91,7 +91,7 @@ bool FeatureCache::is_readable(std::int64_t index) {
     const MixedPrecision as_in_scoring(false);
     cut_.network.eval();
     // A copy, since they may be a view of something larger.
-    const Tensor rows = cut_.features(as_input_of(cut_.network, loaded->images)).clone();
+    const Tensor rows = cut_.features(as_inputs_of(cut_.network, {loaded->images})[0]).clone();
     for (std::int64_t row = 0; row < rows.size(0); ++row) {
       features_[loader_.indices()[row]] = slice(rows, 0, row, row + 1);
     }

@@ -107,7 +107,7 @@ void measure_batch_statistics(distributed::Replica& replica, const FrozenLayers&
     seen += share.total;
     norms.set_momentum(static_cast<double>(share.total) / static_cast<double>(seen));
     const ScopedBatchShare scope(share);
-    network(as_input_of(network, batch.images));
+    network(as_inputs_of(network, {batch.images})[0]);
     if (--batches == 0) break;
   }
 }

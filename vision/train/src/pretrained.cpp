@@ -10,7 +10,7 @@
 #include "core/internal/check.h"
 #include "nn/internal/unwrap.h"
 #include "vision/data/internal/names.h"
-#include "vision/image/internal/geometry.h"
+#include "vision/model/internal/json_file.h"
 #include "vision/train/src/published_config.h"
 
 namespace linnet::training {
@@ -47,14 +47,25 @@ bool tells_preprocessing(const ModelFile& file) {
 
 nn::TensorMap backbone_weights(const ModelFile& file) {
   nn::TensorMap part = tensors_under(kBackbonePrefix, file.state);
-  const auto kind = file.info.targets.kind;
-  return kind && data::is_spatial(*kind) && !part.empty() ? part : file.state;
+  return part.empty() ? file.state : part;
 }
 
 ModelFile read_weights(const std::filesystem::path& path, const std::string& model,
-                       bool own_network) {
+                       bool own_network, bool may_be_graph) {
   const std::filesystem::path found = find_weights(path);
-  ModelFile file = read_model(found);
+  const nn::TensorFile contents = nn::read_tensor_file(found);
+  ModelFile file = reading(found, [&] { return model_of(contents); });
+  if (file.graph && !may_be_graph) {
+    fail(
+        "{} is a captured or int8 graph, which can predict but holds no weights to train or build "
+        "on. "
+        "Give the model that it was made from",
+        path.string());
+  }
+  if (file.graph && !model.empty() && model != file.info.architecture) {
+    fail("the model is given as {}, but {} is a graph of another", model, path.string());
+  }
+  if (file.graph) return file;
   if (!file.from_linnet) {
     file.info = read_published_config(found.parent_path(), model, own_network);
     file.info.timm_order = !own_network;
@@ -77,6 +88,7 @@ ModelFile read_weights(const std::filesystem::path& path, const std::string& mod
   }
 
   data::Preprocessing& preprocessing = file.info.preprocessing;
+  if (file.from_linnet && preprocessing.channels > 0) return file;
   preprocessing.channels =
       static_cast<int>(nn::infer_model_options(architecture, backbone_weights(file)).in_channels);
   return file;
@@ -95,7 +107,10 @@ std::optional<data::Finding> unknown_preprocessing(const std::filesystem::path& 
 
 std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& network,
                                         const nn::Module* head, const ModelInfo& info) {
-  if (dynamic_cast<const nn::Linear*>(head) == nullptr) {
+  const bool has_backbone = !tensors_under(kBackbonePrefix, network.state()).empty();
+  // A program's own network may hold a backbone, for which the weights are meant.
+  const bool wraps_weights = has_backbone && tensors_under(kBackbonePrefix, weights.state).empty();
+  if (dynamic_cast<const nn::Linear*>(head) == nullptr || wraps_weights) {
     start_around_backbone(weights, network, info);
     return {};
   }
@@ -112,7 +127,8 @@ std::optional<data::Finding> start_from(const ModelFile& weights, nn::Module& ne
   const bool same_classes = same_task && distinct.size() == known.size() &&
                             rows.size() == known.size() && !distinct.contains(-1);
   const bool kept =
-      nn::load_pretrained(network, backbone_weights(weights), {.new_classifier = !same_classes});
+      nn::load_pretrained(network, has_backbone ? weights.state : backbone_weights(weights),
+                          {.new_classifier = !same_classes});
 
   const NoGrad no_grad;
   for (const Tensor& parameter : nn::find_classifier(network).parameters()) {

@@ -68,7 +68,7 @@ TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
                      .skipped = skipped(),
                      .findings = findings()};
   if (!result.finished) return result;
-  result.scores = test_scores_ ? test_scores_->last : scores_;
+  result.evaluation = test_scores_ ? test_scores_->last : scores_;
   result.best_scores = test_scores_ ? test_scores_->best : best_scores();
   return result;
 }

@@ -30,11 +30,12 @@ Tensor gather_batches(const distributed::ProcessGroup& group, const std::vector<
 }
 
 /// A finding that lists the scored images which were too large to shrink without a word.
-void add_large_images(TaskScores& scores, const data::Dataset& dataset, const TaskModel& model) {
+void add_large_images(TaskScores& scores, const Task& task, const data::Dataset& dataset,
+                      const TaskModel& model) {
   data::Finding finding{"large_images"};
   for (const ImageScore& image : scores.images) {
     const std::vector warnings =
-        size_warnings(dataset.image_size(image.index), model.info, model.tiles);
+        task.warnings(dataset.image_size(image.index), model.info, {.tiles = model.tiles});
     if (warnings.empty()) continue;
     finding.message = warnings[0];
     finding.paths.push_back(image.name);
@@ -60,7 +61,7 @@ Scoring::Scoring(const Task& task, TaskModel model, const data::Dataset& dataset
 
 void Scoring::add(const data::Batch& batch, const std::vector<std::int64_t>& indices) {
   const NoGrad no_grad;
-  const Tensor outputs = infer(model_, batch.images);
+  const Tensor outputs = infer(model_, batch.images)[0];
   const Tensor loss = loss_ != nullptr ? (*loss_)(outputs, batch.labels)
                                        : task_.loss(outputs, batch.labels, model_);
   const auto mean_loss = loss.item<double>();
@@ -138,12 +139,11 @@ TaskScores Scoring::finish(const distributed::ProcessGroup& group) const {
 
 TaskScores score(const Task& task, TaskModel model, const data::Dataset& dataset,
                  const EvaluateOptions& options) {
-  check_predict_options({.tiles = options.tiles}, model.info);
   model.tiles = options.tiles;
   Scoring scoring(task, model, dataset);
   scoring.add_shard({}, options);
   TaskScores scores = scoring.finish();
-  if (data::is_spatial(task.target_kind())) add_large_images(scores, dataset, model);
+  add_large_images(scores, task, dataset, model);
   return scores;
 }
 

@@ -114,26 +114,6 @@ Json settings_of(const ModelInfo& info, const Recipe& recipe) {
 
 }  // namespace
 
-ModelFile read_model(const fs::path& path) {
-  const nn::Metadata metadata = nn::load_metadata(path);
-  if (metadata.contains(nn::kGraphKey)) {
-    fail("{} is a captured or int8 graph, which can predict but holds no weights to train",
-         path.string());
-  }
-  const nn::TensorMap tensors = nn::load_tensors(path);
-  if (!metadata.contains(kRecordKey)) return {.state = tensors, .from_linnet = false};
-  return reading(path, [&] { return model_in(parse_record(metadata.at(kRecordKey)), tensors); });
-}
-
-std::optional<ModelInfo> read_graph_info(const fs::path& path) {
-  const nn::Metadata metadata = nn::load_metadata(path);
-  if (!metadata.contains(nn::kGraphKey)) return {};
-  return reading(path, [&] {
-    if (!metadata.contains(kRecordKey)) fail("it is a graph without classes or preprocessing");
-    return model_in(parse_record(metadata.at(kRecordKey)), {}).info;
-  });
-}
-
 nn::Metadata graph_metadata(const ModelInfo& info) {
   return {{kRecordKey, abridged_record("graph", info)}};
 }

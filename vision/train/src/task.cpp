@@ -1,41 +1,15 @@
 #include <linnet/layers.h>
 #include <linnet/task.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "core/internal/check.h"
 #include "vision/model/internal/inference.h"
-#include "vision/model/internal/tasks.h"
+#include "vision/tasks/registry.h"
 
 namespace linnet {
-
-std::string TaskMetric::text() const {
-  if (std::isnan(value)) return "-";
-  return is_share ? fmt::format("{:.2f}%", 100 * value) : fmt::format("{:.4g}", value);
-}
-
-double TaskScores::metric(std::string_view name) const {
-  const auto found = std::ranges::find(metrics, name, &TaskMetric::name);
-  if (found == metrics.end()) fail("TaskScores::metric: there is no metric named {}", name);
-  return found->value;
-}
-
-std::vector<ImageScore> TaskScores::mistakes() const {
-  std::vector<ImageScore> wrong;
-  std::ranges::copy_if(images, std::back_inserter(wrong),
-                       [](auto& each) { return each.error > 0; });
-  std::ranges::stable_sort(wrong, std::greater(), &ImageScore::error);
-  return wrong;
-}
 
 void Task::prepare(data::Splits& /*splits*/, ModelInfo& /*info*/) const {}
 
 TaskRecipe Task::recipe(const data::Dataset& /*train*/) const { return {}; }
-
-std::unique_ptr<nn::Module> Task::network(const ModelInfo& info) const {
-  return inference_for(name()).network(info);
-}
 
 nn::Module* Task::head(nn::Module& network) const {
   nn::Module* last = nullptr;
@@ -43,6 +17,23 @@ nn::Module* Task::head(nn::Module& network) const {
     if (dynamic_cast<nn::Linear*>(layer) != nullptr) last = layer;
   }
   return last;
+}
+
+Tensor Task::loss(const Tensor& /*outputs*/, const Tensor& /*targets*/,
+                  const TaskModel& /*model*/) const {
+  fail("the task {} has no loss: override loss or batch_loss", name());
+}
+
+Tensor Task::batch_loss(const std::vector<Tensor>& outputs, const data::Batch& batch,
+                        const TaskModel& model) const {
+  return loss(outputs[0], batch.labels, model);
+}
+
+std::vector<std::vector<double>> Task::measure_batch(const std::vector<Tensor>& outputs,
+                                                     const data::Batch& batch,
+                                                     const data::Dataset& dataset,
+                                                     const TaskModel& model) const {
+  return measure(outputs[0], dataset, batch.indices, model);
 }
 
 std::vector<std::vector<double>> Task::measure(const Tensor& outputs,
@@ -57,11 +48,24 @@ std::vector<data::Finding> Task::review(const TaskScores& /*scores*/,
   return {};
 }
 
-TaskPrediction Task::predict(const data::Image& image, const TaskModel& model,
-                             const PredictOptions& options) const {
-  return inference_for(name()).predict(image, model, options);
+std::string Task::panels(const ReportInput& /*input*/) const { return ""; }
+
+const Presenter& Task::presenter() const {
+  static const Presenter plain;
+  return plain;
 }
 
-std::string Task::panels(const ReportInput& /*input*/) const { return ""; }
+Tensor Task::random_targets(const ModelInfo& info, std::int64_t batch,
+                            std::int64_t /*objects*/) const {
+  return randint(0, 2, {batch, std::ssize(info.classes)}, DType::Float32);
+}
+
+std::vector<std::string> task_names() {
+  std::vector<std::string> names;
+  for (const auto& task : built_in_tasks<Task>()) names.push_back(task->name());
+  return names;
+}
+
+std::shared_ptr<const Task> find_task(std::string_view name) { return task_named<Task>(name, {}); }
 
 }  // namespace linnet

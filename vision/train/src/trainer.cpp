@@ -3,8 +3,8 @@
 #include "core/internal/check.h"
 #include "vision/data/internal/split_record.h"
 #include "vision/data/internal/store.h"
+#include "vision/tasks/registry.h"
 #include "vision/train/internal/pretrained.h"
-#include "vision/train/internal/registry.h"
 #include "vision/train/internal/run.h"
 
 namespace linnet {
@@ -57,7 +57,11 @@ data::Splits reopen(const data::Splits& given, data::OpenOptions open) {
 training::ChooseTask task_by_data(std::optional<data::TargetKind> kind = {}) {
   return [kind](const std::string& name, const fs::path& path, const data::OpenOptions& open) {
     if (!name.empty()) return find_task(name);
-    return task_for(kind ? *kind : data::find_target_kind(path, open));
+    const data::TargetKind found = kind ? *kind : data::find_target_kind(path, open);
+    for (const auto& task : built_in_tasks<Task>()) {
+      if (task->target_kind() == found) return task;
+    }
+    fail("Trainer: no built-in task takes these targets; give a task of your own");
   };
 }
 
@@ -101,14 +105,7 @@ Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
-TrainResult Trainer::run(const std::stop_token& stop) {
-  TrainResult result = run_->run(*this, stop);
-  if (result.finished && run_->classifier) {
-    result.evaluation = to_evaluation(result.scores, options().dense_confusion);
-    result.best_evaluation = to_evaluation(result.best_scores, /*dense_confusion=*/false);
-  }
-  return result;
-}
+TrainResult Trainer::run(const std::stop_token& stop) { return run_->run(*this, stop); }
 
 const Classifier& Trainer::classifier() const {
   if (!run_->classifier)

@@ -18,6 +18,10 @@ std::string read_text(const std::filesystem::path& file, const std::string& enco
 /// UTF-8 as it is. In any other name, each byte past ASCII becomes `\xNN`.
 std::string to_utf8(std::string_view name);
 
+/// Returns `to_utf8(name)` with its control characters spelled out too, so that it cannot move a
+/// terminal's cursor or start a line.
+std::string printable(std::string_view name);
+
 /// Unicode's case folding. Text that is not UTF-8 stays as it is.
 std::string lower_case(const std::string& text);
 

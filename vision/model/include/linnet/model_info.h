@@ -8,6 +8,14 @@
 
 namespace linnet {
 
+/// One input of a network, for a single sample.
+struct InputSpec {
+  Shape shape = {};  ///< The shape without the batch axis.
+  DType dtype = DType::Float32;
+
+  bool operator==(const InputSpec&) const = default;
+};
+
 /// What a model file records beside the weights.
 struct ModelInfo {
   std::string architecture = {};          ///< Empty for a network of one's own.
@@ -26,6 +34,10 @@ struct ModelInfo {
   std::vector<double> output_scale = {};  ///< The model gives the network's output * scale + shift.
   std::vector<double> output_shift = {};
   std::vector<double> thresholds = {};  ///< The least probability at which a tag or box counts.
+  std::vector<InputSpec> inputs = {};   ///< What the network takes after the image, if anything.
+
+  /// Returns the name of a class, or its number if the names are unknown.
+  std::string label(std::int64_t index) const;
 };
 
 }  // namespace linnet

@@ -14,11 +14,15 @@ namespace linnet {
 struct TaskModel {
   nn::Module& network;
   const ModelInfo& info;
-  double label_smoothing = 0;      ///< The run's, in a training step.
-  std::optional<bool> tiles = {};  ///< What an evaluation asks for, as in `PredictOptions`.
+  double label_smoothing = 0;       ///< The run's, in a training step.
+  std::optional<bool> tiles = {};   ///< What an evaluation asks for, as in `PredictOptions`.
+  std::vector<Tensor> inputs = {};  ///< The network's inputs after the images, if it has any.
 
-  /// Float32 images -> the network's output, with the scale and shift of `info`.
-  Tensor operator()(const Tensor& images) const;
+  /// Runs the network on float32 images [N, C, H, W] and `inputs`. The first output gets the scale
+  /// and shift of `info`.
+  std::vector<Tensor> outputs(const Tensor& images) const;
+  /// Returns the first of `outputs(images)`.
+  Tensor operator()(const Tensor& images) const { return outputs(images)[0]; }
 };
 
 struct PredictOptions {
@@ -27,20 +31,21 @@ struct PredictOptions {
   /// Whether to find masks or boxes tile by tile, at the scale of training. By default, only if the
   /// model was trained on tiles.
   std::optional<bool> tiles = {};
+  /// How many classes a classifier lists in `labels`, the most probable first. By default, one.
+  std::optional<std::int64_t> top = {};
 };
 
-/// Throws an Error for an option that is out of range, or that the model's task has no use for.
-/// Every prediction makes this check, so a program needs it only to fail early.
-void check_predict_options(const PredictOptions& options, const ModelInfo& info);
-
-/// A task fills the fields that it has.
-struct TaskPrediction {
+/// What a model says about one image. Each task fills the fields that it has.
+struct Prediction {
   std::vector<std::int64_t> labels = {};      ///< The class, or the tags.
   std::vector<double> probabilities = {};     ///< In class order.
   std::vector<double> values = {};            ///< In the units of the targets.
   data::Image mask = {};                      ///< Classes, at the image's size.
   std::vector<data::BoundingBox> boxes = {};  ///< The highest score first.
   std::vector<std::string> warnings = {};     ///< Reasons to doubt this prediction.
+  std::int64_t index = 0;                     ///< A classifier's most probable class.
+  std::string label = {};                     ///< The name of that class.
 };
+using TaskPrediction = Prediction;
 
 }  // namespace linnet

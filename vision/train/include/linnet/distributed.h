@@ -65,7 +65,7 @@ class DataParallel {
 
   /// Gives the model rank 0's buffers and scores it, each rank on a part of the dataset. All get
   /// the whole result.
-  Evaluation evaluate(const data::Dataset& dataset, const EvaluateOptions& options = {});
+  TaskScores evaluate(const data::Dataset& dataset, const EvaluateOptions& options = {});
 
  private:
   std::unique_ptr<Replica> replica_;

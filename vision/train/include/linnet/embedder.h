@@ -1,7 +1,7 @@
 #pragma once
 
 #include <linnet/dataset.h>
-#include <linnet/session.h>
+#include <linnet/inference_model.h>
 
 #include <filesystem>
 #include <functional>
@@ -23,7 +23,7 @@ struct Embeddings {
 /// A built-in model without its classifier, and its preprocessing.
 class Embedder {
  public:
-  /// Opens what `Classifier::load` does, except graphs. The weights need have no classifier.
+  /// Opens what `Predictor::load` does, except graphs. The weights need have no classifier.
   /// `model` and `preprocessing` are as in `LoadOptions`.
   static Embedder load(const std::filesystem::path& path, const std::string& model = {},
                        const data::Preprocessing& preprocessing = {});
@@ -35,11 +35,9 @@ class Embedder {
       data::Pages pages = data::Pages::Refuse) const;
 
  private:
-  Embedder(const deploy::Graph& graph, data::Preprocessing preprocessing, data::Pages pages);
+  explicit Embedder(InferenceModel model) : model_(std::move(model)) {}
 
-  deploy::Session session_;
-  data::Preprocessing preprocessing_;
-  data::Pages pages_;
+  InferenceModel model_;
 };
 
 }  // namespace linnet

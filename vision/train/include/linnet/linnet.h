@@ -26,6 +26,7 @@
 #include <linnet/image.h>
 #include <linnet/indexing.h>
 #include <linnet/inference_model.h>
+#include <linnet/inference_task.h>
 #include <linnet/init.h>
 #include <linnet/layers.h>
 #include <linnet/loader.h>
@@ -42,8 +43,10 @@
 #include <linnet/optimizer.h>
 #include <linnet/output_files.h>
 #include <linnet/pooling.h>
+#include <linnet/prediction_files.h>
 #include <linnet/predictor.h>
 #include <linnet/preprocessing.h>
+#include <linnet/presenter.h>
 #include <linnet/profiler.h>
 #include <linnet/quantize.h>
 #include <linnet/random.h>

@@ -13,21 +13,7 @@
 // What `linnet quantize` and `linnet export` do.
 namespace linnet {
 
-struct QuantizeReport {
-  Classifier classifier;  ///< In int8.
-  deploy::Quantized details;
-  std::int64_t calibration_images = 0;
-  double agreement = 0;  ///< The share of those that keep their class.
-  /// On the held-out images, if the folder has some in the model's classes.
-  std::optional<Evaluation> before = {};
-  std::optional<Evaluation> after = {};
-  std::string why_unscored = {};
-  std::vector<data::Skipped> skipped = {};
-  std::optional<std::int64_t> worst_class = {};  ///< The one whose recall fell most.
-  std::vector<data::Finding> findings = {};
-};
-
-/// The same for any task.
+/// An int8 model, and what rounding has cost it.
 struct QuantizedPredictor {
   Predictor predictor;  ///< In int8.
   deploy::Quantized details;
@@ -41,21 +27,35 @@ struct QuantizedPredictor {
   std::vector<data::Finding> findings = {};
 };
 
-/// Calibrates on up to `images` of a folder's or table's training images, or of any folder of
-/// images. The classes take turns, and each gives at least one.
-QuantizeReport quantize(const Classifier& classifier, const std::filesystem::path& folder,
-                        const deploy::QuantizeOptions& options = {}, std::int64_t images = 256,
-                        const EvaluateOptions& scoring = {});
+/// What `quantize` gives for a classifier.
+struct QuantizeReport : QuantizedPredictor {
+  Classifier classifier;  ///< The `predictor`, as a `Classifier`.
+};
+
+/// Quantises a trained model of any task to int8. It calibrates on up to `images` of a folder's or
+/// table's training images, or of any folder of images. The classes take turns, and each gives at
+/// least one.
 QuantizedPredictor quantize_predictor(const Predictor& predictor, const std::filesystem::path& path,
                                       deploy::QuantizeOptions options = {},
                                       std::int64_t images = 256,
                                       const EvaluateOptions& scoring = {});
+/// Does what `quantize_predictor` does, for a classifier.
+inline QuantizeReport quantize(const Classifier& classifier, const std::filesystem::path& path,
+                               const deploy::QuantizeOptions& options = {},
+                               std::int64_t images = 256, const EvaluateOptions& scoring = {}) {
+  const QuantizedPredictor result = quantize_predictor(classifier, path, options, images, scoring);
+  return {result, Classifier(result.predictor)};
+}
 
-/// The classes, the preprocessing and what the output means are the model's.
-void export_onnx(const std::filesystem::path& path, const Classifier& classifier,
-                 deploy::OnnxOptions options = {});
-void export_predictor(const std::filesystem::path& path, const Predictor& predictor,
-                      deploy::OnnxOptions options = {});
+/// Writes a model of any task as ONNX, with its classes and preprocessing, and returns the names of
+/// the outputs.
+std::vector<std::string> export_onnx(const std::filesystem::path& path, const Predictor& predictor,
+                                     deploy::OnnxOptions options = {});
+/// Another name for `export_onnx`.
+inline void export_predictor(const std::filesystem::path& path, const Predictor& predictor,
+                             const deploy::OnnxOptions& options = {}) {
+  export_onnx(path, predictor, options);
+}
 
 /// For `OnnxOptions::postprocess`. The export then gives the K boxes of the whole batch that are
 /// left after NMS: "boxes" [K, 4] in the input's pixels, "scores", "labels" and "image_indices".

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <linnet/dataset.h>
-#include <linnet/prediction.h>
+#include <linnet/inference_task.h>
+#include <linnet/loader.h>
+#include <linnet/onnx.h>
+#include <linnet/presenter.h>
 #include <linnet/task_scores.h>
 
 #include <cstdint>
@@ -35,12 +38,8 @@ struct ReportInput {
 
 /// What a network is trained to do. It has no state: what it learns of the data goes into the
 /// ModelInfo, which is stored. docs/tasks.md shows how to write one.
-class Task {
+class Task : public virtual InferenceTask {
  public:
-  virtual ~Task() = default;
-
-  /// As model files record it.
-  virtual std::string name() const = 0;
   virtual data::TargetKind target_kind() const = 0;
 
   /// Before a run, and again before a resume: sets what else `info` needs, adds findings, or
@@ -48,20 +47,27 @@ class Task {
   virtual void prepare(data::Splits& splits, ModelInfo& info) const;
   virtual TaskRecipe recipe(const data::Dataset& train) const;
 
-  /// The built-in `info.architecture`; by default with an output for each class.
-  virtual std::unique_ptr<nn::Module> network(const ModelInfo& info) const;
   /// The part of a network that is not the backbone; by default its last Linear. May be null.
   virtual nn::Module* head(nn::Module& network) const;
 
-  /// The mean over a batch. `targets` are its `labels`.
-  virtual Tensor loss(const Tensor& outputs, const Tensor& targets,
-                      const TaskModel& model) const = 0;
+  /// Returns the mean loss over a batch, from the network's first output and the batch's `labels`.
+  /// A task overrides this or `batch_loss`.
+  virtual Tensor loss(const Tensor& outputs, const Tensor& targets, const TaskModel& model) const;
+  /// Returns the mean loss of a task with several outputs or targets. By default it calls `loss`.
+  virtual Tensor batch_loss(const std::vector<Tensor>& outputs, const data::Batch& batch,
+                            const TaskModel& model) const;
 
   /// For each image of a batch, what `summarise` needs of it; by default, its outputs.
   virtual std::vector<std::vector<double>> measure(const Tensor& outputs,
                                                    const data::Dataset& dataset,
                                                    const std::vector<std::int64_t>& indices,
                                                    const TaskModel& model) const;
+  /// Does what `measure` does, with all the outputs and the batch's targets. By default it calls
+  /// `measure`.
+  virtual std::vector<std::vector<double>> measure_batch(const std::vector<Tensor>& outputs,
+                                                         const data::Batch& batch,
+                                                         const data::Dataset& dataset,
+                                                         const TaskModel& model) const;
   /// Fills the metrics, of which there is at least one, and each image's error. During a run,
   /// `info` has no thresholds, so a task that needs some chooses them.
   virtual void summarise(TaskScores& scores, const data::Dataset& dataset,
@@ -77,11 +83,22 @@ class Task {
   /// What the final scores of a run show about its data.
   virtual std::vector<data::Finding> review(const TaskScores& scores, data::Augment augment) const;
 
-  /// By default, the outputs as `values`.
-  virtual TaskPrediction predict(const data::Image& image, const TaskModel& model,
-                                 const PredictOptions& options) const;
   /// HTML for the report, below its curves and its table of classes.
   virtual std::string panels(const ReportInput& input) const;
+  /// Returns what shows this task's data and results in the command and in Python.
+  virtual const Presenter& presenter() const;
+
+  /// Says what the first output is, for int8 and ONNX. By default it is plain values.
+  virtual deploy::OutputKind output_kind() const { return deploy::OutputKind::Values; }
+  /// Returns random `labels` for a batch, to time a step with. `objects` is the count in an image,
+  /// where that means anything. By default they are [batch, classes] of 0 and 1.
+  virtual Tensor random_targets(const ModelInfo& info, std::int64_t batch,
+                                std::int64_t objects) const;
 };
+
+/// Returns the names of the built-in tasks, of which the first is for classifiers.
+std::vector<std::string> task_names();
+/// Returns the built-in task of this name. Any other name is an Error.
+std::shared_ptr<const Task> find_task(std::string_view name);
 
 }  // namespace linnet

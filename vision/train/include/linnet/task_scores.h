@@ -3,6 +3,7 @@
 #include <linnet/dataset.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,32 @@ struct ClassScores {
   std::vector<TaskMetric> metrics = {};
 };
 
+/// One true class's row of a confusion matrix. It stores no zeros, so that the matrix of many
+/// classes takes little memory.
+struct ConfusionRow {
+  std::size_t classes = 0;
+  std::map<std::size_t, std::int64_t> counts = {};  ///< The images, by their predicted class.
+
+  /// Returns the number of images that were taken for this class.
+  std::int64_t operator[](std::size_t predicted) const;
+  std::size_t size() const { return classes; }
+  bool operator==(const ConfusionRow&) const = default;
+
+  /// Steps through the counts of all the classes, zeros included.
+  struct Iterator {
+    std::int64_t operator*() const { return (*row)[predicted]; }
+    Iterator& operator++() { return ++predicted, *this; }
+    bool operator==(const Iterator&) const = default;
+
+    const ConfusionRow* row;
+    std::size_t predicted;
+  };
+  Iterator begin() const { return {this, 0}; }
+  Iterator end() const { return {this, classes}; }
+  /// Gives the whole row, zeros included.
+  operator std::vector<std::int64_t>() const;
+};
+
 struct ImageScore {
   std::int64_t index = 0;  ///< In the dataset.
   std::string name = {};
@@ -41,11 +68,25 @@ struct TaskScores {
   std::vector<double> thresholds = {};  ///< Those that were used, for the model to keep.
   std::vector<data::Skipped> skipped = {};
   std::vector<data::Finding> findings = {};
+  /// A classifier's count of images, as [true class][predicted class]. Empty for other tasks.
+  std::vector<ConfusionRow> confusion = {};
 
-  /// An unknown name is an Error.
+  /// Returns the value of a metric. An unknown name is an Error.
   double metric(std::string_view name) const;
-  /// The images with any error, the largest first.
+  /// Returns the value of a metric for one class. A share of no images is NaN.
+  double metric(std::string_view name, std::size_t label) const;
+  /// Returns the images with any error, the largest first.
   std::vector<ImageScore> mistakes() const;
+
+  /// Returns the share of the images that a classifier got right.
+  double accuracy() const { return metric("accuracy"); }
+  /// Returns a classifier's mean recall over the classes that have images.
+  double balanced_accuracy() const { return metric("balanced_accuracy"); }
+  double precision(std::size_t label) const { return metric("precision", label); }
+  double recall(std::size_t label) const { return metric("recall", label); }
+  /// Returns the number of images of class `label` that a classifier took for `predicted`.
+  std::int64_t count(std::size_t label, std::size_t predicted) const;
 };
+using Evaluation = TaskScores;
 
 }  // namespace linnet

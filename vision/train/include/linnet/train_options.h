@@ -111,7 +111,6 @@ struct TrainOptions {
   std::int64_t patience = 0;  ///< End after so many epochs without a better score; 0 never does.
   int threads = 0;            ///< For `set_num_threads`, unless 0.
   bool folders_are_classes = false;  ///< See `data::OpenOptions`.
-  bool dense_confusion = true;       ///< See `EvaluateOptions`.
   /// The names of fields that a resume must not take from the checkpoint, though at their default.
   std::vector<std::string> pinned = {};
 
@@ -147,12 +146,11 @@ struct TrainResult {
   std::vector<EpochReport> epochs = {};  ///< Those before a resume too.
   std::int64_t best_epoch = 0;           ///< By the first metric, from 1; 0 before the first ends.
   nn::TensorMap best_state = {};         ///< Its weights, for `Module::load_state`.
-  Evaluation evaluation = {};            ///< A classifier's last epoch, if the run finished.
-  std::vector<data::Skipped> skipped = {};   ///< When opening, and then during the run.
-  Evaluation best_evaluation = {};           ///< Likewise of the best, without `confusion`.
-  std::vector<data::Finding> findings = {};  ///< Those of `Trainer::data`, and then the run's.
-  TaskScores scores = {};  ///< Of the last epoch under any task, if the run finished.
-  TaskScores best_scores = {};
+  TaskScores evaluation = {};            ///< The scores of the last epoch, if the run finished.
+  TaskScores best_scores = {};           ///< The scores of the best epoch, if the run finished.
+  std::vector<data::Skipped> skipped = {};  ///< When opening, and then during the run.
+  std::vector<data::Finding> findings =
+      {};  ///< The findings of `Trainer::data`, and then the run's.
 };
 
 }  // namespace linnet

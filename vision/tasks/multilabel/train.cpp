@@ -6,12 +6,13 @@
 
 #include "core/internal/check.h"
 #include "vision/model/internal/inference.h"
-#include "vision/model/internal/tasks.h"
 #include "vision/tasks/common.h"
+#include "vision/tasks/multilabel/predict.h"
 #include "vision/tasks/panels.h"
-#include "vision/train/internal/registry.h"
+#include "vision/tasks/registry.h"
+#include "vision/train/internal/presenting.h"
 
-namespace linnet {
+namespace linnet::multilabel {
 namespace {
 
 /// What taking each probability from `threshold` up as a tag gives. As in scikit-learn, a share of
@@ -59,10 +60,18 @@ double best_threshold(const std::vector<OperatingPoint>& curve) {
   return (best->threshold + (best + 1 == curve.end() ? 0 : best[1].threshold)) / 2;
 }
 
-class Multilabel final : public Task {
+class TagPresenter final : public Presenter {
+  Description describe(const Prediction& prediction, const ModelInfo& info) const override {
+    Json labels = Json::array();
+    for (const std::int64_t tag : prediction.labels) labels.push_back(info.label(tag));
+    return {ascii_json({{"labels", labels}, {"probabilities", prediction.probabilities}}),
+            label_columns(prediction, info)};
+  }
+};
+
+class Multilabel final : public Task, public Inference {
   static constexpr std::size_t kMostCurvePoints = 200;
 
-  std::string name() const override { return "multilabel"; }
   data::TargetKind target_kind() const override { return data::TargetKind::Tags; }
   TaskRecipe recipe(const data::Dataset& train) const override { return table_recipe(train); }
 
@@ -74,7 +83,7 @@ class Multilabel final : public Task {
   std::vector<std::vector<double>> measure(const Tensor& outputs, const data::Dataset& /*dataset*/,
                                            const std::vector<std::int64_t>& /*indices*/,
                                            const TaskModel& model) const override {
-    return tag_probabilities(outputs, model.info);
+    return probabilities(outputs, model.info);
   }
 
   void summarise(TaskScores& scores, const data::Dataset& dataset,
@@ -121,6 +130,12 @@ class Multilabel final : public Task {
              "Go by the mean AP, or score a test set"}};
   }
 
+  const Presenter& presenter() const override {
+    static const TagPresenter shown;
+    return shown;
+  }
+  deploy::OutputKind output_kind() const override { return deploy::OutputKind::Tags; }
+
   std::string panels(const ReportInput& input) const override {
     const std::vector<std::string>& names = input.dataset.classes();
     const auto points_of = [&](std::size_t tag) {
@@ -148,6 +163,6 @@ class Multilabel final : public Task {
 
 }  // namespace
 
-std::shared_ptr<const Task> make_multilabel_task() { return std::make_shared<Multilabel>(); }
+void add_to(TaskList<Task>& tasks) { tasks.push_back(std::make_shared<Multilabel>()); }
 
-}  // namespace linnet
+}  // namespace linnet::multilabel

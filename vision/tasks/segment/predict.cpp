@@ -1,5 +1,8 @@
-#include "vision/model/internal/masks.h"
+// From a network's logits to a mask of the image's own size.
+#include "vision/tasks/segment/predict.h"
 
+#include <linnet/models.h>
+#include <linnet/segmenter.h>
 #include <linnet/view.h>
 
 #include <algorithm>
@@ -10,8 +13,9 @@
 #include "vision/image/internal/geometry.h"
 #include "vision/model/internal/inference.h"
 #include "vision/model/internal/tiles.h"
+#include "vision/tasks/registry.h"
 
-namespace linnet {
+namespace linnet::segment {
 namespace {
 
 constexpr double kMaskTileOverlap = 0.25;
@@ -72,7 +76,7 @@ void paint(const Tensor& logits, const Span& rows, const Span& columns,
 Tensor logits_of(const data::Image& image, const TaskModel& model) {
   data::Preprocessing whole = model.info.preprocessing;
   if (whole.resize != data::Resize::Pad) whole.resize = data::Resize::Squash;
-  const Tensor logits = infer(model, data::preprocess(image, whole));
+  const Tensor logits = infer(model, data::preprocess(image, whole))[0];
   check_mask_logits(logits, model.info);
   return logits[0];
 }
@@ -123,4 +127,29 @@ data::Image predict_mask(const data::Image& image, const TaskModel& model,
   return mask;
 }
 
-}  // namespace linnet
+std::unique_ptr<nn::Module> Inference::network(const ModelInfo& info) const {
+  return std::make_unique<nn::Segmenter>(
+      nn::create_backbone(info.architecture, {0, info.preprocessing.channels}),
+      std::ssize(info.classes));
+}
+
+Prediction Inference::predict(const data::Image& image, const TaskModel& model,
+                              const PredictOptions& options) const {
+  return {.mask = predict_mask(image, model, options)};
+}
+
+void Inference::check_options(const PredictOptions& options, const ModelInfo& info) const {
+  refuse_options(options, info, {.threshold = true, .tiles = true});
+  if (options.threshold && info.classes.size() != 2) {
+    fail("--threshold is for masks of two classes, not {}", info.classes.size());
+  }
+}
+
+std::vector<std::string> Inference::warnings(Size2d image, const ModelInfo& info,
+                                             const PredictOptions& options) const {
+  return size_warnings(image, info, options.tiles);
+}
+
+void add_to(TaskList<InferenceTask>& tasks) { tasks.push_back(std::make_shared<Inference>()); }
+
+}  // namespace linnet::segment

@@ -9,9 +9,10 @@
 #include "vision/model/internal/inference.h"
 #include "vision/tasks/common.h"
 #include "vision/tasks/panels.h"
-#include "vision/train/internal/registry.h"
+#include "vision/tasks/registry.h"
+#include "vision/tasks/regress/predict.h"
 
-namespace linnet {
+namespace linnet::regress {
 namespace {
 
 struct Spread {
@@ -28,11 +29,18 @@ Spread spread_of(const std::vector<double>& values) {
   return spread;
 }
 
-class Regress final : public Task {
+class ValuePresenter final : public Presenter {
+  Terms terms() const override { return {.item = "target", .items = "targets"}; }
+
+  std::vector<std::int64_t> counts(const data::Dataset& dataset) const override {
+    return std::vector<std::int64_t>(dataset.classes().size(), dataset.size());
+  }
+};
+
+class Regress final : public Task, public Inference {
   static constexpr std::size_t kMostPlots = 6;
   static constexpr std::size_t kMostDots = 2000;
 
-  std::string name() const override { return "regress"; }
   data::TargetKind target_kind() const override { return data::TargetKind::Values; }
 
   void prepare(data::Splits& splits, ModelInfo& info) const override {
@@ -96,6 +104,11 @@ class Regress final : public Task {
                       mean_over_classes(scores, "rmse")};
   }
 
+  const Presenter& presenter() const override {
+    static const ValuePresenter shown;
+    return shown;
+  }
+
   std::string panels(const ReportInput& input) const override {
     const std::vector<std::string>& names = input.dataset.classes();
     const std::vector<ImageScore>& images = input.scores.images;
@@ -123,6 +136,6 @@ class Regress final : public Task {
 
 }  // namespace
 
-std::shared_ptr<const Task> make_regress_task() { return std::make_shared<Regress>(); }
+void add_to(TaskList<Task>& tasks) { tasks.push_back(std::make_shared<Regress>()); }
 
-}  // namespace linnet
+}  // namespace linnet::regress

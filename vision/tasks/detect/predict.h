@@ -1,11 +1,22 @@
 #pragma once
 
-#include <linnet/prediction.h>
+#include <linnet/inference_task.h>
 
 #include <vector>
 
 // From the output of an nn::Detector to boxes.
 namespace linnet::detect {
+
+class Inference : public virtual InferenceTask {
+ public:
+  std::string name() const override { return "detect"; }
+  std::unique_ptr<nn::Module> network(const ModelInfo& info) const override;
+  Prediction predict(const data::Image& image, const TaskModel& model,
+                     const PredictOptions& options) const override;
+  void check_options(const PredictOptions& options, const ModelInfo& info) const override;
+  std::vector<std::string> warnings(Size2d image, const ModelInfo& info,
+                                    const PredictOptions& options) const override;
+};
 
 inline constexpr double kLeastScore = 0.01;       ///< No box is ever given below it.
 inline constexpr std::int64_t kMostBoxes = 1000;  ///< From one input, which may be a tile.

@@ -6,16 +6,15 @@
 #include <map>
 #include <sstream>
 
-#include "box_files.h"
-#include "json.h"
-#include "terminal.h"
+#include "vision/model/internal/json_file.h"
+#include "vision/tasks/detect/present.h"
 
-namespace linnet::cli {
+namespace linnet::detect {
 namespace {
 
 namespace fs = std::filesystem;
 
-class YoloFiles final : public BoxFiles {
+class YoloFiles final : public PredictionWriter {
  public:
   YoloFiles(fs::path folder, std::vector<std::string> classes)
       : folder_(std::move(folder)), classes_(std::move(classes)) {}
@@ -35,18 +34,20 @@ class YoloFiles final : public BoxFiles {
       all.push_back(folder_ / label_file(image));
       if (const auto [owner, is_new] = owners.emplace(all.back(), image.path); !is_new) {
         throw Error(fmt::format("{} and {} would share the label file {}. Choose another --out",
-                                printable(owner->second.string()), printable(image.path.string()),
-                                printable(all.back().string())));
+                                data::printable(owner->second.string()),
+                                data::printable(image.path.string()),
+                                data::printable(all.back().string())));
       }
     }
     return all;
   }
 
-  void add(const InputImage& image, Size2d size, const std::vector<data::BoundingBox>& boxes,
+  void add(const InputImage& image, const data::Image& pixels, const Prediction& prediction,
            data::OutputFiles& output) override {
+    const Size2d size = pixels.size();
     const auto width = static_cast<double>(size.width), height = static_cast<double>(size.height);
     std::string lines;
-    for (const data::BoundingBox& box : boxes) {
+    for (const data::BoundingBox& box : prediction.boxes) {
       lines += fmt::format("{} {:.6f} {:.6f} {:.6f} {:.6f}\n", box.label,
                            (box.left + box.right) / 2 / width, (box.top + box.bottom) / 2 / height,
                            (box.right - box.left) / width, (box.bottom - box.top) / height);
@@ -56,20 +57,21 @@ class YoloFiles final : public BoxFiles {
     if (!place_of(image).empty()) return;
     std::ostringstream bytes;
     if (!(bytes << std::ifstream(image.path, std::ios::binary).rdbuf())) {
-      throw Error("cannot copy " + printable(image.path.string()));
+      throw Error("cannot copy " + data::printable(image.path.string()));
     }
     output.write(folder_ / image_file(image), bytes.view());
   }
 
-  void finish(data::OutputFiles& output) override {
+  std::string finish(data::OutputFiles& output) override {
     std::string yaml = "# Model-labelled, by linnet predict\ntrain: images\nval: images\nnames:\n";
     std::string lines;
     for (std::size_t label = 0; label < classes_.size(); ++label) {
       yaml += fmt::format("  {}: {}\n", label, Json(data::to_utf8(classes_[label])).dump());
-      lines += printable(classes_[label]) + '\n';
+      lines += data::printable(classes_[label]) + '\n';
     }
     output.write(folder_ / "data.yaml", yaml);
     output.write(folder_ / "classes.txt", lines);
+    return {};
   }
 
  private:
@@ -91,9 +93,9 @@ class YoloFiles final : public BoxFiles {
 
 }  // namespace
 
-std::unique_ptr<BoxFiles> yolo_files(const fs::path& folder,
-                                     const std::vector<std::string>& classes,
-                                     std::vector<InputImage>& images) {
+std::unique_ptr<PredictionWriter> yolo_files(const fs::path& folder,
+                                             const std::vector<std::string>& classes,
+                                             std::vector<InputImage>& images) {
   auto files = std::make_unique<YoloFiles>(folder, classes);
   // A further folder called "images" in a name would put labels or drawings among the images.
   for (InputImage& image : images) {
@@ -107,4 +109,4 @@ std::unique_ptr<BoxFiles> yolo_files(const fs::path& folder,
   return files;
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet::detect

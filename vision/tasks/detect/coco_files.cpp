@@ -6,11 +6,10 @@
 #include <map>
 #include <set>
 
-#include "box_files.h"
-#include "json.h"
-#include "terminal.h"
+#include "vision/model/internal/json_file.h"
+#include "vision/tasks/detect/present.h"
 
-namespace linnet::cli {
+namespace linnet::detect {
 namespace {
 
 namespace fs = std::filesystem;
@@ -20,7 +19,7 @@ constexpr std::int64_t kMaxAnnotationBytes = std::int64_t{1} << 30;
 /// The ids in a user's COCO file, which may be numbers or text.
 class CocoIds {
  public:
-  explicit CocoIds(const fs::path& file) : name_(printable(file.string())) {
+  explicit CocoIds(const fs::path& file) : name_(data::printable(file.string())) {
     // Each entry is dropped once it is read, so memory does not follow the annotations.
     std::string list;
     const auto visit = [&](int depth, Json::parse_event_t event, Json& value) {
@@ -51,11 +50,11 @@ class CocoIds {
         const auto found = entries->find(ending);
         if (found == entries->end()) continue;
         if (!found->second.is_null()) return found->second;
-        throw Error(
-            fmt::format("{} lists several images that may be {}", name_, printable(path.string())));
+        throw Error(fmt::format("{} lists several images that may be {}", name_,
+                                data::printable(path.string())));
       }
     }
-    throw Error(fmt::format("{} does not list {}", name_, printable(path.string())));
+    throw Error(fmt::format("{} does not list {}", name_, data::printable(path.string())));
   }
 
   /// A class that the file lacks gets an id that the file does not use.
@@ -114,7 +113,7 @@ class CocoIds {
   std::set<Json> used_categories_;
 };
 
-class CocoFiles final : public BoxFiles {
+class CocoFiles final : public PredictionWriter {
  public:
   CocoFiles(fs::path folder, const std::vector<std::string>& classes,
             const std::vector<InputImage>& images, const fs::path& annotations)
@@ -128,9 +127,9 @@ class CocoFiles final : public BoxFiles {
         if (image.is_repeat) continue;
         const Json& id = image_ids_[image.name] = known.image_id(image.path);
         if (const auto [owner, is_new] = owners.emplace(id, image.path); !is_new) {
-          throw Error(
-              fmt::format("{} has only one entry for {} and {}", printable(annotations.string()),
-                          printable(owner->second.string()), printable(image.path.string())));
+          throw Error(fmt::format(
+              "{} has only one entry for {} and {}", data::printable(annotations.string()),
+              data::printable(owner->second.string()), data::printable(image.path.string())));
         }
       }
     }
@@ -144,14 +143,15 @@ class CocoFiles final : public BoxFiles {
     return {folder_ / kDataSetName, folder_ / kResultsName};
   }
 
-  void add(const InputImage& image, Size2d size, const std::vector<data::BoundingBox>& boxes,
+  void add(const InputImage& image, const data::Image& pixels, const Prediction& prediction,
            data::OutputFiles& /*output*/) override {
+    const Size2d size = pixels.size();
     const Json id = image_ids_.empty() ? Json(images_.size() + 1) : image_ids_.at(image.name);
     images_.push_back({{"id", id},
                        {"file_name", data::to_utf8(image.name.generic_string())},
                        {"width", size.width},
                        {"height", size.height}});
-    for (const data::BoundingBox& box : boxes) {
+    for (const data::BoundingBox& box : prediction.boxes) {
       const double width = box.right - box.left, height = box.bottom - box.top;
       const Json annotation = {{"id", ++box_count_},
                                {"image_id", id},
@@ -164,17 +164,17 @@ class CocoFiles final : public BoxFiles {
     }
   }
 
-  void finish(data::OutputFiles& output) override {
+  std::string finish(data::OutputFiles& output) override {
     output.write(folder_ / kDataSetName,
                  fmt::format(R"({{"info":{{"description":"Model-labelled, by linnet predict"}},)"
                              R"("images":{},"annotations":[{}],"categories":{}}})"
                              "\n",
                              images_.dump(), annotations_, categories_.dump()));
     output.write(folder_ / kResultsName, "[" + annotations_ + "]\n");
-    if (!image_ids_.empty()) return;
-    print_note(fmt::format(
+    if (!image_ids_.empty()) return {};
+    return fmt::format(
         "{} has the ids of {}. To score it against another COCO file, give that as --annotations",
-        kResultsName, kDataSetName));
+        kResultsName, kDataSetName);
   }
 
  private:
@@ -191,11 +191,11 @@ class CocoFiles final : public BoxFiles {
 
 }  // namespace
 
-std::unique_ptr<BoxFiles> coco_files(const fs::path& folder,
-                                     const std::vector<std::string>& classes,
-                                     const std::vector<InputImage>& images,
-                                     const fs::path& annotations) {
+std::unique_ptr<PredictionWriter> coco_files(const fs::path& folder,
+                                             const std::vector<std::string>& classes,
+                                             const std::vector<InputImage>& images,
+                                             const fs::path& annotations) {
   return std::make_unique<CocoFiles>(folder, classes, images, annotations);
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet::detect

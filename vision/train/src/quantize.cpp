@@ -13,9 +13,8 @@
 
 #include "core/internal/check.h"
 #include "vision/data/internal/names.h"
-#include "vision/tasks/classify/classify.h"
 #include "vision/tasks/common.h"
-#include "vision/train/internal/registry.h"
+#include "vision/train/internal/as_trained.h"
 
 namespace linnet {
 namespace {
@@ -103,20 +102,13 @@ std::vector<data::Finding> classes_missed(const data::Dataset& chosen,
 /// that are near a boundary either way, so this is a sign test on those whose result changed.
 bool loses_beyond_chance(const QuantizedPredictor& report, std::size_t label) {
   const Task& task = *report.predictor.task();
-  const auto is_recalled = [&](const ImageScore& image) {
-    const Guess guess(image);
-    return std::cmp_equal(guess.label, label) && guess.predicted == guess.label ? 1 : 0;
-  };
-  const bool classifies = task.name() == "classify";
   const std::vector<ImageScore>& in_int8 = report.after->images;
   std::int64_t worse = 0;
   std::int64_t better = 0;
   for (const ImageScore& before : report.before->images) {
     const auto after = std::ranges::lower_bound(in_int8, before.index, {}, &ImageScore::index);
     if (after == in_int8.end() || after->index != before.index) continue;
-    const double gain = classifies
-                            ? is_recalled(*after) - is_recalled(before)
-                            : task.class_gain(before, *after, label, report.before->thresholds);
+    const double gain = task.class_gain(before, *after, label, report.before->thresholds);
     worse += gain < 0 ? 1 : 0;
     better += gain > 0 ? 1 : 0;
   }
@@ -159,7 +151,8 @@ QuantizedPredictor quantize_predictor(const Predictor& predictor, const std::fil
                                       const EvaluateOptions& scoring) {
   if (images < 1) fail("quantize: it needs at least one image, not {}", images);
   const Predictor original = predictor.captured();
-  options.softmax_outputs = predictor.task()->target_kind() == data::TargetKind::Label;
+  options.softmax_outputs = predictor.task()->output_kind() == deploy::OutputKind::Classes &&
+                            original.graph().output_shape().size() == 2;
   if (original.graph().is_quantized()) fail("quantize: the model is already in int8");
   const auto stage = [&](std::string_view name) {
     EvaluateOptions staged = scoring;
@@ -203,44 +196,6 @@ QuantizedPredictor quantize_predictor(const Predictor& predictor, const std::fil
                          report.before->findings.end());
   compare_classes(report);
   return report;
-}
-
-QuantizeReport quantize(const Classifier& classifier, const std::filesystem::path& folder,
-                        const deploy::QuantizeOptions& options, std::int64_t images,
-                        const EvaluateOptions& scoring) {
-  const QuantizedPredictor result =
-      quantize_predictor(classifier.predictor(), folder, options, images, scoring);
-  const auto tallied = [&](const std::optional<TaskScores>& scores) {
-    return scores ? std::optional(to_evaluation(*scores, scoring.dense_confusion)) : std::nullopt;
-  };
-  return {Classifier(result.predictor), result.details,
-          result.calibration_images,    result.agreement,
-          tallied(result.before),       tallied(result.after),
-          result.why_unscored,          result.skipped,
-          result.worst_class,           result.findings};
-}
-
-void export_predictor(const std::filesystem::path& path, const Predictor& predictor,
-                      deploy::OnnxOptions options) {
-  const ModelInfo& info = predictor.info();
-  options.classes = info.classes;
-  for (std::string& name : options.classes) name = data::to_utf8(name);
-  options.preprocessing = info.preprocessing;
-  const data::TargetKind kind = predictor.task()->target_kind();
-  const bool has_classes = kind == data::TargetKind::Label || kind == data::TargetKind::Mask;
-  options.output_kind = has_classes                      ? deploy::OutputKind::Classes
-                        : kind == data::TargetKind::Tags ? deploy::OutputKind::Tags
-                                                         : deploy::OutputKind::Values;
-  options.output_scale = info.output_scale;
-  options.output_shift = info.output_shift;
-  options.metadata["task"] = data::to_utf8(info.task);
-  if (!info.thresholds.empty()) options.metadata["thresholds"] = fmt::format("{}", info.thresholds);
-  deploy::export_onnx(path, predictor.graph(), options);
-}
-
-void export_onnx(const std::filesystem::path& path, const Classifier& classifier,
-                 deploy::OnnxOptions options) {
-  export_predictor(path, classifier.predictor(), std::move(options));
 }
 
 }  // namespace linnet

@@ -1,5 +1,6 @@
 #include <linnet/arithmetic.h>
 #include <linnet/loss.h>
+#include <linnet/predictor.h>
 #include <linnet/reduction.h>
 #include <linnet/upsample.h>
 
@@ -8,13 +9,14 @@
 
 #include "core/internal/check.h"
 #include "vision/image/internal/geometry.h"
-#include "vision/model/internal/masks.h"
 #include "vision/model/internal/tiles.h"
 #include "vision/tasks/common.h"
+#include "vision/tasks/registry.h"
+#include "vision/tasks/segment/predict.h"
 #include "vision/train/internal/html.h"
-#include "vision/train/internal/registry.h"
+#include "vision/train/internal/presenting.h"
 
-namespace linnet {
+namespace linnet::segment {
 namespace {
 
 /// An image's pixels of one class. `measure` gives these three for each class in turn.
@@ -67,10 +69,35 @@ data::Image comparison(const ReportInput& input, std::int64_t index) try {
   return {};  // A file that has gone since it was scored is no reason to end a run.
 }
 
-class Segment final : public Task {
+class MaskPresenter final : public Presenter {
+  Terms terms() const override { return {.unit = "pixels", .is_drawn = true}; }
+
+  Description describe(const Prediction& prediction, const ModelInfo& /*info*/) const override {
+    return {.images = {{"mask", prediction.mask}}};
+  }
+
+  data::Image draw(const data::Image& image, const Prediction& prediction,
+                   const ModelInfo& /*info*/) const override {
+    return overlay(image, prediction.mask);
+  }
+
+  // A mask can only be given as a file, so files are written even if none are asked for.
+  std::vector<std::unique_ptr<PredictionWriter>> writers(
+      const ModelInfo& info, const WriteOptions& options,
+      std::vector<InputImage>& images) const override {
+    std::vector all =
+        Presenter::writers(info, {options.folder(), options.format, options.annotations}, images);
+    const auto coded = [&info](const data::Image& /*image*/, const Prediction& prediction) {
+      return data::encode_mask(prediction.mask, info.targets);
+    };
+    all.insert(all.begin(), picture_writer(options.folder(), "mask", "png", coded));
+    return all;
+  }
+};
+
+class Segment final : public Task, public Inference {
   static constexpr std::size_t kMasksShown = 4;
 
-  std::string name() const override { return "segment"; }
   data::TargetKind target_kind() const override { return data::TargetKind::Mask; }
 
   void prepare(data::Splits& /*splits*/, ModelInfo& info) const override {
@@ -162,6 +189,18 @@ class Segment final : public Task {
     return Overlap::of(before, label).wrong_pixels() - Overlap::of(after, label).wrong_pixels();
   }
 
+  const Presenter& presenter() const override {
+    static const MaskPresenter shown;
+    return shown;
+  }
+  deploy::OutputKind output_kind() const override { return deploy::OutputKind::Classes; }
+
+  Tensor random_targets(const ModelInfo& info, std::int64_t batch,
+                        std::int64_t /*objects*/) const override {
+    const Size2d size = info.preprocessing.size;
+    return randint(0, std::ssize(info.classes), {batch, size.height, size.width});
+  }
+
   std::string panels(const ReportInput& input) const override {
     std::vector<ImageScore> ranked = input.scores.images;
     std::ranges::stable_sort(ranked, {}, &ImageScore::error);
@@ -183,6 +222,6 @@ class Segment final : public Task {
 
 }  // namespace
 
-std::shared_ptr<const Task> make_segment_task() { return std::make_shared<Segment>(); }
+void add_to(TaskList<Task>& tasks) { tasks.push_back(std::make_shared<Segment>()); }
 
-}  // namespace linnet
+}  // namespace linnet::segment

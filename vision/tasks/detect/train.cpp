@@ -1,3 +1,6 @@
+#include <linnet/arithmetic.h>
+#include <linnet/indexing.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -8,8 +11,10 @@
 #include "vision/tasks/common.h"
 #include "vision/tasks/detect/average_precision.h"
 #include "vision/tasks/detect/loss.h"
+#include "vision/tasks/detect/predict.h"
+#include "vision/tasks/detect/present.h"
 #include "vision/tasks/panels.h"
-#include "vision/train/internal/registry.h"
+#include "vision/tasks/registry.h"
 
 namespace linnet::detect {
 namespace {
@@ -65,8 +70,7 @@ std::string worst_slips(Slip slip, const ReportInput& input) {
                        /*is_wide=*/true);
 }
 
-class Detect final : public Task {
-  std::string name() const override { return "detect"; }
+class Detect final : public Task, public Inference {
   data::TargetKind target_kind() const override { return data::TargetKind::Boxes; }
 
   TaskRecipe recipe(const data::Dataset& train) const override {
@@ -142,6 +146,20 @@ class Detect final : public Task {
     return hits_less_false_alarms(after) - hits_less_false_alarms(before);
   }
 
+  const Presenter& presenter() const override { return box_presenter(); }
+
+  // The boxes have sides from a 20th to a fifth of the image's.
+  Tensor random_targets(const ModelInfo& info, std::int64_t batch,
+                        std::int64_t objects) const override {
+    const Tensor sides =
+        from_vector(Shape{info.preprocessing.size.width, info.preprocessing.size.height});
+    const Tensor corner = 0.8 * rand({batch, objects, 2}) * sides;
+    return cat(
+        {corner, corner + (0.05 + 0.15 * rand({batch, objects, 2})) * sides,
+         randint(0, std::ssize(info.classes), {batch, objects, 1}), ones({batch, objects, 1})},
+        2);
+  }
+
   std::string panels(const ReportInput& input) const override {
     const std::vector<ClassRanking> classes = ClassRanking::of(input.scores, input.dataset);
     const auto curve = [&](std::size_t label) {
@@ -158,10 +176,7 @@ class Detect final : public Task {
 };
 
 }  // namespace
+
+void add_to(TaskList<Task>& tasks) { tasks.push_back(std::make_shared<Detect>()); }
+
 }  // namespace linnet::detect
-
-namespace linnet {
-
-std::shared_ptr<const Task> make_detect_task() { return std::make_shared<detect::Detect>(); }
-
-}  // namespace linnet

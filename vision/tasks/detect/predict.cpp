@@ -1,9 +1,10 @@
-#include "vision/model/internal/cells.h"
+#include "vision/tasks/detect/predict.h"
 
 #include <linnet/arithmetic.h>
 #include <linnet/boxes.h>
 #include <linnet/detector.h>
 #include <linnet/indexing.h>
+#include <linnet/models.h>
 #include <linnet/view.h>
 
 #include <algorithm>
@@ -13,6 +14,8 @@
 #include "core/internal/overlap.h"
 #include "vision/image/internal/geometry.h"
 #include "vision/model/internal/inference.h"
+#include "vision/model/internal/tiles.h"
+#include "vision/tasks/registry.h"
 
 namespace linnet::detect {
 namespace {
@@ -117,5 +120,28 @@ double threshold_of(const ModelInfo& info, const PredictOptions& options) {
   const double stored = info.thresholds.empty() ? kUntunedThreshold : info.thresholds[0];
   return std::max(options.threshold.value_or(stored), kLeastScore);
 }
+
+std::unique_ptr<nn::Module> Inference::network(const ModelInfo& info) const {
+  return std::make_unique<nn::Detector>(
+      nn::create_backbone(info.architecture, {0, info.preprocessing.channels}),
+      std::ssize(info.classes));
+}
+
+Prediction Inference::predict(const data::Image& image, const TaskModel& model,
+                              const PredictOptions& options) const {
+  const auto find = uses_tiles(model.info, options.tiles) ? predict_tiled_boxes : predict_boxes;
+  return {.boxes = find(image, model, threshold_of(model.info, options))};
+}
+
+void Inference::check_options(const PredictOptions& options, const ModelInfo& info) const {
+  refuse_options(options, info, {.threshold = true, .tiles = true});
+}
+
+std::vector<std::string> Inference::warnings(Size2d image, const ModelInfo& info,
+                                             const PredictOptions& options) const {
+  return size_warnings(image, info, options.tiles);
+}
+
+void add_to(TaskList<InferenceTask>& tasks) { tasks.push_back(std::make_shared<Inference>()); }
 
 }  // namespace linnet::detect

@@ -1,13 +1,11 @@
-#include "input_images.h"
-
 #include <fmt/format.h>
-#include <linnet/dataset.h>
+#include <linnet/prediction_files.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-namespace linnet::cli {
+namespace linnet {
 namespace {
 
 namespace fs = std::filesystem;
@@ -86,4 +84,4 @@ void assign_stems(std::vector<InputImage>& images) {
   }
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet

@@ -5,8 +5,8 @@
 
 #include "core/internal/overlap.h"
 #include "vision/image/internal/geometry.h"
-#include "vision/model/internal/cells.h"
 #include "vision/model/internal/tiles.h"
+#include "vision/tasks/detect/predict.h"
 
 namespace linnet::detect {
 namespace {

@@ -1,10 +1,10 @@
-// What a prediction refuses, whichever front asks for it.
+// Refuses a 16-bit image of another scale than the model was trained on.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "core/internal/check.h"
-#include "vision/model/internal/tasks.h"
+#include "vision/model/internal/inference.h"
 
 namespace linnet {
 namespace {
@@ -63,28 +63,8 @@ void refuse_blank(std::span<const std::uint16_t> levels, double mean, double dev
 
 }  // namespace
 
-void check_predict_options(const PredictOptions& options, const ModelInfo& info) {
-  if (options.threshold && !(*options.threshold >= 0 && *options.threshold <= 1)) {
-    fail("predict: the threshold is {}, but must be from 0 to 1", *options.threshold);
-  }
-  // A program's own task may give either option a meaning.
-  const bool has_no_threshold = info.task == "classify" || info.task == "regress";
-  if (options.threshold && has_no_threshold) {
-    fail("--threshold is for tags, masks and boxes, but the model's task is {}", info.task);
-  }
-  if (options.threshold && info.task == "segment" && info.classes.size() != 2) {
-    fail("--threshold is for masks of two classes, not {}", info.classes.size());
-  }
-  if (options.tiles && (has_no_threshold || info.task == "multilabel")) {
-    fail("--tiles and --no-tiles are for masks and boxes, but the model's task is {}", info.task);
-  }
-}
-
-void check_prediction(const data::Image& image, const ModelInfo& info,
-                      const PredictOptions& options) {
-  check_predict_options(options, info);
+void check_levels(const data::Image& image, const data::Preprocessing& input) {
   if (image.bits() != 16) return;
-  const data::Preprocessing& input = info.preprocessing;
   const std::span<const std::uint16_t> levels = image.values<std::uint16_t>();
   const auto in_levels = [](const std::vector<double>& channels) {
     return kWhiteLevel * std::reduce(channels.begin(), channels.end()) /

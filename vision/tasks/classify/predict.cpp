@@ -1,0 +1,39 @@
+#include "vision/tasks/classify/predict.h"
+
+#include <linnet/reduction.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "vision/model/internal/inference.h"
+#include "vision/tasks/registry.h"
+
+namespace linnet::classify {
+
+std::vector<std::vector<double>> probabilities(const Tensor& logits, const ModelInfo& info) {
+  check_rows(logits, info);
+  return rows_of(softmax(logits.to(DType::Float64), 1));
+}
+
+Prediction Inference::predict(const data::Image& image, const TaskModel& model,
+                              const PredictOptions& options) const {
+  const std::vector<double> row = probabilities(infer(model, image), model.info)[0];
+  std::vector<std::int64_t> labels(row.size());
+  std::iota(labels.begin(), labels.end(), 0);
+  const auto last = labels.begin() + std::min(options.top.value_or(1), std::ssize(labels));
+  std::partial_sort(labels.begin(), last, labels.end(), [&](std::int64_t a, std::int64_t b) {
+    return row[a] != row[b] ? row[a] > row[b] : a < b;
+  });
+  return {.labels = {labels.begin(), last},
+          .probabilities = row,
+          .index = labels[0],
+          .label = model.info.label(labels[0])};
+}
+
+void Inference::check_options(const PredictOptions& options, const ModelInfo& info) const {
+  refuse_options(options, info, {.top = true});
+}
+
+void add_to(TaskList<InferenceTask>& tasks) { tasks.push_back(std::make_shared<Inference>()); }
+
+}  // namespace linnet::classify
