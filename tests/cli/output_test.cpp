@@ -186,7 +186,6 @@ TEST_F(CliOutput, AnImageOfAnotherScaleIsAnErrorAndTheOthersArePredicted) {
 }
 
 TEST_F(CliOutput, EachPageOfAStackIsPredictedAndEmbedded) {
-  if (std::ranges::count(data::image_formats(), "tiff") == 0) GTEST_SKIP() << "no libtiff";
   const data::File stack =
       data::tiff_file({data::tiff_page(square_image(1)), data::tiff_page(square_image(2))});
   put_file(here / "stack.tif", std::string(stack.begin(), stack.end()));

@@ -13,25 +13,16 @@ target_include_directories(linnet_data SYSTEM PRIVATE ${LINNET_STB_INCLUDE_DIR}
                            ${LINNET_CSV_INCLUDE_DIR})
 
 find_package(PkgConfig REQUIRED)
-set(modules zlib libexif libjpeg libpng libutf8proc pugixml yaml-cpp)
+pkg_check_modules(LINNET_TIFF REQUIRED QUIET libtiff-4>=4.5)
+set(modules zlib libexif libjpeg libpng libtiff-4 libutf8proc libwebp libwebpdemux pugixml yaml-cpp)
 
-# A further argument is the least version, as in ">=4.5".
-macro(linnet_optional_module name module)
-  option(LINNET_WITH_${name} "Use ${module} if it is installed" ON)
-  if(LINNET_WITH_${name})
-    pkg_check_modules(LINNET_${name} ${module}${ARGN})
-    if(LINNET_${name}_FOUND)
-      list(APPEND modules ${module})
-      target_compile_definitions(linnet_data PRIVATE LINNET_WITH_${name})
-    endif()
+option(LINNET_WITH_HEIF "Use libheif if it is installed" ON)
+if(LINNET_WITH_HEIF)
+  pkg_check_modules(LINNET_HEIF libheif)
+  if(LINNET_HEIF_FOUND)
+    list(APPEND modules libheif)
+    target_compile_definitions(linnet_data PRIVATE LINNET_WITH_HEIF)
   endif()
-endmacro()
-
-linnet_optional_module(WEBP libwebpdemux)
-linnet_optional_module(HEIF libheif)
-linnet_optional_module(TIFF libtiff-4 >=4.5)
-if(LINNET_WITH_WEBP AND LINNET_WEBP_FOUND)
-  list(APPEND modules libwebp)
 endif()
 
 # Whoever links the static library needs these too, so the installed package repeats this call:

@@ -3,9 +3,7 @@
 namespace linnet::data {
 namespace {
 
-using TiffAlpha = WithTiff;
-
-TEST_F(TiffAlpha, CountsOnce) {
+TEST(TiffAlpha, CountsOnce) {
   const auto levels = [](const TiffPage& page) {
     return levels_of(decode_image(tiff_file({page})));
   };
@@ -21,7 +19,7 @@ TEST_F(TiffAlpha, CountsOnce) {
   EXPECT_THAT(levels({1, {1, 128}, 3, {2}, 0, palette}), ElementsAre(191, 127, 127));
 }
 
-TEST_F(TiffAlpha, AnyOtherExtraBandIsRefused) {
+TEST(TiffAlpha, AnyOtherExtraBandIsRefused) {
   EXPECT_ERROR(decode_image(tiff_file({{1, File(2), 1, {0}}})), "it has 2 bands");
   EXPECT_ERROR(decode_image(tiff_file({{1, File(3), 1, {2, 0}}})), "it has 3 bands");
   EXPECT_ERROR(decode_image(tiff_file({{1, File(4), 2, {0}}})), "it has 4 bands");
@@ -35,7 +33,7 @@ TEST_F(TiffAlpha, AnyOtherExtraBandIsRefused) {
               ElementsAre(1, 2, 3));
 }
 
-TEST_F(TiffAlpha, DataThatIsMarkedAsAlphaIsRefused) {
+TEST(TiffAlpha, DataThatIsMarkedAsAlphaIsRefused) {
   // The fourth band of a 16x16 picture of one grey follows the column.
   const auto error_with = [](std::uint16_t kind, std::uint8_t grey, int (*band)(int)) {
     TiffPage page{16, File(16 * 16 * 4, grey), 2, {kind}};

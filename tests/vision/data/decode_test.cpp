@@ -148,7 +148,6 @@ TEST(Decode, TextChunksTurnAPng) {
 }
 
 TEST(Decode, XmpTurnsAWebp) {
-  if (!can_decode("turned.webp")) GTEST_SKIP() << "built without libwebp";
   // Its EXIF chunk, which is the last, becomes XMP of the same length.
   File webp = sample_file("turned.webp");
   const File name = bytes_of("EXIF");
@@ -356,7 +355,6 @@ TEST_F(SharedFormats, InterlacedPngsEqualTheirPlainTwins) {
 }
 
 TEST(Decode, TiffKeepsSixteenBitsInEitherByteOrder) {
-  if (!can_decode("a.tiff")) GTEST_SKIP();
   const Image image = decode_image(sample_file("deep.tiff"));
   ASSERT_EQ(image.size(), Size2d(2, 3));
   EXPECT_THAT(image.values<std::uint16_t>(), ElementsAre(0, 1, 258, 4095, 40000, 65535));

@@ -109,11 +109,4 @@ inline File tiff_file(const std::vector<TiffPage>& pages) {
   return file;
 }
 
-class WithTiff : public testing::Test {
- protected:
-  void SetUp() override {
-    if (std::ranges::count(image_formats(), "tiff") == 0) GTEST_SKIP() << "built without libtiff";
-  }
-};
-
 }  // namespace linnet::data

@@ -4,7 +4,7 @@
 namespace linnet::data {
 namespace {
 
-class TiffPages : public WithTiff {
+class TiffPages : public testing::Test {
  protected:
   static constexpr int kSide = 8;
 

@@ -16,8 +16,7 @@ struct Format {
   std::string_view name;
   std::size_t offset;
   std::string_view signature;
-  Decoded (*decode)(Bytes, Purpose, Pages);  ///< Null if this build lacks `library`.
-  std::string_view library = {};
+  Decoded (*decode)(Bytes, Purpose, Pages);  ///< Null if this build lacks libheif.
 };
 
 template <Decoded (*decode)(Bytes, Purpose)>
@@ -25,20 +24,10 @@ Decoded without_pages(Bytes bytes, Purpose purpose, Pages /*pages*/) {
   return decode(bytes, purpose);
 }
 
-#ifdef LINNET_WITH_WEBP
-constexpr auto kWebpDecoder = without_pages<decode_webp>;
-#else
-constexpr auto kWebpDecoder = nullptr;
-#endif
 #ifdef LINNET_WITH_HEIF
 constexpr auto kHeifDecoder = without_pages<decode_heif>;
 #else
 constexpr auto kHeifDecoder = nullptr;
-#endif
-#ifdef LINNET_WITH_TIFF
-constexpr auto kTiffDecoder = decode_tiff;
-#else
-constexpr auto kTiffDecoder = nullptr;
 #endif
 
 // Videos have an "ftyp" box too, so the start of the brand is part of those signatures.
@@ -47,15 +36,15 @@ constexpr Format kFormats[] = {
     {"png", 0, "\x89PNG\r\n\x1A\n", without_pages<decode_png>},
     {"bmp", 0, "BM", without_pages<decode_bmp>},
     {"gif", 0, "GIF8", without_pages<decode_with_stb>},
-    {"webp", 8, "WEBP", kWebpDecoder, "libwebp"},
-    {"heic", 4, "ftyphe", kHeifDecoder, "libheif"},
-    {"heic", 4, "ftypmif1", kHeifDecoder, "libheif"},
-    {"heic", 4, "ftypmsf1", kHeifDecoder, "libheif"},
-    {"avif", 4, "ftypavi", kHeifDecoder, "libheif"},
-    {"tiff", 0, "II*", kTiffDecoder, "libtiff"},
-    {"tiff", 0, "II+", kTiffDecoder, "libtiff"},
-    {"tiff", 0, {"MM\0*", 4}, kTiffDecoder, "libtiff"},
-    {"tiff", 0, {"MM\0+", 4}, kTiffDecoder, "libtiff"},
+    {"webp", 8, "WEBP", without_pages<decode_webp>},
+    {"heic", 4, "ftyphe", kHeifDecoder},
+    {"heic", 4, "ftypmif1", kHeifDecoder},
+    {"heic", 4, "ftypmsf1", kHeifDecoder},
+    {"avif", 4, "ftypavi", kHeifDecoder},
+    {"tiff", 0, "II*", decode_tiff},
+    {"tiff", 0, "II+", decode_tiff},
+    {"tiff", 0, {"MM\0*", 4}, decode_tiff},
+    {"tiff", 0, {"MM\0+", 4}, decode_tiff},
     {"pnm", 0, "P2", without_pages<decode_pnm>},
     {"pnm", 0, "P3", without_pages<decode_pnm>},
     {"pnm", 0, "P5", without_pages<decode_pnm>},
@@ -138,7 +127,7 @@ std::vector<std::uint8_t> read_image_bytes(const std::filesystem::path& path) {
 Decoded decode_stored(Bytes bytes, Purpose purpose, Pages pages) {
   const Format& format = require_format(bytes);
   if (format.decode == nullptr) {
-    fail("{} needs {}, which was not found when Linnet was built", format.name, format.library);
+    fail("{} needs libheif, which was not found when Linnet was built", format.name);
   }
   return format.decode(bytes, purpose, pages);
 }

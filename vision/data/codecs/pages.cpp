@@ -7,17 +7,12 @@
 #include <tuple>
 
 #include "core/internal/check.h"
+#include "vision/data/codecs/tiff.h"
 #include "vision/data/src/each_image.h"
 #include "vision/image/internal/pixels.h"
 
-#ifdef LINNET_WITH_TIFF
-#include "vision/data/codecs/tiff.h"
-#endif
-
 namespace linnet::data {
 namespace {
-
-#ifdef LINNET_WITH_TIFF
 
 constexpr int kMaxTiffDirectories = 65536;
 
@@ -105,11 +100,7 @@ std::vector<ImageInFile> images_in_tiff(const std::filesystem::path& path, Purpo
   return images;
 }
 
-#endif
-
 }  // namespace
-
-#ifdef LINNET_WITH_TIFF
 
 Decoded decode_tiff(Bytes bytes, Purpose purpose, Pages pages) {
   TiffFile file(bytes);
@@ -132,16 +123,12 @@ Decoded decode_tiff(Bytes bytes, Purpose purpose, Pages pages) {
   return {std::move(colours), page.orientation};
 }
 
-#endif
-
 std::string ImageInFile::name() const {
   return page == 0 ? file.string() : fmt::format("{}#{}", file.string(), page);
 }
 
 Decoded ImageInFile::decode(Purpose purpose) const {
-#ifdef LINNET_WITH_TIFF
   if (page > 0) return decode_tiff_page(TiffFile(file, directory), purpose);
-#endif
   return decode_stored(read_image_bytes(file), purpose, pages);
 }
 
@@ -168,12 +155,10 @@ std::vector<std::uint8_t> ImageInFile::content() const {
 }
 
 std::vector<std::vector<ImageInFile>> images_in_files(
-    const std::vector<std::filesystem::path>& files, [[maybe_unused]] Purpose purpose,
-    Pages pages) {
+    const std::vector<std::filesystem::path>& files, Purpose purpose, Pages pages) {
   std::vector<std::vector<ImageInFile>> images(files.size());
   for_each_image(std::ssize(files), [&](std::int64_t i, int) {
     images[i] = {{files[i], pages}};
-#ifdef LINNET_WITH_TIFF
     try {
       if (has_tiff_signature(files[i])) images[i] = images_in_tiff(files[i], purpose, pages);
     } catch (const AmbiguousImage& error) {
@@ -181,7 +166,6 @@ std::vector<std::vector<ImageInFile>> images_in_files(
     } catch (const Error&) {
       images[i][0].is_damaged = true;
     }
-#endif
   });
   return images;
 }

@@ -1,5 +1,4 @@
 // The pixels of one page of a TIFF file.
-#ifdef LINNET_WITH_TIFF
 
 #include <algorithm>
 #include <bit>
@@ -230,5 +229,3 @@ Decoded decode_tiff_page(const TiffFile& file, Purpose purpose) {
 }
 
 }  // namespace linnet::data
-
-#endif

@@ -10,7 +10,7 @@
 
 #include "vision/data/codecs/codecs.h"
 
-// Only for a build with libtiff. An Error from these gives only the cause.
+// An Error from these gives only the cause.
 namespace linnet::data {
 
 /// An open TIFF file, at one of its directories. A directory describes a page or a smaller copy of

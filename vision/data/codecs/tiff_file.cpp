@@ -1,5 +1,4 @@
 // What libtiff reads from, and where its messages go.
-#ifdef LINNET_WITH_TIFF
 
 #include <algorithm>
 #include <cerrno>
@@ -76,5 +75,3 @@ toff_t TiffFile::seek(thandle_t self, toff_t offset, int origin) {
 }
 
 }  // namespace linnet::data
-
-#endif

@@ -1,5 +1,3 @@
-#ifdef LINNET_WITH_WEBP
-
 #include <webp/demux.h>
 
 #include <memory>
@@ -47,5 +45,3 @@ Decoded decode_webp(Bytes bytes, Purpose purpose) {
 }
 
 }  // namespace linnet::data
-
-#endif

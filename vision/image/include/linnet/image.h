@@ -68,8 +68,8 @@ class Image {
 Image read_image(const std::filesystem::path& path, Pages pages = Pages::Refuse);
 Image decode_image(std::span<const std::uint8_t> bytes, Pages pages = Pages::Refuse);
 
-/// "jpeg", "png", "bmp" and "gif"; then "webp", "heic", "avif" and "tiff" if this build has their
-/// libraries; and "pnm", for PGM and PPM.
+/// Lists the formats that can be read: "jpeg", "png", "bmp", "gif" and "webp"; "heic" and "avif" if
+/// this build has libheif; "tiff"; and "pnm", for PGM and PPM.
 std::vector<std::string_view> image_formats();
 
 // The bytes of a file, at 8 bits a value.
