@@ -141,9 +141,17 @@ TEST_F(Reductions, ShapesAndTypes) {
   EXPECT_EQ(single.item<int>(), 1);
 }
 
+TEST_F(Reductions, TakeOneAxisUnderTheirFullNamesToo) {
+  const Tensor x = ones({2, 3});
+  EXPECT_EQ(linnet::sum(x, 1).to_vector<float>(), (std::vector<float>{3, 3}));
+  EXPECT_EQ(linnet::max(x, 0, true).shape(), (Shape{1, 3}));
+  EXPECT_EQ(linnet::sum(x, {}).item<int>(), 6);
+}
+
 TEST_F(Reductions, GradientsHold) {
   const Tensor x = permute(normal({2, 3, 4}), {2, 0, 1});
-  for (const auto reduce : {sum, mean, max, min}) {
+  using Reduce = Tensor (*)(const Tensor&, const std::vector<int>&, bool);
+  for (const Reduce reduce : std::initializer_list<Reduce>{sum, mean, max, min}) {
     EXPECT_TRUE(gradients_hold([&](auto& in) { return reduce(in[0], {}, false); }, {x}));
     EXPECT_TRUE(gradients_hold([&](auto& in) { return reduce(in[0], {0, -1}, false); }, {x}));
     EXPECT_TRUE(gradients_hold([&](auto& in) { return reduce(in[0], {1}, true); }, {x}));

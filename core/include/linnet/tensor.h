@@ -27,14 +27,9 @@ struct TensorImpl;
 struct TensorAccess;
 }  // namespace detail
 
-namespace by_argument {
-/// Lets a call that has a Tensor find the functions of this namespace.
-struct Lookup {};
-}  // namespace by_argument
-
 /// A cheap handle to an n-dimensional array: copies of a handle are the same tensor.
 /// A default-constructed tensor stands for "none".
-class Tensor : by_argument::Lookup {
+class Tensor {
  public:
   Tensor() = default;
 

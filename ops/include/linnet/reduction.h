@@ -24,35 +24,32 @@ Tensor min(const Tensor& input, const std::vector<int>& axes = {}, bool keepdim 
 /// log(sum(exp(input))), without overflow.
 Tensor logsumexp(const Tensor& input, const std::vector<int>& axes = {}, bool keepdim = false);
 
-// Each also takes one axis, as in `sum(x, 1)`, when it is called without `linnet::`. These are
-// found through their argument alone, so that `sum` still names one function, and `{}` still means
-// all.
-namespace by_argument {
+// Each also takes one axis, as in `sum(x, 1)`. These are templates, so that `{}` still means all
+// axes and not axis 0.
 template <std::same_as<int> Axis>
 Tensor sum(const Tensor& input, Axis axis, bool keepdim = false) {
-  return linnet::sum(input, std::vector{axis}, keepdim);
+  return sum(input, std::vector{axis}, keepdim);
 }
 template <std::same_as<int> Axis>
 Tensor mean(const Tensor& input, Axis axis, bool keepdim = false) {
-  return linnet::mean(input, std::vector{axis}, keepdim);
+  return mean(input, std::vector{axis}, keepdim);
 }
 template <std::same_as<int> Axis>
 Tensor max(const Tensor& input, Axis axis, bool keepdim = false) {
-  return linnet::max(input, std::vector{axis}, keepdim);
+  return max(input, std::vector{axis}, keepdim);
 }
 template <std::same_as<int> Axis>
 Tensor min(const Tensor& input, Axis axis, bool keepdim = false) {
-  return linnet::min(input, std::vector{axis}, keepdim);
+  return min(input, std::vector{axis}, keepdim);
 }
 template <std::same_as<int> Axis>
 Tensor logsumexp(const Tensor& input, Axis axis, bool keepdim = false) {
-  return linnet::logsumexp(input, std::vector{axis}, keepdim);
+  return logsumexp(input, std::vector{axis}, keepdim);
 }
 template <std::same_as<int> Axis>
 Tensor var(const Tensor& input, Axis axis, const VarOptions& options = {}) {
-  return linnet::var(input, std::vector{axis}, options);
+  return var(input, std::vector{axis}, options);
 }
-}  // namespace by_argument
 
 // The int64 index of the first extreme, or of the first NaN. Without an axis, it counts all the
 // elements in row-major order.
