@@ -115,22 +115,22 @@ Tensor one_hot(const Tensor& indices, std::int64_t classes) {
   return eq(unsqueeze(indices, -1), arange(classes)).to(DType::Int64);
 }
 
-const Tensor Tensor::operator[](const Tensor& index) const {
+Selection Tensor::operator[](const Tensor& index) const {
   check_defined("operator[]", "the index", index);
   if (dim() == 0) fail("operator[]: a tensor of rank 0 has no entries");
   if (index.dtype() != DType::Bool) {
     check_indices("operator[]", index, -size(0), size(0));
     Shape picked = index.shape();
     picked.insert(picked.end(), shape().begin() + 1, shape().end());
-    return reshape(index_select(*this, 0, flatten(where(index < 0, index + size(0), index))),
-                   picked);
+    const Tensor places = flatten(where(index < 0, index + size(0), index));
+    return Selection(reshape(index_select(*this, 0, places), picked));
   }
   if (index.dim() == 0 || index.dim() > dim() ||
       !std::equal(index.shape().begin(), index.shape().end(), shape().begin())) {
     fail("operator[]: the mask {} must have the sizes of the first axes of {}", index.shape(),
          shape());
   }
-  return index_select(flatten(*this, 0, index.dim() - 1), 0, places_of(index));
+  return Selection(index_select(flatten(*this, 0, index.dim() - 1), 0, places_of(index)));
 }
 
 }  // namespace linnet

@@ -133,5 +133,32 @@ TEST_F(Indexing, RefusesBadArguments) {
   EXPECT_REFUSED(pad(x, {1, 1}, {PadMode::Reflect, 5}), "pad", "value is 5");
 }
 
+/// How many of the ways to write in place compile, for a target of this type.
+template <typename Target>
+constexpr int writes_that_compile() {
+  const auto count = [](auto... compiles) { return (int{compiles} + ...); };
+  return count(
+      requires { std::declval<Target>() += 1; }, requires { std::declval<Target>() -= Tensor(); },
+      requires { std::declval<Target>() *= 0; }, requires { std::declval<Target>() /= 2.0; },
+      requires { std::declval<Target>() = Tensor(); }, requires { std::declval<Target>().zero_(); },
+      requires { std::declval<Target>().fill_(1); }, requires { std::declval<Target>().mul_(2); },
+      requires { std::declval<Target>().add_(Tensor()); },
+      requires { std::declval<Target>().copy_(Tensor()); });
+}
+
+TEST(Selection, CannotBeWrittenToUntilItHasAName) {
+  const Tensor x = ones({4});
+  using Picked = decltype(x[x > 0]);
+  EXPECT_EQ(writes_that_compile<Picked>(), 0);
+  EXPECT_EQ(writes_that_compile<Picked&>(), 10);
+
+  auto copy = x[arange(2)];
+  copy *= 3;
+  copy = copy + 1;
+  EXPECT_EQ(copy.to_vector<float>(), (std::vector<float>{4, 4}));
+  x[0] += 1;
+  EXPECT_EQ((x.numel() > 0 ? x[x > 0] : x).to_vector<float>(), (std::vector<float>{2, 1, 1, 1}));
+}
+
 }  // namespace
 }  // namespace linnet::test

@@ -27,6 +27,8 @@ struct TensorImpl;
 struct TensorAccess;
 }  // namespace detail
 
+class Selection;
+
 /// A cheap handle to an n-dimensional array: copies of a handle are the same tensor.
 /// A default-constructed tensor stands for "none".
 class Tensor {
@@ -45,12 +47,12 @@ class Tensor {
   std::int64_t numel() const;
   bool is_contiguous(Layout layout = Layout::RowMajor) const;
 
-  // Both results are const, so that `x[i] = y`, which would change nothing, does not compile.
-  /// `select(*this, 0, index)`: a differentiable view. A negative index counts from the end.
+  /// `select(*this, 0, index)`: a differentiable view. A negative index counts from the end. It is
+  /// const, so that `x[i] = y`, which would change nothing, does not compile.
   const Tensor operator[](std::int64_t index) const;
   /// A differentiable copy: of the entries where a bool mask over the first axes holds, [count,
   /// ...], or of those that int64 indices name along the first axis.
-  const Tensor operator[](const Tensor& index) const;
+  Selection operator[](const Tensor& index) const;
 
   // Differentiable copies. `contiguous` and `to` return this tensor when it already fits.
   Tensor contiguous(Layout layout = Layout::RowMajor) const;
@@ -125,6 +127,32 @@ class Tensor {
   Tensor single_element(DType dtype) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
+};
+
+/// The tensor that `x[mask]` or `x[indices]` gives. It is a copy, so a write to it would not reach
+/// `x`, and does not compile until the copy has a name. To change `x`, use `where` or `scatter`.
+class Selection : public Tensor {
+ public:
+  explicit Selection(const Tensor& copy) : Tensor(copy) {}
+  Selection(const Selection&) = default;
+  Selection& operator=(const Selection&) & = default;
+  Selection& operator=(const Tensor& other) & { return *this = Selection(other); }
+
+  const Tensor& copy_(const Tensor& source) const& { return Tensor::copy_(source); }
+  const Tensor& fill_(double value) const& { return Tensor::fill_(value); }
+  const Tensor& zero_() const& { return Tensor::zero_(); }
+  const Tensor& add_(const Tensor& x, double alpha = 1) const& { return Tensor::add_(x, alpha); }
+  const Tensor& mul_(double factor) const& { return Tensor::mul_(factor); }
+
+  void copy_(const Tensor&) const&& = delete;             // x[mask] is a copy: use where().
+  void fill_(double) const&& = delete;                    // x[mask] is a copy: use where().
+  void zero_() const&& = delete;                          // x[mask] is a copy: use where().
+  void add_(const Tensor&, double = 1) const&& = delete;  // x[mask] is a copy: use where().
+  void mul_(double) const&& = delete;                     // x[mask] is a copy: use where().
+  void operator+=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
+  void operator-=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
+  void operator*=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
+  void operator/=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
 };
 
 /// Uninitialised.
