@@ -45,14 +45,40 @@ Shape index_of_element(std::int64_t element, const Shape& shape) {
   return index;
 }
 
-/// The same values with the first axis innermost, `step` elements apart, and NaN between them.
+/// The same values with the first axis innermost, `step` elements apart. Between them is NaN, or 0
+/// for whole numbers.
 Tensor column_major(const Tensor& values, std::int64_t step) {
   Shape strides;
   for (const std::int64_t size : values.shape()) {
     strides.push_back(std::exchange(step, step * std::max<std::int64_t>(size, 1)));
   }
-  const Tensor memory = full({step}, std::numeric_limits<double>::quiet_NaN(), DType::Float64);
-  return strided_view(memory, values.shape(), strides).copy_(values);
+  const double gap = is_floating(values.dtype()) ? std::numeric_limits<double>::quiet_NaN() : 0;
+  return strided_view(full({step}, gap, values.dtype()), values.shape(), strides).copy_(values);
+}
+
+/// Copies of an input in the layouts that other ops may hand it over in, by name.
+std::vector<std::pair<std::string_view, Tensor>> other_layouts(const Tensor& input) {
+  if (!input.defined() || input.numel() < 2) return {};
+  const Tensor values = input.detach();
+  std::vector<std::pair<std::string_view, Tensor>> copies = {
+      {"row-major", values.contiguous()},
+      {"channels-last, as a convolution's output is",
+       values.dim() == 4 ? values.contiguous(Layout::ChannelsLast) : values},
+      {"transposed", column_major(values, 1)},
+      {"sliced", column_major(values, 2)}};
+  std::erase_if(copies, [&](const auto& copy) {
+    return same_strides(values.shape(), values.strides(), copy.second.strides());
+  });
+  return copies;
+}
+
+/// Exchanges the memory of two tensors of one shape and dtype, for all their handles.
+void swap_memory(const Tensor& first, const Tensor& second) {
+  detail::TensorImpl& a = impl_of(first);
+  detail::TensorImpl& b = impl_of(second);
+  std::swap(a.storage, b.storage);
+  std::swap(a.strides, b.strides);
+  std::swap(a.offset, b.offset);
 }
 
 /// Ones that share one element, as the gradient of `sum` does. NaN follows that element, so a
@@ -138,10 +164,51 @@ class Probe {
     return above;
   }
 
+  /// The outputs, and then the gradients of their weighted sum.
+  std::vector<std::vector<double>> results(const Tensor& weights) const {
+    std::vector<std::vector<double>> all = gradients(weights.clone());
+    all.insert(all.begin(), evaluate().to_vector<double>());
+    return all;
+  }
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+
  private:
   CheckedFunction function_;
   std::vector<Tensor> inputs_;
 };
+
+/// Moves each input in turn to other layouts, where the outputs and gradients must stay as they
+/// are.
+GradcheckResult check_input_layouts(const Probe& probe, const Tensor& weights,
+                                    const GradcheckOptions& options) {
+  const auto agree = [&](const std::vector<double>& first, const std::vector<double>& second) {
+    return std::ranges::equal(first, second, [&](double a, double b) {
+      return std::abs(a - b) <= options.atol + options.rtol * std::abs(b);
+    });
+  };
+  const std::vector<std::vector<double>> expected = probe.results(weights);
+  for (std::size_t i = 0; i < probe.inputs().size(); ++i) {
+    const Tensor& input = probe.inputs()[i];
+    for (const auto& layout : other_layouts(input)) {
+      swap_memory(input, layout.second);
+      const OnExit restore([&] { swap_memory(input, layout.second); });
+      std::vector<std::vector<double>> results;
+      try {
+        results = probe.results(weights);
+      } catch (const std::exception&) {
+        continue;  // An op that refuses a layout gives no wrong values.
+      }
+      if (std::ranges::equal(results, expected, agree)) continue;
+      return {false,
+              fmt::format("gradcheck: the {} when input {} is {}; follow its strides, or "
+                          "call contiguous() on it",
+                          agree(results[0], expected[0]) ? "gradients change" : "output changes", i,
+                          layout.first)};
+    }
+  }
+  return {};
+}
 
 void check_gradcheck(const std::vector<Tensor>& inputs, const GradcheckOptions& options) {
   if (!grad_enabled()) fail("gradcheck: backward cannot run under NoGrad");
@@ -212,7 +279,7 @@ GradcheckResult gradcheck(const CheckedFunction& function, const std::vector<Ten
       }
     }
   }
-  return {};
+  return check_input_layouts(probe, weights, options);
 }
 
 }  // namespace linnet

@@ -66,6 +66,37 @@ TEST_F(Gradcheck, CatchesABackwardThatIgnoresStrides) {
   EXPECT_TRUE(check({2, 3}, [](auto& grad) { return grad.contiguous(); }).ok);
 }
 
+TEST_F(Gradcheck, CatchesAnOpThatIgnoresTheStridesOfAnInput) {
+  const auto in_order = [](const Tensor& x) {
+    return doubles({x.data<double>(), x.data<double>() + x.numel()}, x.shape());
+  };
+  const auto check = [](const Shape& shape, const auto& in_forward, const auto& in_backward) {
+    const Function square = [&](auto& in) {
+      Op op("square", {in[1]});
+      return op.finish(pow(in_forward(in[1].detach()), 2), {in[1]},
+                       [&](const BackwardContext& context) {
+                         return std::vector{2 * in_backward(context.saved(0)) * context.grad()};
+                       });
+    };
+    const Tensor x = normal(shape).contiguous().set_requires_grad();
+    const GradcheckResult result = gradcheck(square, {{}, x});
+    EXPECT_TRUE(x.is_contiguous());
+    return result.message;
+  };
+  const auto rightly = [&](const Tensor& x) { return in_order(x.contiguous()); };
+  const auto or_refuse = [&](const Tensor& x) {
+    if (!x.is_contiguous()) throw Error("square: the input must be contiguous");
+    return in_order(x);
+  };
+  EXPECT_THAT(check({1, 2, 2, 3}, in_order, rightly),
+              testing::HasSubstr("output changes when input 1 is channels-last"));
+  EXPECT_THAT(check({2, 3}, rightly, in_order),
+              testing::HasSubstr("gradients change when input 1 is transposed"));
+  EXPECT_THAT(check({4}, in_order, rightly), testing::HasSubstr("is sliced"));
+  EXPECT_EQ(check({1, 2, 2, 3}, rightly, rightly), "");
+  EXPECT_EQ(check({2, 3}, or_refuse, rightly), "");
+}
+
 TEST_F(Gradcheck, TakesViewsRepeatsAndCapturedLeaves) {
   const Tensor x = normal({3, 3}).set_requires_grad();
   const Function product = [](auto& in) { return in[0] * in[1]; };

@@ -22,7 +22,8 @@ struct GradcheckResult {
 
 /// Compares backward with finite differences, at every element of each input that requires a
 /// gradient. Those inputs and the output must be float64. An input may be none. Backward is
-/// tried with contiguous, transposed, sliced and broadcast gradients of the output.
+/// tried with contiguous, transposed, sliced and broadcast gradients of the output. Each input is
+/// also tried row-major, channels-last, transposed and sliced, which must change no result.
 ///
 /// Leaves are moved in place, so `function` may also reach them another way, as a model reaches
 /// its parameters. Their values and gradients are put back afterwards. Every call of `function`
