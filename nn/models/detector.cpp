@@ -61,8 +61,10 @@ struct Detector::Decoder : Pyramid {
 };
 
 Detector::Detector(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width)
-    : backbone_(static_cast<Backbone&>(child("backbone", std::move(backbone)))),
-      decoder_(child("decoder", Decoder(backbone_.feature_info(), classes, width))) {}
+    : backbone_(child("backbone", std::move(backbone))),
+      decoder_(child("decoder", Decoder(backbone_.feature_info(), classes, width))) {
+  clone_with<Detector>(backbone_, classes, width);
+}
 
 Tensor Detector::forward(const Tensor& images) {
   std::vector<Tensor> maps = at_places(backbone_.features(images), decoder_.places);

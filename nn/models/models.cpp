@@ -9,6 +9,7 @@
 #include "nn/internal/init.h"
 #include "nn/internal/unwrap.h"
 #include "nn/models/families.h"
+#include "nn/src/cloner.h"
 
 namespace linnet::nn {
 namespace {
@@ -76,6 +77,12 @@ void check_model_options(std::string_view op, const ModelOptions& options) {
   }
 }
 
+std::unique_ptr<Backbone> cloneable(const std::function<std::unique_ptr<Backbone>()>& build) {
+  std::unique_ptr<Backbone> model = build();
+  detail::Cloner::set_factory(*model, build);
+  return model;
+}
+
 }  // namespace
 
 void init_convolutions_by_fan_out(Module& model) {
@@ -130,13 +137,13 @@ std::unique_ptr<Module> create_model(std::string_view name, const ModelOptions& 
 std::unique_ptr<Backbone> create_backbone(std::string_view name, const ModelOptions& options) {
   const Architecture& architecture = find_architecture("create_model", name);
   check_model_options("create_model", options);
-  return architecture.build(options);
+  return cloneable([build = architecture.build, options] { return build(options); });
 }
 
 std::unique_ptr<Module> mobilenet_v1(double width, const ModelOptions& options) {
   if (!(width > 0 && width <= 16)) fail("mobilenet_v1: width is {}, but must be in (0, 16]", width);
   check_model_options("mobilenet_v1", options);
-  return build_mobilenet_v1(width, options);
+  return cloneable([=] { return build_mobilenet_v1(width, options); });
 }
 
 ModelOptions infer_model_options(std::string_view name, const TensorMap& weights) {

@@ -84,6 +84,8 @@ TensorMap unwrap(TensorMap weights, const TensorMap& own) {
     for (const auto& [name, tensor] : weights) renamed.emplace(change(name), tensor);
     if (renamed.size() == weights.size()) weights = std::move(renamed);
   };
+  // An AveragedModel keeps this count beside its "module.".
+  if (!own.contains("n_averaged")) weights.erase("n_averaged");
   // torch.compile may wrap any part of a model, and the transformers package all but the
   // classifier.
   for (const std::string wrapper : {"_orig_mod.", "dinov2."}) {

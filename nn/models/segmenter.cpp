@@ -21,8 +21,10 @@ struct Segmenter::Decoder : Pyramid {
 };
 
 Segmenter::Segmenter(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width)
-    : backbone_(static_cast<Backbone&>(child("backbone", std::move(backbone)))),
-      decoder_(child("decoder", Decoder(backbone_.feature_info(), classes, width))) {}
+    : backbone_(child("backbone", std::move(backbone))),
+      decoder_(child("decoder", Decoder(backbone_.feature_info(), classes, width))) {
+  clone_with<Segmenter>(backbone_, classes, width);
+}
 
 Tensor Segmenter::forward(const Tensor& images) {
   const Tensor finest = decoder_.merge(backbone_.features(images))[0];

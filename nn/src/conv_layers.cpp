@@ -28,6 +28,7 @@ Conv2d::Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2d kerne
   weight_ = parameter(
       "weight", empty({out_channels, in_channels / options.groups, kernel.height, kernel.width}));
   if (options.bias) bias_ = parameter("bias", empty({out_channels}));
+  clone_with<Conv2d>(in_channels, out_channels, kernel, options);
   reset_parameters();
 }
 
@@ -48,6 +49,7 @@ Conv1d::Conv1d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t
   check_conv_sizes("Conv1d", in_channels, out_channels, {kernel}, options.groups);
   weight_ = parameter("weight", empty({out_channels, in_channels / options.groups, kernel}));
   if (options.bias) bias_ = parameter("bias", empty({out_channels}));
+  clone_with<Conv1d>(in_channels, out_channels, kernel, options);
   reset_parameters();
 }
 
@@ -69,6 +71,7 @@ ConvTranspose2d::ConvTranspose2d(std::int64_t in_channels, std::int64_t out_chan
   weight_ = parameter(
       "weight", empty({in_channels, out_channels / options.groups, kernel.height, kernel.width}));
   if (options.bias) bias_ = parameter("bias", empty({out_channels}));
+  clone_with<ConvTranspose2d>(in_channels, out_channels, kernel, options);
   reset_parameters();
 }
 

@@ -2,19 +2,18 @@
 #include <linnet/module.h>
 
 #include <algorithm>
-#include <typeinfo>
+#include <atomic>
 
 #include "core/internal/check.h"
-#include "nn/internal/call_interceptor.h"
 #include "nn/internal/state_check.h"
 
 namespace linnet::nn {
 namespace {
 
-/// An Error that already names its layer.
-struct LayerError : Error {
-  using Error::Error;
-};
+std::uint64_t next_module_event() {
+  static std::atomic<std::uint64_t> count = 0;
+  return ++count;
+}
 
 std::string dotted(const std::string& prefix, const std::string& name) {
   return prefix.empty() ? name : prefix + "." + name;
@@ -30,49 +29,39 @@ void Module::visit(Self& root, const std::string& name, const Visitor& visitor) 
   }
 }
 
-Module::Module() = default;
-Module::Module(Module&& other) noexcept = default;
+Module::Module() : created_at_(next_module_event()), placed_at_(created_at_) {}
 Module::~Module() = default;
+
+Module::Module(Module&& other) noexcept
+    : hooks_(std::move(other.hooks_)),
+      path_(std::move(other.path_)),
+      created_at_(other.created_at_),
+      placed_at_(next_module_event()),
+      registered_at_(other.registered_at_),
+      was_listed_(other.was_listed_),
+      training_(other.training_) {
+  take_parts(other);
+}
 
 Module& Module::operator=(Module&& other) noexcept {
   if (this == &other) return *this;
-  parameters_ = std::move(other.parameters_);
-  buffers_ = std::move(other.buffers_);
-  children_ = std::move(other.children_);
-  is_loaded_ = other.is_loaded_;
+  take_parts(other);
+  was_replaced_ = true;
   set_path(path_);
   train(training_);
   return *this;
 }
 
-Tensor Module::forward(const Tensor& input) { return forward_all({input}).at(0); }
-
-std::vector<Tensor> Module::forward_all(const std::vector<Tensor>& inputs) {
-  if (inputs.size() != 1) fail("forward: the module takes one input, not {}", inputs.size());
-  return {(*this)(inputs[0])};
+void Module::take_parts(Module& other) {
+  parameters_ = std::move(other.parameters_);
+  buffers_ = std::move(other.buffers_);
+  if (other.recipe_.build) recipe_ = std::move(other.recipe_);
+  is_loaded_ = other.is_loaded_;
+  children_ = std::move(other.children_);
+  for (const auto& [name, layer] : children_) layer->parent_ = this;
 }
 
-std::vector<Tensor> Module::operator()(const std::vector<Tensor>& inputs) {
-  return forward_all(inputs);
-}
-
-Tensor Module::operator()(const Tensor& input) {
-  try {
-    Tensor output = CallInterceptor::forward(*this, input);
-    // A copy, since a hook may add or remove hooks.
-    for (const auto& hook : std::vector(hooks_)) (*hook)(input, output);
-    return output;
-  } catch (const Error& error) {
-    // The innermost layer names itself, and a user's own subclass of Error keeps its type.
-    if (path_.empty() || typeid(error) != typeid(Error)) throw;
-    throw LayerError(fmt::format("{} (in layer {})", error.what(), path_));
-  }
-}
-
-void Module::on_forward(ForwardHook hook) {
-  if (!hook) return hooks_.clear();
-  hooks_.push_back(std::make_shared<const ForwardHook>(std::move(hook)));
-}
+void Module::copy_members(const Module&) {}
 
 Module& Module::submodule(const std::string& name) {
   for (const auto& [path, layer] : named_modules()) {
@@ -88,6 +77,7 @@ std::vector<Tensor> Module::parameters() const {
 }
 
 std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
+  std::atomic_ref(was_listed_).store(true);
   return each_once(&Module::parameters_);
 }
 
@@ -159,26 +149,34 @@ void Module::to(DType dtype) {
 }
 
 void Module::set_requires_grad(bool required) {
-  for (const Tensor& value : parameters()) value.set_requires_grad(required);
+  for (const auto& [name, value] : each_once(&Module::parameters_))
+    value.set_requires_grad(required);
 }
 
 Tensor Module::parameter(const std::string& name, const Tensor& value) {
   check_new_name("parameter", name);
   check_floating("parameter", name, value);
   const Tensor leaf = (value.is_leaf() ? value : value.detach()).set_requires_grad();
+  registered_at_ = next_module_event();
   return parameters_.emplace_back(name, leaf).second;
 }
 
 Tensor Module::buffer(const std::string& name, const Tensor& value) {
   check_new_name("buffer", name);
   check_defined("buffer", name, value);
+  registered_at_ = next_module_event();
   return buffers_.emplace_back(name, value.requires_grad() ? value.detach() : value).second;
 }
 
-Module& Module::child(const std::string& name, std::unique_ptr<Module> layer) {
+Module& Module::adopt(const std::string& name, std::unique_ptr<Module> layer,
+                      detail::ModuleRecipe fallback) {
   check_new_name("child", name);
   if (!layer) fail("child: the layer for \"{}\" is null", name);
-  layer->set_path(dotted(path_, name));
+  Module& added = *layer;
+  if (fallback.build && *fallback.type == typeid(added)) added.recipe_ = std::move(fallback);
+  added.set_path(dotted(path_, name));
+  added.parent_ = this;
+  registered_at_ = next_module_event();
   return *children_.emplace_back(name, std::move(layer)).second;
 }
 
@@ -199,15 +197,31 @@ void Module::set_path(const std::string& path) {
   visit(*this, path, [](const std::string& name, Module& layer) { layer.path_ = name; });
 }
 
-Module& Sequential::operator[](std::size_t index) {
-  if (index >= size()) fail("Sequential: index is {}, but there are {} layers", index, size());
-  return *layers_[index];
+ModuleList::ModuleList() { clone_with<ModuleList>(); }
+
+Module& ModuleList::operator[](std::size_t index) const {
+  if (index >= size()) fail("operator[]: index is {}, but there are {} layers", index, size());
+  return layers_[index];
 }
+
+Tensor ModuleList::forward(const Tensor&) {
+  fail("forward: a ModuleList only holds layers; call each of them, or use a Sequential");
+}
+
+Sequential::Sequential() { clone_with<Sequential>(); }
 
 Tensor Sequential::forward(const Tensor& input) {
   Tensor x = input;
-  for (Module* layer : layers_) x = (*layer)(x);
+  for (Module& layer : *this) x = layer(x);
   return x;
+}
+
+std::vector<Tensor> Sequential::forward_all(const std::vector<Tensor>& inputs) {
+  // A subclass may have a `forward` of its own.
+  if (inputs.size() == 1 && typeid(*this) != typeid(Sequential)) return Module::forward_all(inputs);
+  std::vector<Tensor> tensors = inputs;
+  for (Module& layer : *this) tensors = layer(tensors);
+  return tensors;
 }
 
 }  // namespace linnet::nn

@@ -19,6 +19,11 @@ BatchNorm::BatchNorm(std::int64_t channels, const BatchNormOptions& options) : o
     running_var_ = buffer("running_var", ones({channels}));
     num_batches_tracked_ = buffer("num_batches_tracked", zeros({}, DType::Int64));
   }
+  clone_with<BatchNorm>(channels, options);
+}
+
+void BatchNorm::copy_members(const Module& original) {
+  options_ = static_cast<const BatchNorm&>(original).options_;
 }
 
 Tensor BatchNorm::forward(const Tensor& input) {
@@ -38,6 +43,7 @@ LayerNorm::LayerNorm(Shape shape, const LayerNormOptions& options)
   for (const std::int64_t size : shape_) check_size("LayerNorm", "a size in the shape", size);
   if (options.affine) weight_ = parameter("weight", ones(shape_));
   if (options.affine && options.bias) bias_ = parameter("bias", zeros(shape_));
+  clone_with<LayerNorm>(shape_, options);
 }
 
 Tensor LayerNorm::forward(const Tensor& input) {
@@ -55,6 +61,7 @@ GroupNorm::GroupNorm(std::int64_t groups, std::int64_t channels, const GroupNorm
     weight_ = parameter("weight", ones({channels}));
     bias_ = parameter("bias", zeros({channels}));
   }
+  clone_with<GroupNorm>(groups, channels, options);
 }
 
 Tensor GroupNorm::forward(const Tensor& input) {

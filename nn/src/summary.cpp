@@ -1,4 +1,3 @@
-#include <cxxabi.h>
 #include <linnet/autograd.h>
 #include <linnet/profiler.h>
 #include <linnet/random.h>
@@ -7,14 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 #include <ostream>
-#include <typeinfo>
 
 #include "core/internal/check.h"
 #include "core/internal/tensor_impl.h"
 #include "nn/internal/call_interceptor.h"
 #include "nn/internal/evaluation_mode.h"
+#include "nn/src/class_name.h"
 
 namespace linnet::nn {
 namespace {
@@ -52,21 +50,6 @@ class Rollback {
   std::vector<Kept> kept_;
 };
 
-/// The class of a layer, without namespaces or template arguments.
-std::string class_name(const Module& layer) {
-  const char* const mangled = typeid(layer).name();
-  const std::unique_ptr<char, void (*)(void*)> readable(
-      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
-  std::string name;
-  int depth = 0;
-  for (const char letter : std::string_view(readable ? readable.get() : mangled)) {
-    depth += letter == '<' ? 1 : 0;
-    if (depth == 0) name += letter;
-    depth -= letter == '>' ? 1 : 0;
-  }
-  return name.substr(name.rfind(':') + 1);
-}
-
 class CallRecorder final : public CallInterceptor {
  public:
   CallRecorder(Module& model, std::vector<LayerSummary>& rows) : rows_(rows) {
@@ -75,17 +58,40 @@ class CallRecorder final : public CallInterceptor {
 
  private:
   Tensor call(Module& layer, const Tensor& input) override {
+    return record(layer, [&] { return std::vector{layer.forward(input)}; })[0];
+  }
+
+  std::vector<Tensor> call_all(Module& layer, const std::vector<Tensor>& inputs) override {
+    const std::size_t row = rows_.size();
+    std::vector<Tensor> outputs = record(layer, [&] { return layer.forward_all(inputs); });
+    // A module with one input answers a list by calling itself, which has made a row already.
+    if (names_.contains(&layer) && row + 1 < rows_.size() &&
+        rows_[row + 1].name == rows_[row].name) {
+      rows_[row + 1].multiply_adds += rows_[row].multiply_adds;
+      rows_.erase(rows_.begin() + static_cast<std::ptrdiff_t>(row));
+    }
+    return outputs;
+  }
+
+  std::vector<Tensor> record(Module& layer, const std::function<std::vector<Tensor>()>& run) {
     const auto name = names_.find(&layer);
-    if (name == names_.end()) return layer.forward(input);
+    if (name == names_.end()) return run();
     const std::size_t row = rows_.size();
     rows_.push_back({.name = name->second, .type = class_name(layer)});
     const Profiler profiler;  // Only the innermost one counts, which leaves out the children.
-    Tensor output = layer.forward(input);
-    if (output.defined()) rows_[row].output = output.shape();
+    std::vector<Tensor> outputs = run();
+    for (const Tensor& output : outputs) {
+      if (!output.defined()) continue;
+      if (rows_[row].output) {
+        rows_[row].further_outputs.push_back(output.shape());
+      } else {
+        rows_[row].output = output.shape();
+      }
+    }
     for (const ProfileRow& op : profiler.rows()) {
       rows_[row].multiply_adds += std::llround(op.flops / 2);
     }
-    return output;
+    return outputs;
   }
 
   std::map<const Module*, std::string> names_;
@@ -113,19 +119,35 @@ std::string with_commas(std::int64_t count) {
   return fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
 }
 
-}  // namespace
-
-ModelSummary summary(Module& model, const Tensor& input) {
-  check_defined("summary", "the input", input);
+ModelSummary summary_of_call(Module& model, const std::function<void()>& call) {
   ModelSummary result;
   const NoGrad no_grad;
   const EvaluationMode mode(model);
   const Rollback rollback(model);
   CallRecorder recorder(model, result.layers);
-  model(input);
+  call();
   count_parameters(model, result);
   for (const LayerSummary& row : result.layers) result.multiply_adds += row.multiply_adds;
   return result;
+}
+
+}  // namespace
+
+ModelSummary summary(Module& model, const Tensor& input) {
+  check_defined("summary", "the input", input);
+  try {
+    return summary_of_call(model, [&] { model(input); });
+  } catch (const SeveralOutputs&) {
+    return summary(model, {input});
+  }
+}
+
+ModelSummary summary(Module& model, std::span<const Tensor> inputs) {
+  return summary_of_call(model, [&] { model(std::vector(inputs.begin(), inputs.end())); });
+}
+
+ModelSummary summary(Module& model, std::initializer_list<Tensor> inputs) {
+  return summary(model, std::span(inputs.begin(), inputs.size()));
 }
 
 ModelSummary summary(Module& model, const Shape& input_shape) {
@@ -138,9 +160,10 @@ std::ostream& operator<<(std::ostream& stream, const ModelSummary& summary) {
   using Line = std::array<std::string, 5>;
   std::vector<Line> lines = {{"layer", "type", "output", "parameters", "multiply-adds"}};
   for (const LayerSummary& row : summary.layers) {
-    lines.push_back({row.name.empty() ? "(model)" : row.name, row.type,
-                     row.output ? fmt::format("{}", *row.output) : "-", with_commas(row.parameters),
-                     with_commas(row.multiply_adds)});
+    std::string outputs = row.output ? fmt::format("{}", *row.output) : "-";
+    for (const Shape& shape : row.further_outputs) outputs += fmt::format(", {}", shape);
+    lines.push_back({row.name.empty() ? "(model)" : row.name, row.type, outputs,
+                     with_commas(row.parameters), with_commas(row.multiply_adds)});
   }
   lines.push_back(
       {"total", "", "", with_commas(summary.parameters), with_commas(summary.multiply_adds)});

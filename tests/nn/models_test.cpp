@@ -1,3 +1,4 @@
+#include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 #include <linnet/models.h>
 #include <linnet/random.h>
@@ -42,6 +43,20 @@ TEST_P(Backbones, DescribeTheirMapsAndLoadWithoutAClassifier) {
     const auto [stride, channels] = headless->feature_info()[i];
     EXPECT_EQ(maps[i].shape(), (Shape{2, channels, 32 / stride, 64 / stride}));
   }
+}
+
+TEST_P(Backbones, TakeAColourStemForAnyNumberOfChannels) {
+  const auto model = create_backbone(GetParam(), {.classes = 0, .in_channels = 5});
+  TensorMap weights = model->state();
+  const auto stem = std::ranges::find_if(weights, [](const auto& entry) {
+    return entry.second.dim() == 4 && entry.second.size(1) == 5;
+  });
+  const Tensor adapted = stem->second;
+  const Tensor colour = stem->second =
+      randn({adapted.size(0), 3, adapted.size(2), adapted.size(3)});
+  load_pretrained(*model, weights);
+  const Tensor repeated = index_select(colour, 1, from_vector(Shape{0, 1, 2, 0, 1}));
+  EXPECT_EQ(values_of(adapted), values_of(repeated * 0.6));
 }
 
 INSTANTIATE_TEST_SUITE_P(Models, Backbones, testing::ValuesIn(test::tested_models()),

@@ -19,15 +19,26 @@ struct AveragedModelOptions {
 /// "module.*" and "n_averaged".
 class AveragedModel : public Module {
  public:
-  /// Takes a second network like the one to follow, or a unique_ptr to it.
+  /// Starts from a clone of the model to follow.
+  template <std::derived_from<Module> Network>
+  explicit AveragedModel(const Network& model, const AveragedModelOptions& options = {})
+      : AveragedModel(nn::clone(model), options) {}
+
+  /// Takes over a second network like the one to follow, or a unique_ptr to it.
   template <typename Network>
-  explicit AveragedModel(Network network, const AveragedModelOptions& options = {})
-      : options_(checked(options)), module_(&child("module", std::move(network))) {}
+  requires(!std::is_reference_v<Network>) explicit AveragedModel(
+      Network&& network, const AveragedModelOptions& options = {})
+      : options_(checked(options)), module_(&child("module", std::forward<Network>(network))) {
+    clone_with<AveragedModel>(*module_, options);
+  }
 
   /// Adds the model's present weights to the average. The first call copies them.
   void update(const Module& model);
 
   Tensor forward(const Tensor& input) override { return (*module_)(input); }
+  std::vector<Tensor> forward_all(const std::vector<Tensor>& inputs) override {
+    return (*module_)(inputs);
+  }
   Module& module() const { return *module_; }
 
  private:

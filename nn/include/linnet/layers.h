@@ -51,13 +51,13 @@ class Embedding : public Module {
 };
 
 struct Identity : Module {
+  Identity();
   Tensor forward(const Tensor& input) override { return input; }
 };
 
 class MaxPool2d : public Module {
  public:
-  explicit MaxPool2d(Size2d kernel, const MaxPool2dOptions& options = {})
-      : kernel_(kernel), options_(options) {}
+  explicit MaxPool2d(Size2d kernel, const MaxPool2dOptions& options = {});
 
   Tensor forward(const Tensor& input) override { return max_pool2d(input, kernel_, options_); }
 
@@ -68,8 +68,7 @@ class MaxPool2d : public Module {
 
 class AvgPool2d : public Module {
  public:
-  explicit AvgPool2d(Size2d kernel, const AvgPool2dOptions& options = {})
-      : kernel_(kernel), options_(options) {}
+  explicit AvgPool2d(Size2d kernel, const AvgPool2dOptions& options = {});
 
   Tensor forward(const Tensor& input) override { return avg_pool2d(input, kernel_, options_); }
 
@@ -80,7 +79,7 @@ class AvgPool2d : public Module {
 
 class AdaptiveAvgPool2d : public Module {
  public:
-  explicit AdaptiveAvgPool2d(Size2d size) : size_(size) {}
+  explicit AdaptiveAvgPool2d(Size2d size);
 
   Tensor forward(const Tensor& input) override { return adaptive_avg_pool2d(input, size_); }
 
@@ -90,12 +89,13 @@ class AdaptiveAvgPool2d : public Module {
 
 /// [N, C, H, W] -> [N, C]
 struct GlobalAvgPool : Module {
+  GlobalAvgPool();
   Tensor forward(const Tensor& input) override { return global_avg_pool(input); }
 };
 
 class Upsample : public Module {
  public:
-  explicit Upsample(const UpsampleOptions& options) : options_(options) {}
+  explicit Upsample(const UpsampleOptions& options);
 
   Tensor forward(const Tensor& input) override { return upsample(input, options_); }
 
@@ -105,8 +105,7 @@ class Upsample : public Module {
 
 class Flatten : public Module {
  public:
-  explicit Flatten(int first_axis = 1, int last_axis = -1)
-      : first_axis_(first_axis), last_axis_(last_axis) {}
+  explicit Flatten(int first_axis = 1, int last_axis = -1);
 
   Tensor forward(const Tensor& input) override;
 

@@ -30,6 +30,9 @@ class BatchNorm : public Module {
   double momentum() const { return options_.momentum; }
   void set_momentum(double momentum) { options_.momentum = momentum; }
 
+ protected:
+  void copy_members(const Module& original) override;
+
  private:
   BatchNormOptions options_;
   Tensor weight_;

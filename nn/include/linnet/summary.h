@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct LayerSummary {
   std::optional<Shape> output = {};  ///< None if it was not called as `layer(x)`.
   std::int64_t parameters = 0;       ///< Elements. A shared parameter counts once.
   std::int64_t multiply_adds = 0;    ///< Of convolutions and matrix products, for the whole batch.
+  std::vector<Shape> further_outputs = {};  ///< The shapes of its outputs after the first.
 };
 
 struct ModelSummary {
@@ -30,7 +32,11 @@ struct ModelSummary {
 /// Runs the model once, in evaluation mode. Its state and modes, and the random state, end as they
 /// began.
 ModelSummary summary(Module& model, const Tensor& input);
-/// The same for zeros of the parameters' dtype. The shape includes the batch axis.
+/// Summarises a model with several inputs.
+ModelSummary summary(Module& model, std::span<const Tensor> inputs);
+/// Summarises a model with several inputs, in braces: `summary(model, {left, right})`.
+ModelSummary summary(Module& model, std::initializer_list<Tensor> inputs);
+/// Summarises a model on zeros of the parameters' dtype. The shape includes the batch axis.
 ModelSummary summary(Module& model, const Shape& input_shape);
 
 /// Prints a table.
