@@ -20,7 +20,7 @@ TEST(ToImage, UndoesPreprocess) {
 TEST(ToImage, ClampsAndRounds) {
   const Tensor values = from_vector<double>({-1, 0.5, 0.001, 2, NAN, INFINITY}, {2, 3});
   EXPECT_THAT(levels_of(to_image(values)), ElementsAre(0, 128, 0, 255, 0, 255));
-  EXPECT_ERROR(to_image(ones({2, 4, 4})), "to_image: the tensor is [2, 4, 4]");
+  EXPECT_ERROR(to_image(ones({1, 3, 4, 4})), "to_image: the tensor is [1, 3, 4, 4]");
   EXPECT_ERROR(to_image(ones({4, 4}, DType::UInt8)), "to_image: the tensor is uint8");
 }
 

@@ -88,7 +88,7 @@ TEST_F(TiffPages, AStackThatIsCutOffIsNotTakenForItsFirstPage) {
   EXPECT_ERROR(decode_image(first_bytes(stack_of(0, 2), stack_of(0, 1).size() + 10)), "cut off");
 }
 
-TEST_F(TiffPages, ThreeGreyOnesAreChannels) {
+TEST_F(TiffPages, GreyOnesAreChannels) {
   const auto read = [](const std::vector<TiffPage>& pages) {
     return levels_of(decode_image(tiff_file(pages), Pages::Channels));
   };
@@ -96,10 +96,11 @@ TEST_F(TiffPages, ThreeGreyOnesAreChannels) {
   const TiffPage second{{1, 2}, {2, 5}};
   EXPECT_THAT(read({first, second, {{1, 2}, {3, 6}}}), ElementsAre(1, 2, 3, 4, 5, 6));
   EXPECT_THAT(read({first}), ElementsAre(1, 4));
-  EXPECT_ERROR(read({first, second}), "three grey pages");
-  EXPECT_ERROR(read({first, second, first, second}), "three grey pages");
-  EXPECT_ERROR(read({first, second, {{2, 1}, {3, 6}}}), "three grey pages");
-  EXPECT_ERROR(read({first, second, {{1, 2}, File(6), 2}}), "three grey pages");
+  EXPECT_THAT(read({first, second}), ElementsAre(1, 2, 4, 5));
+  EXPECT_THAT(read({first, second, second, first}), ElementsAre(1, 2, 2, 1, 4, 5, 5, 4));
+  EXPECT_ERROR(read(std::vector(kMaxImageChannels + 1, first)), "not 1025");
+  EXPECT_ERROR(read({first, second, {{2, 1}, {3, 6}}}), "takes grey pages");
+  EXPECT_ERROR(read({first, second, {{1, 2}, File(6), 2}}), "takes grey pages");
 }
 
 TEST_F(TiffPages, OneFileWithMorePagesOrBandsStopsADataSet) {
@@ -112,7 +113,7 @@ TEST_F(TiffPages, OneFileWithMorePagesOrBandsStopsADataSet) {
     TiffPage page{kSide, File(4 * 64), 2, {kind}};
     std::ranges::copy(noise_image(2 * kSide, 1, 0).values(), page.samples.begin());
     folder_.write("odd/9.tif", tiff_file({page}));
-    EXPECT_ERROR(open(folder_.path), "9.tif: TIFF: it has 4 bands");
+    EXPECT_ERROR(open(folder_.path), kind == 0 ? "9.tif has 4" : "9.tif: TIFF: it has 4 bands");
   }
   folder_.write("odd/9.tif", first_bytes(stack_of(9, 1), 20));
   EXPECT_EQ(open(folder_.path).skipped.size(), 1);

@@ -108,7 +108,7 @@ TEST(Frame, BadOnesAreRefused) {
   const std::uint8_t pixels[8] = {};
   EXPECT_ERROR(Image(Frame{nullptr, 2, 2}), "null");
   EXPECT_ERROR(Image(Frame{pixels, 0, 2}), "0x2 must be positive");
-  EXPECT_ERROR(Image(Frame{pixels, 2, 2, 5}), "channels, not 5");
+  EXPECT_ERROR(Image(Frame{pixels, 2, 2, 0}), "channels must be 1 to 1024, not 0");
   EXPECT_ERROR(Image(Frame{pixels, 2, 2, 1, 12}), "not 12");
   EXPECT_ERROR(Image(Frame{pixels, 2, 2, 1, 16, 2}), "row_stride 2 is less than the 4 bytes");
   EXPECT_ERROR(Image(Frame{pixels, 1LL << 40, 1LL << 40}), "past the limit");
@@ -118,7 +118,7 @@ TEST(Preprocess, BadSettingsAreRefused) {
   const Image image = flat_image(4, 1, 0);
   EXPECT_ERROR(preprocess(Image(), {}), "empty");
   EXPECT_ERROR(preprocess(image, {.size = {0, 4}}), "0x4");
-  EXPECT_ERROR(preprocess(image, {.channels = 2}), "not 2");
+  EXPECT_ERROR(preprocess(image, {.channels = -2}), "not -2");
   EXPECT_ERROR(preprocess(image, {.crop_fraction = 1.5}), "not 1.5");
   EXPECT_ERROR(preprocess(image, {.mean = {0, 0, 0}}), "has 3 values");
   EXPECT_ERROR(preprocess(image, {.deviation = {0}}), "must be positive");

@@ -68,7 +68,8 @@ Decoded decode_tiff(Bytes bytes, Purpose purpose, Pages pages);
 Decoded decode_webp(Bytes bytes, Purpose purpose);
 Decoded decode_heif(Bytes bytes, Purpose purpose);
 
-/// Without its alpha: a picture lies over white, and a mask over 0.
+/// Removes the alpha of a frame with two or four channels: a picture lies over white, and a mask
+/// over 0.
 Image flatten(const Frame& frame, Purpose purpose);
 
 /// Divides colours by the alpha that they were multiplied by, since `flatten` multiplies them.

@@ -133,7 +133,8 @@ Decoded decode_stored(Bytes bytes, Purpose purpose, Pages pages) {
 }
 
 Image flatten(const Frame& frame, Purpose purpose) {
-  if (purpose == Purpose::Picture || frame.channels % 2 == 1) return frame;
+  if (frame.channels % 2 == 1) return frame;
+  if (purpose == Purpose::Picture) return copy_frame(frame, LastChannel::Alpha);
   Image mask({frame.height, frame.width}, frame.channels - 1, frame.bits);
   with_value_type(mask, [&]<typename T>(T) {
     const std::int64_t row =

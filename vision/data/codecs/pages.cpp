@@ -40,7 +40,7 @@ std::vector<std::uint64_t> page_directories(const TiffFile& file, Pages pages) {
   return directories;
 }
 
-/// Whether these are three grey pages of one size, depth and orientation.
+/// Whether these are grey pages of one size, depth and orientation.
 bool are_channels(TiffFile& file, const std::vector<std::uint64_t>& directories) {
   const auto form_of = [&](std::uint64_t directory) {
     file.go_to(directory);
@@ -48,10 +48,20 @@ bool are_channels(TiffFile& file, const std::vector<std::uint64_t>& directories)
                       file.field(TIFFTAG_ORIENTATION, std::uint16_t{1}));
   };
   const auto first = form_of(directories[0]);
-  return directories.size() == 3 && std::ranges::all_of(directories, [&](std::uint64_t directory) {
-           return form_of(directory) == first && tiff_bands(file).colours == 1 &&
-                  file.field(TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_MINISBLACK;
-         });
+  return std::ranges::all_of(directories, [&](std::uint64_t directory) {
+    return form_of(directory) == first &&
+           file.field(TIFFTAG_SAMPLESPERPIXEL, std::uint16_t{1}) == 1 &&
+           file.field(TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_MINISBLACK;
+  });
+}
+
+/// tifffile saves an array [height, width, bands] as a page for each row, unless it is told which
+/// axis holds the bands. Its note of the shape does not say, so the shortest axis is taken for
+/// them.
+bool pages_are_rows(const TiffFile& file, std::int64_t pages) {
+  const char* const note = file.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  return std::string_view(note).starts_with(R"({"shape":)") &&
+         file.size().width < std::min(pages, file.size().height);
 }
 
 void require_one_image(TiffFile& file, const std::vector<std::uint64_t>& directories,
@@ -65,7 +75,7 @@ void require_one_image(TiffFile& file, const std::vector<std::uint64_t>& directo
       : pages == Pages::Images
           ? "Only one image can be read here: give --pages first, or save each page as a file"
       : purpose == Purpose::Mask ? "With --pages channels, a mask has one page"
-                                 : "--pages channels takes three grey pages of one size and depth; "
+                                 : "--pages channels takes grey pages of one size and depth; "
                                    "see --pages images|first";
   file.go_to(directories[0]);
   throw AmbiguousImage(fmt::format("TIFF: it has {} pages, the first of {} pixels. {}",
@@ -73,11 +83,13 @@ void require_one_image(TiffFile& file, const std::vector<std::uint64_t>& directo
 }
 
 /// Throws what decoding this page would, if that is an AmbiguousImage.
-void check_page_bands(TiffFile& file, std::uint64_t directory, Purpose purpose) {
+void check_page_bands(TiffFile& file, std::uint64_t directory, Purpose purpose, Pages pages) {
   try {
     file.go_to(directory);
     // Only its pixels show whether a band really is alpha.
-    if (tiff_bands(file).has_alpha && purpose == Purpose::Picture) decode_tiff_page(file, purpose);
+    if (tiff_bands(file, purpose, pages).has_alpha && purpose == Purpose::Picture) {
+      decode_tiff_page(file, purpose, pages);
+    }
   } catch (const AmbiguousImage&) {
     throw;
   } catch (const Error&) {
@@ -90,7 +102,8 @@ std::vector<ImageInFile> images_in_tiff(const std::filesystem::path& path, Purpo
   TiffFile file(path);
   const std::vector<std::uint64_t> directories = page_directories(file, pages);
   if (pages != Pages::Images) require_one_image(file, directories, purpose, pages);
-  for (const std::uint64_t directory : directories) check_page_bands(file, directory, purpose);
+  for (const std::uint64_t directory : directories)
+    check_page_bands(file, directory, purpose, pages);
   if (pages != Pages::Images || directories.size() == 1) return {{path, pages}};
   std::vector<ImageInFile> images;
   images.reserve(directories.size());
@@ -107,20 +120,26 @@ Decoded decode_tiff(Bytes bytes, Purpose purpose, Pages pages) {
   const std::vector<std::uint64_t> directories = page_directories(file, pages);
   require_one_image(file, directories, purpose, pages);
   file.go_to(directories[0]);
-  Decoded page = decode_tiff_page(file, purpose);
-  if (directories.size() == 1) return page;
+  Decoded page = decode_tiff_page(file, purpose, pages);
+  const std::int64_t count = std::ssize(directories);
+  if (count == 1) return page;
 
-  Image colours(page.pixels.size(), 3, page.pixels.bits());
-  for (std::size_t channel = 0; channel < 3; ++channel) {
-    file.go_to(directories[channel]);
-    if (channel > 0) page = decode_tiff_page(file, purpose);
-    with_value_type(colours, [&]<typename T>(T) {
+  const bool are_rows = pages_are_rows(file, count);
+  const Size2d size = are_rows ? Size2d(count, file.size().height) : file.size();
+  const std::int64_t channels = are_rows ? file.size().width : count;
+  check_size("TIFF", size, channels);
+  Image image(size, static_cast<int>(channels), page.pixels.bits());
+  for (std::int64_t n = 0; n < count; ++n) {
+    file.go_to(directories[n]);
+    if (n > 0) page = decode_tiff_page(file, purpose, pages);
+    with_value_type(image, [&]<typename T>(T) {
       const std::span<const T> in = page.pixels.values<T>();
-      const std::span<T> out = colours.values<T>();
-      for (std::size_t i = 0; i < in.size(); ++i) out[3 * i + channel] = in[i];
+      T* const out = image.values<T>().data() + (are_rows ? n * std::ssize(in) : n);
+      const std::int64_t step = are_rows ? 1 : count;
+      for (std::int64_t i = 0; i < std::ssize(in); ++i) out[i * step] = in[i];
     });
   }
-  return {std::move(colours), page.orientation};
+  return {std::move(image), page.orientation};
 }
 
 std::string ImageInFile::name() const {
@@ -128,7 +147,7 @@ std::string ImageInFile::name() const {
 }
 
 Decoded ImageInFile::decode(Purpose purpose) const {
-  if (page > 0) return decode_tiff_page(TiffFile(file, directory), purpose);
+  if (page > 0) return decode_tiff_page(TiffFile(file, directory), purpose, pages);
   return decode_stored(read_image_bytes(file), purpose, pages);
 }
 

@@ -83,10 +83,11 @@ Decoded decode_with_stb(Bytes bytes, Purpose purpose) {
 
 std::vector<std::uint8_t> encode_png(const Image& image) {
   check_not_empty("encode_png", image);
+  const Image picture = to_8_bits(visible_channels(image));
   std::vector<std::uint8_t> bytes;
   if (stbi_write_png_to_func(append_bytes, &bytes, static_cast<int>(image.width()),
-                             static_cast<int>(image.height()), image.channels(),
-                             to_8_bits(image).values().data(), 0) == 0) {
+                             static_cast<int>(image.height()), picture.channels(),
+                             picture.values().data(), 0) == 0) {
     fail("encode_png: out of memory for an image of {}", describe(image.size()));
   }
   return bytes;
@@ -98,10 +99,11 @@ std::vector<std::uint8_t> encode_jpeg(const Image& image, int quality) {
   if (std::max(image.height(), image.width()) > 65500) {
     fail("encode_jpeg: size {} has a side over 65500", describe(image.size()));
   }
+  const Image picture = to_8_bits(visible_channels(image));
   std::vector<std::uint8_t> bytes;
   stbi_write_jpg_to_func(append_bytes, &bytes, static_cast<int>(image.width()),
-                         static_cast<int>(image.height()), image.channels(),
-                         to_8_bits(image).values().data(), quality);
+                         static_cast<int>(image.height()), picture.channels(),
+                         picture.values().data(), quality);
   return bytes;
 }
 

@@ -13,10 +13,6 @@
 namespace linnet::data {
 namespace {
 
-constexpr std::string_view kChooseBands =
-    "Save the one or three bands to use (gdal_translate -b 1 -b 2 -b 3); or if the last is alpha, "
-    "save the image as PNG";
-
 /// Value `index` of a row of `bits` each. libtiff has put whole words in this machine's order.
 std::uint32_t tiff_sample(const std::uint8_t* row, std::int64_t index, int bits, bool is_float) {
   if (bits == 8) return row[index];
@@ -120,8 +116,9 @@ void straighten_alpha(std::vector<T>& values, int channels, int opaque, TiffBand
       alpha_is_data(values, channels, opaque, bands.is_premultiplied)) {
     throw AmbiguousImage(
         fmt::format("TIFF: it has {} bands. The last is marked as alpha, but looks like data, such "
-                    "as near infrared. {}",
-                    bands.colours + 1, kChooseBands));
+                    "as near infrared. Give --pages channels to keep every band as a channel; or "
+                    "if it is alpha, save the image as PNG",
+                    bands.colours + 1));
   }
   if (bands.is_premultiplied) unpremultiply(std::span(values), channels, opaque);
 }
@@ -144,7 +141,9 @@ Image tiff_levels(const TiffFile& file, TiffBands bands, int bits, Purpose purpo
       values[i] = (level * std::numeric_limits<T>::max() + top / 2) / top;
     }
   }
-  return flatten({values.data(), size.height, size.width, channels, 8 * sizeof(T)}, purpose);
+  const Frame frame = {values.data(), size.height, size.width, channels, 8 * sizeof(T)};
+  if (purpose == Purpose::Mask) return flatten(frame, purpose);
+  return copy_frame(frame, bands.has_alpha ? LastChannel::Alpha : LastChannel::Band);
 }
 
 /// At 8 bits, by libtiff's own conversion from a palette, YCbCr, CMYK or Lab.
@@ -185,33 +184,35 @@ std::vector<std::uint32_t> tiff_palette(const TiffFile& file, int bits) {
 
 }  // namespace
 
-TiffBands tiff_bands(const TiffFile& file) {
+TiffBands tiff_bands(const TiffFile& file, Purpose purpose, Pages pages) {
   std::uint16_t count = 0;
   std::uint16_t* first = nullptr;
   TIFFGetField(file.get(), TIFFTAG_EXTRASAMPLES, &count, &first);
   const std::span extras(first, count);
-  const auto alphas = count - std::ranges::count(extras, EXTRASAMPLE_UNSPECIFIED);
-  const bool has_alpha = count > 0 && extras.back() != EXTRASAMPLE_UNSPECIFIED;
   const int samples = file.field(TIFFTAG_SAMPLESPERPIXEL, std::uint16_t{1});
   const int model = file.field(TIFFTAG_PHOTOMETRIC, std::uint16_t{PHOTOMETRIC_MINISBLACK});
-  // GDAL marks three bands of 16 bits as grey with two extras, and they are three channels too.
-  int colours = model == PHOTOMETRIC_RGB || samples - alphas >= 3 ? 3 : 1;
+  int colours = model == PHOTOMETRIC_RGB || (model > PHOTOMETRIC_RGB && samples >= 3) ? 3 : 1;
   if (model == PHOTOMETRIC_PALETTE) colours = 1;
   if (model == PHOTOMETRIC_SEPARATED) colours = 4;
   file.require(samples >= colours);
-  if (samples > colours + (has_alpha ? 1 : 0)) {
-    throw AmbiguousImage(
-        fmt::format("TIFF: it has {} bands, but Linnet reads one or three, beside one that is "
-                    "marked as alpha. {}",
-                    samples, kChooseBands));
+
+  // GDAL marks bands as grey with extras. Other models go through libtiff's conversion to RGB.
+  const bool may_have_bands = model <= PHOTOMETRIC_RGB && purpose == Purpose::Picture;
+  if (may_have_bands && pages == Pages::Channels) return {samples};
+  const bool has_alpha = samples > colours && count > 0 && extras.back() != EXTRASAMPLE_UNSPECIFIED;
+  const int kept = samples - (has_alpha ? 1 : 0);
+  if (kept != colours && !may_have_bands && !(model <= PHOTOMETRIC_RGB && kept == 3)) {
+    throw AmbiguousImage(fmt::format(
+        "TIFF: it has {} bands, but {}. Save those to use, as with gdal_translate -b 1", samples,
+        purpose == Purpose::Mask ? "a mask has one or three, and perhaps alpha"
+                                 : "only grey or RGB can have others beside alpha"));
   }
-  if (samples == colours) return {colours};
-  return {colours, true, extras.back() == EXTRASAMPLE_ASSOCALPHA};
+  return {kept, has_alpha, has_alpha && extras.back() == EXTRASAMPLE_ASSOCALPHA};
 }
 
-Decoded decode_tiff_page(const TiffFile& file, Purpose purpose) {
-  check_size("TIFF", file.size());
-  const TiffBands bands = tiff_bands(file);
+Decoded decode_tiff_page(const TiffFile& file, Purpose purpose, Pages pages) {
+  const TiffBands bands = tiff_bands(file, purpose, pages);
+  check_size("TIFF", file.size(), bands.colours);
   const int bits = file.field(TIFFTAG_BITSPERSAMPLE, std::uint16_t{1});
   const bool is_whole = bits <= 16 && file.field(TIFFTAG_SAMPLEFORMAT) != SAMPLEFORMAT_IEEEFP;
   if (!is_whole && !(bits == 32 && purpose == Purpose::Mask)) {

@@ -56,14 +56,15 @@ class TiffFile {
 
 /// What the samples of each pixel are.
 struct TiffBands {
-  int colours = 1;  ///< 1 for grey or a palette's index, 4 for inks, and otherwise 3.
+  int colours = 1;  ///< All but alpha: 1 for grey or a palette's index, 4 for inks, or any bands.
   bool has_alpha = false;
   bool is_premultiplied = false;
 };
 
-/// The bands of the file's current page. Any beside its colours and one alpha is an AmbiguousImage.
-TiffBands tiff_bands(const TiffFile& file);
+/// The bands of the file's current page. Only the last can be alpha, and under `Pages::Channels`
+/// none of a picture's is. Bands that would be lost are an AmbiguousImage.
+TiffBands tiff_bands(const TiffFile& file, Purpose purpose, Pages pages);
 /// Decodes the current page. A band of data that is marked as alpha is an AmbiguousImage.
-Decoded decode_tiff_page(const TiffFile& file, Purpose purpose);
+Decoded decode_tiff_page(const TiffFile& file, Purpose purpose, Pages pages);
 
 }  // namespace linnet::data

@@ -51,6 +51,7 @@ void write_caption(Image& image, const BoundingBox& box, std::string text, const
 }  // namespace
 
 Image to_draw_on(const Image& image) {
+  if (has_bands(image.channels())) return to_draw_on(visible_channels(image));
   Image result(image.size(), 3);
   with_value_type(image, [&]<typename T>(T) {
     const std::span<const T> values = image.values<T>();

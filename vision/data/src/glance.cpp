@@ -31,6 +31,16 @@ void under_cell(int cell, std::int64_t pixels, const Add& add) {
   for (std::int64_t at = first; at <= last; ++at) add(at, weight(at) / total);
 }
 
+/// Bands are sketched as colours, each a mean of every third band. The weights differ, so that
+/// swapping two bands makes another sketch.
+std::vector<float> colour_shares(int channels) {
+  std::array<float, 3> totals = {};
+  std::vector<float> shares(channels);
+  for (int c = 0; c < channels; ++c) totals[c % 3] += shares[c] = static_cast<float>(channels + c);
+  for (int c = 0; c < channels; ++c) shares[c] /= totals[c % 3];
+  return shares;
+}
+
 template <typename T>
 Sketch sketch_image(const Image& image) {
   const int channels = image.channels();
@@ -46,19 +56,21 @@ Sketch sketch_image(const Image& image) {
     });
   }
   std::array<SketchLevels, 3> planes = {};
+  const std::vector<float> shares = colour_shares(channels);
   for (int x = 0; x < kSide; ++x) {
     under_cell(x, image.width(), [&](std::int64_t from, float weight) {
       for (int c = 0; c < channels; ++c) {
         for (int y = 0; y < kSide; ++y) {
-          planes[c][y * kSide + x] +=
-              weight * 255 / kWhite<T> * bands[y * row + from * channels + c];
+          planes[c % 3][y * kSide + x] +=
+              shares[c] * weight * 255 / kWhite<T> * bands[y * row + from * channels + c];
         }
       }
     });
   }
 
+  if (channels == 2) planes[2] = planes[0];
   std::array<float, 8> tint = {};
-  for (int i = 0; i < Sketch::kCells && channels == 3; ++i) {
+  for (int i = 0; i < Sketch::kCells && channels > 1; ++i) {
     const float grey = luma(planes[0][i], planes[1][i], planes[2][i]);
     const int quarter = 2 * (2 * i / Sketch::kCells) + 2 * (i % kSide) / kSide;
     tint[2 * quarter] += (planes[0][i] - grey) * 4 / Sketch::kCells;
@@ -77,7 +89,7 @@ Glance::Moments moments_of(const Image& image) {
   const std::int64_t step = ceil_div(pixels, kMeasuredPixels) | 1;  // Odd, to drift across columns.
   const int channels = image.channels();
   const T* const values = image.values<T>().data();
-  Glance::Moments moments = {};
+  Glance::Moments moments(has_bands(channels) ? channels : 4);
   const auto add = [&](int c, double level) {
     moments[c][0] += level;
     moments[c][1] += level * level;
@@ -87,7 +99,7 @@ Glance::Moments moments_of(const Image& image) {
     for (int c = 0; c < channels; ++c) add(c, pixel[c]);
     if (channels == 3) add(3, luma(pixel[0], pixel[1], pixel[2]));
   }
-  if (channels == 1) moments.fill(std::array(moments[0]));
+  if (channels == 1) std::ranges::fill(moments, std::array(moments[0]));
   const auto count = static_cast<double>(ceil_div(pixels, step));
   for (auto& [mean, square] : moments) {
     mean /= count * kWhite<T>;
@@ -137,7 +149,10 @@ float distance(const Sketch& a, const Sketch& b) {
 }
 
 Glance glance_at(const Image& image) {
-  Glance glance{.size = image.size(), .bits = image.bits()};
+  Glance glance{.size = image.size(),
+                .channels = image.channels(),
+                .bits = image.bits(),
+                .grey = !has_bands(image.channels())};
   with_value_type(image, [&]<typename T>(T) {
     const std::span<const T> values = image.values<T>();
     for (std::size_t i = 0; i < values.size() && image.channels() == 3 && glance.grey; i += 3) {

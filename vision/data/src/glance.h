@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 namespace linnet::data {
 
@@ -31,12 +32,13 @@ float distance(const Sketch& a, const Sketch& b);
 
 /// All that the defaults and the checks need of an image.
 struct Glance {
-  /// Mean and mean square of red, green, blue and luma, with white as 1.
-  using Moments = std::array<std::array<double, 2>, 4>;
+  /// Mean and mean square of red, green, blue and luma, or of each band, with white as 1.
+  using Moments = std::vector<std::array<double, 2>>;
 
   bool readable() const { return bits != 0; }
 
   Size2d size = {};
+  int channels = 0;
   int bits = 0;
   bool grey = true;
   int lowest = 0;  ///< Of its levels, if it has 16 bits.

@@ -20,7 +20,6 @@ constexpr std::int64_t kSmallSide = 64;
 constexpr std::int64_t kPhotoSide = 224;
 constexpr double kPhotoCropFraction = 0.875;
 constexpr double kFaintDeviation = 0.05;  ///< Jitter would swamp a picture of less contrast.
-constexpr int kLuma = 3;
 constexpr double kTopLevel = 65535;
 // For boxes: sides of the input, by its area, and of the small boxes in it.
 constexpr std::int64_t kLeastBoxInput = 288;
@@ -61,13 +60,31 @@ std::int64_t median_side(const std::vector<const Glance*>& glances, std::int64_t
   return lengths[lengths.size() / 2];
 }
 
+std::string describe_channels(int channels) {
+  return channels == 1 ? "1 channel" : fmt::format("{} channels", channels);
+}
+
+/// The number of bands that all the readable images share, or 0 if they are grey or colour.
+int common_bands(const Dataset& dataset, const std::vector<Glance>& glances) {
+  const auto first = std::ranges::find_if(glances, &Glance::readable);
+  for (auto other = first; other != glances.end(); ++other) {
+    if (!other->readable() || channels_fit(first->channels, other->channels)) continue;
+    fail(
+        "{} has {}, but {} has {}. Every image needs the same bands; only grey and colour can be "
+        "mixed",
+        dataset.name(first - glances.begin()), describe_channels(first->channels),
+        dataset.name(other - glances.begin()), other->channels);
+  }
+  return has_bands(first->channels) ? first->channels : 0;
+}
+
 }  // namespace
 
 Survey::Survey(const Dataset& dataset) : Survey(survey_sample(dataset, kSurveyImages)) {}
 
 Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
                const std::vector<std::int64_t>& indices)
-    : target_kind_(dataset.target_kind()) {
+    : target_kind_(dataset.target_kind()), bands_(common_bands(dataset, glances)) {
   std::vector<const Glance*> seen;
   std::vector<double> aspects;
   for (const std::int64_t i : indices) {
@@ -85,6 +102,7 @@ Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
   median_size_ = {median_side(seen, &Size2d::height), median_side(seen, &Size2d::width)};
   const double share = 1 / static_cast<double>(seen.size());
   std::int64_t odd_shapes = 0;
+  moments_.fill(Glance::Moments(seen[0]->moments.size()));
   for (const Glance* glance : seen) {
     odd_shapes += same_shape(glance->size, median_size_) ? 0 : 1;
     colour_images_ += glance->grey ? 0 : 1;
@@ -93,7 +111,7 @@ Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
       levels_ = {std::min(levels_.black, glance->lowest), std::max(levels_.white, glance->highest)};
     }
     shares_[deep] += share;
-    for (int c = 0; c < 4; ++c) {
+    for (std::size_t c = 0; c < glance->moments.size(); ++c) {
       for (int power = 0; power < 2; ++power) {
         moments_[deep][c][power] += share * glance->moments[c][power];
       }
@@ -179,15 +197,29 @@ LevelRange Survey::range(const Preprocessing& preprocessing) const {
   }
   // Statistics that suit the levels as they are were measured that way.
   const std::vector<double>& given = preprocessing.deviation;
-  const bool suits = !given.empty() && given[0] < 1.5 * mean_and_deviation(kLuma, {}).second;
+  const bool suits =
+      !given.empty() && given[0] < 1.5 * mean_and_deviation(grey_channel(), {}).second;
   return suits ? LevelRange() : levels_;
 }
 
+void Survey::check_channels(const Preprocessing& p) const {
+  const auto listed = static_cast<int>(std::max(p.mean.size(), p.deviation.size()));
+  const int wanted = p.channels != 0 || listed < 2 ? p.channels : listed;
+  if (wanted == 0 || channels_fit(wanted, bands_ == 0 ? 3 : bands_)) return;
+  fail(
+      "the images {}, but the preprocessing is for {}. Bands are never dropped or made up, so use "
+      "a model for these images, or save the images with the model's bands",
+      bands_ == 0 ? "are grey or colour" : fmt::format("have {} bands", bands_),
+      describe_channels(wanted));
+}
+
 Preprocessing Survey::complete(Preprocessing preprocessing) const {
+  check_channels(preprocessing);
   preprocessing.interpolation = preprocessing.filter();
   Preprocessing& p = preprocessing;
   if (p.size == Size2d()) p.size = p.resize == Resize::Tile ? kMaskSide : input_size();
   if (p.resize == Resize::Tile && p.tile_scale == 0) p.tile_scale = 1;
+  if (p.channels == 0) p.channels = bands_;
   if (p.channels == 0) {
     p.channels = colour_images_ == 0 && p.mean.size() < 3 && p.deviation.size() < 3 ? 1 : 3;
   }
@@ -204,7 +236,8 @@ Preprocessing Survey::complete(Preprocessing preprocessing) const {
   std::vector<double> means;
   std::vector<double> deviations;
   for (int c = 0; c < p.channels; ++c) {
-    const auto [mean, deviation] = mean_and_deviation(p.channels == 1 ? kLuma : c, p.range);
+    const auto [mean, deviation] =
+        mean_and_deviation(p.channels == 1 ? grey_channel() : c, p.range);
     means.push_back(mean);
     deviations.push_back(deviation > 1e-6 ? deviation : 1);  // 1 for a blank channel.
   }
@@ -217,9 +250,10 @@ Preprocessing Survey::complete(Preprocessing preprocessing) const {
 // depend on position and colour too.
 Augment Survey::augment() const {
   if (target_kind_ == TargetKind::Tags || target_kind_ == TargetKind::Values) return Augment::None;
-  const bool is_faint = mean_and_deviation(kLuma, range({})).second < kFaintDeviation;
+  const bool is_faint = mean_and_deviation(grey_channel(), range({})).second < kFaintDeviation;
   const bool may_vary = kind_ == Kind::Photos || is_spatial(target_kind_);
-  return may_vary && !is_faint ? Augment::Jitter : Augment::Shifts;
+  // The level of a band is a measurement, which jitter would spoil.
+  return may_vary && !is_faint && bands_ == 0 ? Augment::Jitter : Augment::Shifts;
 }
 
 std::vector<Finding> Survey::losses(const Preprocessing& p) const {
@@ -247,7 +281,8 @@ std::vector<Finding> Survey::losses(const Preprocessing& p) const {
 }
 
 std::string Survey::level_mismatch(const Preprocessing& p) const {
-  const double deviation = mean_and_deviation(kLuma, p.range).second;
+  check_channels(p);
+  const double deviation = mean_and_deviation(grey_channel(), p.range).second;
   const int margin = (p.range.white - p.range.black) / 4;
   if (shares_[1] > 0 && p.range.white != 0 &&
       (levels_.black < p.range.black - margin || levels_.white > p.range.white + margin)) {

@@ -13,7 +13,8 @@ class Survey {
  public:
   /// Of an evenly spaced sample, which it decodes.
   explicit Survey(const Dataset& dataset);
-  /// Of those images that are readable, of which there is at least one.
+  /// Of those images that are readable, of which there is at least one. It is an Error if any of
+  /// the glances, chosen or not, differ in their bands.
   Survey(const Dataset& dataset, const std::vector<Glance>& glances,
          const std::vector<std::int64_t>& indices);
 
@@ -26,11 +27,16 @@ class Survey {
   /// What this preprocessing loses of such images.
   std::vector<Finding> losses(const Preprocessing& preprocessing) const;
   /// Why a model with this preprocessing would see such images clamped or blank. Empty if it would
-  /// not.
+  /// not. It is an Error if the model takes other bands.
   std::string level_mismatch(const Preprocessing& preprocessing) const;
 
  private:
   enum class Kind { Small, Frames, Photos };
+
+  /// Refuses a preprocessing for other channels than the images can be made into.
+  void check_channels(const Preprocessing& preprocessing) const;
+  /// The place among the moments of luma, or for images with bands of the first.
+  int grey_channel() const { return bands_ == 0 ? 3 : 0; }
 
   Size2d input_size() const;
   Size2d input_size_for_boxes() const;
@@ -46,6 +52,7 @@ class Survey {
   double least_aspect_ = 1;  ///< Of the middle four fifths of the images.
   double most_aspect_ = 1;
   std::vector<std::pair<Size2d, double>> box_sides_;  ///< With the size of each one's image.
+  int bands_ = 0;                                     ///< 0 for grey and colour images.
   std::int64_t colour_images_ = 0;
   LevelRange levels_ = {65535, 0};  ///< Of the 16-bit images.
   // For the 8-bit images and the 16-bit ones: their share, and their part of the moments.

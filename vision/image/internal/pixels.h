@@ -24,13 +24,26 @@ constexpr float luma(float red, float green, float blue) {
   return 0.299F * red + 0.587F * green + 0.114F * blue;
 }
 
-/// Refuses a size that is not positive or has more than kMaxImagePixels.
-void check_size(std::string_view op, Size2d size);
+/// Refuses a size that is not positive or is past kMaxImagePixels, and a bad number of channels.
+void check_size(std::string_view op, Size2d size, std::int64_t channels = 1);
 void check_not_empty(std::string_view op, const Image& image);
 
 /// "480x640"
 std::string describe(Size2d size);
 
+/// Whether an image with this many channels is neither grey nor colour.
+constexpr bool has_bands(int channels) { return channels != 1 && channels != 3; }
+/// Whether images with these numbers of channels can be one model's input. Grey and colour can be
+/// made into each other, but bands into nothing else.
+constexpr bool channels_fit(int first, int second) {
+  return first == second || (!has_bands(first) && !has_bands(second));
+}
+
+/// Copies a frame of any number of channels, whose last one is what `last` says.
+Image copy_frame(const Frame& frame, LastChannel last);
+/// Returns what a picture of the image shows: the first three of its bands, or the first of two.
+Image visible_channels(Image image);
+/// Refuses an image with bands.
 Image to_grey(Image image);
 Image to_8_bits(Image image);
 

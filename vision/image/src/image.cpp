@@ -28,14 +28,32 @@ void lay_over_white(const std::byte* row, std::int64_t width, int colours, T* ou
   }
 }
 
+LastChannel last_channel_of(const Frame& frame) {
+  if (frame.channels != 2 && frame.channels != 4) return LastChannel::Band;
+  if (frame.last_channel == LastChannel::Unknown) {
+    fail(
+        "Image: the frame has {} channels, so set its last_channel: LastChannel::Alpha as in RGBA, "
+        "LastChannel::Padding as in BGRX, or LastChannel::Band for data such as near infrared",
+        frame.channels);
+  }
+  return frame.last_channel;
+}
+
 }  // namespace
 
-void check_size(std::string_view op, Size2d size) {
+void check_size(std::string_view op, Size2d size, std::int64_t channels) {
+  if (channels < 1 || channels > kMaxImageChannels) {
+    fail("{}: channels must be 1 to {}, not {}", op, kMaxImageChannels, channels);
+  }
   if (size.height < 1 || size.width < 1) {
     fail("{}: size {} must be positive", op, describe(size));
   }
   if (size.height > kMaxImagePixels / size.width) {
     fail("{}: size {} is past the limit of {} pixels", op, describe(size), kMaxImagePixels);
+  }
+  if (size.height * size.width * channels > 3 * kMaxImagePixels) {
+    fail("{}: size {} with {} channels is past the limit of {} values", op, describe(size),
+         channels, 3 * kMaxImagePixels);
   }
 }
 
@@ -46,36 +64,41 @@ void check_not_empty(std::string_view op, const Image& image) {
 std::string describe(Size2d size) { return fmt::format("{}x{}", size.height, size.width); }
 
 Image::Image(Size2d size, int channels, int bits) : size_(size), channels_(channels), bits_(bits) {
-  check_size("Image", size);
-  if (channels != 1 && channels != 3) fail("Image: channels must be 1 or 3, not {}", channels);
+  check_size("Image", size, channels);
   if (bits != 8 && bits != 16) fail("Image: bits must be 8 or 16, not {}", bits);
   storage_.resize((count(bits) * bits + 15) / 16);
 }
 
-Image::Image(const Frame& frame) {
+Image::Image(const Frame& frame) : Image(copy_frame(frame, last_channel_of(frame))) {}
+
+Image copy_frame(const Frame& frame, LastChannel last) {
   if (frame.pixels == nullptr) fail("Image: the frame's pixels are null");
-  if (frame.channels < 1 || frame.channels > 4) {
-    fail("Image: a frame has 1 to 4 channels, not {}", frame.channels);
-  }
-  *this = Image({frame.height, frame.width}, frame.channels < 3 ? 1 : 3, frame.bits);
-  const std::int64_t row_bytes = frame.width * frame.channels * (bits_ / 8);
+  const int kept = last == LastChannel::Band ? frame.channels : frame.channels - 1;
+  Image image({frame.height, frame.width}, kept, frame.bits);
+  const std::int64_t pixel_bytes = std::int64_t{frame.channels} * (frame.bits / 8);
+  const std::int64_t row_bytes = frame.width * pixel_bytes;
   const std::int64_t stride = frame.row_stride == 0 ? row_bytes : frame.row_stride;
   if (stride < row_bytes) {
     fail("Image: row_stride {} is less than the {} bytes of a row", stride, row_bytes);
   }
-  with_value_type(*this, [&]<typename T>(T) {
+  with_value_type(image, [&]<typename T>(T) {
     for (std::int64_t y = 0; y < frame.height; ++y) {
       const std::byte* row = static_cast<const std::byte*>(frame.pixels) + y * stride;
-      T* out = values<T>().data() + y * frame.width * channels_;
-      if (frame.channels == channels_) {
+      T* out = image.values<T>().data() + y * frame.width * kept;
+      if (last == LastChannel::Band) {
         std::memcpy(out, row, row_bytes);
+      } else if (last == LastChannel::Alpha) {
+        lay_over_white(row, frame.width, kept, out);
       } else {
-        lay_over_white(row, frame.width, channels_, out);
+        for (std::int64_t x = 0; x < frame.width; ++x) {
+          std::memcpy(out + x * kept, row + x * pixel_bytes, kept * sizeof(T));
+        }
       }
-      if (!frame.bgr || channels_ == 1) continue;
-      for (std::int64_t x = 0; x < frame.width; ++x) std::swap(out[3 * x], out[3 * x + 2]);
+      if (!frame.bgr || kept < 3) continue;
+      for (std::int64_t x = 0; x < frame.width; ++x) std::swap(out[kept * x], out[kept * x + 2]);
     }
   });
+  return image;
 }
 
 std::size_t Image::count(int expected_bits) const {
@@ -85,8 +108,32 @@ std::size_t Image::count(int expected_bits) const {
   return size_.height * size_.width * channels_;
 }
 
+Image select_channels(const Image& image, const std::vector<int>& channels) {
+  check_not_empty("select_channels", image);
+  const auto is_missing = [&](int channel) { return channel < 0 || channel >= image.channels(); };
+  if (channels.empty() || std::ranges::any_of(channels, is_missing)) {
+    fail("select_channels: {} must name some of the channels 0 to {}", channels,
+         image.channels() - 1);
+  }
+  Image result(image.size(), static_cast<int>(channels.size()), image.bits());
+  with_value_type(image, [&]<typename T>(T) {
+    const std::span<const T> in = image.values<T>();
+    T* out = result.values<T>().data();
+    for (std::size_t pixel = 0; pixel < in.size(); pixel += image.channels()) {
+      for (const int channel : channels) *out++ = in[pixel + channel];
+    }
+  });
+  return result;
+}
+
+Image visible_channels(Image image) {
+  if (!has_bands(image.channels())) return image;
+  return select_channels(image, image.channels() == 2 ? std::vector{0} : std::vector{0, 1, 2});
+}
+
 Image to_grey(Image image) {
   if (image.channels() == 1) return image;
+  if (image.channels() != 3) fail("an image with {} bands cannot be made grey", image.channels());
   Image grey(image.size(), 1, image.bits());
   with_value_type(image, [&]<typename T>(T) {
     const T* rgb = image.values<T>().data();

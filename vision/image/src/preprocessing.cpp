@@ -31,11 +31,13 @@ Enum parse_name(std::string_view op, std::span<const std::string_view> names,
 }  // namespace
 
 void check_preprocessing(std::string_view op, const Preprocessing& preprocessing) {
-  if (preprocessing.size != Size2d()) check_size(op, preprocessing.size);
-  const int channels = preprocessing.channels;
-  if (channels != 0 && channels != 1 && channels != 3) {
-    fail("{}: channels must be 1 or 3, not {}", op, channels);
-  }
+  // Where the channels are left open, a list of means or standard deviations counts them.
+  const std::int64_t channels =
+      preprocessing.channels != 0
+          ? preprocessing.channels
+          : std::max({std::ssize(preprocessing.mean), std::ssize(preprocessing.deviation),
+                      std::ptrdiff_t{1}});
+  check_size(op, preprocessing.size != Size2d() ? preprocessing.size : Size2d(1), channels);
   const double fraction = preprocessing.crop_fraction;
   if (fraction != 0 && !(fraction >= kSmallestCropFraction && fraction <= 1)) {
     fail("{}: crop_fraction must be {} to 1, not {}", op, kSmallestCropFraction, fraction);
@@ -44,7 +46,7 @@ void check_preprocessing(std::string_view op, const Preprocessing& preprocessing
     fail("{}: tile_scale must be 0 to 1, not {}", op, preprocessing.tile_scale);
   }
   const auto check = [&](const char* role, const std::vector<double>& values, bool positive) {
-    if (values.size() > 1 && (values.size() != 3 || channels == 1)) {
+    if (values.size() > 1 && std::ssize(values) != channels) {
       fail("{}: {} {} must have one value, or one for each channel", op, role, values);
     }
     for (const double value : values) {

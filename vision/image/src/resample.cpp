@@ -85,6 +85,20 @@ void filter_row(const Filter& filter, const float* in, float* out) {
   }
 }
 
+/// As `filter_row`, for bands, four at a time. Both rows need three spare values.
+void filter_row_of_bands(const Filter& filter, int channels, const float* in, float* out) {
+  for (std::int64_t x = 0; x < std::ssize(filter.first); ++x) {
+    const float* const weights = &filter.weights[x * filter.taps];
+    const float* const from = in + (filter.first[x] - filter.first[0]) * channels;
+    for (int c = 0; c < channels; c += 4) {
+      Float4 sum = {};
+      for (std::int64_t t = 0; t < filter.taps; ++t)
+        sum += weights[t] * load_lanes(from + t * channels + c);
+      store_lanes(sum, out + x * channels + c);
+    }
+  }
+}
+
 /// The weighted sum of `rows`, in whole levels. `count` is a multiple of 4 * kChains.
 void blend_rows(std::span<const float* const> rows, const float* weights, std::int64_t count,
                 float white, std::int32_t* out) {
@@ -104,11 +118,11 @@ void resample_into(const Image& image, const Filter& down, const Filter& across,
   const int channels = image.channels();
   const std::int64_t in_count = (across.first.back() + across.taps - across.first[0]) * channels;
   const std::int64_t out_count = result.width() * channels;
-  const std::int64_t pitch = round_up(std::ssize(across.first) * channels + 1, 4 * kChains);
+  const std::int64_t pitch = round_up(std::ssize(across.first) * channels + 3, 4 * kChains);
   const T* in = image.values<T>().data() + across.first[0] * channels;
   T* out = result.values<T>().data();
 
-  std::vector<float> source_row(in_count + 1);
+  std::vector<float> source_row(in_count + 3);
   std::vector<float> ring(down.taps * pitch);  // The latest rows, filtered across.
   std::vector<std::int32_t> blended(pitch);
   std::vector<const float*> rows(down.taps);
@@ -120,8 +134,10 @@ void resample_into(const Image& image, const Filter& down, const Filter& across,
       std::copy_n(in + next * image.width() * channels, in_count, source_row.data());
       if (channels == 1) {
         filter_row<float, 1>(across, source_row.data(), slot(next));
-      } else {
+      } else if (channels == 3) {
         filter_row<Float4, 3>(across, source_row.data(), slot(next));
+      } else {
+        filter_row_of_bands(across, channels, source_row.data(), slot(next));
       }
       round_to_levels(slot(next), pitch, kWhite<T>);
     }

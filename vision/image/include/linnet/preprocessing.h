@@ -39,7 +39,7 @@ struct LevelRange {
 /// default from the data. Elsewhere such a field leaves the image as it is, and `Auto` crops.
 struct Preprocessing {
   Size2d size = {};
-  int channels = 0;  ///< 1 or 3. Grey is repeated to make colour; colour turns grey by its luma.
+  int channels = 0;  ///< Grey is repeated for 3, and colour turns grey for 1. Bands must match.
   Resize resize = Resize::Auto;
   double crop_fraction = 0;  ///< timm's crop_pct: `Crop` scales to size / crop_fraction first.
   std::optional<Interpolation> interpolation = {};  ///< Bicubic, unless the weights say otherwise.
@@ -56,7 +56,7 @@ struct Preprocessing {
 /// Float32 [1, C, H, W]: the very values that a loader without augmentation gives.
 Tensor preprocess(const Image& image, const Preprocessing& preprocessing);
 
-/// An 8-bit image of floating-point values [H, W], [1, H, W] or [3, H, W], from black at 0 to white
+/// An 8-bit image of floating-point values [H, W] or [C, H, W], from black at 0 to white
 /// at 1. Values outside that range are clamped, and NaN is black.
 Image to_image(const Tensor& values);
 

@@ -57,7 +57,7 @@ enum class Pages {
   Refuse,
   First,     ///< Only the first page counts.
   Images,    ///< Each page is an image. The pages of one file stay on one side of a split.
-  Channels,  ///< Three grey pages are the channels of one image.
+  Channels,  ///< Grey pages are the channels of one image, and no band is alpha.
 };
 
 /// What to make of an image that has no label file, among images with boxes or polygons.
