@@ -298,7 +298,9 @@ void Opening::decode(bool keep_unreadable) {
       const Glance glance = glance_at(image);
       const bool is_trained = items[i].side == Side::Train;
       const Augment augment = is_trained ? result_.augment : Augment::None;
-      if (is_complete(all.preprocessing()) && items[i].side != Side::Test) {
+      // Other bands are no damage to skip: the survey refuses them.
+      if (is_complete(all.preprocessing()) && items[i].side != Side::Test &&
+          channels_fit(image.channels(), all.preprocessing().channels)) {
         Access::store(all).keep(
             Access::place(all, i),
             Geometry(all.preprocessing(), augment, is_trained, all.target_kind()),
