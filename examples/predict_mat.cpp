@@ -12,7 +12,8 @@ linnet::data::Frame frame_of(const cv::Mat& image) {
           .channels = image.channels(),
           .bits = static_cast<int>(8 * image.elemSize1()),
           .row_stride = static_cast<std::int64_t>(image.step[0]),
-          .bgr = true};
+          .bgr = true,
+          .last_channel = linnet::data::LastChannel::Alpha};
 }
 
 int main(int argc, char** argv) try {
