@@ -12,7 +12,7 @@
 #include "deploy/src/build.h"
 #include "deploy/src/evaluate.h"
 #include "deploy/src/fold.h"
-
+#include "nn/internal/call_interceptor.h"
 #include "nn/internal/evaluation_mode.h"
 
 namespace linnet::deploy {
@@ -134,12 +134,24 @@ Graph capture(nn::Module& module, const Tensors& examples, const Forward& forwar
   return graph;
 }
 
-Graph capture(nn::Module& module, const Tensor& example) {
-  return capture(module, {example}, [&](const Tensors& inputs) {
-    const Tensor output = module(inputs[0]);
-    check_defined("capture", "the module's output", output);
-    return Tensors{output};
+Graph capture(nn::Module& module, const Tensors& examples) {
+  return capture(module, examples, [&](const Tensors& inputs) {
+    Tensors outputs = module(inputs);
+    for (const Tensor& output : outputs) check_defined("capture", "the module's output", output);
+    return outputs;
   });
+}
+
+Graph capture(nn::Module& module, const Tensor& example) {
+  try {
+    return capture(module, {example}, [&](const Tensors& inputs) {
+      const Tensor output = module(inputs[0]);
+      check_defined("capture", "the module's output", output);
+      return Tensors{output};
+    });
+  } catch (const nn::SeveralOutputs&) {
+    return capture(module, Tensors{example});
+  }
 }
 
 }  // namespace linnet::deploy

@@ -123,12 +123,23 @@ class Tracer final : OpObserver, nn::CallInterceptor {
         "or an in-place op, and a graph cannot record what comes of that");
   }
 
+  /// Names the ops that follow after this layer, and returns the name that they had.
+  std::string enter(const nn::Module& layer) {
+    return std::exchange(layer_, names_.contains(&layer) ? names_.at(&layer) : std::string(layer_));
+  }
+
   Tensor call(nn::Module& layer, const Tensor& input) override {
-    const std::string outer = layer_;
-    if (names_.contains(&layer)) layer_ = names_.at(&layer);
+    const std::string outer = enter(layer);
     Tensor output = layer.forward(input);
     layer_ = outer;
     return output;
+  }
+
+  Tensors call_all(nn::Module& layer, const Tensors& inputs) override {
+    const std::string outer = enter(layer);
+    Tensors outputs = layer.forward_all(inputs);
+    layer_ = outer;
+    return outputs;
   }
 
   std::map<const nn::Module*, std::string> names_;

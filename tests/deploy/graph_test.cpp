@@ -53,6 +53,24 @@ TEST_F(GraphTest, HasSeveralInputsAndOutputs) {
   EXPECT_REFUSED(session.run({in[0], slice(in[1], 0, 0, 3)}), "Session", "batches of one size");
 }
 
+TEST_F(GraphTest, CapturesAModuleThatTakesAndGivesLists) {
+  struct Pair : nn::Module {
+    Tensors forward_all(const Tensors& in) override {
+      if (mixes_samples) return {softmax(in[0], 0)};
+      return {head(in.front()), in.front() * in.back()};
+    }
+    nn::Linear& head = child("head", nn::Linear(3, 2));
+    bool mixes_samples = false;
+  };
+  nn::Sequential model;
+  Pair& pair = model.add(Pair());
+  const Tensors in = {randn({4, 3}), randn({4, 3})};
+  EXPECT_TRUE(all_match(Session(deploy::capture(model, in)).run(in), model(in), 1e-5));
+  EXPECT_TRUE(all_match(Session(deploy::capture(model, in[0])).run({in[0]}), model({in[0]}), 1e-5));
+  pair.mixes_samples = true;
+  EXPECT_REFUSED(deploy::capture(model, in), "capture", "in layer 0");
+}
+
 TEST_F(GraphTest, AUsersOpIsTrainedSavedAndRunLikeAnyOther) {
   EXPECT_TRUE(gradients_hold([](const Tensors& in) { return cube(in[0]); }, {normal({2, 3})}));
   const fixtures::Scratch scratch;

@@ -44,7 +44,10 @@ class Graph {
 /// cannot hold, or that mixes the samples of a batch, is an Error that names it.
 Graph capture(nn::Module& module, const Tensor& example);
 
-/// The same for any number of inputs and outputs. `forward` calls the module, or its parts.
+/// Captures a module with several inputs, which overrides `forward_all`.
+Graph capture(nn::Module& module, const std::vector<Tensor>& examples);
+
+/// Captures a function of any number of inputs and outputs, which calls the module or its parts.
 Graph capture(nn::Module& module, const std::vector<Tensor>& examples,
               const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& forward);
 
