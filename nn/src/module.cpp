@@ -55,7 +55,7 @@ Module& Module::operator=(Module&& other) noexcept {
 void Module::take_parts(Module& other) {
   parameters_ = std::move(other.parameters_);
   buffers_ = std::move(other.buffers_);
-  if (other.recipe_.build) recipe_ = std::move(other.recipe_);
+  if (!recipe_.suits_any) recipe_ = std::move(other.recipe_);
   is_loaded_ = other.is_loaded_;
   children_ = std::move(other.children_);
   for (const auto& [name, layer] : children_) layer->parent_ = this;

@@ -88,6 +88,25 @@ TEST(Clone, WorksForAModuleOfOnesOwn) {
   expect_cloned(Sequential(WithoutArguments(), ScaledBlock(2)), x);
 }
 
+TEST(Clone, FollowsALayerThatWasReplaced) {
+  struct Gain : Module {
+    Gain() = default;
+    explicit Gain(double factor) : factor(factor) { clone_with<Gain>(factor); }
+    Tensor forward(const Tensor& x) override { return factor * x; }
+    double factor = 1;
+  };
+  struct Pair : Module {
+    Tensor forward(const Tensor& x) override { return tail(gain(x)); }
+    Gain& gain = child("gain", Gain(2));
+    Sequential& tail = child("tail", Sequential(Linear(1, 1), ReLU()));
+  } model;
+  model.gain = Gain(3);
+  model.tail = Sequential(Identity{});
+  EXPECT_EQ((*clone(model))(ones({1})).item<int>(), 3);
+  model.gain = Gain();
+  EXPECT_THAT(error_of([&] { clone(model); }), HasSubstr("Gain (layer gain) replaced a layer"));
+}
+
 TEST(Clone, KeepsModesFrozenParametersAndDtypeAndDrawsNothing) {
   ScaledBlock block;
   block.to(DType::Float64);

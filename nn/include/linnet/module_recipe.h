@@ -25,6 +25,7 @@ struct ModuleRecipe {
   std::function<std::unique_ptr<nn::Module>(Cloner&)> build = {};
   /// Move-assigns one module of this type to another. It is null if the type does not allow that.
   void (*assign)(nn::Module& to, nn::Module& from) = nullptr;
+  bool suits_any = false;  ///< Whether it makes any module of its type, which takes no arguments.
 };
 
 /// Clones a module with its own recipe, or failing that with `fallback`.
@@ -88,7 +89,9 @@ ModuleRecipe default_recipe() {
   if constexpr (std::is_default_constructible_v<Layer>) {
     if constexpr (!TakesArguments<Layer, AnyValue<Layer>> &&
                   !TakesArguments<Layer, AnyReference<Layer>>) {
-      return recipe_of<Layer>();
+      ModuleRecipe recipe = recipe_of<Layer>();
+      recipe.suits_any = true;
+      return recipe;
     }
   }
   return {};
