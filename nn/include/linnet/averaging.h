@@ -25,9 +25,8 @@ class AveragedModel : public Module {
       : AveragedModel(nn::clone(model), options) {}
 
   /// Takes over a second network like the one to follow, or a unique_ptr to it.
-  template <typename Network>
-  requires(!std::is_reference_v<Network>) explicit AveragedModel(
-      Network&& network, const AveragedModelOptions& options = {})
+  template <typename Network, std::enable_if_t<!std::is_reference_v<Network>, int> = 0>
+  explicit AveragedModel(Network&& network, const AveragedModelOptions& options = {})
       : options_(checked(options)), module_(&child("module", std::forward<Network>(network))) {
     clone_with<AveragedModel>(*module_, options);
   }
