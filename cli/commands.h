@@ -37,14 +37,14 @@ struct PredictArguments {
   std::vector<std::string> inputs;
   WriteOptions files;
   PredictOptions options;
-  data::Pages pages = data::Pages::Refuse;
+  data::TargetFormat format;
   bool overwrite = false;
 };
 
 struct EmbedArguments {
   std::vector<std::string> inputs;
   std::string out;
-  data::Pages pages = data::Pages::Refuse;
+  data::TargetFormat format;
   bool overwrite = false;
 };
 

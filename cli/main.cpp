@@ -93,7 +93,7 @@ int run(int argc, char** argv) {
   // Joining the other ranks divides the cores among them, which --threads then overrides.
   if (train) speak_as_rank(distributed::rank());
   if (common.threads > 0) set_num_threads(common.threads);
-  train_arguments.options.threads = common.threads;
+  if (common.threads > 0) train_arguments.options.threads = common.threads;
   // Some commands look at the file of the weights before a Predictor opens it.
   if (!model.weights.empty())
     model.weights = find_weights(locate_weights(model.weights, model.model));

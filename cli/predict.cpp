@@ -93,7 +93,7 @@ int run_predict(const ModelArguments& model, const PredictArguments& arguments, 
   const Presenter& presenter = predictor.task()->presenter();
   std::vector<InputImage> images =
       find_input_images(arguments.inputs, presenter.terms().is_drawn,
-                        data::merge({.pages = arguments.pages}, predictor.info().targets).pages);
+                        data::merge(arguments.format, predictor.info().targets).pages);
   PredictionFiles writer(predictor, arguments.files, images,
                          output_for(model, arguments.overwrite));
 

@@ -61,7 +61,7 @@ int run_embed(const ModelArguments& model, const EmbedArguments& arguments, bool
   const auto show = [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Embedding", done, total);
   };
-  const Embeddings embeddings = embedder.embed(files, show, arguments.pages);
+  const Embeddings embeddings = embedder.embed(files, show, arguments.format.pages);
   bar.clear();
   print_skipped(embeddings.skipped);
   if (embeddings.paths.empty()) throw Error("none of the images can be read");

@@ -47,7 +47,7 @@ std::filesystem::path default_folder(bool resume) {
 }
 
 void print_plan(const Trainer& trainer) {
-  const TrainOptions& options = trainer.options();
+  const Recipe& options = trainer.options();
   const data::Splits& splits = trainer.data();
   print_skipped(splits.skipped);
   print_warnings(splits.findings);
@@ -55,8 +55,8 @@ void print_plan(const Trainer& trainer) {
   print_note(fmt::format("{}, batch {}, learning rate {:.3g}, {}, {}{}{}", options.model,
                          options.batch_size, options.lr, options.optimizer,
                          options.mixed_precision ? "bf16" : "fp32",
-                         options.whiten == true ? ", whitening" : "",
-                         options.freeze_early_stages == true ? ", freezing the early stages" : ""));
+                         options.whiten ? ", whitening" : "",
+                         options.freeze_early_stages ? ", freezing the early stages" : ""));
   if (distributed::world_size() > 1) {
     print_note(fmt::format("{} ranks, {} thread{} on rank 0, batch norm over {}",
                            distributed::world_size(), num_threads(), num_threads() == 1 ? "" : "s",
@@ -64,9 +64,6 @@ void print_plan(const Trainer& trainer) {
   }
   print_note(
       fmt::format("{} {}", trainer.resumed() ? "Resuming" : "Writing to", options.out.string()));
-  if (options.weights.empty() && !trainer.resumed() && splits.augment == data::Augment::Jitter) {
-    print_note("Photos train far better with --weights timm/mobilenetv2_100.ra_in1k");
-  }
 }
 
 /// Draws images with their targets as they were read: first some that findings name, then a spread.
@@ -103,7 +100,9 @@ int run_check(TrainArguments arguments, bool json) {
   ProgressBar bar;
   TrainOptions& options = arguments.options;
   const std::filesystem::path out = std::exchange(options.out, {});
-  options.resume = options.freeze_backbone = options.data_parallel = false;
+  options.resume = options.data_parallel = false;
+  options.freeze_backbone = false;
+  options.cache_bytes = 0;  // No image is read twice.
   options.on_open = [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Reading images", done, total);
   };

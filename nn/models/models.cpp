@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "core/internal/check.h"
-#include "nn/internal/image_size.h"
 #include "nn/internal/init.h"
+#include "nn/internal/model_traits.h"
 #include "nn/internal/unwrap.h"
 #include "nn/models/families.h"
 #include "nn/src/cloner.h"
@@ -17,47 +17,61 @@ namespace {
 struct Architecture {
   std::string_view name;
   std::unique_ptr<Backbone> (*build)(const ModelOptions&);
+  ModelTraits traits = {};
   const char* stem_weight = "conv_stem.weight";
   const char* classifier_weight = "classifier.weight";
-  std::int64_t least_side = 1;  // More where strides have no padding.
 };
+
+constexpr ModelTraits kBearsFreezing = {.bears_freezing = true};
 
 constexpr std::array kArchitectures = {
     Architecture{"mobilenet_small", build_mobilenet_small},
-    Architecture{"mobilenet_tiny", build_mobilenet_tiny},
+    Architecture{"mobilenet_tiny", build_mobilenet_tiny, {.has_short_recipe = true}},
     Architecture{"mobilenetv1_100", [](auto& o) { return build_mobilenet_v1(1, o); }},
-    Architecture{"mobilenetv2_050", [](auto& o) { return build_mobilenet_v2(0.5, o); }},
-    Architecture{"mobilenetv2_100", [](auto& o) { return build_mobilenet_v2(1, o); }},
-    Architecture{"mobilenetv2_140", [](auto& o) { return build_mobilenet_v2(1.4, o); }},
-    Architecture{"mobilenetv3_small_100", build_mobilenet_v3_small},
-    Architecture{"mobilenetv3_large_100", build_mobilenet_v3_large},
+    Architecture{"mobilenetv2_050", [](auto& o) { return build_mobilenet_v2(0.5, o); },
+                 kBearsFreezing},
+    Architecture{"mobilenetv2_100", [](auto& o) { return build_mobilenet_v2(1, o); },
+                 kBearsFreezing},
+    Architecture{"mobilenetv2_140", [](auto& o) { return build_mobilenet_v2(1.4, o); },
+                 kBearsFreezing},
+    Architecture{"mobilenetv3_small_100", build_mobilenet_v3_small, kBearsFreezing},
+    Architecture{"mobilenetv3_large_100", build_mobilenet_v3_large, kBearsFreezing},
     Architecture{"mobilenetv4_conv_small", build_mobilenet_v4_conv_small},
-    Architecture{"efficientnet_b0", build_efficientnet_b0},
+    Architecture{"efficientnet_b0", build_efficientnet_b0, kBearsFreezing},
     Architecture{"resnet18",
                  [](auto& o) {
                    return build_resnet(ResNetBlock::Basic, {2, 2, 2, 2}, o);
                  },
-                 "conv1.weight", "fc.weight"},
+                 {},
+                 "conv1.weight",
+                 "fc.weight"},
     Architecture{"resnet34",
                  [](auto& o) {
                    return build_resnet(ResNetBlock::Basic, {3, 4, 6, 3}, o);
                  },
-                 "conv1.weight", "fc.weight"},
+                 {},
+                 "conv1.weight",
+                 "fc.weight"},
     Architecture{"resnet50",
                  [](auto& o) {
                    return build_resnet(ResNetBlock::Bottleneck, {3, 4, 6, 3}, o);
                  },
-                 "conv1.weight", "fc.weight"},
+                 {},
+                 "conv1.weight",
+                 "fc.weight"},
     Architecture{"convnext_atto",
                  [](auto& o) {
                    return build_convnext({2, 2, 6, 2}, {40, 80, 160, 320}, o);
                  },
-                 "stem.0.weight", "head.fc.weight", 32},
+                 {.least_side = 32},
+                 "stem.0.weight",
+                 "head.fc.weight"},
     Architecture{"dinov2_small",
                  [](auto& o) {
                    return build_dinov2({384, 12, 6}, o);
                  },
-                 "embeddings.patch_embeddings.projection.weight", "classifier.weight", 14},
+                 {.least_side = 14, .hub_name = "facebook/dinov2-small"},
+                 "embeddings.patch_embeddings.projection.weight"},
 };
 
 const Architecture& find_architecture(std::string_view op, std::string_view name) {
@@ -118,9 +132,9 @@ std::unique_ptr<Module> classifier_layer(std::int64_t features, const ModelOptio
   return std::make_unique<Linear>(features, options.classes);
 }
 
-std::int64_t least_image_side(std::string_view name) {
-  const auto* const found = std::ranges::find(kArchitectures, name, &Architecture::name);
-  return found == kArchitectures.end() ? 1 : found->least_side;
+ModelTraits model_traits(std::string_view name) {
+  const auto found = std::ranges::find(kArchitectures, name, &Architecture::name);
+  return found == kArchitectures.end() ? ModelTraits() : found->traits;
 }
 
 std::vector<std::string> model_names() {

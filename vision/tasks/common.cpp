@@ -32,10 +32,11 @@ double sign_test(std::int64_t worse, std::int64_t better) {
 }
 
 TaskRecipe table_recipe(const data::Dataset& train) {
-  if (train.size() >= 1000) return {.pretrained_lr = 0.01};
+  if (train.size() >= 1000) return {.pretrained_lr = 0.01, .smooths_labels = false};
   return {.epochs = std::clamp<std::int64_t>(2800 / train.size(), 10, 30),
           .batch_size = 8,
-          .pretrained_lr = 0.025};
+          .pretrained_lr = 0.025,
+          .smooths_labels = false};
 }
 
 std::string percent(double share) { return TaskMetric{"", share, true}.text(); }

@@ -20,7 +20,7 @@ struct ModelOptions {
   double dropout = 0;  ///< Before the classifier.
 };
 
-/// The names that `create_model` takes.
+/// Returns the names that `create_model` takes. The first is the default wherever there is one.
 std::vector<std::string> model_names();
 
 /// A new model with random weights, in training mode.

@@ -156,7 +156,7 @@ TEST_F(Checkpoints, DamageAnywhereInsideOneIsFound) {
   }
 }
 
-TEST_F(Checkpoints, SupplyEverySettingUnlessItIsPinned) {
+TEST_F(Checkpoints, SupplyEverySettingThatIsLeftUnset) {
   TrainOptions first = tiny_run(out);
   first.freeze_backbone = first.balance = first.mixed_precision = true;
   first.seed = 9;
@@ -166,18 +166,17 @@ TEST_F(Checkpoints, SupplyEverySettingUnlessItIsPinned) {
   Trainer(shades(40), first).run();
 
   TrainOptions bare = {.network = tiny_net(), .out = out, .resume = true};
-  const TrainOptions settled = Trainer(shades(40), bare).options();
+  const Recipe settled = Trainer(shades(40), bare).options();
   EXPECT_TRUE(settled.freeze_backbone && settled.balance && settled.mixed_precision);
   EXPECT_EQ(settled.seed, 9);
   EXPECT_EQ(settled.validation_fraction, 0.3);
   EXPECT_EQ(settled.patience, 7);
-  bare.pinned = {"mixed_precision"};
+  bare.mixed_precision = false;
   EXPECT_FALSE(Trainer(shades(40), bare).options().mixed_precision);
-  bare.pinned = {"balance", "validation_fraction"};
+  bare.balance = false;
+  bare.validation_fraction = 0.2;
   EXPECT_THAT([&] { Trainer(shades(40), bare); },
               throws_with("balance is false", "validation_fraction is 0.2, but was 0.3"));
-  bare.pinned = {"sead"};
-  EXPECT_THAT([&] { Trainer(shades(40), bare); }, throws_with("sead", "seed"));
 }
 
 TEST_F(Checkpoints, ARunMayReplaceTheWeightsThatItBeganWith) {

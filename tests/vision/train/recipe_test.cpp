@@ -2,7 +2,7 @@
 #include <atomic>
 
 #include "tests/vision/train/fixtures.h"
-#include "vision/train/internal/early_stages.h"
+#include "vision/train/hooks/early_stages.h"
 
 namespace linnet::fixtures {
 namespace {
@@ -60,7 +60,7 @@ TEST(Recipe, BatchesAreEvenUnlessTheirSizeIsGiven) {
   EXPECT_THAT(sizes_with({.network = tiny_net()}), ElementsAre(17, 17));
   EXPECT_THAT(sizes_with({.network = tiny_net(), .batch_size = 32}), ElementsAre(32, 2));
   EXPECT_THAT(sizes_with({.network = tiny_net(), .even_batches = false}), ElementsAre(32, 2));
-  EXPECT_THAT(sizes_with(Trainer(shades(40), {.network = tiny_net()}).options()),
+  EXPECT_THAT(sizes_with({.network = tiny_net(), .batch_size = 32, .even_batches = true}),
               ElementsAre(17, 17));
 
   for (const bool is_even : {true, false}) {
@@ -103,7 +103,7 @@ TEST(Recipe, OtherModelsKeepAdamWAndBadChoicesAreRefused) {
   EXPECT_EQ(trainer.options().optimizer, "adamw");
   EXPECT_EQ(trainer.options().whiten, false);
   options.optimizer = "lion";
-  EXPECT_THAT([&] { Trainer(shades(40), options); }, throws_with("lion", "adamw or muon"));
+  EXPECT_THAT([&] { Trainer(shades(40), options); }, throws_with("lion", "adamw, muon"));
   options.optimizer = "muon";
   EXPECT_THAT([&] { Trainer(shades(40), options); }, throws_with("muon", "none of those train"));
   options.whiten = options.freeze_backbone = true;
@@ -116,9 +116,9 @@ TEST(Recipe, AutoPrecisionLeavesAResumeAsItWas) {
   options.mixed_precision = !mixed_precision_is_faster();
   Trainer(shades(40), options).run();
   options = tiny_run(scratch.path());
-  options.auto_precision = options.resume = true;
+  options.resume = true;
   EXPECT_NE(Trainer(shades(40), options).options().mixed_precision, mixed_precision_is_faster());
-  options.pinned = {"mixed_precision"};
+  options.mixed_precision = mixed_precision_is_faster();
   EXPECT_EQ(Trainer(shades(40), options).options().mixed_precision, mixed_precision_is_faster());
 }
 
@@ -126,6 +126,7 @@ TrainOptions frozen_run(const fs::path& out = {}) {
   TrainOptions options = tiny_run(out);
   options.freeze_backbone = true;
   options.epochs = 12;
+  options.mixed_precision = false;  // Kept features are float32.
   return options;
 }
 
@@ -374,11 +375,9 @@ TEST(EarlyStages, AreFrozenUnaskedOnlyInAShortFineTuneOfOthersWeights) {
     options.weights = scratch / options.model;
   }));
 
-  const auto as_a_program = [](TrainOptions& options) {
-    options.freeze_early_stages = TrainOptions().freeze_early_stages;
-  };
-  EXPECT_FALSE(freezes(as_a_program));
-  EXPECT_DOUBLE_EQ(settled([](TrainOptions&) {}).lr, 1.4 * settled(as_a_program).lr);
+  const auto thawed = [](TrainOptions& options) { options.freeze_early_stages = false; };
+  EXPECT_FALSE(freezes(thawed));
+  EXPECT_DOUBLE_EQ(settled([](TrainOptions&) {}).lr, 1.4 * settled(thawed).lr);
 }
 
 TEST(EarlyStages, AreRefusedWhereThereAreNone) {

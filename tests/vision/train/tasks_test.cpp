@@ -90,7 +90,7 @@ TEST_P(EveryTask, LearnsAndResumesToTheSameBits) {
   Trainer whole(squares(kind), squares_run(kind, scratch / "whole"));
   const TrainResult result = whole.run();
   EXPECT_GT(result.best_scores.metrics.at(kind == TargetKind::Boxes ? 1 : 0).value, 0.85);
-  EXPECT_THAT([&] { whole.classifier(); }, throws_with("predictor()"));
+  EXPECT_THAT([&] { whole.classifier(); }, throws_with("takes a Predictor"));
 
   for (const std::int64_t last : {6, 20, 0}) {
     TrainOptions options = squares_run(kind, scratch / "parts");

@@ -27,6 +27,7 @@ TEST(Trainer, TrainsOnesOwnNetworkAndDatasetWithoutAFolder) {
 
 TEST(Trainer, TakesTheSameStepsAsALoopWrittenOut) {
   TrainOptions options = tiny_run();
+  options.mixed_precision = false;
   options.seed = 5;
   Trainer trainer(shades(40), options);
   trainer.run();

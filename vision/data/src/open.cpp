@@ -5,6 +5,7 @@
 
 #include "core/internal/check.h"
 #include "vision/data/formats/readers.h"
+#include "vision/data/internal/names.h"
 #include "vision/data/src/opening.h"
 #include "vision/image/internal/input.h"
 
@@ -56,6 +57,12 @@ Splits open_files(const std::filesystem::path& path, OpenOptions options, bool f
   splits.notes = catalogue.notes;
   if (!for_training) return splits;
 
+  if (options.numbers_in_order && all.target_kind() == TargetKind::Label &&
+      are_numbers(splits.train.classes())) {
+    const std::vector<std::string> classes = in_natural_order(splits.train.classes());
+    for (Dataset* set : {&splits.train, &splits.validation, &splits.test})
+      *set = set->with_classes(classes);
+  }
   std::vector<std::string> used = std::move(catalogue.label_files);
   for (const Dataset* set : {&splits.train, &splits.validation, &splits.test}) {
     for (std::int64_t i = 0; i < set->size() && !catalogue.is_idx; ++i)

@@ -15,8 +15,10 @@ inline constexpr const char* kSplitTensor = "split";
 Json record_of(std::string_view kind, const ModelInfo& info, const std::string& split);
 std::string dump(const Json& json);
 
-/// Refuses a later version, and an unknown kind.
+/// Parses and upgrades a record. It refuses a later version, and an unknown kind.
 Json parse_record(const std::string& text);
+/// Gives a record of an earlier version the fields that it lacks, with what that version did.
+void upgrade(Json& record);
 /// From a record of any kind, and all the tensors of its file.
 ModelFile model_in(const Json& record, const nn::TensorMap& tensors);
 

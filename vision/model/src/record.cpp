@@ -29,16 +29,6 @@ namespace {
 
 constexpr int kFormatVersion = 3;
 
-/// Sets the fields that version 3 added to what version 2 did without them.
-data::TargetFormat from_version_2(data::TargetFormat format) {
-  format.pages = data::Pages::First;
-  format.unlabelled = data::Unlabelled::Background;
-  if (format.columns.empty()) return format;
-  format.split_column = "split";
-  if (format.group_column.empty()) format.group_column = "none";
-  return format;
-}
-
 data::TargetFormat decode_targets(const Json& json) {
   const auto name = [&](const char* key) { return decode_names(Json::array({json.at(key)}))[0]; };
   data::TargetFormat format = {json.at("kind").get<data::TargetKind>(),
@@ -48,8 +38,7 @@ data::TargetFormat decode_targets(const Json& json) {
                                json.at("ignore_index").get<std::int64_t>(),
                                json.at("mask_values"),
                                json.at("mask_coding")};
-  if (!json.contains("layout")) return from_version_2(format);
-  format.layout = json["layout"];
+  format.layout = json.at("layout");
   format.image_folder = name("image_folder");
   format.split_column = name("split_column");
   format.encoding = json.at("encoding");
@@ -64,15 +53,11 @@ ModelInfo info_of(const Json& record) {
                  .classes = decode_names(record.at("classes")),
                  .preprocessing = record.at("preprocessing"),
                  .split = record.at("split"),
-                 .timm_order = record.value("timm_order", false)};
-  if (!record.contains("task")) {
-    info.targets = from_version_2({});
-    return info;
-  }
+                 .timm_order = record.at("timm_order")};
   for (const Json& input : record.value("inputs", Json::array())) {
     info.inputs.push_back({input.at("shape"), input.at("int64") ? DType::Int64 : DType::Float32});
   }
-  info.task = record["task"];
+  info.task = record.at("task");
   info.targets = decode_targets(record.at("targets"));
   info.median_image = {record.at("median_image").at(0), record["median_image"].at(1)};
   info.largest_image = {record.at("largest_image").at(0), record["largest_image"].at(1)};
@@ -166,6 +151,7 @@ Json parse_record(const std::string& text) {
   if (kind != "model" && kind != "checkpoint" && kind != "graph") {
     fail("it is of kind \"{}\", which this release of Linnet does not know", kind);
   }
+  upgrade(record);
   return record;
 }
 

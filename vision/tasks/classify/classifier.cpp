@@ -15,8 +15,9 @@ TaskScores evaluate_in(const distributed::ProcessGroup& group, nn::Module& netwo
                        const data::Dataset& dataset, const EvaluateOptions& options) {
   const std::shared_ptr task = find_task("classify");
   const ModelInfo info{.classes = dataset.classes()};
-  training::Scoring scoring(*task, {network, info}, dataset);
-  scoring.add_shard(group.shard(), options);
+  const ScoreOptions watching = {options.on_progress};
+  training::Scoring scoring(*task, {network, info}, dataset, watching);
+  scoring.add_shard(group.shard());
   return scoring.finish(group);
 }
 

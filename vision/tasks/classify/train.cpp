@@ -18,6 +18,10 @@ namespace {
 class Classify final : public Task, public Inference {
   data::TargetKind target_kind() const override { return data::TargetKind::Label; }
 
+  TaskRecipe recipe(const data::Dataset& /*train*/) const override {
+    return {.freezes_early_stages = true};
+  }
+
   Tensor loss(const Tensor& outputs, const Tensor& targets, const TaskModel& model) const override {
     check_rows(outputs, model.info);
     return cross_entropy(grad_enabled() ? outputs : outputs.to(DType::Float64), targets,

@@ -44,6 +44,7 @@ class Regress final : public Task, public Inference {
   data::TargetKind target_kind() const override { return data::TargetKind::Values; }
 
   void prepare(data::Splits& splits, ModelInfo& info) const override {
+    Task::prepare(splits, info);
     for (std::size_t t = 0; t < info.classes.size(); ++t) {
       std::vector<double> values(splits.train.size());
       for (std::int64_t i = 0; i < splits.train.size(); ++i) values[i] = splits.train.values(i)[t];

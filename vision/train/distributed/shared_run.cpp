@@ -9,7 +9,6 @@
 #include <system_error>
 
 #include "core/internal/check.h"
-#include "vision/train/internal/fingerprint.h"
 
 namespace linnet::training {
 namespace {
@@ -30,7 +29,7 @@ Checkpoint parse_checkpoint(const std::string& bytes) {
     fail("Trainer: cannot keep a temporary copy of the checkpoint: {}",
          std::generic_category().message(errno));
   }
-  return read_checkpoint(fmt::format("/dev/fd/{}", fileno(file.get())));
+  return Checkpoint::load(fmt::format("/dev/fd/{}", fileno(file.get())));
 }
 
 }  // namespace
@@ -42,7 +41,7 @@ std::optional<Checkpoint> read_shared_checkpoint(const distributed::ProcessGroup
   std::string bytes;
   group.together(kStep, [&] {
     if (group.rank() != 0 || path_on_rank_0.empty()) return;
-    checkpoint = read_checkpoint(path_on_rank_0);
+    checkpoint = Checkpoint::load(path_on_rank_0);
     if (!group.alone()) bytes = bytes_of_file(path_on_rank_0);
   });
   bytes = group.broadcast(kStep, std::move(bytes));
@@ -50,36 +49,6 @@ std::optional<Checkpoint> read_shared_checkpoint(const distributed::ProcessGroup
     if (group.rank() != 0 && !bytes.empty()) checkpoint = parse_checkpoint(bytes);
   });
   return checkpoint;
-}
-
-void check_same_run(const distributed::ProcessGroup& group, const ModelInfo& info,
-                    const Recipe& recipe) {
-  const auto text = [](const auto& value) { return fmt::format("{}", value); };
-  group.check_same("Trainer",
-                   {{"model", info.architecture},
-                    {"task", info.task},
-                    {"classes", text(info.classes)},
-                    {"preprocessing", describe(info.preprocessing)},
-                    {"epochs", text(recipe.epochs)},
-                    {"batch_size", text(recipe.batch_size)},
-                    {"lr", text(recipe.lr)},
-                    {"weight_decay", text(recipe.weight_decay)},
-                    {"label_smoothing", text(recipe.label_smoothing)},
-                    {"augment", text(to_string(recipe.augment))},
-                    {"balance", text(recipe.balance)},
-                    {"freeze_backbone", text(recipe.freeze_backbone)},
-                    {"even_batches", text(recipe.even_batches)},
-                    {"freeze_early_stages", text(recipe.freeze_early_stages)},
-                    {"optimizer", recipe.optimizer},
-                    {"the head's rate", text(recipe.classifier_lr_scale)},
-                    {"the program's own loss, optimizer and metric",
-                     text(std::tuple(recipe.own_loss, recipe.own_optimizer, recipe.own_metric))},
-                    {"whiten", text(recipe.whiten)},
-                    {"views", text(recipe.views)},
-                    {"seed", text(recipe.seed)},
-                    {"weights", recipe.weights.empty() ? "none" : recipe.weights},
-                    {"train_images", recipe.train_images},
-                    {"validation_images", recipe.validation_images}});
 }
 
 std::vector<data::Skipped> gather_skipped(const distributed::ProcessGroup& group,

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <linnet/checkpoint.h>
+
 #include <filesystem>
 #include <optional>
 #include <vector>
 
 #include "vision/train/internal/distributed/process_group.h"
-#include "vision/train/internal/stored.h"
 
 // What the ranks of a Trainer's run tell each other, apart from the steps themselves.
 namespace linnet::training {
@@ -13,10 +14,6 @@ namespace linnet::training {
 /// Reads a checkpoint that only rank 0 can see, and gives it to all. An empty path gives none.
 std::optional<Checkpoint> read_shared_checkpoint(const distributed::ProcessGroup& group,
                                                  const std::filesystem::path& path_on_rank_0);
-
-/// Throws unless all ranks have settled on the same run.
-void check_same_run(const distributed::ProcessGroup& group, const ModelInfo& info,
-                    const Recipe& recipe);
 
 /// The images that any rank skipped, each once.
 std::vector<data::Skipped> gather_skipped(const distributed::ProcessGroup& group,

@@ -2,12 +2,12 @@
 
 #include <linnet/loader.h>
 #include <linnet/module.h>
+#include <linnet/train_hook.h>
 
 #include <cstdint>
 #include <vector>
 
 #include "vision/train/internal/distributed/replica.h"
-#include "vision/train/internal/stored.h"
 
 // What a run does to its network, apart from the steps themselves.
 namespace linnet::training {
@@ -25,16 +25,12 @@ nn::TensorMap loaded_parameters(nn::Module& network);
 /// The layers that a program has frozen: in evaluation mode, and with no parameter to train.
 using FrozenLayers = std::vector<nn::Module*>;
 FrozenLayers frozen_layers(nn::Module& network);
-/// Those that neither hold the head nor are within it.
-FrozenLayers layers_outside(nn::Module& network, nn::Module& head);
 
-/// While it lives the network trains but for its frozen layers and a whitening one, or with a
-/// frozen backbone only its head does. Afterwards the network is thawed and in evaluation
-/// mode.
+/// While it lives, the network trains as an epoch's plan says. Afterwards it is thawed and in
+/// evaluation mode.
 class TrainingMode {
  public:
-  TrainingMode(nn::Module& network, nn::Module* head, const FrozenLayers& frozen,
-               const Recipe& recipe);
+  TrainingMode(nn::Module& network, const EpochPlan& plan);
   ~TrainingMode();
   TrainingMode(const TrainingMode&) = delete;
   TrainingMode& operator=(const TrainingMode&) = delete;
@@ -44,12 +40,17 @@ class TrainingMode {
   std::vector<Tensor> frozen_;
 };
 
-/// Sets the running statistics of batch norm to their plain average over the loader's next
+/// Sets the running statistics of batch norm to their plain average over `count`
 /// batches. The moving average describes the weights of some ten steps ago and, early on, mostly
 /// its own starting value: enough to put a good network at chance. All ranks get those of the
 /// whole batches.
-void measure_batch_statistics(distributed::Replica& replica, const FrozenLayers& frozen,
-                              data::Loader& loader, std::int64_t batches);
+void measure_batch_statistics(distributed::Replica& replica, const EpochPlan& plan,
+                              const BatchFunction& batches, std::int64_t count);
+
+/// Returns a copy of the network's state.
+nn::TensorMap snapshot(const nn::Module& network);
+/// Copies a state into the network. Unlike `load_state`, this does not make it count as pretrained.
+void put_back(nn::Module& network, const nn::TensorMap& state);
 
 /// Throws if a weight or statistic is NaN or infinite.
 void check_finite(const nn::TensorMap& state);

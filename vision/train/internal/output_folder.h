@@ -13,6 +13,12 @@ inline constexpr std::string_view kMetricsFile = "metrics.jsonl";
 inline constexpr std::string_view kReportFile = "report.html";
 inline constexpr std::string_view kEventsFile = "events.out.tfevents.linnet";
 
+/// Replaces the file in one step.
+void replace_file(const std::filesystem::path& path, std::string_view text);
+/// Appends what is missing if the file holds the start of the text, since a reader may keep it
+/// open. Otherwise it replaces the file.
+void extend_file(const std::filesystem::path& path, std::string_view text);
+
 /// A run's folder, created and locked against other runs. The lock ends with the process.
 class OutputFolder {
  public:
@@ -24,11 +30,6 @@ class OutputFolder {
 
   std::filesystem::path path(std::string_view file) const { return folder_ / file; }
   bool has(std::string_view file) const;
-  /// Replaces the file in one step.
-  void write(std::string_view file, std::string_view text) const;
-  /// The same, but in place if the file holds the start of the text, since a reader may keep it
-  /// open.
-  void extend(std::string_view file, std::string_view text) const;
 
   /// Throws if any file of a run is there.
   void check_unused() const;

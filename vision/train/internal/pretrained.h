@@ -1,12 +1,12 @@
 #pragma once
 
-#include <linnet/preprocessing.h>
+#include <linnet/dataset.h>
 #include <linnet/weights.h>
 
 #include <filesystem>
 #include <string>
 
-#include "vision/train/internal/stored.h"
+#include "vision/model/internal/model_file.h"
 
 namespace linnet::training {
 

@@ -12,7 +12,6 @@
 #include "core/internal/check.h"
 #include "nn/internal/measuring_mode.h"
 #include "vision/model/internal/inference.h"
-#include "vision/train/src/whitening.h"
 
 namespace linnet::training {
 
@@ -20,6 +19,18 @@ namespace {
 
 bool is_among(const std::vector<Tensor>& tensors, const Tensor& tensor) {
   return std::ranges::any_of(tensors, [&](const Tensor& each) { return each.is_same(tensor); });
+}
+
+/// Returns the layers that neither hold the head nor are within it.
+FrozenLayers layers_outside(nn::Module& network, nn::Module& head) {
+  const std::vector<Tensor> own = head.parameters();
+  FrozenLayers outside;
+  for (const auto& [name, layer] : network.named_modules()) {
+    const auto is_own = [&](const Tensor& parameter) { return is_among(own, parameter); };
+    if (!layer->state().empty() && std::ranges::none_of(layer->parameters(), is_own))
+      outside.push_back(layer);
+  }
+  return outside;
 }
 
 }  // namespace
@@ -51,17 +62,6 @@ std::vector<std::string> head_names(nn::Module& network, const nn::Module* head,
   return names;
 }
 
-FrozenLayers layers_outside(nn::Module& network, nn::Module& head) {
-  const std::vector<Tensor> own = head.parameters();
-  FrozenLayers outside;
-  for (const auto& [name, layer] : network.named_modules()) {
-    const auto is_own = [&](const Tensor& parameter) { return is_among(own, parameter); };
-    if (!layer->state().empty() && std::ranges::none_of(layer->parameters(), is_own))
-      outside.push_back(layer);
-  }
-  return outside;
-}
-
 FrozenLayers frozen_layers(nn::Module& network) {
   FrozenLayers frozen;
   for (const auto& [name, layer] : network.named_modules()) {
@@ -74,18 +74,18 @@ FrozenLayers frozen_layers(nn::Module& network) {
   return frozen;
 }
 
-TrainingMode::TrainingMode(nn::Module& network, nn::Module* head, const FrozenLayers& frozen,
-                           const Recipe& recipe)
-    : network_(network) {
-  if (recipe.freeze_backbone) frozen_ = all_but(network, head->parameters());
-  if (recipe.whiten) frozen_ = {stem_weight(network)};
-  for (const nn::Module* const layer : frozen)
+TrainingMode::TrainingMode(nn::Module& network, const EpochPlan& plan)
+    : network_(network), frozen_(plan.frozen_parameters) {
+  if (plan.trained_part != nullptr)
+    std::ranges::copy(all_but(network, plan.trained_part->parameters()),
+                      std::back_inserter(frozen_));
+  for (const nn::Module* const layer : plan.frozen_layers)
     std::ranges::copy(layer->parameters(), std::back_inserter(frozen_));
   std::erase_if(frozen_, [](const Tensor& parameter) { return !parameter.requires_grad(); });
   for (const Tensor& parameter : frozen_) parameter.set_requires_grad(false);
-  network.train(!recipe.freeze_backbone);
-  if (recipe.freeze_backbone) head->train();
-  for (nn::Module* layer : frozen) layer->eval();
+  network.train(plan.trained_part == nullptr);
+  if (plan.trained_part != nullptr) plan.trained_part->train();
+  for (nn::Module* layer : plan.frozen_layers) layer->eval();
 }
 
 TrainingMode::~TrainingMode() {
@@ -94,22 +94,38 @@ TrainingMode::~TrainingMode() {
 }
 
 // nn::BatchNormAverage would weigh each batch by this rank's shard, and refuse an empty one.
-void measure_batch_statistics(distributed::Replica& replica, const FrozenLayers& frozen,
-                              data::Loader& loader, std::int64_t batches) {
+void measure_batch_statistics(distributed::Replica& replica, const EpochPlan& plan,
+                              const BatchFunction& batches, std::int64_t count) {
   nn::Module& network = replica.model();
   network.eval();
+  FrozenLayers frozen = plan.frozen_layers;
+  if (plan.trained_part != nullptr)
+    std::ranges::copy(layers_outside(network, *plan.trained_part), std::back_inserter(frozen));
   const nn::MeasuringMode norms(network, frozen);
   if (!norms.measures_anything()) return;
   const NoGrad no_grad;
   std::int64_t seen = 0;
-  for (const data::Batch& batch : loader) {
+  for (std::int64_t number = 0; number < count; ++number) {
+    data::Batch batch = batches(number);
     const BatchShare share = replica.begin_batch(batch.images.size(0), /*force_sync=*/true);
     seen += share.total;
     norms.set_momentum(static_cast<double>(share.total) / static_cast<double>(seen));
     const ScopedBatchShare scope(share);
-    network(as_inputs_of(network, {batch.images})[0]);
-    if (--batches == 0) break;
+    batch.inputs.insert(batch.inputs.begin(), batch.images);
+    network(as_inputs_of(network, batch.inputs));
   }
+}
+
+nn::TensorMap snapshot(const nn::Module& network) {
+  const NoGrad no_grad;
+  nn::TensorMap state = network.state();
+  for (auto& entry : state) entry.second = entry.second.clone();
+  return state;
+}
+
+void put_back(nn::Module& network, const nn::TensorMap& state) {
+  const NoGrad no_grad;
+  for (const auto& [name, value] : network.state()) value.copy_(state.at(name));
 }
 
 void check_finite(const nn::TensorMap& state) {

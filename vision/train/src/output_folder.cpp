@@ -74,25 +74,24 @@ bool OutputFolder::has(std::string_view file) const {
          std::filesystem::file_type::not_found;
 }
 
-void OutputFolder::write(std::string_view file, std::string_view text) const {
+void replace_file(const std::filesystem::path& path, std::string_view text) {
   try {
-    AtomicFile replacement(path(file));
+    AtomicFile replacement(path);
     replacement.write(text);
     replacement.commit();
   } catch (const Error& error) {
-    fail("Trainer: {}: {}", path(file).string(), error.what());
+    fail("cannot write {}: {}", path.string(), error.what());
   }
 }
 
-void OutputFolder::extend(std::string_view file, std::string_view text) const {
+void extend_file(const std::filesystem::path& path, std::string_view text) {
   std::ostringstream stored;
-  if (is_regular_file(symlink_status(path(file))) &&
-      stored << std::ifstream(path(file), std::ios::binary).rdbuf() &&
-      text.starts_with(stored.view())) {
-    std::ofstream end(path(file), std::ios::binary | std::ios::app);
+  if (is_regular_file(symlink_status(path)) &&
+      stored << std::ifstream(path, std::ios::binary).rdbuf() && text.starts_with(stored.view())) {
+    std::ofstream end(path, std::ios::binary | std::ios::app);
     if (end << text.substr(stored.view().size()) << std::flush) return;
   }
-  write(file, text);
+  replace_file(path, text);
 }
 
 void OutputFolder::check_unused() const {

@@ -1,29 +1,25 @@
 #include "vision/train/src/recipe.h"
 
 #include <linnet/arithmetic.h>
-#include <linnet/loader.h>
+#include <linnet/models.h>
 #include <linnet/norm_layers.h>
 #include <linnet/reduction.h>
 
 #include <algorithm>
 #include <cmath>
-#include <string_view>
-
-#include <ctime>
 #include <numeric>
-#include "core/internal/check.h"
+
 #include "core/internal/parallel.h"
+#include "nn/internal/model_traits.h"
 #include "vision/image/internal/geometry.h"
-#include "vision/train/internal/early_stages.h"
-#include "vision/train/internal/fingerprint.h"
+#include "vision/train/hooks/early_stages.h"
 #include "vision/train/internal/pretrained.h"
-#include "vision/train/src/whitening.h"
+#include "vision/train/src/options.h"
 
 namespace linnet::training {
 namespace {
 
 constexpr std::int64_t kDefaultEpochs = 10;
-constexpr std::int64_t kMaxEpochs = 1'000'000;
 // A shorter run does not overfit, and shifts only slow its learning.
 constexpr std::int64_t kLeastEpochsForShifts = 6;
 constexpr std::int64_t kEpochsPerView = 10;
@@ -45,149 +41,150 @@ double typical_size(const nn::TensorMap& weights) {
   return sizes[sizes.size() / 2];
 }
 
-// With frozen early stages, other models were worse at telling blur from noise.
-bool bears_freezing(std::string_view model) {
-  return model.starts_with("mobilenetv2") || model.starts_with("mobilenetv3") ||
-         model.starts_with("efficientnet");
-}
-
 // Large batches suit many small images. Few images need the steps, and large ones the memory.
 std::int64_t default_batch_size(const data::Dataset& train) {
   const Size2d size = train.preprocessing().size;
   return size.height * size.width <= std::int64_t{64} * 64 && train.size() >= 5000 ? 128 : 32;
 }
 
-/// Calls `visit(name, field of TrainOptions, value in the checkpoint)`.
-template <typename Visit>
-void for_each_setting(const Checkpoint& checkpoint, const Visit& visit) {
-  const Recipe& recipe = checkpoint.recipe;
-  const Setup& setup = checkpoint.setup;
-  visit("epochs", &TrainOptions::epochs, recipe.epochs);
-  visit("batch_size", &TrainOptions::batch_size, recipe.batch_size);
-  visit("even_batches", &TrainOptions::even_batches, recipe.even_batches);
-  visit("lr", &TrainOptions::lr, recipe.lr);
-  visit("weight_decay", &TrainOptions::weight_decay, recipe.weight_decay);
-  visit("label_smoothing", &TrainOptions::label_smoothing, recipe.label_smoothing);
-  visit("balance", &TrainOptions::balance, recipe.balance);
-  visit("freeze_backbone", &TrainOptions::freeze_backbone, recipe.freeze_backbone);
-  visit("freeze_early_stages", &TrainOptions::freeze_early_stages, recipe.freeze_early_stages);
-  visit("optimizer", &TrainOptions::optimizer, recipe.optimizer);
-  visit("whiten", &TrainOptions::whiten, recipe.whiten);
-  visit("seed", &TrainOptions::seed, recipe.seed);
-  visit("folders_are_classes", &TrainOptions::folders_are_classes, setup.folders_are_classes);
-  visit("validation_fraction", &TrainOptions::validation_fraction, setup.validation_fraction);
-  visit("mixed_precision", &TrainOptions::mixed_precision, setup.mixed_precision);
-  visit("sync_batch_norm", &TrainOptions::sync_batch_norm, setup.sync_batch_norm);
-  visit("patience", &TrainOptions::patience, setup.patience);
-  visit("threads", &TrainOptions::threads, setup.threads);
-  visit("cache_bytes", &TrainOptions::cache_bytes, setup.cache_bytes);
+template <typename T>
+T& fill(std::optional<T>& option, const std::type_identity_t<T>& value) {
+  return option ? *option : option.emplace(value);
 }
 
-bool weights_lie_in_output(const TrainOptions& options) {
-  std::error_code missing;
-  const std::filesystem::path weights = std::filesystem::weakly_canonical(options.weights, missing);
-  return !options.weights.empty() &&
-         (std::filesystem::equivalent(weights, options.out, missing) ||
-          std::filesystem::equivalent(weights.parent_path(), options.out, missing));
+/// Whether something is promised each epoch's own images, so that their features cannot be kept.
+bool needs_every_batch(const TrainOptions& options) {
+  return options.transform || options.on_batch || options.step || !options.hooks.empty() ||
+         options.mixup > 0 || options.cutmix > 0;
+}
+
+/// Returns how many views of each image a frozen backbone has time and memory for.
+std::int64_t default_views(const TrainOptions& options, const RunFacts& facts) {
+  if (!*options.freeze_backbone || needs_every_batch(options) || facts.feature_bytes == 0) return 0;
+  const std::int64_t views =
+      options.augment == data::Augment::None
+          ? 1
+          : std::max<std::int64_t>(2, ceil_div(*options.epochs, kEpochsPerView));
+  const std::int64_t rows = views * facts.splits.train.size() + facts.splits.validation.size();
+  return rows * facts.feature_bytes <= options.cache_bytes ? views : 0;
+}
+
+/// AdamW's steps do not scale with the weights, and published weights differ sevenfold in size. So
+/// pretrained layers move by a share of their size, and only the head at a fixed learning rate.
+void fill_learning_rates(TrainOptions& options, const RunFacts& facts, TaskRecipe usual) {
+  // Batch norm absorbs large steps. Networks without it lose what they knew.
+  const bool has_batch_norm =
+      std::ranges::any_of(facts.network.named_modules(), [](const auto& entry) {
+        return entry.second->is_loaded() && dynamic_cast<nn::BatchNorm*>(entry.second) != nullptr;
+      });
+  if (!has_batch_norm)
+    usual.pretrained_lr = std::min(usual.pretrained_lr, TaskRecipe().pretrained_lr);
+  if (*options.freeze_early_stages) usual.pretrained_lr *= kRateWithFreezing;
+  const double batch_factor =
+      std::sqrt(static_cast<double>(*options.batch_size * *options.accumulate) / 32);
+  const bool fine_tunes = !facts.pretrained.empty() && !*options.freeze_backbone;
+  const double lr = fill(
+      options.lr, batch_factor * (fine_tunes ? usual.pretrained_lr * typical_size(facts.pretrained)
+                                             : usual.scratch_lr));
+  fill(options.head_lr_scale, fine_tunes ? std::max(1.0, batch_factor * usual.head_lr / lr) : 1);
 }
 
 }  // namespace
 
 void check_options(const TrainOptions& options) {
-  const auto check = [](std::string_view name, auto value, bool valid, std::string_view range) {
-    if (!valid) fail("Trainer: {} is {}, but must be {}", name, value, range);
+  check_ranges(options);
+  const auto refuse_both = [](bool has_both, std::string_view first, std::string_view second) {
+    if (has_both) fail("Trainer: give either {} or {}, not both", first, second);
   };
-  const auto check_not_negative = [&](std::string_view name, double value) {
-    check(name, value, value >= 0 && std::isfinite(value), "finite and not negative");
-  };
-  check("epochs", options.epochs, options.epochs >= 0 && options.epochs <= kMaxEpochs,
-        fmt::format("in [0, {}]", kMaxEpochs));
-  check("batch_size", options.batch_size, options.batch_size >= 0, "0 or more");
-  check_not_negative("lr", options.lr);
-  check_not_negative("weight_decay", options.weight_decay);
-  check("label_smoothing", options.label_smoothing,
-        options.label_smoothing >= 0 && options.label_smoothing <= 1, "in [0, 1]");
-  check("checkpoint_seconds", options.checkpoint_seconds, options.checkpoint_seconds >= 0,
-        "0 or more");
-  check("patience", options.patience, options.patience >= 0, "0 or more");
-  check("optimizer", options.optimizer,
-        options.optimizer.empty() || options.optimizer == "adamw" || options.optimizer == "muon",
-        "adamw or muon");
-  if (options.whiten.value_or(false) && (!options.weights.empty() || options.freeze_backbone)) {
+  const bool freezes_backbone = options.freeze_backbone == true;
+  if (options.whiten == true && (!options.weights.empty() || freezes_backbone)) {
     fail(
         "Trainer: whiten would replace the first layer of the weights; it is for training from "
         "scratch");
   }
-  if (options.freeze_early_stages.value_or(false) && options.freeze_backbone)
-    fail("Trainer: give either freeze_early_stages or freeze_backbone, not both");
-  check("threads", options.threads, options.threads >= 0, "0 or more");
-  std::vector<std::string_view> settings;
-  const Checkpoint blank;
-  for_each_setting(blank,
-                   [&](std::string_view name, auto, const auto&) { settings.push_back(name); });
-  for (const std::string& name : options.pinned) {
-    check("a pinned name", name, std::ranges::count(settings, name) > 0,
-          fmt::format("one of {}", fmt::join(settings, ", ")));
-  }
-  if (options.network && !options.model.empty()) {
-    fail("Trainer: give either the model {} or a network, not both", options.model);
-  }
-  if (options.make_optimizer && !options.optimizer.empty()) {
-    fail("Trainer: give either the optimizer {} or make_optimizer, not both", options.optimizer);
-  }
+  refuse_both(options.freeze_early_stages == true && freezes_backbone, "freeze_early_stages",
+              "freeze_backbone");
+  refuse_both(options.network && !options.model.empty(), "the model " + options.model, "a network");
+  refuse_both(options.make_optimizer && options.optimizer,
+              "the optimizer " + options.optimizer.value_or(""), "make_optimizer");
+  refuse_both(options.make_optimizer && options.weight_decay, "weight_decay",
+              "make_optimizer, whose optimizer has its own");
+  refuse_both(options.loss && options.label_smoothing > 0, "label_smoothing", "a loss of your own");
+  refuse_both(options.views > 0 && needs_every_batch(options), "views",
+              "something that changes each batch");
   if (options.metric.name.empty() == static_cast<bool>(options.metric.function)) {
     fail("Trainer: a metric needs both a name and a function");
   }
+  if (std::ranges::count(options.hooks, nullptr) > 0) fail("Trainer: one of the hooks is null");
   if (options.resume && options.out.empty()) fail("Trainer: resume needs an output folder");
 }
 
-TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint) {
-  const ModelInfo& info = checkpoint.model.info;
+TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, const Json& settings) {
   if (options.model.empty() && !options.network) options.model = info.architecture;
   options.preprocessing = merge(options.preprocessing, info.preprocessing);
-  if (!options.augment) options.augment = checkpoint.recipe.augment;
-  if (!options.freeze_early_stages) options.freeze_early_stages = false;
   options.targets = merge(options.targets, info.targets);
-  const TrainOptions defaults;
-  for_each_setting(checkpoint, [&](std::string_view name, auto field, auto recorded) {
-    if (options.*field == defaults.*field && std::ranges::count(options.pinned, name) == 0) {
-      options.*field = std::move(recorded);
+  take_stored(options, settings);
+  return options;
+}
+
+TrainOptions with_weights(TrainOptions options, const ModelFile* weights) {
+  take_fallbacks(options);
+  options.targets.kind = options.task->target_kind();
+  if (weights != nullptr) {
+    options.model = weights->info.architecture;
+    data::Preprocessing theirs = weights->info.preprocessing;
+    // How a picture should be framed depends on what is asked of it.
+    if (weights->info.task != options.task->name()) {
+      theirs = {.channels = theirs.channels,
+                .interpolation = theirs.interpolation,
+                .mean = theirs.mean,
+                .deviation = theirs.deviation,
+                .range = theirs.range};
     }
-  });
-  if (options.validation_fraction < 0) options.validation_fraction.reset();
-  // The checkpoint holds what has become of them, and the file may be the run's own by now.
-  if (checkpoint.setup.replaces_weights && !checkpoint.recipe.weights.empty() &&
-      weights_lie_in_output(options)) {
-    options.weights.clear();
+    options.preprocessing = merge(options.preprocessing, theirs);
+  }
+  // In so few epochs a frozen backbone has time for one view of each image, which is the plain one.
+  if (*options.freeze_backbone && !data::is_spatial(*options.targets.kind) && !options.network &&
+      !needs_every_batch(options) && options.epochs.value_or(kDefaultEpochs) <= kEpochsPerView) {
+    fill(options.augment, data::Augment::None);
   }
   return options;
 }
 
-Setup make_setup(const TrainOptions& options, const std::filesystem::path& folder) {
-  return {.folder = folder.empty() ? "" : std::filesystem::absolute(folder).string(),
-          .folders_are_classes = options.folders_are_classes,
-          .validation_fraction = options.validation_fraction.value_or(-1),
-          .mixed_precision = options.mixed_precision,
-          .sync_batch_norm = options.sync_batch_norm,
-          .patience = options.patience,
-          .threads = options.threads,
-          .cache_bytes = options.cache_bytes,
-          .replaces_weights = weights_lie_in_output(options),
-          .start_time = static_cast<double>(std::time(nullptr))};
-}
+Recipe resolve(TrainOptions options, const RunFacts& facts) {
+  const data::Dataset drawn = epoch_images(facts.splits);
+  const TaskRecipe usual = options.task->recipe(drawn);
+  const nn::ModelTraits model = nn::model_traits(options.model);
+  options.preprocessing = drawn.preprocessing();
+  options.augment = facts.splits.augment;
+  options.validation_fraction = facts.splits.validation_fraction;
+  fill(options.mixed_precision, facts.prefers_mixed_precision);
 
-bool sees_each_image_once(const TrainOptions& options) {
-  return options.freeze_backbone && !data::is_spatial(options.task->target_kind()) &&
-         !options.network && !options.transform &&
-         (options.epochs > 0 ? options.epochs : kDefaultEpochs) <= kEpochsPerView;
-}
+  const std::int64_t epochs =
+      fill(options.epochs, usual.epochs > 0 ? usual.epochs : kDefaultEpochs);
+  fill(options.even_batches, !options.batch_size);
+  fill(options.batch_size, usual.batch_size > 0 ? usual.batch_size : default_batch_size(drawn));
+  const std::int64_t batches = data::Loader(drawn, {.batch_size = *options.batch_size}).size();
+  const std::int64_t updates = epochs * ceil_div(batches, *options.accumulate);
+  fill(options.warmup_steps, updates / 10);
+  fill(options.mosaic_epochs,
+       epochs * 4 / 5);  // The last fifth sees whole images, as the model will.
 
-data::LoaderOptions without_zoom(data::LoaderOptions loading, const data::Dataset& images) {
-  const data::Geometry geometry(images.preprocessing(), loading.augment, loading.shuffle,
-                                images.target_kind());
-  if (geometry.zooms && !data::is_spatial(images.target_kind()))
-    loading.augment = data::Augment::None;
-  return loading;
+  const bool is_short = model.has_short_recipe && facts.pretrained.empty();
+  const Size2d size = options.preprocessing.size;
+  fill(options.optimizer, is_short && !options.make_optimizer ? "muon" : "adamw");
+  fill(options.whiten, is_short && std::min(size.height, size.width) >= 3);
+  fill(options.alternate_flips, is_short);
+  fill(options.shifts, !is_short || epochs >= kLeastEpochsForShifts);
+
+  fill(options.views, default_views(options, facts));
+  // Linnet's own weights may come from a run that was too short to settle the early stages.
+  fill(options.freeze_early_stages,
+       usual.freezes_early_stages && model.bears_freezing && facts.is_published &&
+           !*options.freeze_backbone && options.ema == 0 && !options.step && epochs > 1 &&
+           updates <= kMostStepsForFreezing && EarlyStages::of(facts.network));
+  fill_learning_rates(options, facts, usual);
+  return to_recipe(options);
 }
 
 data::Dataset epoch_images(const data::Splits& splits) {
@@ -197,84 +194,25 @@ data::Dataset epoch_images(const data::Splits& splits) {
   std::vector<std::int64_t> indices;
   for (std::int64_t i = 0; i < splits.train.size(); ++i) {
     const std::vector<double>& counts = splits.train.values(i);
-    const bool is_counted = splits.train.target_kind() == data::TargetKind::Mask && !counts.empty();
     const double pixels =
-        is_counted ? std::reduce(counts.begin(), counts.end()) : area(splits.median_image);
+        !counts.empty() ? std::reduce(counts.begin(), counts.end()) : area(splits.median_image);
     const double tiles = pixels * input.tile_scale * input.tile_scale / area(input.size);
     indices.insert(indices.end(), std::max(1LL, std::llround(tiles)), i);
   }
   return splits.train.subset(indices);
 }
 
-Recipe make_recipe(const TrainOptions& options, const data::Splits& splits, nn::Module& network,
-                   const nn::TensorMap& pretrained) {
-  const data::Dataset drawn = epoch_images(splits);
-  TaskRecipe usual = options.task->recipe(drawn);
-  // Batch norm absorbs large steps. ConvNeXt and DINOv2 lose what they knew.
-  const bool has_batch_norm = std::ranges::any_of(network.named_modules(), [](const auto& entry) {
-    return entry.second->is_loaded() && dynamic_cast<nn::BatchNorm*>(entry.second) != nullptr;
-  });
-  if (!has_batch_norm)
-    usual.pretrained_lr = std::min(usual.pretrained_lr, TaskRecipe().pretrained_lr);
-  const auto first_given = [](std::int64_t first, std::int64_t second, std::int64_t third) {
-    return first > 0 ? first : second > 0 ? second : third;
-  };
-  Recipe recipe{
-      .epochs = first_given(options.epochs, usual.epochs, kDefaultEpochs),
-      .batch_size = first_given(options.batch_size, usual.batch_size, default_batch_size(drawn)),
-      .lr = options.lr,
-      .weight_decay = options.weight_decay,
-      .label_smoothing = options.label_smoothing,
-      .augment = splits.augment,
-      .balance = options.balance,
-      .freeze_backbone = options.freeze_backbone,
-      .seed = options.seed,
-      .weights = options.weights.empty() ? "" : fingerprint(pretrained),
-      .train_images = fingerprint(splits.train),
-      .validation_images = fingerprint(splits.validation),
-      .own_loss = static_cast<bool>(options.loss),
-      .own_optimizer = static_cast<bool>(options.make_optimizer),
-      .own_metric = options.metric.name,
-      .even_batches = options.even_batches.value_or(options.batch_size == 0)};
-
-  // These were chosen on this model. With wider layers, Muon's own products cost more than they
-  // gain.
-  const bool is_tiny = options.model == "mobilenet_tiny" && pretrained.empty();
-  const Size2d size = splits.train.preprocessing().size;
-  recipe.optimizer = !options.optimizer.empty()           ? options.optimizer
-                     : is_tiny && !options.make_optimizer ? "muon"
-                                                          : "adamw";
-
-  recipe.whiten = options.whiten.value_or(is_tiny && std::min(size.height, size.width) >= 3);
-  recipe.alternate_flips = is_tiny;
-  recipe.shifts = !is_tiny || recipe.epochs >= kLeastEpochsForShifts;
-  // A program's transform is promised a call in every epoch.
-  if (options.freeze_backbone && !options.transform &&
-      !data::is_spatial(options.task->target_kind())) {
-    recipe.views = recipe.augment == data::Augment::None
-                       ? 1
-                       : std::max<std::int64_t>(2, ceil_div(recipe.epochs, kEpochsPerView));
-  }
-
-  const data::Loader loader(drawn, {.batch_size = recipe.batch_size});
-  recipe.warmup_steps = recipe.epochs * loader.size() / 10;
-
-  const double batch_factor = std::sqrt(static_cast<double>(recipe.batch_size) / 32);
-  const bool fine_tuning = !pretrained.empty() && !options.freeze_backbone;
-  recipe.freeze_early_stages = options.freeze_early_stages.value_or(
-      fine_tuning && options.task->target_kind() == data::TargetKind::Label && recipe.epochs > 1 &&
-      recipe.epochs * loader.size() <= kMostStepsForFreezing && bears_freezing(options.model) &&
-      EarlyStages::of(network));
-  if (recipe.freeze_early_stages) usual.pretrained_lr *= kRateWithFreezing;
-  // AdamW's steps do not scale with the weights, and published weights differ sevenfold in size.
-  // So pretrained layers move by a share of their size, and only the head at a fixed rate.
-  if (recipe.lr == 0) {
-    recipe.lr = batch_factor *
-                (fine_tuning ? usual.pretrained_lr * typical_size(pretrained) : usual.scratch_lr);
-  }
-  if (fine_tuning)
-    recipe.classifier_lr_scale = std::max(1.0, batch_factor * usual.head_lr / recipe.lr);
-  return recipe;
+data::LoaderOptions loading_of(const Recipe& recipe) {
+  return {.batch_size = recipe.batch_size,
+          .shuffle = true,
+          .augment = recipe.augment,
+          .balance = recipe.balance,
+          .seed = recipe.seed,
+          .transform = recipe.transform,
+          .alternate_flips = recipe.alternate_flips,
+          .shifts = recipe.shifts,
+          .mosaic_epochs = recipe.mosaic_epochs,
+          .even_batches = recipe.even_batches};
 }
 
 }  // namespace linnet::training

@@ -3,33 +3,39 @@
 #include <linnet/loader.h>
 #include <linnet/train_options.h>
 
-#include <optional>
+#include "vision/model/internal/json_file.h"
+#include "vision/model/internal/model_file.h"
 
-#include "vision/train/internal/stored.h"
-
-// How a run's options, its checkpoint, its weights and its data settle into one recipe.
+// How a run's options settle into its recipe: the caller's come first, then the checkpoint's, then
+// those of the weights, the task and the data. These functions change nothing and read no file.
 namespace linnet::training {
 
+/// Throws for options that are out of range, or that do not go together.
 void check_options(const TrainOptions& options);
 
-/// The options, with those left at their default taken from a checkpoint.
-TrainOptions inherit(TrainOptions options, const Checkpoint& checkpoint);
+/// Fills what is unset from a checkpoint's model and settings.
+TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, const Json& settings);
+/// Fills what opening the data needs from the starting weights, if any, and the constant defaults.
+/// The options have their task.
+TrainOptions with_weights(TrainOptions options, const ModelFile* weights);
 
-Setup make_setup(const TrainOptions& options, const std::filesystem::path& folder);
+/// What the remaining defaults depend on.
+struct RunFacts {
+  const data::Splits& splits;
+  nn::Module& network;
+  const nn::TensorMap&
+      pretrained;             ///< The weights that the network starts with, from a file or not.
+  bool is_published = false;  ///< Whether those are from a file that Linnet did not write.
+  bool prefers_mixed_precision = false;
+  /// The size of what a frozen backbone gives for one image, or 0 if that cannot be kept.
+  std::int64_t feature_bytes = 0;
+};
 
-/// Whether a frozen backbone has time for only one view of each image, which is then the plain one.
-bool sees_each_image_once(const TrainOptions& options);
+/// Fills every default that is left.
+Recipe resolve(TrainOptions options, const RunFacts& facts);
 
-/// The training images as an epoch draws them: one that is tiled, about once for each tile.
+/// Returns the training images as an epoch draws them: one that is tiled, about once for each tile.
 data::Dataset epoch_images(const data::Splits& splits);
-
-/// Random crops show things larger than the model will meet them, which would bias batch norm's
-/// statistics. Where `loading` makes them, this augments nothing, unless the targets are spatial.
-data::LoaderOptions without_zoom(data::LoaderOptions loading, const data::Dataset& images);
-
-/// Fills the remaining defaults from the task and the data. `pretrained` are the weights that the
-/// network starts with, from a file or not.
-Recipe make_recipe(const TrainOptions& options, const data::Splits& splits, nn::Module& network,
-                   const nn::TensorMap& pretrained);
+data::LoaderOptions loading_of(const Recipe& recipe);
 
 }  // namespace linnet::training

@@ -1,4 +1,4 @@
-#include "vision/train/internal/report.h"
+#include <linnet/report.h>
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,9 @@
 
 #include "core/internal/check.h"
 #include "vision/train/internal/html.h"
+#include "vision/train/internal/output_folder.h"
 
-namespace linnet::training {
+namespace linnet {
 namespace {
 
 using html::escape;
@@ -73,46 +74,48 @@ std::string skipped_list(const std::vector<data::Skipped>& skipped) {
 Report::Report(ModelInfo info, const data::Splits& splits)
     : info_(std::move(info)), train_images_(splits.train.size()), validation_(splits.validation) {}
 
-void Report::draw_panels(const Task& task, const TaskModel& model, const TaskScores& scores) {
+void Report::set_best(const Task& task, const TaskModel& model, const TaskScores& scores) {
+  best_ = scores;
   panels_ =
       task.panels({scores, validation_, model, [this](std::int64_t i) { return thumbnail(i); }});
 }
 
-std::string Report::html(const std::vector<EpochReport>& epochs, std::int64_t best_epoch,
-                         const TaskScores& best, const std::optional<TestScores>& test,
-                         const std::vector<data::Skipped>& skipped,
-                         const std::vector<data::Finding>& findings) const {
+void Report::save(const std::filesystem::path& path, const History& history,
+                  const ReportNotes& notes) const {
+  const std::vector<EpochReport>& epochs = history.epochs;
+  if (epochs.empty() || best_.metrics.empty())
+    fail("Report::save: it needs an epoch, and a call of set_best");
   const Size2d size = info_.preprocessing.size;
   std::string page(html::page_start());
   page += fmt::format(
       "<h1>{}: best epoch {} of {}</h1>\n<p>Task {}, with {} training and {} held-out "
       "images, at {}&times;{} pixels</p>\n<div class=\"figures\">",
-      escape(info_.architecture.empty() ? "Network" : info_.architecture), best_epoch,
-      epochs.size(), escape(info_.task), train_images_, best.images.size(), size.height,
+      escape(info_.architecture.empty() ? "Network" : info_.architecture), history.best_epoch,
+      epochs.size(), escape(info_.task), train_images_, best_.images.size(), size.height,
       size.width);
   const auto add_figure = [&](const std::string& value, const std::string& name) {
     page += fmt::format("<div><b>{}</b>{}</div>", value, escape(spelled(name)));
   };
-  for (const TaskMetric& metric : best.metrics) add_figure(metric.text(), metric.name);
+  for (const TaskMetric& metric : best_.metrics) add_figure(metric.text(), metric.name);
   const TaskMetric& last = epochs.back().metrics[0];
   add_figure(last.text(), last.name + " in the last epoch");
   add_figure(fmt::format("{:.0f}", epochs.back().images_per_s), "images/s");
   page +=
       "</div>\n<p>The best epoch is chosen on these same held-out images, so its score leans "
       "high.</p>\n";
-  if (test) {
+  if (notes.test) {
     page += fmt::format(
         "<h2>The best epoch on the {} test images, which took no part in any choice</h2>"
         "<div class=\"figures\">",
-        test->best.images.size());
-    for (const TaskMetric& metric : test->best.metrics) add_figure(metric.text(), metric.name);
+        notes.test->images.size());
+    for (const TaskMetric& metric : notes.test->metrics) add_figure(metric.text(), metric.name);
     page += "</div>\n";
   }
-  for (const data::Finding& finding : findings) {
+  for (const data::Finding& finding : notes.findings) {
     page += fmt::format("<p class=\"warning\"><b>Warning:</b> {}</p>\n", escape(finding.message));
   }
-  return page + curves(epochs) + class_table(best.per_class) + panels_ + skipped_list(skipped) +
-         "</body></html>\n";
+  training::replace_file(path, page + curves(epochs) + class_table(best_.per_class) + panels_ +
+                                   skipped_list(notes.skipped) + "</body></html>\n");
 }
 
 data::Image Report::thumbnail(std::int64_t index) {
@@ -127,4 +130,4 @@ data::Image Report::thumbnail(std::int64_t index) {
   }
 }
 
-}  // namespace linnet::training
+}  // namespace linnet

@@ -1,11 +1,14 @@
-#include "vision/train/internal/run_optimizer.h"
+#include "vision/train/src/run_optimizer.h"
 
 #include <linnet/layers.h>
+#include <linnet/schedule.h>
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 
 #include "core/internal/check.h"
+#include "vision/model/internal/model_file.h"
 #include "vision/train/internal/network.h"
 
 namespace linnet::training {
@@ -13,16 +16,18 @@ namespace {
 
 constexpr std::string_view kMuonPrefix = "muon.";
 
-std::vector<nn::ParameterGroup> parameter_groups(nn::Module& network, const Recipe& recipe) {
-  if (!recipe.freeze_backbone && recipe.classifier_lr_scale == 1) {
+std::vector<nn::ParameterGroup> parameter_groups(const RunSetup& run) {
+  const Recipe& recipe = run.recipe;
+  const nn::Module& network = *run.network;
+  if (!recipe.freeze_backbone && recipe.head_lr_scale == 1) {
     return nn::weight_decay_groups(network.parameters());
   }
   std::vector<Tensor> head;
   for (const auto& [name, parameter] : network.named_parameters()) {
-    if (std::ranges::count(recipe.head, name) > 0) head.push_back(parameter);
+    if (std::ranges::count(run.head_parameters, name) > 0) head.push_back(parameter);
   }
   std::vector groups = nn::weight_decay_groups(head);
-  for (nn::ParameterGroup& group : groups) group.lr_scale = recipe.classifier_lr_scale;
+  for (nn::ParameterGroup& group : groups) group.lr_scale = recipe.head_lr_scale;
   if (!recipe.freeze_backbone) {
     for (const auto& group : nn::weight_decay_groups(all_but(network, head)))
       groups.push_back(group);
@@ -45,13 +50,37 @@ std::vector<Tensor> hidden_weights(nn::Module& network) {
   return weights;
 }
 
+std::function<double(std::int64_t)> schedule_of(const Recipe& recipe, std::int64_t updates) {
+  const std::int64_t warmup = recipe.warmup_steps;
+  if (warmup >= updates && warmup > 0) {
+    fail("Trainer: warmup_steps is {}, but the run has only {} updates", warmup, updates);
+  }
+  const nn::CosineSchedule cosine{recipe.lr, updates, warmup};
+  if (recipe.schedule == "cosine") return cosine;
+  if (recipe.schedule == "one_cycle") {
+    return nn::OneCycleSchedule{recipe.lr, updates,
+                                static_cast<double>(warmup) / static_cast<double>(updates)};
+  }
+  return [=, name = recipe.schedule](std::int64_t update) {
+    if (update < warmup) return cosine(update);
+    const double done =
+        static_cast<double>(update - warmup) / static_cast<double>(updates - warmup);
+    if (name == "linear") return cosine.lr * (1 - done);
+    return name == "step" ? cosine.lr * std::pow(0.1, std::floor(3 * done)) : cosine.lr;
+  };
+}
+
 }  // namespace
 
-RunOptimizer::RunOptimizer(nn::Module& network, const Recipe& recipe, const TrainOptions& options) {
-  std::vector<nn::ParameterGroup> groups = parameter_groups(network, recipe);
+RunOptimizer::RunOptimizer(const RunSetup& run, std::int64_t updates)
+    : schedule_(schedule_of(run.recipe, updates)),
+      parameters_(run.network->parameters()),
+      clip_(run.recipe.clip) {
+  const Recipe& recipe = run.recipe;
+  std::vector<nn::ParameterGroup> groups = parameter_groups(run);
   std::vector<Tensor> matrices;
   if (recipe.optimizer == "muon") {
-    const std::vector<Tensor> hidden = hidden_weights(network);
+    const std::vector<Tensor> hidden = hidden_weights(*run.network);
     for (nn::ParameterGroup& group : groups) {
       std::erase_if(group.parameters, [&](const Tensor& parameter) {
         const bool is_hidden = std::ranges::any_of(
@@ -64,8 +93,8 @@ RunOptimizer::RunOptimizer(nn::Module& network, const Recipe& recipe, const Trai
       fail("Trainer: muon is for the weights of hidden layers, but none of those train; use adamw");
   }
   const nn::AdamWOptions adamw = {.lr = recipe.lr, .weight_decay = recipe.weight_decay};
-  main_ = options.make_optimizer ? options.make_optimizer(groups)
-                                 : std::make_unique<nn::AdamW>(groups, adamw);
+  main_ = recipe.make_optimizer ? recipe.make_optimizer(groups)
+                                : std::make_unique<nn::AdamW>(groups, adamw);
   if (!main_) fail("Trainer: make_optimizer gave none");
   if (matrices.empty()) return;
   muon_.emplace(matrices, nn::MuonOptions{.lr = recipe.lr,
@@ -74,17 +103,18 @@ RunOptimizer::RunOptimizer(nn::Module& network, const Recipe& recipe, const Trai
                                           .match_rms_adamw = true});
 }
 
-void RunOptimizer::begin_step(double lr) {
-  main_->set_lr(lr);
+void RunOptimizer::zero_grad() {
   main_->zero_grad();
-  if (!muon_) return;
-  muon_->set_lr(lr);
-  muon_->zero_grad();
+  if (muon_) muon_->zero_grad();
 }
 
-void RunOptimizer::step() {
+void RunOptimizer::step(double lr) {
+  if (clip_ > 0) nn::clip_grad_norm(parameters_, clip_);
+  main_->set_lr(lr);
   main_->step();
-  if (muon_) muon_->step();
+  if (!muon_) return;
+  muon_->set_lr(lr);
+  muon_->step();
 }
 
 nn::TensorMap RunOptimizer::state() const {

@@ -3,20 +3,34 @@
 #include <linnet/autograd.h>
 #include <linnet/indexing.h>
 
+#include <algorithm>
+
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
-#include "vision/image/internal/geometry.h"
 #include "vision/model/internal/inference.h"
-#include "vision/model/internal/tiles.h"
 #include "vision/train/distributed/shared_run.h"
 
 namespace linnet::training {
 namespace {
 
-/// The batches of all ranks as one.
+/// Joins batches along the first axis. Where the second differs, as a count of boxes does, the
+/// shorter ones are padded with zeros.
+Tensor join_batches(std::vector<Tensor> batches) {
+  if (batches[0].dim() < 2) return cat(batches);
+  const std::int64_t rows =
+      std::ranges::max(batches, {}, [](const Tensor& each) { return each.size(1); }).size(1);
+  for (Tensor& batch : batches) {
+    Shape missing = batch.shape();
+    missing[1] = rows - missing[1];
+    if (missing[1] > 0) batch = cat({batch, zeros(missing, batch.dtype())}, 1);
+  }
+  return cat(batches);
+}
+
+/// Returns the batches of all ranks as one.
 Tensor gather_batches(const distributed::ProcessGroup& group, const std::vector<Tensor>& batches) {
   constexpr std::string_view kStep = "gathering for the metric";
-  Tensor mine = batches.empty() ? empty({0}) : cat(batches);
+  Tensor mine = batches.empty() ? empty({0}) : join_batches(batches);
   if (group.alone()) return mine;
   const auto shapes = group.gather_lists(kStep, mine.shape());
   const auto dtypes = group.gather(kStep, mine.dtype());
@@ -26,7 +40,7 @@ Tensor gather_batches(const distributed::ProcessGroup& group, const std::vector<
     if (shapes[rank][0] > 0)
       parts.push_back(from_vector(values[rank], shapes[rank]).to(dtypes[rank]));
   }
-  return cat(parts);
+  return join_batches(parts);
 }
 
 /// A finding that lists the scored images which were too large to shrink without a word.
@@ -45,27 +59,33 @@ void add_large_images(TaskScores& scores, const Task& task, const data::Dataset&
 
 }  // namespace
 
+data::Loader scoring_loader(const data::Dataset& dataset) {
+  return data::Loader(dataset, {.batch_size = evaluation_batch_size(dataset.preprocessing().size)});
+}
+
+Tensor loss_of(const Task& task, const LossFunction& own, const std::vector<Tensor>& outputs,
+               const data::Batch& batch, const TaskModel& model) {
+  return own ? own(outputs.at(0), batch.labels) : task.batch_loss(outputs, batch, model);
+}
+
 Scoring::Scoring(const Task& task, TaskModel model, const data::Dataset& dataset,
-                 const TrainOptions* own)
-    : task_(task),
-      model_(model),
-      dataset_(dataset),
-      loss_(own != nullptr && own->loss ? &own->loss : nullptr),
-      metric_(own != nullptr && own->metric.function ? &own->metric : nullptr) {
+                 const ScoreOptions& options)
+    : task_(task), model_(std::move(model)), dataset_(dataset), options_(options) {
   if (dataset.size() == 0) fail("evaluate: the dataset has no images");
   if (dataset.target_kind() != task.target_kind()) {
     fail("evaluate: the dataset's targets are not of the kind that the task {} takes", task.name());
   }
-  model.network.eval();
+  model_.network.eval();
 }
 
-void Scoring::add(const data::Batch& batch, const std::vector<std::int64_t>& indices) {
+void Scoring::add(const data::Batch& batch) {
   const NoGrad no_grad;
-  const Tensor outputs = infer(model_, batch.images)[0];
-  const Tensor loss = loss_ != nullptr ? (*loss_)(outputs, batch.labels)
-                                       : task_.loss(outputs, batch.labels, model_);
-  const auto mean_loss = loss.item<double>();
-  const std::vector<std::vector<double>> rows = task_.measure(outputs, dataset_, indices, model_);
+  const std::vector<std::int64_t>& indices = batch.indices;
+  model_.inputs = batch.inputs;
+  const std::vector<Tensor> outputs = infer(model_, batch.images);
+  const auto mean_loss = loss_of(task_, options_.loss, outputs, batch, model_).item<double>();
+  const std::vector<std::vector<double>> rows =
+      task_.measure_batch(outputs, batch, dataset_, model_);
   if (rows.size() != indices.size()) {
     fail("{}: measure gave {} rows for {} images", task_.name(), rows.size(), indices.size());
   }
@@ -74,38 +94,25 @@ void Scoring::add(const data::Batch& batch, const std::vector<std::int64_t>& ind
                                      static_cast<double>(rows[i].size())});
     records_.insert(records_.end(), rows[i].begin(), rows[i].end());
   }
-  if (metric_ == nullptr) return;
-  outputs_.push_back(outputs);
+  if (!options_.metric.function) return;
+  outputs_.push_back(outputs[0]);
   targets_.push_back(batch.labels);
 }
 
-void Scoring::add_shard(data::Shard shard, const EvaluateOptions& options) {
-  const std::int64_t batch_size = evaluation_batch_size(dataset_.preprocessing().size);
-  data::Loader loader(dataset_, {.batch_size = batch_size});
-  const Range batches = share(loader.size(), shard.index, shard.count);
-  if (batches.size() == 0) return;
-  const Range own = {batches.begin * batch_size,
-                     batches.end == loader.size() ? dataset_.size() : batches.end * batch_size};
-
-  loader.seek(0, batches.begin);
-  for (const data::Batch& batch : loader) {
-    if (loader.indices().front() >= own.end) break;  // The shard ended in unreadable images.
-    add(batch, loader.indices());
-    const std::int64_t done = loader.indices().back() + 1 - own.begin;
-    if (options.on_progress) options.on_progress(done, own.size());
-    if (done == own.size()) break;
+void Scoring::add_shard(data::Shard shard, const BatchFunction& batches) {
+  data::Loader loader = scoring_loader(dataset_);
+  const Range own = share(loader.size(), shard.index, shard.count);
+  const auto images_before = [&](std::int64_t batch) {
+    return batch == loader.size() ? dataset_.size() : loader.planned_indices(0, batch)[0];
+  };
+  const std::int64_t first = images_before(own.begin);
+  for (std::int64_t number = own.begin; number < own.end; ++number) {
+    const data::Batch batch = batches ? batches(number) : loader.load(0, number);
+    skipped_.insert(skipped_.end(), batch.skipped.begin(), batch.skipped.end());
+    if (batch.images.defined()) add(batch);
+    if (options_.on_progress)
+      options_.on_progress(images_before(number + 1) - first, images_before(own.end) - first);
   }
-  skipped_ = loader.skipped();
-}
-
-void Scoring::add_shard(data::Shard shard, const EvaluateOptions& options, FeatureCache& features) {
-  const Range chunks = share(features.chunks(), shard.index, shard.count);
-  for (std::int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-    const std::vector<std::int64_t> indices = features.readable_in(chunk);
-    if (!indices.empty()) add(features.batch(indices), indices);
-    if (options.on_progress) options.on_progress(chunk + 1 - chunks.begin, chunks.size());
-  }
-  skipped_ = features.skipped();
 }
 
 TaskScores Scoring::finish(const distributed::ProcessGroup& group) const {
@@ -128,23 +135,26 @@ TaskScores Scoring::finish(const distributed::ProcessGroup& group) const {
                                scores.skipped[0].cause));
   }
   task_.summarise(scores, dataset_, model_.info);
-  if (metric_ != nullptr) {
+  if (options_.metric.function) {
     const Tensor outputs = gather_batches(group, outputs_);
-    const double value = metric_->function(outputs, gather_batches(group, targets_));
-    scores.metrics.insert(scores.metrics.begin(), {metric_->name, value});
+    const double value = options_.metric.function(outputs, gather_batches(group, targets_));
+    scores.metrics.insert(scores.metrics.begin(), {options_.metric.name, value});
   }
   if (scores.metrics.empty()) group.fail_all(task_.name() + ": summarise gave no metric");
   return scores;
 }
 
-TaskScores score(const Task& task, TaskModel model, const data::Dataset& dataset,
-                 const EvaluateOptions& options) {
-  model.tiles = options.tiles;
-  Scoring scoring(task, model, dataset);
-  scoring.add_shard({}, options);
+}  // namespace linnet::training
+
+namespace linnet {
+
+TaskScores score(const Task& task, const TaskModel& model, const data::Dataset& dataset,
+                 const ScoreOptions& options) {
+  training::Scoring scoring(task, model, dataset, options);
+  scoring.add_shard({});
   TaskScores scores = scoring.finish();
-  add_large_images(scores, task, dataset, model);
+  training::add_large_images(scores, task, dataset, model);
   return scores;
 }
 
-}  // namespace linnet::training
+}  // namespace linnet

@@ -7,7 +7,10 @@
 
 namespace linnet {
 
-void Task::prepare(data::Splits& /*splits*/, ModelInfo& /*info*/) const {}
+void Task::prepare(data::Splits& /*splits*/, ModelInfo& info) const {
+  if (info.preprocessing.resize == data::Resize::Tile)
+    fail("Trainer: only masks can be cut into tiles");
+}
 
 TaskRecipe Task::recipe(const data::Dataset& /*train*/) const { return {}; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <linnet/train_options.h>
+#include <linnet/history.h>
 
 #include <string>
 #include <vector>

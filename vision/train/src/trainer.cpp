@@ -1,21 +1,16 @@
 #include <linnet/trainer.h>
 
-#include "core/internal/check.h"
+#include <mutex>
+
 #include "vision/data/internal/split_record.h"
 #include "vision/data/internal/store.h"
-#include "vision/tasks/registry.h"
 #include "vision/train/internal/pretrained.h"
-#include "vision/train/internal/run.h"
+#include "vision/train/src/run.h"
 
 namespace linnet {
 namespace {
 
 namespace fs = std::filesystem;
-
-data::Splits open_folder(const fs::path& folder, const data::OpenOptions& open) {
-  if (folder.empty()) fail("Trainer: no data folder is given, and no checkpoint records one");
-  return data::open(folder, open);
-}
 
 data::OpenOptions for_dataset(data::OpenOptions open, const data::Dataset& dataset) {
   open.preprocessing = training::merge(open.preprocessing, dataset.preprocessing());
@@ -53,37 +48,24 @@ data::Splits reopen(const data::Splits& given, data::OpenOptions open) {
   return splits;
 }
 
-/// `kind` is that of a dataset, and none for a path.
-training::ChooseTask task_by_data(std::optional<data::TargetKind> kind = {}) {
-  return [kind](const std::string& name, const fs::path& path, const data::OpenOptions& open) {
-    if (!name.empty()) return find_task(name);
-    const data::TargetKind found = kind ? *kind : data::find_target_kind(path, open);
-    for (const auto& task : built_in_tasks<Task>()) {
-      if (task->target_kind() == found) return task;
-    }
-    fail("Trainer: no built-in task takes these targets; give a task of your own");
-  };
-}
-
 }  // namespace
 
 class Trainer::Run : public training::Run {
  public:
   using training::Run::Run;
 
-  Predictor predictor() const { return {model, model_info, options.task}; }
-  const std::optional<Classifier> classifier =
-      model_info.task == "classify" ? std::optional(Classifier(predictor())) : std::nullopt;
+  std::once_flag has_classifier;
+  std::optional<Classifier> classifier;
 };
 
 Trainer::Trainer(const fs::path& folder, const TrainOptions& options)
-    : run_(std::make_unique<Run>(options, folder, open_folder, task_by_data())) {}
+    : run_(std::make_unique<Run>(options, training::DataSource{folder, {}, data::open})) {}
 
 Trainer::Trainer(const data::Dataset& dataset, const TrainOptions& options) {
   const auto split = [&](const fs::path&, const data::OpenOptions& open) {
     return data::split(dataset, for_dataset(open, dataset));
   };
-  run_ = std::make_unique<Run>(options, "", split, task_by_data(dataset.target_kind()));
+  run_ = std::make_unique<Run>(options, training::DataSource{{}, dataset.target_kind(), split});
 }
 
 Trainer::Trainer(const data::Dataset& train, const data::Dataset& validation,
@@ -91,14 +73,15 @@ Trainer::Trainer(const data::Dataset& train, const data::Dataset& validation,
   const auto check = [&](const fs::path&, const data::OpenOptions& open) {
     return data::check(train, validation, for_dataset(open, train));
   };
-  run_ = std::make_unique<Run>(options, "", check, task_by_data(train.target_kind()));
+  run_ = std::make_unique<Run>(options, training::DataSource{{}, train.target_kind(), check});
 }
 
 Trainer::Trainer(const data::Splits& splits, const TrainOptions& options) {
   const auto again = [&](const fs::path&, const data::OpenOptions& open) {
     return reopen(splits, open);
   };
-  run_ = std::make_unique<Run>(options, "", again, task_by_data(splits.train.target_kind()));
+  run_ =
+      std::make_unique<Run>(options, training::DataSource{{}, splits.train.target_kind(), again});
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -108,15 +91,18 @@ Trainer::~Trainer() = default;
 TrainResult Trainer::run(const std::stop_token& stop) { return run_->run(*this, stop); }
 
 const Classifier& Trainer::classifier() const {
-  if (!run_->classifier)
-    fail("Trainer::classifier: the task is {}, so use predictor()", run_->model_info.task);
+  // A task that is not a classifier's throws here, outside call_once.
+  const Classifier latest(predictor());
+  std::call_once(run_->has_classifier, [&] { run_->classifier = latest; });
   return *run_->classifier;
 }
 
-void Trainer::request_stop() { run_->stop_requested = true; }
-Predictor Trainer::predictor() const { return run_->predictor(); }
-const data::Splits& Trainer::data() const { return run_->splits; }
-const TrainOptions& Trainer::options() const { return run_->options; }
-bool Trainer::resumed() const { return run_->resumed; }
+void Trainer::request_stop() { run_->request_stop(); }
+Predictor Trainer::predictor() const {
+  return {run_->setup().network, run_->info(), options().task};
+}
+const data::Splits& Trainer::data() const { return run_->setup().splits; }
+const Recipe& Trainer::options() const { return run_->setup().recipe; }
+bool Trainer::resumed() const { return run_->resumed(); }
 
 }  // namespace linnet

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/internal/check.h"
+#include "nn/internal/model_traits.h"
 #include "vision/train/internal/output_folder.h"
 #include "vision/train/internal/pretrained.h"
 
@@ -39,9 +40,10 @@ std::filesystem::path weights_in_folder(const std::filesystem::path& folder) {
         name);
   }
   const bool has_tag = tag.find('_') != std::string::npos;
-  const std::string hub_name = architecture == "dinov2_small" ? "facebook/dinov2-small"
-                               : has_tag                      ? "timm/" + name
-                                         : fmt::format("timm/{}.TAG", architecture);
+  const std::string own_name(nn::model_traits(architecture).hub_name);
+  const std::string hub_name = !own_name.empty() ? own_name
+                               : has_tag         ? "timm/" + name
+                                                 : fmt::format("timm/{}.TAG", architecture);
   fail(
       "{} does not exist. For published weights, give their whole hub name, as in "
       "--weights {}. To train that architecture from scratch, give --model {}",

@@ -128,6 +128,8 @@ struct OpenOptions {
   Part part = Part::Validation;      ///< What `open_validation` opens.
   bool folders_are_classes = false;  ///< Even where they look like the parts of a split.
   TargetFormat targets = {};
+  /// Whether `open` orders classes that are all numbers by value, so that "2" precedes "10".
+  bool numbers_in_order = false;
 };
 
 /// All the sets have the same classes and the same, complete preprocessing.

@@ -9,6 +9,7 @@
 #include <linnet/averaging.h>
 #include <linnet/backbone.h>
 #include <linnet/boxes.h>
+#include <linnet/checkpoint.h>
 #include <linnet/classifier.h>
 #include <linnet/conv.h>
 #include <linnet/conv_layers.h>
@@ -23,6 +24,7 @@
 #include <linnet/evaluation.h>
 #include <linnet/gradcheck.h>
 #include <linnet/graph.h>
+#include <linnet/history.h>
 #include <linnet/image.h>
 #include <linnet/indexing.h>
 #include <linnet/inference_model.h>
@@ -41,6 +43,7 @@
 #include <linnet/onnx.h>
 #include <linnet/op_def.h>
 #include <linnet/optimizer.h>
+#include <linnet/option_specs.h>
 #include <linnet/output_files.h>
 #include <linnet/pooling.h>
 #include <linnet/prediction_files.h>
@@ -51,9 +54,11 @@
 #include <linnet/quantize.h>
 #include <linnet/random.h>
 #include <linnet/reduction.h>
+#include <linnet/report.h>
 #include <linnet/runtime.h>
 #include <linnet/safetensors.h>
 #include <linnet/schedule.h>
+#include <linnet/scorer.h>
 #include <linnet/segmenter.h>
 #include <linnet/session.h>
 #include <linnet/shipping.h>
@@ -64,6 +69,7 @@
 #include <linnet/task_scores.h>
 #include <linnet/tensor.h>
 #include <linnet/text.h>
+#include <linnet/train_hook.h>
 #include <linnet/train_options.h>
 #include <linnet/trainer.h>
 #include <linnet/upsample.h>

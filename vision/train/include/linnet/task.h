@@ -25,7 +25,11 @@ struct TaskRecipe {
   /// As a share of the typical size of the weights. Those without batch norm get at most this
   /// default.
   double pretrained_lr = 0.003;
-  double head_lr = 0.003;  ///< Of the new layers, beside pretrained ones.
+  double head_lr = 0.003;  ///< The learning rate of new layers beside pretrained ones.
+  /// Whether a short fine-tune may freeze the backbone's early stages unasked.
+  bool freezes_early_stages = false;
+  /// Whether the loss reads `TaskModel::label_smoothing`. If not, setting that option is an Error.
+  bool smooths_labels = true;
 };
 
 /// What a task draws its part of the report from.
@@ -43,7 +47,7 @@ class Task : public virtual InferenceTask {
   virtual data::TargetKind target_kind() const = 0;
 
   /// Before a run, and again before a resume: sets what else `info` needs, adds findings, or
-  /// refuses the data.
+  /// refuses the data. By default it refuses only `Resize::Tile`.
   virtual void prepare(data::Splits& splits, ModelInfo& info) const;
   virtual TaskRecipe recipe(const data::Dataset& train) const;
 

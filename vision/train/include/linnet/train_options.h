@@ -1,11 +1,11 @@
 #pragma once
 
 #include <linnet/dataset.h>
-#include <linnet/evaluation.h>
-#include <linnet/module.h>
+#include <linnet/history.h>
 #include <linnet/optimizer.h>
-#include <linnet/random.h>
+#include <linnet/scorer.h>
 #include <linnet/task.h>
+#include <linnet/train_hook.h>
 
 #include <concepts>
 #include <cstdint>
@@ -14,6 +14,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 // What a run is asked for, and what it reports.
@@ -27,19 +28,6 @@ struct StepReport {
   double loss = 0;         ///< The mean of this epoch so far.
   double images_per_s = 0;
   double seconds_left = 0;
-};
-
-struct EpochReport {
-  std::int64_t epoch = 0;  ///< From 1.
-  double lr = 0;           ///< Of the epoch's last step.
-  double train_loss = 0;
-  double validation_loss = 0;
-  double accuracy = 0;  ///< These two are a classifier's metrics, and otherwise 0.
-  double balanced_accuracy = 0;
-  double images_per_s = 0;  ///< Of the training steps, loading included.
-  double seconds = 0;       ///< Of the whole epoch, evaluation included.
-  std::vector<TaskMetric> metrics =
-      {};  ///< On the held-out images. The first picks the best epoch.
 };
 
 class Trainer;
@@ -58,45 +46,34 @@ struct TrainCallback : std::function<void(const Report& report, Trainer& trainer
   }
 };
 
-/// Of a batch's outputs and its `labels`: the mean loss.
-using LossFunction = std::function<Tensor(const Tensor& outputs, const Tensor& targets)>;
-
-/// A program's own measure, which then picks the best epoch.
-struct MetricOptions {
-  std::string name = {};
-  /// Gets the outputs and targets of all the held-out images at once.
-  std::function<double(const Tensor& outputs, const Tensor& targets)> function = {};
-  bool lower_is_better = false;
-};
-
-/// When resuming, a setting left at its default follows the checkpoint. A size, count or rate left
-/// at 0, and a name left empty, then follows the weights, and then the data.
-struct TrainOptions {
+/// The fields of `TrainOptions` and of `Recipe`. docs/training.md has the defaults.
+template <template <typename> typename Option>
+struct TrainFields {
   std::string model = {};                    ///< A name from `nn::model_names`.
-  std::shared_ptr<nn::Module> network = {};  ///< Or a network of one's own.
-  std::filesystem::path weights = {};        ///< To fine-tune: a file that `Classifier` loads.
-  bool freeze_backbone = false;              ///< Train only the head: a classifier's last Linear.
+  std::shared_ptr<nn::Module> network = {};  ///< A network of one's own, in place of `model`.
+  std::filesystem::path weights = {};  ///< What to fine-tune: a file, a run's folder or a hub name.
+  Option<bool> freeze_backbone = {};   ///< Train only the head: a classifier's last Linear.
 
   // With `= {}`, GCC 12 warns that a temporary TrainOptions may be used uninitialised.
   data::Preprocessing preprocessing = data::Preprocessing();
-  std::optional<data::Augment> augment = {};
+  Option<data::Augment> augment = {};
   /// Edits each training image; see `data::LoaderOptions`.
   std::function<void(data::Image& image, Generator& generator)> transform = {};
-  bool balance = false;                            ///< Draw each class equally often.
-  std::optional<double> validation_fraction = {};  ///< See `data::OpenOptions`.
-  std::int64_t cache_bytes = data::kDefaultCacheBytes;
+  Option<bool> balance = {};                ///< Draw each class equally often.
+  Option<double> validation_fraction = {};  ///< See `data::OpenOptions`.
+  Option<std::int64_t> cache_bytes = {};  ///< Memory for decoded images, and as much for features.
 
-  std::int64_t epochs = 0;
-  std::int64_t batch_size = 0;
-  double lr = 0;
-  double weight_decay = 0.05;
-  double label_smoothing = 0.1;
-  std::uint64_t seed = 0;
+  Option<std::int64_t> epochs = {};
+  Option<std::int64_t> batch_size = {};  ///< The images of all ranks together.
+  Option<double> lr = {};                ///< The peak learning rate.
+  Option<double> weight_decay = {};
+  Option<double> label_smoothing = {};
+  Option<std::uint64_t> seed = {};
 
-  std::filesystem::path out = {};   ///< The output folder. If empty, nothing is written.
-  bool resume = false;              ///< Carry on from the checkpoint in `out`, if there is one.
-  bool overwrite = false;           ///< Allow replacing another run's files in `out`.
-  double checkpoint_seconds = 180;  ///< Between checkpoints within an epoch.
+  std::filesystem::path out = {};  ///< The output folder. If empty, nothing is written.
+  bool resume = false;             ///< Carry on from the checkpoint in `out`, if there is one.
+  bool overwrite = false;          ///< Allow replacing another run's files in `out`.
+  Option<double> checkpoint_seconds = {};  ///< The time between checkpoints within an epoch.
 
   /// Called while the constructor checks the images.
   std::function<void(std::int64_t done, std::int64_t total)> on_open = {};
@@ -105,42 +82,72 @@ struct TrainOptions {
 
   /// Under mpirun, whether the ranks share one run. If not, each has its own and MPI is not used.
   bool data_parallel = true;
-  bool sync_batch_norm = false;  ///< Normalise over the whole batch, not each rank's shard.
-  bool mixed_precision = false;  ///< Take the steps, but not the scoring, under `MixedPrecision`.
+  Option<bool> sync_batch_norm = {};  ///< Normalise over the whole batch, not each rank's shard.
+  /// Take the steps, but not the scoring, under `MixedPrecision`. By default, where that is faster.
+  Option<bool> mixed_precision = {};
 
-  std::int64_t patience = 0;  ///< End after so many epochs without a better score; 0 never does.
-  int threads = 0;            ///< For `set_num_threads`, unless 0.
-  bool folders_are_classes = false;  ///< See `data::OpenOptions`.
-  /// The names of fields that a resume must not take from the checkpoint, though at their default.
-  std::vector<std::string> pinned = {};
+  Option<std::int64_t> patience = {};     ///< End after so many epochs without a better score.
+  Option<int> threads = {};               ///< For `set_num_threads`, unless it is 0.
+  Option<bool> folders_are_classes = {};  ///< See `data::OpenOptions`.
 
-  /// For a new run, sets `mixed_precision` where `mixed_precision_is_faster()`. A resume does so
-  /// only if `mixed_precision` is pinned.
-  bool auto_precision = false;
   /// "adamw", or "muon" for the hidden layers' weights and AdamW for the rest.
-  std::string optimizer = {};
+  Option<std::string> optimizer = {};
   /// Set the first convolution to whiten the patches of the training images, and freeze it.
-  std::optional<bool> whiten = {};
+  Option<bool> whiten = {};
 
-  std::shared_ptr<const Task> task =
-      {};  ///< From `find_task`, or one's own. By default, the data's.
+  /// A task from `find_task`, or one's own. By default, the one that suits the data.
+  std::shared_ptr<const Task> task = {};
   data::TargetFormat targets = data::TargetFormat();
-  // Each replaces just that part of the task or the recipe. A resume needs them again.
-  LossFunction loss = {};
-  MetricOptions metric = MetricOptions();
-  /// The groups carry the rates' ratios, and no decay for biases. The run sets the rate.
+  LossFunction loss = {};                  ///< Replaces the task's loss.
+  MetricOptions metric = MetricOptions();  ///< Picks the best epoch, in place of the task's metric.
+  /// Replaces the optimizer. The groups carry the ratios of the learning rates, and no weight decay
+  /// for biases. The run sets the learning rate.
   std::function<std::unique_ptr<nn::Optimizer>(const std::vector<nn::ParameterGroup>& groups)>
       make_optimizer = {};
 
-  /// Stop training a backbone's early stages after a fifth of the epochs. `std::nullopt`, the
-  /// command's default, does so in the short fine-tunes where it costs no accuracy.
-  std::optional<bool> freeze_early_stages = false;
-  /// As `LoaderOptions::even_batches`. By default, unless a `batch_size` is given.
-  std::optional<bool> even_batches = {};
+  /// Stop training a backbone's early stages after a fifth of the epochs. By default, in the short
+  /// fine-tunes where that costs no accuracy.
+  Option<bool> freeze_early_stages = {};
+  /// See `data::LoaderOptions`. By default, unless a `batch_size` is given.
+  Option<bool> even_batches = {};
+
+  Option<double> mixup = {};  ///< The alpha of mixup's beta distribution; 0 is none.
+  Option<double> cutmix =
+      {};  ///< The alpha of CutMix. With mixup too, each gets half of the batches.
+  /// The decay of an exponential moving average of the weights, which is then what is scored and
+  /// saved; 0 is none.
+  Option<double> ema = {};
+  Option<double> clip = {};  ///< The largest joint norm of the gradients; 0 is no limit.
+  Option<std::int64_t> accumulate = {};  ///< The batches whose gradients make one update.
+  /// How the learning rate falls after the warm-up: "cosine", "linear", "step", "constant" or
+  /// "one_cycle".
+  Option<std::string> schedule = {};
+  Option<std::int64_t> warmup_steps = {};   ///< In updates. By default, a tenth of them.
+  Option<double> head_lr_scale = {};        ///< The head's learning rate, over `lr`.
+  Option<std::int64_t> mosaic_epochs = {};  ///< See `data::LoaderOptions`.
+  Option<bool> alternate_flips = {};        ///< See `data::LoaderOptions`.
+  Option<bool> shifts = {};                 ///< See `data::LoaderOptions`.
+  /// The views of each image whose features a frozen backbone keeps. With 0 it keeps none.
+  Option<std::int64_t> views = {};
+
+  /// Edits or replaces each training batch, before mixup.
+  std::function<void(data::Batch& batch, Generator& generator)> on_batch = {};
+  /// Replaces the whole training step.
+  std::function<void(TrainStep& step)> step = {};
+  /// Further parts of the recipe, which may have state to keep.
+  std::vector<std::shared_ptr<TrainHook>> hooks = {};
 };
 
-/// The scores and evaluations are of the validation set, or of the test set if the data brings only
-/// that: see `data::Splits::scored_part`. Those of `epochs` are always of the validation set.
+/// What a run is asked for. An option that is set is obeyed. One that is left unset or empty
+/// follows the checkpoint, then the weights, then the task, and then the data. A resume needs the
+/// program's own network, task, functions and hooks again.
+using TrainOptions = TrainFields<std::optional>;
+/// The options of a run, with every default filled in.
+using Recipe = TrainFields<std::type_identity_t>;
+
+/// How a run ended. Its scores are of the validation set, or of the test set if the data brings
+/// only that: see `data::Splits::scored_part`. The scores in `epochs` are always of the validation
+/// set.
 struct TrainResult {
   bool finished = false;                 ///< False if the run was stopped.
   std::vector<EpochReport> epochs = {};  ///< Those before a resume too.

@@ -42,12 +42,12 @@ class Trainer {
 
   /// The network as it stands. It can predict in a callback, and whenever `run` is not running.
   Predictor predictor() const;
-  /// The same, if the task is "classify".
+  /// Returns that network as a classifier. Any other task is an Error.
   const Classifier& classifier() const;
   /// Its findings include those about the weights.
   const data::Splits& data() const;
-  /// With every default filled in.
-  const TrainOptions& options() const;
+  /// Returns the options, with every default filled in.
+  const Recipe& options() const;
   /// Whether a checkpoint was found and loaded.
   bool resumed() const;
 

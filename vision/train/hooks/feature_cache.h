@@ -1,7 +1,6 @@
 #pragma once
 
-#include <linnet/layers.h>
-#include <linnet/loader.h>
+#include <linnet/train_hook.h>
 
 #include <cstdint>
 #include <functional>
@@ -18,10 +17,6 @@ struct Cut {
   std::shared_ptr<nn::Module> rest;                      ///< Gives the network's output from them.
 };
 
-/// None unless the network's output for these images is just its classifier's, of one row for each.
-std::optional<Cut> cut_at_classifier(const std::shared_ptr<nn::Module>& network,
-                                     const data::Dataset& dataset);
-
 /// The features at a cut for each image of a dataset, computed when first asked for. That happens
 /// in fixed chunks, so the values do not depend on the order of asking.
 class FeatureCache {
@@ -32,24 +27,22 @@ class FeatureCache {
 
   nn::Module& rest() const { return *cut_.rest; }
 
-  /// Its `images` are features. The next image stands in for one that cannot be read.
-  data::Batch batch(std::vector<std::int64_t> indices);
-
-  /// Those of one chunk that can be read.
-  std::vector<std::int64_t> readable_in(std::int64_t chunk);
-  std::int64_t chunks() const { return loader_.size(); }
-  const std::vector<data::Skipped>& skipped() const { return loader_.skipped(); }
+  /// Returns a batch of these images, whose `images` are features. The next image stands in for one
+  /// that cannot be read.
+  data::Batch batch(const std::vector<std::int64_t>& indices);
+  /// Makes the plan score the rest of the network on these features.
+  void score_in(EpochPlan& plan);
 
  private:
-  bool is_readable(std::int64_t index);
+  /// Returns a batch of the loader, with features in place of its images.
+  const data::Batch& chunk(std::int64_t number);
 
   Cut cut_;
-  data::Dataset dataset_;
+  std::int64_t images_;
   std::int64_t chunk_size_;
   data::Loader loader_;
   std::int64_t epoch_;
-  // [1, ...] for each image that has been tried, and undefined if it cannot be read.
-  std::vector<std::optional<Tensor>> features_;
+  std::vector<std::optional<data::Batch>> chunks_;
 };
 
 }  // namespace linnet::training

@@ -1,5 +1,3 @@
-#include "vision/train/src/whitening.h"
-
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 #include <linnet/layers.h>
@@ -14,8 +12,10 @@
 #include <cmath>
 
 #include "core/internal/check.h"
+#include "vision/train/hooks/hooks.h"
 
 namespace linnet::training {
+namespace {
 
 Tensor stem_weight(nn::Module& network) {
   for (const auto& [name, layer] : network.named_modules()) {
@@ -23,8 +23,6 @@ Tensor stem_weight(nn::Module& network) {
   }
   fail("Trainer: whiten needs a network that starts with a Conv2d");
 }
-
-namespace {
 
 /// [values, values], over patches that do not overlap.
 Tensor patch_covariance(const data::Dataset& images, const Shape& weight, std::uint64_t seed) {
@@ -48,8 +46,8 @@ Tensor patch_covariance(const data::Dataset& images, const Shape& weight, std::u
   return matmul(transpose(centred, 0, 1), centred) / static_cast<double>(patches.size(0));
 }
 
-}  // namespace
-
+/// Makes the filters of the weight the principal components of the images' patches, each scaled to
+/// unit variance. Each comes with both signs, so that the activation after it loses nothing.
 void whiten_stem(const Tensor& weight, const data::Dataset& images, std::uint64_t seed) {
   // Keeps a direction with nothing but noise from being magnified without limit.
   constexpr double kLeastVariance = 1e-3;
@@ -69,6 +67,21 @@ void whiten_stem(const Tensor& weight, const data::Dataset& images, std::uint64_
     for (const double value : solver.matrixU().col(component)) filters.push_back(scale * value);
   }
   weight.copy_(from_vector(filters, weight.shape()));
+}
+
+struct FrozenStem final : TrainHook {
+  explicit FrozenStem(Tensor stem) : weight(std::move(stem)) {}
+  void plan_epoch(EpochPlan& plan) override { plan.frozen_parameters.push_back(weight); }
+
+  Tensor weight;
+};
+
+}  // namespace
+
+std::shared_ptr<TrainHook> whitening(const RunSetup& run, bool is_new) {
+  const Tensor weight = stem_weight(*run.network);
+  if (is_new) whiten_stem(weight, run.splits.train, run.recipe.seed);
+  return std::make_shared<FrozenStem>(weight);
 }
 
 }  // namespace linnet::training

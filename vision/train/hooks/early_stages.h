@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "vision/train/internal/feature_cache.h"
+#include "vision/train/hooks/feature_cache.h"
 
 namespace linnet::training {
 
@@ -16,8 +16,6 @@ class EarlyStages {
  public:
   /// None unless the network is a backbone with maps at three strides or more.
   static std::optional<EarlyStages> of(nn::Module& network);
-  /// The epochs at the start of a run in which they still train.
-  static std::int64_t training_epochs(std::int64_t epochs);
 
   const std::vector<nn::Module*>& layers() const { return layers_; }
   /// Of their last map, in float32, for one image of this size.

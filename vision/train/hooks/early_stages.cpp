@@ -1,4 +1,4 @@
-#include "vision/train/internal/early_stages.h"
+#include "vision/train/hooks/early_stages.h"
 
 #include <linnet/autograd.h>
 
@@ -9,6 +9,7 @@
 #include "core/internal/parallel.h"
 #include "nn/internal/call_interceptor.h"
 #include "vision/model/internal/inference.h"
+#include "vision/train/hooks/hooks.h"
 
 namespace linnet::training {
 namespace {
@@ -45,7 +46,51 @@ class LateStages final : public nn::Module {
   std::vector<nn::Module*> early_;
 };
 
+class FrozenEarlyStages final : public TrainHook {
+ public:
+  FrozenEarlyStages(const RunSetup& run, const EarlyStages& stages)
+      : recipe_(run.recipe),
+        layers_(stages.layers()),
+        thawed_epochs_(ceil_div(run.recipe.epochs, 5)) {
+    const data::Dataset& validation = run.splits.validation;
+    const data::Preprocessing& input = validation.preprocessing();
+    if (drifts() || !run.info.inputs.empty() ||
+        stages.map_bytes(input.size) * validation.size() > recipe_.cache_bytes)
+      return;
+    if (const auto cut =
+            stages.cut(zeros({1, input.channels, input.size.height, input.size.width})))
+      validation_maps_.emplace(*cut, validation);
+  }
+
+  void plan_epoch(EpochPlan& plan) override {
+    if (validation_maps_ && plan.epoch + 1 >= thawed_epochs_) validation_maps_->score_in(plan);
+    if (plan.epoch < thawed_epochs_) return;
+    plan.frozen_layers.insert(plan.frozen_layers.end(), layers_.begin(), layers_.end());
+    // Batch norm's moving averages now start from measured values, and the early layers are still.
+    if (plan.epoch + 1 < recipe_.epochs && recipe_.patience == 0 && !drifts())
+      plan.batch_norm_batches = 0;
+  }
+
+ private:
+  /// Whether the stages that are scored may go on changing once they no longer train.
+  bool drifts() const { return recipe_.ema > 0 || !recipe_.hooks.empty(); }
+
+  const Recipe& recipe_;
+  std::vector<nn::Module*> layers_;
+  std::int64_t thawed_epochs_;
+  std::optional<FeatureCache> validation_maps_;
+};
+
 }  // namespace
+
+std::shared_ptr<TrainHook> frozen_early_stages(const RunSetup& run) {
+  const std::optional<EarlyStages> stages = EarlyStages::of(*run.network);
+  if (!stages)
+    fail(
+        "Trainer: freeze_early_stages needs a network that is a Backbone with maps at three "
+        "strides or more");
+  return std::make_shared<FrozenEarlyStages>(run, *stages);
+}
 
 std::optional<EarlyStages> EarlyStages::of(nn::Module& network) {
   auto* const backbone = dynamic_cast<nn::Backbone*>(&network);
@@ -54,8 +99,6 @@ std::optional<EarlyStages> EarlyStages::of(nn::Module& network) {
   if (maps.size() < 3) return {};
   return EarlyStages(*backbone, maps[maps.size() - 3]);
 }
-
-std::int64_t EarlyStages::training_epochs(std::int64_t epochs) { return ceil_div(epochs, 5); }
 
 std::int64_t EarlyStages::map_bytes(Size2d image) const {
   return map_.channels * ceil_div(image.height, map_.stride) * ceil_div(image.width, map_.stride) *

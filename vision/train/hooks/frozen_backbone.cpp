@@ -1,0 +1,112 @@
+#include <linnet/arithmetic.h>
+#include <linnet/models.h>
+#include <linnet/view.h>
+
+#include "core/internal/strides.h"
+#include "nn/internal/call_interceptor.h"
+#include "vision/model/internal/inference.h"
+#include "vision/train/hooks/feature_cache.h"
+#include "vision/train/hooks/hooks.h"
+#include "vision/train/internal/network.h"
+#include "vision/train/src/recipe.h"
+
+namespace linnet::training {
+namespace {
+
+/// Notes the input of each call of the classifier, and gives known values in place of its output.
+class ClassifierStandIn final : public nn::CallInterceptor {
+ public:
+  explicit ClassifierStandIn(nn::Module& network) : classifier_(nn::find_classifier(network)) {}
+
+  Tensor output_for(const Tensor& input) const {
+    Shape shape = input.shape();
+    shape.back() = classifier_.weight().size(0);
+    return reshape(arange(element_count(shape), input.dtype()) + 1, shape);
+  }
+
+  std::vector<Tensor> inputs;
+
+ private:
+  Tensor call(nn::Module& layer, const Tensor& input) override {
+    return &layer == &classifier_ ? output_for(inputs.emplace_back(input)) : layer.forward(input);
+  }
+
+  const nn::Linear& classifier_;
+};
+
+bool ends_in_classifier(nn::Module& network, const data::Dataset& dataset) {
+  data::Loader loader(dataset, {.batch_size = 2});
+  const Tensor images = loader.begin()->images;
+  // Features that need a gradient then depend on the classifier's own weights.
+  const TrainingMode frozen(network, {.trained_part = &nn::find_classifier(network)});
+  ClassifierStandIn stand_in(network);
+  const Tensor logits = network(as_inputs_of(network, {images})[0]);
+  if (stand_in.inputs.size() != 1) return false;
+  const Tensor& features = stand_in.inputs[0];
+  const Tensor expected = stand_in.output_for(features);
+  return features.dim() == 2 && features.size(0) == images.size(0) && !features.requires_grad() &&
+         logits.shape() == expected.shape() &&
+         logits.to_vector<double>() == expected.to_vector<double>();
+}
+
+/// Returns none unless the network's output is just its classifier's, of one row for each image.
+std::optional<Cut> cut_at_classifier(const std::shared_ptr<nn::Module>& network,
+                                     const data::Dataset& dataset) {
+  if (!ends_in_classifier(*network, dataset)) return {};
+  const auto classifier_input = [network](const Tensor& images) {
+    ClassifierStandIn stand_in(*network);
+    (*network)(images);
+    return stand_in.inputs.at(0);
+  };
+  return Cut{*network, classifier_input, {network, &nn::find_classifier(*network)}};
+}
+
+class FrozenBackbone final : public TrainHook {
+ public:
+  FrozenBackbone(const RunSetup& run, data::Shard shard) : head_(run.head) {
+    const Recipe& recipe = run.recipe;
+    // Each rank comes to need nearly all the features, which many ranks would not repay.
+    if (recipe.views == 0 || (recipe.views == 1 && shard.count >= recipe.epochs)) return;
+    const std::optional<Cut> cut = cut_at_classifier(run.network, run.splits.validation);
+    if (!cut) return;
+    data::LoaderOptions loading = loading_of(recipe);
+    loading.shard = shard;
+    order_.emplace(run.splits.train, loading);
+    for (std::int64_t view = 0; view < recipe.views; ++view) {
+      // The first view is the one that the model will meet.
+      views_.emplace_back(
+          *cut, run.splits.train,
+          data::LoaderOptions{.augment = view == 0 ? data::Augment::None : recipe.augment,
+                              .seed = recipe.seed,
+                              .alternate_flips = recipe.alternate_flips,
+                              .shifts = recipe.shifts},
+          view);
+    }
+    validation_.emplace(*cut, run.splits.validation);
+  }
+
+  void plan_epoch(EpochPlan& plan) override {
+    plan.trained_part = head_;
+    if (!validation_) return;
+    FeatureCache& view = views_[plan.epoch % views_.size()];
+    plan.layers = &view.rest();
+    plan.batches = [this, &view, epoch = plan.epoch](std::int64_t number) {
+      return view.batch(order_->planned_indices(epoch, number));
+    };
+    validation_->score_in(plan);
+  }
+
+ private:
+  nn::Module* head_;
+  std::optional<data::Loader> order_;  // It loads nothing, but says which images a batch has.
+  std::vector<FeatureCache> views_;
+  std::optional<FeatureCache> validation_;
+};
+
+}  // namespace
+
+std::shared_ptr<TrainHook> frozen_backbone(const RunSetup& run, data::Shard shard) {
+  return std::make_shared<FrozenBackbone>(run, shard);
+}
+
+}  // namespace linnet::training

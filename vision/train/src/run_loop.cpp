@@ -1,0 +1,136 @@
+// The epochs of a run.
+#include <algorithm>
+#include <cmath>
+
+#include "core/internal/check.h"
+#include "vision/train/internal/scoring.h"
+#include "vision/train/src/run.h"
+
+namespace linnet::training {
+namespace {
+
+// Batch norm's statistics are estimated on so many batches before scoring. With two in place of
+// six, a fine-tuned MobileNet scored 1.9 points lower.
+constexpr std::int64_t kBatchNormBatches = 6;
+constexpr std::int64_t kLastBatchNormBatches = 32;
+
+// Leaves an evaluation early.
+struct StopRequested {};
+
+}  // namespace
+
+TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
+  if (!std::exchange(consistent_, false)) {
+    fail("Trainer: an earlier run failed; carry on with a new Trainer that resumes");
+  }
+  if (!std::exchange(started_, true)) write_first_files();
+  {
+    const std::stop_callback on_stop(stop, [this] { request_stop(); });
+    while (!finished()) {
+      const EpochPlan plan = plan_epoch(epoch());
+      if (!train_epoch(plan, trainer) || !finish_epoch(plan, trainer)) {
+        save_checkpoint();
+        break;
+      }
+    }
+  }
+  stop_requested_ = false;
+  consistent_ = true;
+  return result();
+}
+
+EpochPlan Run::plan_epoch(std::int64_t number) {
+  EpochPlan plan{
+      .epoch = number,
+      .layers = &network(),
+      .batches = [this, number](std::int64_t batch) { return loader_->load(number, batch); },
+      .validation_layers = &network(),
+      .frozen_layers = frozen_,
+      .batch_norm_batches =
+          number + 1 == recipe().epochs ? kLastBatchNormBatches : kBatchNormBatches};
+  for (const auto& entry : hooks_) entry.second->plan_epoch(plan);
+  return plan;
+}
+
+bool Run::train_epoch(const EpochPlan& plan, Trainer& trainer) {
+  if (agree_to_stop()) return false;
+  Stopwatch watch;
+  while (progress_.batches < loader_->size()) {
+    const bool has_updated = take_step(plan, note_skipped(plan.batches(progress_.batches)));
+    progress_.seconds += watch.restart();
+    if (recipe().on_step) recipe().on_step(step_report(), trainer);
+    // A checkpoint holds no gradients, so none is written while they accumulate.
+    if (!has_updated) continue;
+    if (agree_to_stop()) return false;
+    const bool is_due = output_ && since_checkpoint_.seconds() >= recipe().checkpoint_seconds;
+    if (group_.any("checking the clock", is_due)) save_checkpoint();
+  }
+  return true;
+}
+
+bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
+  const Stopwatch watch;
+  group_.together("checking the weights", [&] { check_finite(network().state()); });
+  // A hook may swap the buffers for others, and the ranks have to agree on both sets.
+  replica_->take_buffers_of_rank_0();
+  for (const auto& entry : hooks_) entry.second->before_scoring(network());
+  replica_->take_buffers_of_rank_0();
+  const nn::TensorMap unmeasured = snapshot(network());
+  const auto measured_batch = [&](std::int64_t batch) {
+    return note_skipped(measuring_loader_->load(plan.epoch, batch));
+  };
+  measure_batch_statistics(*replica_, plan, measured_batch,
+                           std::min(plan.batch_norm_batches, measuring_loader_->size()));
+  std::optional<TaskScores> scored = score_epoch(plan, /*may_stop=*/true);
+  if (!scored) {
+    put_back(network(), unmeasured);
+    return false;
+  }
+  scores_ = std::move(*scored);
+  info_.thresholds = scores_.thresholds;
+  if (!std::isfinite(scores_.loss)) {
+    group_.fail_all(fmt::format(
+        "Trainer: the held-out loss is infinite after epoch {}, so training has diverged",
+        epoch() + 1));
+  }
+
+  const StepReport last = step_report();
+  const bool is_best = history_.add({.lr = optimizer_->lr(),
+                                     .train_loss = last.loss,
+                                     .images_per_s = last.images_per_s,
+                                     .seconds = progress_.seconds + watch.seconds()},
+                                    scores_, network());
+  progress_ = {};
+  if (is_best) note_best(scores_);
+  save_checkpoint();
+  save_results(is_best);
+  if (recipe().on_epoch) recipe().on_epoch(history_.epochs.back(), trainer);
+  return true;
+}
+
+std::optional<TaskScores> Run::score_epoch(const EpochPlan& plan, bool may_stop) {
+  ModelInfo untuned = info_;
+  untuned.thresholds.clear();
+  own_.on_progress = [this, may_stop](auto, auto) {
+    if (may_stop && stop_requested_) throw StopRequested();
+  };
+  Scoring scoring(task(), {*plan.validation_layers, untuned}, setup_.splits.validation, own_);
+  bool stopped = false;
+  group_.together("scoring", [&] {
+    try {
+      scoring.add_shard(group_.shard(), plan.validation_batches);
+    } catch (const StopRequested&) {
+      stopped = true;
+    }
+  });
+  if (group_.any("checking for a stop", stopped)) return {};
+  return scoring.finish(group_);
+}
+
+bool Run::finished() const {
+  const bool has_stalled = recipe().patience > 0 && progress_.batches == 0 &&
+                           history_.epochs_without_progress() >= recipe().patience;
+  return epoch() == recipe().epochs || has_stalled;
+}
+
+}  // namespace linnet::training

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <linnet/checkpoint.h>
+#include <linnet/train_options.h>
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace linnet::training {
+
+/// Where a run's data comes from.
+struct DataSource {
+  std::filesystem::path folder = {};          ///< Empty for a dataset, or to take the checkpoint's.
+  std::optional<data::TargetKind> kind = {};  ///< Known only for a dataset.
+  std::function<data::Splits(const std::filesystem::path& folder, const data::OpenOptions&)> open;
+};
+
+/// All that is settled before a run's first step.
+struct RunSetup {
+  Recipe recipe;
+  data::Splits splits;
+  ModelInfo info;
+  std::shared_ptr<nn::Module> network;  ///< With its starting weights.
+  nn::Module* head = nullptr;
+  std::vector<std::string> head_parameters;  ///< The names of those that `head_lr_scale` is for.
+  std::string settings;                      ///< For `Checkpoint::settings`.
+  nn::TensorMap digests;                     ///< For `Checkpoint::extra`.
+};
+
+/// Opens the data and the weights, builds the network and resolves the options. With a checkpoint,
+/// it throws unless that is of the same run.
+RunSetup set_up(TrainOptions options, DataSource source,
+                const std::optional<Checkpoint>& checkpoint, bool prefers_mixed_precision);
+
+}  // namespace linnet::training
