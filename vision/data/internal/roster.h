@@ -41,6 +41,10 @@ struct Item {
 struct Roster {
   std::int64_t size() const { return std::ssize(items); }
   bool has_labels() const { return all.target_kind() == TargetKind::Label; }
+  /// Gives the name of each `Item::label`. A dataset without classes has one.
+  std::vector<std::string> strata() const {
+    return all.classes().empty() ? std::vector<std::string>(1) : all.classes();
+  }
   /// The indices of the images on a side.
   std::vector<std::int64_t> on(Side side) const {
     std::vector<std::int64_t> indices;

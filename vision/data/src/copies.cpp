@@ -141,7 +141,7 @@ void find_originals(Roster& roster) {
   // Many look-alikes that make up most of their class are that class, not one picture.
   const std::vector<std::int64_t> first = near_copies(distinct);
   std::vector<std::int64_t> in_group(distinct.size());
-  std::vector<std::int64_t> in_class(roster.all.classes().size());
+  std::vector<std::int64_t> in_class(roster.strata().size());
   for (std::size_t n = 0; n < distinct.size(); ++n) {
     ++in_group[first[n]];
     ++in_class[roster.items[images[n]].label];

@@ -36,7 +36,7 @@ void hold_out(Roster& roster, double fraction,
     by_class =
         by_class && (item.label == roster.items[item.group].label || roster.all.group(i).empty());
   }
-  std::vector<std::map<std::int64_t, Unit>> classes(roster.all.classes().size());
+  std::vector<std::map<std::int64_t, Unit>> classes(roster.strata().size());
   for (std::int64_t i = 0; i < roster.size(); ++i) {
     const Item& item = roster.items[i];
     if (!item.is_in_split()) continue;

@@ -134,7 +134,8 @@ SplitRecord::Checksum SplitRecord::checksum_of(const Roster& roster,
 std::string SplitRecord::of(const Roster& roster, std::optional<std::uint64_t> seed) {
   const std::vector<bool> trained =
       roster.groups_with([](const Item& item) { return item.side == Side::Train; });
-  std::vector<std::uint64_t> lowest(roster.all.classes().size(), UINT64_MAX);
+  const std::vector<std::string> strata = roster.strata();
+  std::vector<std::uint64_t> lowest(strata.size(), UINT64_MAX);
   std::string entries;
   for (const Item& item : roster.items) {
     if (!item.is_in_split()) continue;
@@ -146,7 +147,7 @@ std::string SplitRecord::of(const Roster& roster, std::optional<std::uint64_t> s
   std::map<std::uint32_t, std::uint64_t> thresholds;
   for (std::size_t label = 0; label < lowest.size(); ++label) {
     if (lowest[label] == UINT64_MAX) continue;
-    const auto place = thresholds.emplace(class_digest(roster.all.classes()[label]), UINT64_MAX);
+    const auto place = thresholds.emplace(class_digest(strata[label]), UINT64_MAX);
     place.first->second = std::min(place.first->second, lowest[label]);
   }
   for (const Side side : {Side::Validation, Side::Test}) {
@@ -244,7 +245,7 @@ bool SplitRecord::recall(Roster& roster) const {
   std::uint64_t lowest = thresholds_.empty() ? 0 : UINT64_MAX;
   for (const auto& entry : thresholds_) lowest = std::min(lowest, entry.second);
   std::vector<std::uint64_t> thresholds;
-  for (const std::string& name : roster.all.classes()) {
+  for (const std::string& name : roster.strata()) {
     const auto found = thresholds_.find(class_digest(name));
     thresholds.push_back(found == thresholds_.end() ? lowest : found->second);
   }
