@@ -249,7 +249,7 @@ Preprocessing Survey::complete(Preprocessing preprocessing) const {
 // No default mirrors an image, since any target may depend on left and right. A tag or a number may
 // depend on position and colour too.
 Augment Survey::augment() const {
-  if (target_kind_ == TargetKind::Tags || target_kind_ == TargetKind::Values) return Augment::None;
+  if (target_kind_ != TargetKind::Label && !is_spatial(target_kind_)) return Augment::None;
   const bool is_faint = mean_and_deviation(grey_channel(), range({})).second < kFaintDeviation;
   const bool may_vary = kind_ == Kind::Photos || is_spatial(target_kind_);
   // The level of a band is a measurement, which jitter would spoil.
