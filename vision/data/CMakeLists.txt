@@ -1,8 +1,8 @@
 linnet_add_library(data)
 linnet_optimise_lightly(linnet_data EXCEPT codecs/*.cpp src/copies.cpp src/draw.cpp
                         src/glance.cpp src/loader.cpp src/related.cpp src/signature.cpp
-                        src/sketch_search.cpp src/store.cpp boxes/outlines.cpp boxes/scene.cpp
-                        masks/legend.cpp)
+                        src/sketch_search.cpp src/store.cpp boxes/outlines.cpp
+                        src/batch_job.cpp src/pipeline.cpp src/samplers.cpp masks/legend.cpp)
 
 # stb is compiled into the library, so only its headers are needed, and only here.
 find_path(LINNET_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)

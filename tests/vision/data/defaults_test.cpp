@@ -130,7 +130,10 @@ TEST(Defaults, ShiftsBringNoBlackIntoEvenBrightFrames) {
     return image;
   }));
   const Batch batch = *Loader(splits.train, {.augment = splits.augment}).begin();
-  EXPECT_NEAR(std::ranges::min(batch.images.to_vector<float>()), -3, 1e-3);
+  // Three deviations below the mean are 197.8 levels.
+  const Preprocessing& input = splits.train.preprocessing();
+  EXPECT_NEAR(std::ranges::min(batch.images.to_vector<float>()),
+              (198.0 / 255 - input.mean[0]) / input.deviation[0], 1e-3);
 }
 
 TEST(Defaults, OneColourImageAmongManyGreyOnesKeepsColour) {

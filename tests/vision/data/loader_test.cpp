@@ -55,8 +55,8 @@ TEST(Loader, BatchesHoldThePreprocessedImages) {
 
 TEST(Loader, EvenBatchesKeepTheOrderAndLeaveNoShortOne) {
   const Dataset dataset = noise_dataset(34, 4, 1);
-  Loader plain(dataset, {.batch_size = 16, .shuffle = true});
-  Loader even(dataset, {.batch_size = 16, .shuffle = true, .even_batches = true});
+  Loader plain(dataset, {.batch_size = 16, .shuffle = true, .seed = 1});
+  Loader even(dataset, {.batch_size = 16, .shuffle = true, .seed = 1, .even_batches = true});
   const auto sizes_and_order = [](Loader& loader) {
     std::pair<Numbers, Numbers> seen;
     for (const Batch& batch : loader) {

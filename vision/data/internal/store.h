@@ -2,6 +2,7 @@
 
 #include <linnet/dataset.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -17,42 +18,60 @@ struct Origin {
   std::vector<std::uint64_t> mask_digests = {};  ///< A hash of each mask's pixels, if any.
 };
 
-/// A source and the cache of its prepared images. An epoch reads every image once, so evicting one
-/// for another would gain nothing: the cache fills up and then stays as it is.
+/// An Error whose message is only the cause why a sample cannot be read.
+struct Unreadable : Error {
+  using Error::Error;
+};
+
+/// Turns a source into samples, and caches the prepared ones. An epoch reads every sample once, so
+/// evicting one for another would gain nothing: the cache fills up and then stays as it is. Any
+/// thread may call it.
 class Store {
  public:
   explicit Store(Source source);
 
   const Source& source() const { return source_; }
-  Image read(std::int64_t index) const;
+  /// Reads the image, and those fields that come with it at no further cost.
+  Sample start_sample(std::int64_t index) const;
+  Sample sample(std::int64_t index) const;
+  Image read(std::int64_t index) const { return start_sample(index).image; }
   Image read_mask(std::int64_t index) const;
   /// Zero until the image has been read.
   Size2d known_size(std::int64_t index) const;
-  std::int64_t most_boxes() const { return most_boxes_; }  ///< In one image.
-  /// The same pixels whether or not they were cached. Safe on any thread.
-  std::shared_ptr<const Image> prepared(std::int64_t index, const Geometry& geometry);
-  /// Offers the cache an image that has just been read.
-  void keep(std::int64_t index, const Geometry& geometry, Image image);
+  /// Gives the rows to which every batch's first target is padded.
+  std::int64_t most_rows() const { return most_rows_; }
+  /// Tells whether any target moves. It reads this sample, unless one has been read.
+  bool has_spatial_targets(std::int64_t index) const;
+  /// Gives the same sample whether or not it was cached. It may throw `Unreadable`.
+  std::shared_ptr<const Sample> prepared(std::int64_t index, const Geometry& geometry);
+  /// Offers the cache what `start_sample` has just given.
+  void keep(std::int64_t index, const Geometry& geometry, Sample started);
 
   Origin origin;  ///< Empty for a program's own source.
+  /// If the source only joins others, this gives the store that reads and caches a sample, and the
+  /// sample's index there.
+  std::function<std::pair<Store*, std::int64_t>(std::int64_t)> home;
 
  private:
-  std::shared_ptr<const Image> cached(std::int64_t index, const Geometry& geometry);
-  std::shared_ptr<const Image> add(std::int64_t index, const Geometry& geometry, Image image);
+  Sample finish_sample(std::int64_t index, Sample started) const;
+  std::shared_ptr<const Sample> cached(std::int64_t index, const Geometry& geometry);
+  std::shared_ptr<const Sample> add(std::int64_t index, const Geometry& geometry, Sample sample);
 
   struct Entry {
     Geometry geometry;
-    std::shared_ptr<const Image> image;
+    std::shared_ptr<const Sample> sample;
+    std::int64_t bytes;
   };
 
   Source source_;
-  std::int64_t most_boxes_ = 0;
+  std::int64_t most_rows_ = 0;
+  mutable std::atomic<int> targets_move_ = -1;  ///< It is 0 or 1 once a sample has been read.
   mutable std::mutex mutex_;
   mutable std::vector<Size2d> sizes_;
-  /// Two places for each image and each mask, so that training on a set and scoring it do not evict
-  /// each other.
+  /// Two places for each sample, so that training on a set and scoring it do not evict each other.
   std::unordered_map<std::int64_t, Entry> cache_;
   std::int64_t cached_bytes_ = 0;
+  std::atomic<bool> is_full_ = false;  ///< Whether a sample has been turned away.
 };
 
 struct DatasetAccess {
@@ -61,14 +80,8 @@ struct DatasetAccess {
   static std::int64_t place(const Dataset& dataset, std::int64_t index) {
     return (*dataset.indices_)[index];
   }
-  /// An Error gives only the cause.
-  static Image read(const Dataset& dataset, std::int64_t index) {
-    return store(dataset).read(place(dataset, index));
-  }
-  static std::shared_ptr<const Image> prepared(const Dataset& dataset, std::int64_t index,
-                                               const Geometry& geometry) {
-    return store(dataset).prepared(place(dataset, index), geometry);
-  }
+  /// Gives a sample of the store the dataset's own number for its class, and its range of levels.
+  static void adopt(const Dataset& dataset, std::int64_t index, Sample& sample);
   /// One after the other. They have the same classes.
   static Dataset join(const Dataset& first, const Dataset& second);
   static Dataset in_source_order(Dataset dataset);

@@ -1,13 +1,14 @@
 #include <linnet/dataset.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
-#include <cmath>
 #include "core/internal/check.h"
 #include "vision/data/internal/names.h"
 #include "vision/data/internal/store.h"
+#include "vision/image/internal/collate.h"
 #include "vision/image/internal/input.h"
 
 namespace linnet::data {
@@ -21,6 +22,33 @@ Source source_of(std::vector<std::string> classes, std::vector<Image> images,
   return {.classes = std::move(classes),
           .labels = std::move(labels),
           .read = [kept = std::move(images)](std::int64_t index) { return kept[index]; }};
+}
+
+Source source_of(std::int64_t size, std::function<Sample(std::int64_t)> read,
+                 std::int64_t cache_bytes) {
+  if (size < 0) fail("Dataset: size {} is negative", size);
+  if (!read) fail("Dataset: the source has no read function");
+  return {.labels = std::vector<std::int64_t>(size),
+          .cache_bytes = cache_bytes,
+          .target_kind = TargetKind::Custom,
+          .extend = [read = std::move(read)](std::int64_t i, Sample& sample) { sample = read(i); }};
+}
+
+/// Stacks the first target of each of these samples, which must not move with the pixels.
+Tensor first_targets(const Dataset& dataset, const std::vector<std::int64_t>& indices) {
+  std::vector<std::vector<FieldTensor>> all;
+  std::vector<const FieldTensor*> parts;
+  // A batch of no samples takes its shape from the first.
+  for (const std::int64_t index : indices.empty() ? std::vector<std::int64_t>{0} : indices) {
+    const Fields targets = dataset.sample(index).targets;
+    if (targets.empty()) fail("Dataset::targets: {} has no target", dataset.name(index));
+    if (targets.begin()->moves())
+      fail("Dataset::targets: targets that move with the pixels come from a Loader");
+    all.push_back(tensors_of({*targets.begin()}, {}));
+    check_alike(all.back(), all.front());
+    parts.push_back(all.back().data());
+  }
+  return indices.empty() ? without_rows(collate(parts)) : collate(parts);
 }
 
 void check_index(std::string_view op, std::int64_t index, std::int64_t size) {
@@ -55,7 +83,8 @@ void check_targets(const Source& source) {
   if (!source.groups.empty() && source.groups.size() != count) {
     fail("Dataset: {} groups, but {} images", source.groups.size(), count);
   }
-  if (source.target_kind == TargetKind::Label || (has_masks && source.values.empty())) return;
+  if (source.target_kind == TargetKind::Label) return;
+  if ((has_masks || source.target_kind == TargetKind::Custom) && source.values.empty()) return;
   if (source.values.size() != count) {
     fail("Dataset: {} rows of values, but {} images", source.values.size(), count);
   }
@@ -77,17 +106,20 @@ void check_targets(const Source& source) {
 }  // namespace
 
 Dataset::Dataset(Source source) {
-  if (!source.read) fail("Dataset: the source has no read function");
+  const bool is_custom = source.target_kind == TargetKind::Custom;
+  if (!source.read && !(is_custom && source.extend))
+    fail("Dataset: the source has no read function");
   if (source.target_kind == TargetKind::Boxes) count_objects(source);
   if (source.target_kind != TargetKind::Label) {
-    source.labels.assign(std::max(source.values.size(), source.names.size()), 0);
+    const std::size_t least = is_custom ? source.labels.size() : 0;
+    source.labels.assign(std::max({least, source.values.size(), source.names.size()}), 0);
   }
   check_targets(source);
   if (!source.names.empty() && source.names.size() != source.labels.size()) {
     fail("Dataset: {} names, but {} labels", source.names.size(), source.labels.size());
   }
   if (source.cache_bytes < 0) fail("Dataset: cache_bytes {} is negative", source.cache_bytes);
-  for (std::size_t i = 0; i < source.labels.size(); ++i) {
+  for (std::size_t i = 0; i < source.labels.size() && !is_custom; ++i) {
     if (source.labels[i] < 0 || source.labels[i] >= std::ssize(source.classes)) {
       fail("Dataset: image {} has label {}, but there are {} classes", i, source.labels[i],
            source.classes.size());
@@ -96,7 +128,7 @@ Dataset::Dataset(Source source) {
   std::vector<std::int64_t> all(source.labels.size());
   std::iota(all.begin(), all.end(), 0);
   indices_ = std::make_shared<const std::vector<std::int64_t>>(std::move(all));
-  std::vector<std::int64_t> labels(source.classes.size());
+  std::vector<std::int64_t> labels(std::max<std::size_t>(source.classes.size(), 1));
   std::iota(labels.begin(), labels.end(), 0);
   classes_ = std::make_shared<const Classes>(Classes{source.classes, std::move(labels)});
   store_ = std::make_shared<detail::Store>(std::move(source));
@@ -105,6 +137,10 @@ Dataset::Dataset(Source source) {
 Dataset::Dataset(std::vector<std::string> classes, std::vector<Image> images,
                  std::vector<std::int64_t> labels)
     : Dataset(source_of(std::move(classes), std::move(images), std::move(labels))) {}
+
+Dataset::Dataset(std::int64_t size, std::function<Sample(std::int64_t)> read,
+                 std::int64_t cache_bytes)
+    : Dataset(source_of(size, std::move(read), cache_bytes)) {}
 
 std::int64_t Dataset::size() const { return indices_ ? std::ssize(*indices_) : 0; }
 
@@ -130,6 +166,29 @@ TargetKind Dataset::target_kind() const {
   return store_ ? store_->source().target_kind : TargetKind::Label;
 }
 
+bool Dataset::has_spatial_targets() const {
+  if (is_spatial(target_kind())) return true;
+  for (std::int64_t i = 0; i < size(); ++i) {
+    try {
+      return store_->has_spatial_targets((*indices_)[i]);
+    } catch (const Error& error) {
+      if (i + 1 == size()) fail("Dataset: no sample can be read; {}: {}", name(i), error.what());
+    }
+  }
+  return false;
+}
+
+Sample Dataset::sample(std::int64_t index) const {
+  check_index("sample", index, size());
+  try {
+    Sample sample = store_->sample((*indices_)[index]);
+    detail::DatasetAccess::adopt(*this, index, sample);
+    return sample;
+  } catch (const Error& error) {
+    fail("Dataset::sample: {}: {}", name(index), error.what());
+  }
+}
+
 const std::vector<double>& Dataset::values(std::int64_t index) const {
   static const std::vector<double> none;
   check_index("values", index, size());
@@ -149,6 +208,7 @@ const std::vector<BoundingBox>& Dataset::boxes(std::int64_t index) const {
 
 Tensor Dataset::targets(const std::vector<std::int64_t>& indices) const {
   if (is_spatial(target_kind())) fail("Dataset::targets: masks and boxes come from a Loader");
+  if (target_kind() == TargetKind::Custom) return first_targets(*this, indices);
   std::vector<std::int64_t> labels;
   std::vector<float> rows;
   for (const std::int64_t index : indices) {
@@ -241,6 +301,12 @@ Dataset Dataset::with(Preprocessing preprocessing) const {
   return changed;
 }
 
+void detail::DatasetAccess::adopt(const Dataset& dataset, std::int64_t index, Sample& sample) {
+  sample.range = dataset.preprocessing().range;
+  if (dataset.target_kind() == TargetKind::Label)
+    sample.targets.get<Label>("label").index = dataset.label(index);
+}
+
 Dataset detail::DatasetAccess::join(const Dataset& first, const Dataset& second) {
   if (first.store_ == second.store_ && first.classes_ == second.classes_ && first.store_) {
     std::vector<std::int64_t> indices = *first.indices_;
@@ -261,12 +327,17 @@ Dataset detail::DatasetAccess::join(const Dataset& first, const Dataset& second)
     }
   }
   source.read = [=](std::int64_t i) {
-    return i < first.size() ? read(first, i) : read(second, i - first.size());
+    return i < first.size() ? first.image(i) : second.image(i - first.size());
   };
   source.read_mask = [=](std::int64_t i) {
     return i < first.size() ? first.mask(i) : second.mask(i - first.size());
   };
-  return Dataset(std::move(source));
+  Dataset both(std::move(source));
+  both.store_->home = [=](std::int64_t i) {
+    const Dataset& part = i < first.size() ? first : second;
+    return std::pair(&store(part), place(part, i < first.size() ? i : i - first.size()));
+  };
+  return both;
 }
 
 Dataset detail::DatasetAccess::in_source_order(Dataset dataset) {

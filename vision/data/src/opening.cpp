@@ -290,21 +290,20 @@ void Opening::decode(bool keep_unreadable) {
   std::int64_t total = 0;
   for (std::int64_t i = 0; i < roster_.size(); ++i) total += is_due(i) ? 1 : 0;
   std::atomic<std::int64_t> done = 0;
+  const Geometry scored(all.preprocessing());
+  const Geometry trained(all.preprocessing(), result_.augment, /*shuffled=*/true, all.target_kind(),
+                         options_.transform);
   for_each_image(roster_.size(), [&](std::int64_t i, int worker) {
     if (!is_due(i)) return;
     try {
-      Image image = Access::read(all, i);
-      if (!from_files_) items[i].content = digest_of_pixels(image);
-      const Glance glance = glance_at(image);
-      const bool is_trained = items[i].side == Side::Train;
-      const Augment augment = is_trained ? result_.augment : Augment::None;
+      Sample sample = Access::store(all).start_sample(Access::place(all, i));
+      if (!from_files_) items[i].content = digest_of_pixels(sample.image);
+      const Glance glance = glance_at(sample.image);
       // Other bands are no damage to skip: the survey refuses them.
       if (is_complete(all.preprocessing()) && items[i].side != Side::Test &&
-          channels_fit(image.channels(), all.preprocessing().channels)) {
-        Access::store(all).keep(
-            Access::place(all, i),
-            Geometry(all.preprocessing(), augment, is_trained, all.target_kind()),
-            std::move(image));
+          channels_fit(sample.image.channels(), all.preprocessing().channels)) {
+        Access::store(all).keep(Access::place(all, i),
+                                items[i].side == Side::Train ? trained : scored, std::move(sample));
       }
       roster_.glances[i] = glance;
     } catch (const Error& error) {
@@ -330,7 +329,7 @@ void Opening::decode(bool keep_unreadable) {
 /// Leaves the images on side `ignored` out of the count.
 void Opening::require_mostly_readable(const std::vector<std::string>& failures,
                                       Side ignored) const {
-  std::vector<std::int64_t> total(roster_.all.classes().size());
+  std::vector<std::int64_t> total(roster_.strata().size());
   std::vector<std::vector<std::int64_t>> bad(total.size());
   for (std::int64_t i = 0; i < roster_.size(); ++i) {
     const Item& item = roster_.items[i];

@@ -5,27 +5,86 @@
 namespace linnet::data::detail {
 namespace {
 
-std::int64_t cache_cost(const Image& image) {
+std::int64_t cache_cost(const Sample& sample) {
   constexpr std::int64_t bookkeeping = 256;
-  return image.height() * image.width() * image.channels() * (image.bits() / 8) + bookkeeping;
+  const Image& image = sample.image;
+  std::int64_t bytes = image.height() * image.width() * image.channels() * (image.bits() / 8);
+  for (const Fields* fields : {&sample.inputs, &sample.targets}) {
+    for (const NamedField& each : *fields) bytes += each.field().bytes();
+  }
+  return bytes + bookkeeping;
 }
 
 std::int64_t cache_key(std::int64_t index, const Geometry& geometry) {
-  return 4 * index + (geometry.is_mask ? 2 : 0) + (geometry.random_crops ? 1 : 0);
+  return 2 * index + (geometry.random_crops ? 1 : 0);
+}
+
+Values values_of(const std::vector<double>& row) {
+  return Values(from_vector(std::vector<float>(row.begin(), row.end())));
 }
 
 }  // namespace
 
 Store::Store(Source source) : source_(std::move(source)), sizes_(source_.labels.size()) {
-  for (const auto& boxes : source_.boxes) most_boxes_ = std::max(most_boxes_, std::ssize(boxes));
+  for (const auto& boxes : source_.boxes) most_rows_ = std::max(most_rows_, std::ssize(boxes));
 }
 
-Image Store::read(std::int64_t index) const {
-  Image image = source_.read(index);
-  if (image.channels() == 0) fail("the image is empty");
+Sample Store::start_sample(std::int64_t index) const {
+  Sample sample;
+  if (home) {
+    const auto [store, place] = home(index);
+    sample = store->start_sample(place);
+  } else if (source_.read) {
+    sample.image = source_.read(index);
+  } else {
+    source_.extend(index, sample);
+  }
+  if (sample.image.channels() == 0) fail("the image is empty");
   const std::lock_guard lock(mutex_);
-  sizes_[index] = image.size();
-  return image;
+  sizes_[index] = sample.image.size();
+  return sample;
+}
+
+Sample Store::finish_sample(std::int64_t index, Sample started) const {
+  if (home) {
+    const auto [store, place] = home(index);
+    return store->finish_sample(place, std::move(started));
+  }
+  Fields& targets = started.targets;
+  switch (source_.target_kind) {
+    case TargetKind::Label:
+      targets.set("label", Label(source_.labels[index]));
+      break;
+    case TargetKind::Tags:
+      targets.set("tags", values_of(source_.values[index]));
+      break;
+    case TargetKind::Values:
+      targets.set("values", values_of(source_.values[index]));
+      break;
+    case TargetKind::Mask:
+      targets.set("mask", Mask(read_mask(index)));
+      break;
+    case TargetKind::Boxes:
+      targets.set("boxes", Boxes(source_.boxes[index]));
+      break;
+    case TargetKind::Custom:
+      break;
+  }
+  if (source_.read && source_.extend) source_.extend(index, started);
+  targets_move_ = targets.any_moves() ? 1 : 0;
+  return started;
+}
+
+Sample Store::sample(std::int64_t index) const { return finish_sample(index, start_sample(index)); }
+
+bool Store::has_spatial_targets(std::int64_t index) const {
+  if (home) {
+    const auto [store, place] = home(index);
+    return store->has_spatial_targets(place);
+  }
+  if (!source_.extend) return is_spatial(source_.target_kind);
+  if (targets_move_ < 0) sample(index);
+  return targets_move_ == 1;
 }
 
 Size2d Store::known_size(std::int64_t index) const {
@@ -35,43 +94,62 @@ Size2d Store::known_size(std::int64_t index) const {
 
 Image Store::read_mask(std::int64_t index) const {
   if (source_.target_kind != TargetKind::Mask) fail("there are no masks");
-  Image mask = source_.read_mask(index);
-  if (mask.channels() != 1 || mask.bits() != 8) fail("the mask is not 8-bit grey");
-  for (const std::uint8_t value : mask.values()) {
+  Mask mask(source_.read_mask(index));
+  for (const std::uint8_t value : mask.classes.values()) {
     if (value >= source_.classes.size() && value != kIgnoredPixel) {
       fail("the mask holds {}, but there are {} classes", value, source_.classes.size());
     }
   }
-  return mask;
+  return std::move(mask.classes);
 }
 
-std::shared_ptr<const Image> Store::prepared(std::int64_t index, const Geometry& geometry) {
-  const std::shared_ptr<const Image> image = cached(index, geometry);
-  return image ? image : add(index, geometry, geometry.is_mask ? read_mask(index) : read(index));
+std::shared_ptr<const Sample> Store::prepared(std::int64_t index, const Geometry& geometry) {
+  if (home) {
+    const auto [store, place] = home(index);
+    return store->prepared(place, geometry);
+  }
+  if (std::shared_ptr<const Sample> found = cached(index, geometry)) return found;
+  Sample whole;
+  try {
+    whole = sample(index);
+  } catch (const Error& error) {
+    throw Unreadable(error.what());
+  }
+  return add(index, geometry, std::move(whole));
 }
 
-void Store::keep(std::int64_t index, const Geometry& geometry, Image image) {
-  if (source_.cache_bytes > 0 && !cached(index, geometry)) add(index, geometry, std::move(image));
+void Store::keep(std::int64_t index, const Geometry& geometry, Sample started) try {
+  if (home) {
+    const auto [store, place] = home(index);
+    return store->keep(place, geometry, std::move(started));
+  }
+  if (source_.cache_bytes == 0 || is_full_ || cached(index, geometry)) return;
+  add(index, geometry, finish_sample(index, std::move(started)));
+} catch (const Error&) {
+  return;  // A loader reports it. Doing so here would let the size of the cache change the split.
 }
 
-std::shared_ptr<const Image> Store::cached(std::int64_t index, const Geometry& geometry) {
+std::shared_ptr<const Sample> Store::cached(std::int64_t index, const Geometry& geometry) {
   if (source_.cache_bytes == 0) return {};
   const std::lock_guard lock(mutex_);
   const auto found = cache_.find(cache_key(index, geometry));
   if (found == cache_.end()) return {};
-  if (found->second.geometry == geometry) return found->second.image;
-  cached_bytes_ -= cache_cost(*found->second.image);
+  if (found->second.geometry == geometry) return found->second.sample;
+  cached_bytes_ -= found->second.bytes;
   cache_.erase(found);
   return {};
 }
 
-std::shared_ptr<const Image> Store::add(std::int64_t index, const Geometry& geometry, Image image) {
-  auto made = std::make_shared<const Image>(prepare(std::move(image), geometry));
+std::shared_ptr<const Sample> Store::add(std::int64_t index, const Geometry& geometry,
+                                         Sample sample) {
+  auto made = std::make_shared<const Sample>(prepare_sample(std::move(sample), geometry));
   if (source_.cache_bytes == 0) return made;
+  const std::int64_t bytes = cache_cost(*made);
   const std::lock_guard lock(mutex_);
-  if (cache_cost(*made) <= source_.cache_bytes - cached_bytes_ &&
-      cache_.emplace(cache_key(index, geometry), Entry{geometry, made}).second) {
-    cached_bytes_ += cache_cost(*made);
+  if (bytes > source_.cache_bytes - cached_bytes_) {
+    is_full_ = true;
+  } else if (cache_.emplace(cache_key(index, geometry), Entry{geometry, made, bytes}).second) {
+    cached_bytes_ += bytes;
   }
   return made;
 }

@@ -1,22 +1,22 @@
 #pragma once
 
-#include <linnet/preprocessing.h>
-#include <linnet/random.h>
+#include <linnet/transforms.h>
 
-#include <linnet/targets.h>
 #include "vision/image/internal/resample.h"
 
 namespace linnet::data {
 
+inline constexpr std::int64_t kMosaicImages = 4;
+
 inline bool mirrors(Augment augment) {
-  return augment == Augment::Flips || augment == Augment::Photo;
+  return augment == Augment::Flips || augment == Augment::Photo || augment == Augment::Aerial;
 }
 /// Whether it varies the colours and, where the geometry allows, the crop.
 inline bool jitters(Augment augment) {
-  return augment == Augment::Jitter || augment == Augment::Photo;
+  return augment == Augment::Jitter || augment == Augment::Photo || augment == Augment::Aerial;
 }
 
-/// Whether targets of this kind move with the pixels.
+/// Whether targets of this kind always move with the pixels. `Custom` ones may or may not.
 inline bool is_spatial(TargetKind kind) {
   return kind == TargetKind::Mask || kind == TargetKind::Boxes;
 }
@@ -24,11 +24,9 @@ inline bool is_spatial(TargetKind kind) {
 /// The part of loading an image that is the same in every epoch, and so can be cached.
 struct Geometry {
   explicit Geometry(const Preprocessing& preprocessing, Augment augment = Augment::None,
-                    bool shuffled = false, TargetKind kind = TargetKind::Label);
+                    bool shuffled = false, TargetKind kind = TargetKind::Label,
+                    const Transform& transform = {});
   bool operator==(const Geometry&) const = default;
-
-  /// The same for the image's mask, which is never interpolated, and is padded as ignored.
-  Geometry of_mask() const;
 
   Size2d size;  ///< Zero keeps the image's own.
   bool grey;
@@ -36,30 +34,26 @@ struct Geometry {
   double crop_fraction;
   Interpolation interpolation;
   double tile_scale;
-  bool zooms;   ///< Whether a random crop is also of a random size.
-  bool scenes;  ///< Whether the image is to be placed by `compose_scene`.
-  bool random_crops;
-  bool is_mask = false;
+  bool own_crop = false;  ///< Whether the transform crops to `size`, in place of the preset.
+  bool zooms;             ///< Whether the preset takes a crop of a random size.
+  bool scenes;            ///< Whether the preset places the image by `RandomZoom` or `Mosaic`.
+  bool random_crops;      ///< Whether a prepared image has yet to be given its final size.
+  double detail = 0;      ///< For crops that zoom, the pixels to keep for each one of the input's.
 };
+
+/// Gives the `detail` at which only the smallest crops of this share of the area enlarge.
+double detail_for_crops(double least_area);
 
 /// What an image is scaled to cover, before its centre is taken.
 Size2d least_before_crop(const Geometry& geometry);
 
-/// Gives the final size or, for random crops, the whole image with just enough detail for them.
+/// Leads to the final size or, for random crops, to the whole image with enough detail for them.
+Warp preparing_warp(Size2d source, const Geometry& geometry);
+/// Turns colour grey if the input is grey, and applies `preparing_warp`.
+Sample prepare_sample(Sample sample, const Geometry& geometry);
 Image prepare(Image image, const Geometry& geometry);
-
-/// A part of an image and the size to give it.
-struct Crop {
-  /// Bilinear, as is usual for augmentation, which costs half as much as bicubic.
-  Image apply(const Image& image) const {
-    return resample(image, rows, columns, Interpolation::Bilinear);
-  }
-
-  Image apply_to_mask(const Image& mask) const { return sample_nearest(mask, rows, columns); }
-
-  Sampling rows;
-  Sampling columns;
-};
+/// Turns the image and the pictures grey, where they are RGB.
+void make_grey(Sample& sample);
 
 /// Where an image lies within the input, if it is padded or squashed.
 struct Inset {
@@ -68,6 +62,7 @@ struct Inset {
   std::int64_t left;
 };
 Inset inset_of(Size2d image, Size2d input, Resize resize);
+BoundingBox box_of(const Inset& inset);
 
 /// From the pixels of an image of this size to those of the input, and back.
 BoundingBox into_input(BoundingBox box, Size2d image, const Inset& inset);
@@ -75,7 +70,7 @@ BoundingBox out_of_input(BoundingBox box, Size2d image, const Inset& inset);
 /// Cut to the inset. It is empty if they do not meet.
 BoundingBox clipped(BoundingBox box, const Inset& to);
 
-/// From a prepared image to the final size.
-Crop draw_crop(Size2d prepared, const Geometry& geometry, Generator& generator);
+/// Draws the presets' crop, from a prepared image to the final size.
+Warp draw_crop(Size2d prepared, const Geometry& geometry, Generator& generator);
 
 }  // namespace linnet::data

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "vision/image/internal/pixels.h"
+#include "vision/image/internal/transform_steps.h"
+#include "vision/image/internal/warp.h"
 
 namespace linnet::data {
 namespace {
@@ -33,18 +35,6 @@ struct Extent {
   double width;
 };
 
-Image sampled(const Image& image, Sampling rows, Sampling columns, const Geometry& geometry) {
-  return geometry.is_mask ? sample_nearest(image, rows, columns)
-                          : resample(image, rows, columns, geometry.interpolation);
-}
-
-Image resized(const Image& image, Size2d size, const Geometry& geometry) {
-  if (!geometry.is_mask) return resize(image, size, geometry.interpolation);
-  const Extent source = image.size();
-  return sample_nearest(image, Sampling::over(0, source.height, size.height),
-                        Sampling::over(0, source.width, size.width));
-}
-
 /// An image too small for one tile is stretched to fill it.
 Size2d size_before_tiling(Size2d source, const Geometry& geometry) {
   const Size2d scaled = Extent(source).divided_by(1 / geometry.tile_scale);
@@ -61,57 +51,62 @@ Size2d size_before_crop(Size2d source, const Geometry& geometry) {
   return {side * source.height / shorter, side * source.width / shorter};
 }
 
-/// Computes only the pixels that the crop keeps.
-Image crop_centre(Image image, Size2d scaled, const Geometry& geometry) {
-  if (scaled == image.size() && scaled == geometry.size) return image;
-  const auto middle = [](std::int64_t source, std::int64_t whole, std::int64_t kept) {
-    const double step = static_cast<double>(source) / static_cast<double>(whole);
-    return Sampling{std::rint(static_cast<double>(whole - kept) / 2) * step, step, kept};
+/// Where the whole image lies in the prepared one, which has this size.
+struct Framing {
+  Framing(Size2d whole) : image{whole, 0, 0}, size(whole) {}
+  Framing(const Inset& inset, Size2d canvas) : image(inset), size(canvas) {}
+
+  Inset image;
+  Size2d size;
+};
+
+Framing framing_of(Size2d source, const Geometry& geometry) {
+  const auto shrunk = [&](Size2d to_cover, double detail) {
+    return Extent(source).divided_by(std::max(1.0, Extent(source).cover(to_cover) / detail));
   };
-  return sampled(image, middle(image.height(), scaled.height, geometry.size.height),
-                 middle(image.width(), scaled.width, geometry.size.width), geometry);
-}
-
-Image pad_with_black(const Image& image, const Geometry& geometry) {
-  const Inset inset = inset_of(image.size(), geometry.size, Resize::Pad);
-  const Image inner = resized(image, inset.size, geometry);
-  Image padded(geometry.size, image.channels(), image.bits());
-  if (geometry.is_mask) std::ranges::fill(padded.values(), kIgnoredPixel);
-  paste(inner, inset.top, inset.left, padded);
-  return padded;
-}
-
-Image shrink_for_crops(Image image, const Geometry& geometry) {
-  const Extent source = image.size();
-  const double excess = source.cover(geometry.size) / kCropDetail;
-  if (excess <= 1) return image;
-  return resized(image, source.divided_by(excess), geometry);
-}
-
-Image shrink_for_scenes(const Image& image, const Geometry& geometry) {
-  const Size2d inner = inset_of(image.size(), geometry.size, geometry.resize).size;
-  const double excess = Extent(image.size()).cover(inner) / kSceneDetail;
-  return excess <= 1 ? image : resized(image, Extent(image.size()).divided_by(excess), geometry);
+  Size2d size = geometry.size;
+  if (size == Size2d()) return source;
+  if (geometry.scenes) return shrunk(inset_of(source, size, geometry.resize).size, kSceneDetail);
+  if (geometry.resize == Resize::Pad || geometry.resize == Resize::Squash) {
+    if (geometry.own_crop && geometry.detail > 0) {
+      size =
+          Extent(size).divided_by(1 / std::clamp(Extent(source).fit(size), 1.0, geometry.detail));
+    }
+    return {inset_of(source, size, geometry.resize), size};
+  }
+  const bool tiles = geometry.resize == Resize::Tile;
+  if (!tiles && geometry.detail > 0) return shrunk(size, geometry.detail);
+  const Size2d scaled = (tiles ? size_before_tiling : size_before_crop)(source, geometry);
+  if (geometry.random_crops) return scaled;
+  const auto margin = [](std::int64_t spare) {
+    return std::llrint(static_cast<double>(spare) / 2);
+  };
+  return {{scaled, -margin(scaled.height - size.height), -margin(scaled.width - size.width)}, size};
 }
 
 }  // namespace
 
 Geometry::Geometry(const Preprocessing& preprocessing, Augment augment, bool shuffled,
-                   TargetKind kind)
+                   TargetKind kind, const Transform& transform)
     : size(preprocessing.size),
       grey(preprocessing.channels == 1),
       resize(preprocessing.resize == Resize::Auto ? Resize::Crop : preprocessing.resize),
       crop_fraction(preprocessing.crop_fraction == 0 ? 1 : preprocessing.crop_fraction),
       interpolation(preprocessing.filter()),
-      tile_scale(preprocessing.tile_scale == 0 ? 1 : preprocessing.tile_scale),
-      zooms(jitters(augment) && (resize == Resize::Crop || kind == TargetKind::Mask)),
-      scenes(kind == TargetKind::Boxes && augment != Augment::None),
-      random_crops(zooms || scenes || (shuffled && resize == Resize::Tile)) {}
+      tile_scale(preprocessing.tile_scale == 0 ? 1 : preprocessing.tile_scale) {
+  for (const detail::TransformStep& step : detail::TransformAccess::steps(transform)) {
+    if (step.crop == Size2d()) continue;
+    own_crop = own_crop || step.crop == size || size == Size2d();
+    detail = std::max(detail, step.detail);
+  }
+  zooms = !own_crop && jitters(augment) && (resize == Resize::Crop || kind == TargetKind::Mask);
+  scenes = !own_crop && kind == TargetKind::Boxes && augment != Augment::None;
+  random_crops = own_crop || zooms || scenes || (shuffled && resize == Resize::Tile);
+  if (!own_crop) detail = zooms ? kCropDetail : 0;
+}
 
-Geometry Geometry::of_mask() const {
-  Geometry geometry = *this;
-  geometry.is_mask = true;
-  return geometry;
+double detail_for_crops(double least_area) {
+  return std::max(1.0, kCropDetail * std::sqrt(kSmallestCropArea / least_area));
 }
 
 Size2d least_before_crop(const Geometry& geometry) {
@@ -120,16 +115,34 @@ Size2d least_before_crop(const Geometry& geometry) {
           static_cast<std::int64_t>(target.width / geometry.crop_fraction)};
 }
 
+Warp preparing_warp(Size2d source, const Geometry& geometry) {
+  const Framing framing = framing_of(source, geometry);
+  Warp warp = placing_warp(source, box_of(framing.image), framing.size);
+  warp.interpolation = geometry.interpolation;
+  return warp;
+}
+
+void make_grey(Sample& sample) {
+  const auto convert = [](Image& image) {
+    if (image.channels() == 3) image = to_grey(std::move(image));
+  };
+  convert(sample.image);
+  for (Fields* fields : {&sample.inputs, &sample.targets}) for_each_picture(*fields, convert);
+}
+
+Sample prepare_sample(Sample sample, const Geometry& geometry) {
+  if (geometry.grey) make_grey(sample);
+  sample.warp(preparing_warp(sample.image.size(), geometry));
+  return sample;
+}
+
 Image prepare(Image image, const Geometry& geometry) {
-  if (geometry.grey) image = to_grey(std::move(image));
-  if (geometry.size == Size2d()) return image;
-  if (geometry.scenes) return shrink_for_scenes(image, geometry);
-  if (geometry.resize == Resize::Pad) return pad_with_black(image, geometry);
-  if (geometry.resize == Resize::Squash) return resized(image, geometry.size, geometry);
-  const bool tiles = geometry.resize == Resize::Tile;
-  const Size2d scaled = (tiles ? size_before_tiling : size_before_crop)(image.size(), geometry);
-  if (!geometry.random_crops) return crop_centre(std::move(image), scaled, geometry);
-  return tiles ? resized(image, scaled, geometry) : shrink_for_crops(std::move(image), geometry);
+  return prepare_sample({std::move(image)}, geometry).image;
+}
+
+BoundingBox box_of(const Inset& inset) {
+  const Extent size = inset.size, corner = Size2d(inset.top, inset.left);
+  return {corner.width, corner.height, corner.width + size.width, corner.height + size.height};
 }
 
 Inset inset_of(Size2d image, Size2d input, Resize resize) {
@@ -162,7 +175,7 @@ BoundingBox clipped(BoundingBox box, const Inset& to) {
   return box;
 }
 
-Crop draw_crop(Size2d prepared, const Geometry& geometry, Generator& generator) {
+Warp draw_crop(Size2d prepared, const Geometry& geometry, Generator& generator) {
   const Size2d size = geometry.size == Size2d() ? prepared : geometry.size;
   const Extent source = prepared;
   Extent box = size;
@@ -180,8 +193,7 @@ Crop draw_crop(Size2d prepared, const Geometry& geometry, Generator& generator) 
   };
   const double top = offset(source.height - box.height);
   const double left = offset(source.width - box.width);
-  return {Sampling::over(top, box.height, size.height),
-          Sampling::over(left, box.width, size.width)};
+  return crop_warp(prepared, {left, top, left + box.width, top + box.height}, size);
 }
 
 }  // namespace linnet::data

@@ -14,8 +14,8 @@ namespace {
 
 // In the order of each enumeration.
 constexpr std::array<std::string_view, 5> kResizeNames = {"auto", "crop", "squash", "pad", "tile"};
-constexpr std::array<std::string_view, 5> kAugmentNames = {"none", "flips", "photo", "shifts",
-                                                           "jitter"};
+constexpr std::array<std::string_view, 6> kAugmentNames = {"none",   "flips",  "photo",
+                                                           "shifts", "jitter", "aerial"};
 constexpr std::array<std::string_view, 2> kInterpolationNames = {"bilinear", "bicubic"};
 
 constexpr double kSmallestCropFraction = 0.01;
@@ -66,13 +66,7 @@ void check_preprocessing(std::string_view op, const Preprocessing& preprocessing
 Tensor preprocess(const Image& image, const Preprocessing& preprocessing) {
   check_not_empty("preprocess", image);
   check_preprocessing("preprocess", preprocessing);
-  const Image prepared = prepare(image, Geometry(preprocessing));
-  const int channels = input_channels(prepared, preprocessing);
-  Tensor input = empty({1, channels, prepared.height(), prepared.width()}, DType::Float32,
-                       Layout::ChannelsLast);
-  write_input(prepared, {}, Normalisation("preprocess", preprocessing, channels),
-              input.mutable_data<float>());
-  return input;
+  return normalised_input("preprocess", prepare(image, Geometry(preprocessing)), preprocessing);
 }
 
 std::string_view to_string(Resize resize) { return kResizeNames.at(static_cast<int>(resize)); }

@@ -2,8 +2,10 @@
 
 #include <linnet/image.h>
 #include <linnet/preprocessing.h>
+#include <linnet/sample.h>
 #include <linnet/targets.h>
 #include <linnet/text.h>
+#include <linnet/transforms.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -38,6 +40,10 @@ struct Source {
   /// If any, one for each image. Those of one group stay on one side of a split.
   std::vector<std::string> groups = {};
   std::vector<std::vector<BoundingBox>> boxes = {};  ///< For each image. They set `values`.
+  /// Adds further inputs and targets to a sample that has its image and the target of its kind.
+  /// That target is named "label", "tags", "values", "mask" or "boxes". It is called as `read` is.
+  /// With `TargetKind::Custom` and no `read`, it gives the image too.
+  std::function<void(std::int64_t index, Sample& sample)> extend = {};
 };
 
 namespace detail {
@@ -52,19 +58,28 @@ class Dataset {
   explicit Dataset(Source source);
   Dataset(std::vector<std::string> classes, std::vector<Image> images,
           std::vector<std::int64_t> labels);
+  /// Makes a dataset of any samples, whose kind is `TargetKind::Custom` and which has no classes.
+  /// `read` is called from several threads at once, and must always give the same sample for an
+  /// index. Throwing an Error marks that sample as unreadable.
+  Dataset(std::int64_t size, std::function<Sample(std::int64_t index)> read,
+          std::int64_t cache_bytes = kDefaultCacheBytes);
 
   std::int64_t size() const;
   const std::vector<std::string>& classes() const;
   std::vector<std::int64_t> class_counts() const;  ///< Of the images that have each.
 
   TargetKind target_kind() const;
+  /// Tells whether any target moves with the pixels. It may read one sample to find out.
+  bool has_spatial_targets() const;
+  /// Reads the image and all its fields afresh, at full size.
+  Sample sample(std::int64_t index) const;
   std::int64_t label(std::int64_t index) const;  ///< 0 if the targets are of another kind.
   /// One for each class, or none; see `Source`.
   const std::vector<double>& values(std::int64_t index) const;
   Image mask(std::int64_t index) const;         ///< Read afresh, at full size.
   std::string group(std::int64_t index) const;  ///< Empty if there are no groups.
   const std::vector<BoundingBox>& boxes(std::int64_t index) const;
-  /// The labels, tags or values of these images, as a batch has them.
+  /// Gives a batch's `labels` for these images. That is an Error if they move with the pixels.
   Tensor targets(const std::vector<std::int64_t>& indices) const;
   /// The classes that an image has: its label, or those of its tags, mask or boxes.
   std::vector<std::int64_t> classes_in(std::int64_t index) const;
@@ -130,6 +145,7 @@ struct OpenOptions {
   TargetFormat targets = {};
   /// Whether `open` orders classes that are all numbers by value, so that "2" precedes "10".
   bool numbers_in_order = false;
+  Transform transform = {};  ///< The training loader's, so that the cache suits any crop in it.
 };
 
 /// All the sets have the same classes and the same, complete preprocessing.

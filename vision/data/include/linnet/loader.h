@@ -8,6 +8,8 @@
 #include <functional>
 #include <iterator>
 #include <limits>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -21,16 +23,30 @@ struct Shard {
   int count = 1;
 };
 
+/// Gives one epoch's indices into the dataset, in the order in which to load them. They may repeat,
+/// but every epoch must have as many. All of its randomness should come from the generator.
+using Sampler = std::function<std::vector<std::int64_t>(const Dataset&, Generator&)>;
+
+/// Draws each class equally often, in random order, for as many images as the dataset has. It uses
+/// all of a class's images before it repeats one.
+Sampler balanced_sampler();
+
+/// Draws `count` indices with replacement, each in proportion to its weight. There is one weight
+/// for each sample, and by default as many draws.
+Sampler weighted_sampler(std::vector<double> weights, std::optional<std::int64_t> count = {});
+
 struct LoaderOptions {
   std::int64_t batch_size = 128;
   bool shuffle = false;
   Augment augment = Augment::None;
-  bool balance = false;  ///< Draw each class equally often, in random order, for as many images.
-  std::optional<std::uint64_t> seed = {};  ///< By default, the one given to `manual_seed`.
-  /// Edits each image once it has its final size, before flips, shifts, jitter and normalisation.
-  /// Called from several threads at once; all randomness should come from `generator`. Masks and
-  /// boxes do not follow it, so then it must not move any pixel.
-  std::function<void(Image& image, Generator& generator)> transform = {};
+  bool balance = false;  ///< Whether to use `balanced_sampler`.
+  /// By default, a loader that does anything at random draws a new seed, which `manual_seed`
+  /// governs.
+  std::optional<std::uint64_t> seed = {};
+  /// Edits each sample once it has its final size, before flips, shifts, jitter and normalisation.
+  /// If it holds a random crop to that size, it gets the whole image instead, with enough detail,
+  /// and `augment` takes no crop of its own.
+  Transform transform = {};
   /// Load only this part of each batch, which may hold no images. Together the parts are the batch
   /// of a loader without shards, augmentation included.
   Shard shard = {};
@@ -44,14 +60,20 @@ struct LoaderOptions {
   /// Give all of an epoch's batches the same size, to within one image. A short last batch has a
   /// noisy gradient and statistics, yet moves the weights as far as any other.
   bool even_batches = false;
+  Sampler sampler = {};  ///< Chooses each epoch's samples and their order, whatever `shuffle` says.
 };
 
+/// Gives the seed that a loader takes: `options.seed`, or else a new draw from the process-wide
+/// random state. For options that ask for nothing random, it draws nothing.
+std::uint64_t choose_seed(const LoaderOptions& options);
+
 struct Batch {
-  Tensor images = {};                      ///< Float32 [N, C, H, W], normalised, channels last.
-  Tensor labels = {};                      ///< Int64 [N], or the targets of another `TargetKind`.
+  Tensor images = {};  ///< Float32 [N, C, H, W], normalised, channels last.
+  Tensor labels = {};  ///< The first target, such as int64 [N] classes, if there is any.
   std::vector<Tensor> inputs = {};         ///< The network's inputs after `images`, if it has any.
   std::vector<std::int64_t> indices = {};  ///< The dataset's index of each image.
   std::vector<Skipped> skipped = {};       ///< The images that could not be read for this batch.
+  std::map<std::string, Tensor> targets = {};  ///< Every target, by its name.
 
   /// Lets `const auto& [images, labels] = batch` take a batch apart.
   template <std::size_t kIndex>
@@ -59,6 +81,11 @@ struct Batch {
     return kIndex == 0 ? images : labels;
   }
 };
+
+namespace detail {
+class BatchJob;
+class Pipeline;
+}  // namespace detail
 
 /// Batches of a dataset. Each range-for over a loader is the next epoch. A batch depends only on
 /// the seed, the epoch and its place in the epoch.
@@ -85,6 +112,9 @@ class Loader {
   };
 
   explicit Loader(Dataset dataset, LoaderOptions options = {});
+  Loader(Loader&&) noexcept;
+  Loader& operator=(Loader&&) noexcept;
+  ~Loader();
 
   /// Batches in an epoch. A last image that would be alone joins the batch before it, since batch
   /// norm cannot train on one.
@@ -111,17 +141,23 @@ class Loader {
  private:
   /// Makes `order_` this epoch's, and returns the batch's first place in it and its size.
   std::pair<std::int64_t, std::int64_t> locate(std::int64_t epoch, std::int64_t batch);
+  /// Gives the job of loading `count` places of `order_`.
+  std::shared_ptr<detail::BatchJob> job_for(std::int64_t first, std::int64_t count) const;
+  std::shared_ptr<detail::BatchJob> shard_job(std::int64_t epoch, std::int64_t batch);
+  /// Completes the job, and replaces or leaves out the samples that cannot be read.
+  Batch finish(detail::BatchJob& job);
   void note_unreadable(std::int64_t index, const std::string& cause);
 
   Dataset dataset_;
   LoaderOptions options_;
   std::int64_t next_epoch_ = 0;
   std::int64_t next_batch_ = 0;
-  std::int64_t ordered_epoch_ = -1;
+  std::int64_t ordered_epoch_ = 0;
   std::vector<std::int64_t> order_;
   std::vector<std::int64_t> indices_;
   std::vector<bool> unreadable_;
   std::vector<Skipped> skipped_;
+  std::shared_ptr<const detail::Pipeline> pipeline_;
 };
 
 }  // namespace linnet::data

@@ -25,6 +25,9 @@ enum class Augment {
   Shifts,  ///< As `Flips`, but without the flips, which change any target that depends on left and
            ///< right.
   Jitter,  ///< As `Photo`, but without the flips.
+  /// As `Photo`, with vertical flips and quarter turns, for images that have no up or down. An
+  /// input that is not square gets only half turns.
+  Aerial,
 };
 
 /// The levels of a 16-bit image that stand for 0 and 1. Those beyond them are clamped.

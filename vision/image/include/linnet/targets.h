@@ -17,6 +17,7 @@ enum class TargetKind {
   /// class, and 1 for an object or -1 for one to ignore. Rows of zeros fill up K, which is the same
   /// in all batches.
   Boxes,
+  Custom,  ///< Whatever fields a program's own samples have. `labels` is the first target.
 };
 
 /// Finding either of the last two is neither right nor wrong.

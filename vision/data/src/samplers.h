@@ -1,0 +1,11 @@
+#pragma once
+
+#include <linnet/loader.h>
+
+namespace linnet::data {
+
+/// Gives the indices that these options load in one epoch. They are all within the dataset.
+std::vector<std::int64_t> epoch_order(const Dataset& dataset, const LoaderOptions& options,
+                                      std::int64_t epoch);
+
+}  // namespace linnet::data
