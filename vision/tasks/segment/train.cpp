@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "core/internal/check.h"
-#include "vision/image/internal/geometry.h"
+#include "vision/image/internal/warp.h"
 #include "vision/model/internal/tiles.h"
 #include "vision/tasks/common.h"
 #include "vision/tasks/registry.h"
@@ -52,14 +52,14 @@ std::vector<double> count_overlaps(const data::Image& truth, const data::Image& 
 data::Image comparison(const ReportInput& input, std::int64_t index) try {
   const data::Image image = input.dataset.image(index);
   const data::Image small = data::thumbnail(image, 256);
-  const data::Geometry shrink =
-      data::Geometry({.size = small.size(), .resize = data::Resize::Squash}).of_mask();
+  const data::Warp shrink =
+      data::input_warp(image.size(), {.size = small.size(), .resize = data::Resize::Squash});
   data::Image both({small.height(), 2 * small.width()}, 3);
   const std::int64_t row = 3 * small.width();
   for (const int half : {0, 1}) {
     const data::Image mask =
         half == 0 ? input.dataset.mask(index) : predict_mask(image, input.model);
-    const data::Image drawn = overlay(small, data::prepare(mask, shrink));
+    const data::Image drawn = overlay(small, data::warp_mask(mask, shrink));
     for (std::int64_t y = 0; y < small.height(); ++y) {
       std::copy_n(&drawn.values()[y * row], row, &both.values()[(2 * y + half) * row]);
     }
