@@ -9,7 +9,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(TargetKind, {{TargetKind::Label, "label"},
                                           {TargetKind::Tags, "tags"},
                                           {TargetKind::Values, "values"},
                                           {TargetKind::Mask, "mask"},
-                                          {TargetKind::Boxes, "boxes"}})
+                                          {TargetKind::Boxes, "boxes"},
+                                          {TargetKind::Custom, "custom"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(MaskCoding, {{MaskCoding::Levels, "levels"},
                                           {MaskCoding::Palette, "palette"},
                                           {MaskCoding::TwoTones, "two_tones"},
