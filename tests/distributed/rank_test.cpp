@@ -101,7 +101,7 @@ TEST(Ranks, AnOwnLoopMatchesOneProcess) {
   const data::Dataset dataset = shades_without(26, {0, 1, 2, 3, 8, 9, 10, 11, 12, 13, 14, 15});
   for (const bool shuffle : {false, true}) {
     const data::LoaderOptions options{
-        .batch_size = 8, .shuffle = shuffle, .augment = data::Augment::Flips};
+        .batch_size = 8, .shuffle = shuffle, .augment = data::Augment::Flips, .seed = 0};
     const auto alone = exact_net();
     nn::SGD alone_optimizer(alone->parameters(), {.lr = 0.1, .momentum = 0.9});
     data::Loader whole(dataset, options);

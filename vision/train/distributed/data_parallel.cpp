@@ -1,5 +1,4 @@
 #include <linnet/distributed.h>
-#include <linnet/random.h>
 
 #include "core/internal/check.h"
 #include "vision/train/internal/distributed/replica.h"
@@ -25,8 +24,9 @@ data::Loader DataParallel::loader(const data::Dataset& dataset, data::LoaderOpti
                            {"batch_size", fmt::to_string(options.batch_size)},
                            {"shuffle", fmt::to_string(options.shuffle)},
                            {"augment", std::string(to_string(options.augment))},
-                           {"balance", fmt::to_string(options.balance)}});
-  options.seed = group.gather(kStep, options.seed.value_or(random_state().seed))[0];
+                           {"balance", fmt::to_string(options.balance)},
+                           {"sampler", options.sampler ? "given" : "none"}});
+  options.seed = group.gather(kStep, data::choose_seed(options))[0];
   options.shard = group.shard();
   return data::Loader(dataset, std::move(options));
 }
