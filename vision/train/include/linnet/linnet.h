@@ -57,6 +57,7 @@
 #include <linnet/report.h>
 #include <linnet/runtime.h>
 #include <linnet/safetensors.h>
+#include <linnet/sample.h>
 #include <linnet/schedule.h>
 #include <linnet/scorer.h>
 #include <linnet/segmenter.h>
@@ -72,6 +73,7 @@
 #include <linnet/train_hook.h>
 #include <linnet/train_options.h>
 #include <linnet/trainer.h>
+#include <linnet/transforms.h>
 #include <linnet/upsample.h>
 #include <linnet/view.h>
 #include <linnet/weights.h>
