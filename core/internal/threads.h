@@ -22,7 +22,11 @@ class ScopedThreads {
 /// How many threads take those shares: fewer, if more would use up the address space.
 int team_size();
 
+/// How many of this process's physical cores `num_threads()` leaves free for background work.
+int spare_cores();
+
 /// Lowers the thread count to this process's fair part of its host, unless the user chose a count.
+/// The spare cores are counted within that part in any case.
 void share_host(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host);
 
 }  // namespace linnet

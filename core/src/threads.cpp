@@ -35,7 +35,8 @@ struct ThreadSetting {
   /// By the user: through OpenMP, or by `set_num_threads`.
   std::atomic<bool> chosen =
       std::getenv("OMP_NUM_THREADS") != nullptr || omp_get_max_threads() != omp_get_num_procs();
-  std::atomic<int> count = chosen ? omp_get_max_threads() : machine_default();
+  std::atomic<int> granted = machine_default();  ///< The cores that are this process's to use.
+  std::atomic<int> count = chosen ? omp_get_max_threads() : granted.load();
 
   static int machine_default() {
     const CpuAllowance mine = cpu_allowance();
@@ -70,9 +71,16 @@ ScopedThreads::~ScopedThreads() { scoped_threads = outer_; }
 
 int team_size() { return std::min(num_threads(), threads_that_fit()); }
 
+int spare_cores() {
+  // Where OpenMP pins its threads, a new one would inherit the core of the thread that starts it.
+  if (omp_get_proc_bind() != omp_proc_bind_false) return 0;
+  return std::max(0, thread_setting().granted - num_threads());
+}
+
 void share_host(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host) {
   ThreadSetting& setting = thread_setting();
-  if (!setting.chosen) setting.count = std::min(setting.count.load(), fair_threads(mine, on_host));
+  setting.granted = std::min(setting.granted.load(), fair_threads(mine, on_host));
+  if (!setting.chosen) setting.count = std::min(setting.count.load(), setting.granted.load());
 }
 
 }  // namespace linnet

@@ -185,6 +185,15 @@ TEST_F(StartupDeathTest, TheUsersThreadCountWins) {
               "");
 }
 
+TEST_F(StartupDeathTest, SpareCoresAreThoseOfThisProcessThatNoThreadUses) {
+  const CpuAllowance mine = cpu_allowance();
+  const int cores = std::min(fair_threads(mine, {mine}), 200);
+  EXPECT_EXIT(_exit((set_num_threads(1), std::min(spare_cores(), 199))),
+              testing::ExitedWithCode(cores - 1), "");
+  EXPECT_EXIT(_exit((set_num_threads(1), threads_on_a_crowded_host(), spare_cores())),
+              testing::ExitedWithCode(0), "");
+}
+
 TEST_F(StartupDeathTest, OmpNumThreadsWins) {
   set("OMP_NUM_THREADS", "37");
   EXPECT_EXIT(_exit(threads_on_a_crowded_host()), testing::ExitedWithCode(37), "");
