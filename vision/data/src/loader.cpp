@@ -1,11 +1,14 @@
 #include <linnet/loader.h>
+#include <linnet/runtime.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
+#include "core/internal/threads.h"
 #include "vision/data/src/batch_job.h"
+#include "vision/data/src/prefetcher.h"
 #include "vision/data/src/samplers.h"
 
 namespace linnet::data {
@@ -39,12 +42,18 @@ std::uint64_t choose_seed(const LoaderOptions& options) {
 }
 
 Loader::Loader(Dataset dataset, LoaderOptions options)
-    : dataset_(std::move(dataset)), options_(std::move(options)), unreadable_(dataset_.size()) {
+    : dataset_(std::move(dataset)),
+      options_(std::move(options)),
+      unreadable_(dataset_.size()),
+      prefetcher_(std::make_unique<detail::Prefetcher>()) {
   if (options_.batch_size < 1) {
     fail("Loader: batch_size must be positive, not {}", options_.batch_size);
   }
   if (options_.shard.index < 0 || options_.shard.index >= options_.shard.count) {
     fail("Loader: there is no shard {} among {}", options_.shard.index, options_.shard.count);
+  }
+  if (const int threads = options_.background_threads.value_or(0); threads < 0) {
+    fail("Loader: background_threads {} is negative", threads);
   }
   if (options_.balance && options_.sampler) fail("Loader: give either balance or a sampler");
   if (options_.balance) options_.sampler = balanced_sampler();
@@ -125,7 +134,9 @@ std::shared_ptr<detail::BatchJob> Loader::job_for(std::int64_t first, std::int64
 std::shared_ptr<detail::BatchJob> Loader::shard_job(std::int64_t epoch, std::int64_t batch) {
   const auto [first, count] = locate(epoch, batch);
   const Range mine = share(count, options_.shard.index, options_.shard.count);
-  return job_for(first + mine.begin, mine.size());
+  std::shared_ptr<detail::BatchJob> started = prefetcher_->take(epoch, first + mine.begin);
+  return started && started->size() == mine.size() ? started
+                                                   : job_for(first + mine.begin, mine.size());
 }
 
 Batch Loader::finish(detail::BatchJob& job) {
@@ -162,6 +173,9 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
     other.skipped.insert(other.skipped.begin(), loaded.skipped.begin(), loaded.skipped.end());
     loaded = other.images.defined() ? without_samples(std::move(other)) : std::move(other);
   }
+
+  const int threads = options_.background_threads.value_or(std::min(spare_cores(), num_threads()));
+  if (threads > 0 && batch + 1 < size()) prefetcher_->start(shard_job(epoch, batch + 1), threads);
   return loaded;
 }
 

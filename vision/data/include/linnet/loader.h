@@ -61,6 +61,10 @@ struct LoaderOptions {
   /// noisy gradient and statistics, yet moves the weights as far as any other.
   bool even_batches = false;
   Sampler sampler = {};  ///< Chooses each epoch's samples and their order, whatever `shuffle` says.
+  /// How many threads start on the next batch while the caller works on this one. By default, one
+  /// for each core that `num_threads()` leaves free, but no more than `num_threads()`. With 0, the
+  /// dataset and the transform are called only during `load`.
+  std::optional<int> background_threads = {};
 };
 
 /// Gives the seed that a loader takes: `options.seed`, or else a new draw from the process-wide
@@ -85,6 +89,7 @@ struct Batch {
 namespace detail {
 class BatchJob;
 class Pipeline;
+class Prefetcher;
 }  // namespace detail
 
 /// Batches of a dataset. Each range-for over a loader is the next epoch. A batch depends only on
@@ -158,6 +163,7 @@ class Loader {
   std::vector<bool> unreadable_;
   std::vector<Skipped> skipped_;
   std::shared_ptr<const detail::Pipeline> pipeline_;
+  std::unique_ptr<detail::Prefetcher> prefetcher_;
 };
 
 }  // namespace linnet::data
