@@ -1,6 +1,7 @@
 #include "vision/data/src/prefetcher.h"
 
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 namespace linnet::data::detail {

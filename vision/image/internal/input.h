@@ -10,8 +10,8 @@ namespace linnet::data {
 
 void check_preprocessing(std::string_view op, const Preprocessing& preprocessing);
 
-/// Gives the channels of the input made from this image. Grey is repeated to any number of them;
-/// any other difference is an Error.
+/// Gives the channels of the input made from this image. Grey is repeated to make colour; any other
+/// difference is an Error.
 int input_channels(const Image& image, const Preprocessing& preprocessing);
 
 /// input = value * scale + shift, for values in [0, 1].
@@ -19,7 +19,7 @@ class Normalisation {
  public:
   Normalisation(std::string_view op, const Preprocessing& preprocessing, int channel_count);
 
-  /// Writes [height, width, channels] floats. The image is grey, or has as many channels.
+  /// Writes [height, width, channels] floats. The image has passed `input_channels`.
   void write(const Image& image, float* out) const;
 
   int channels;

@@ -1,7 +1,7 @@
 #include "vision/image/internal/collate.h"
 
 #include <algorithm>
-#include <cstring>
+#include <typeinfo>
 
 #include "core/internal/check.h"
 #include "core/internal/dispatch.h"

@@ -20,20 +20,16 @@ void scale_levels(const T* __restrict in, std::int64_t count, const float* __res
 }
 
 template <typename T>
-void repeat_grey(const T* __restrict in, std::int64_t count, int channels, T* __restrict out) {
-  if (channels == 3) {
-    for (std::int64_t i = 0; i < count; ++i) out[3 * i] = out[3 * i + 1] = out[3 * i + 2] = in[i];
-  } else {
-    for (std::int64_t i = 0; i < count; ++i) std::fill_n(out + i * channels, channels, in[i]);
-  }
+void repeat_grey(const T* __restrict in, std::int64_t count, T* __restrict rgb) {
+  for (std::int64_t i = 0; i < count; ++i) rgb[3 * i] = rgb[3 * i + 1] = rgb[3 * i + 2] = in[i];
 }
 
 }  // namespace
 
 int input_channels(const Image& image, const Preprocessing& preprocessing) {
   const int wanted = preprocessing.channels == 0 ? image.channels() : preprocessing.channels;
-  if (image.channels() != 1 && image.channels() != wanted) {
-    fail("the image has {} channels, but the input has {}", image.channels(), wanted);
+  if (image.channels() != wanted && !(image.channels() == 1 && wanted == 3)) {
+    fail("the input has {} channels, but the image has {}", wanted, image.channels());
   }
   return wanted;
 }
@@ -79,7 +75,7 @@ void Normalisation::write(const Image& image, float* out) const {
     std::vector<T> repeated(image.channels() == channels ? 0 : run.gain.size());
     for (std::int64_t at = 0; at < pixels; at += kRunPixels) {
       const std::int64_t count = std::min<std::int64_t>(kRunPixels, pixels - at);
-      if (!repeated.empty()) repeat_grey(in + at, count, channels, repeated.data());
+      if (!repeated.empty()) repeat_grey(in + at, count, repeated.data());
       scale_levels(repeated.empty() ? in + at * channels : repeated.data(), count * channels,
                    run.gain.data(), run.offset.data(), range, out + at * channels);
     }
