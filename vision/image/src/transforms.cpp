@@ -15,6 +15,11 @@ namespace {
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
+/// An even chance takes one bit, which is how the runs in stored checkpoints drew their flips.
+bool happens(double p, Generator& generator) {
+  return p == 0.5 ? generator.below(2) == 1 : generator.uniform() < p;
+}
+
 /// Gives the window of this size whose corner is at this place in the source.
 Warp window_warp(std::int64_t top, std::int64_t left, Size2d size, double fill) {
   return {.matrix = {1, 0, real(-left), 0, 1, real(-top)}, .size = size, .fill = fill};
@@ -112,7 +117,7 @@ Compose::Compose(const std::vector<Transform>& transforms) {
 RandomApply::RandomApply(Transform transform, double p) {
   check_within("RandomApply", "p", p, 0, 1);
   add_edit([transform = std::move(transform), p](Sample& sample, Generator& generator) {
-    if (generator.uniform() < p) transform(sample, generator);
+    if (happens(p, generator)) transform(sample, generator);
   });
 }
 
@@ -154,14 +159,14 @@ RandomCrop::RandomCrop(Size2d size, const CropOptions& options) {
 RandomHorizontalFlip::RandomHorizontalFlip(double p) {
   check_within("RandomHorizontalFlip", "p", p, 0, 1);
   add_edit([p](Sample& sample, Generator& generator) {
-    if (generator.uniform() < p) sample.warp(flip_warp(sample.image.size(), true, false));
+    if (happens(p, generator)) sample.warp(flip_warp(sample.image.size(), true, false));
   });
 }
 
 RandomVerticalFlip::RandomVerticalFlip(double p) {
   check_within("RandomVerticalFlip", "p", p, 0, 1);
   add_edit([p](Sample& sample, Generator& generator) {
-    if (generator.uniform() < p) sample.warp(flip_warp(sample.image.size(), false, true));
+    if (happens(p, generator)) sample.warp(flip_warp(sample.image.size(), false, true));
   });
 }
 
