@@ -34,8 +34,9 @@ TEST(Trainer, TakesTheSameStepsAsALoopWrittenOut) {
 
   const auto network = tiny_net();
   manual_seed(5);
-  data::Loader loader(trainer.data().train,
-                      {.batch_size = 8, .shuffle = true, .augment = data::Augment::Flips});
+  data::Loader loader(
+      trainer.data().train,
+      {.batch_size = 8, .shuffle = true, .augment = data::Augment::Flips, .seed = 5});
   nn::AdamW optimizer(nn::weight_decay_groups(network->parameters()), {.weight_decay = 0.05});
   const nn::CosineSchedule schedule{.lr = 0.1, .steps = 12, .warmup_steps = 1};
   for (int step = 0; step < 12;) {
