@@ -200,11 +200,16 @@ TEST(Split, OfAnySamplesReadsEachOnce) {
 }
 
 TEST(Samples, TargetsThatDoNotMoveNeedNoLoader) {
-  const Dataset dataset(5, [](std::int64_t i) {
+  int reads = 0;
+  const Dataset dataset(5, [&](std::int64_t i) {
+    ++reads;
     return Sample{.image = Image(2, 1), .targets = {{"id", Label(10 * i)}}};
   });
   EXPECT_FALSE(dataset.has_spatial_targets());
   EXPECT_EQ(dataset.targets({4, 1}).to_vector<std::int64_t>(), (Numbers{40, 10}));
+  reads = 0;
+  dataset.targets({1, 4});
+  EXPECT_EQ(reads, 0);
   EXPECT_EQ(dataset.targets({}).shape(), Shape{0});
   EXPECT_ERROR(Dataset(2, paired_sample).targets({0}), "come from a Loader");
 }

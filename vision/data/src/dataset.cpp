@@ -34,13 +34,27 @@ Source source_of(std::int64_t size, std::function<Sample(std::int64_t)> read,
           .extend = [read = std::move(read)](std::int64_t i, Sample& sample) { sample = read(i); }};
 }
 
+void check_index(std::string_view op, std::int64_t index, std::int64_t size) {
+  if (index < 0 || index >= size) {
+    fail("Dataset::{}: index {} is outside a dataset of {} images", op, index, size);
+  }
+}
+
 /// Stacks the first target of each of these samples, which must not move with the pixels.
 Tensor first_targets(const Dataset& dataset, const std::vector<std::int64_t>& indices) {
+  const Geometry geometry(dataset.preprocessing());
   std::vector<std::vector<FieldTensor>> all;
   std::vector<const FieldTensor*> parts;
   // A batch of no samples takes its shape from the first.
   for (const std::int64_t index : indices.empty() ? std::vector<std::int64_t>{0} : indices) {
-    const Fields targets = dataset.sample(index).targets;
+    using Access = detail::DatasetAccess;
+    check_index("targets", index, dataset.size());
+    Fields targets;
+    try {
+      targets = Access::store(dataset).prepared(Access::place(dataset, index), geometry)->targets;
+    } catch (const Error& error) {
+      fail("Dataset::targets: {}: {}", dataset.name(index), error.what());
+    }
     if (targets.empty()) fail("Dataset::targets: {} has no target", dataset.name(index));
     if (targets.begin()->moves())
       fail("Dataset::targets: targets that move with the pixels come from a Loader");
@@ -49,12 +63,6 @@ Tensor first_targets(const Dataset& dataset, const std::vector<std::int64_t>& in
     parts.push_back(all.back().data());
   }
   return indices.empty() ? without_rows(collate(parts)) : collate(parts);
-}
-
-void check_index(std::string_view op, std::int64_t index, std::int64_t size) {
-  if (index < 0 || index >= size) {
-    fail("Dataset::{}: index {} is outside a dataset of {} images", op, index, size);
-  }
 }
 
 void count_objects(Source& source) {
