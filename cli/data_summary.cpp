@@ -61,7 +61,10 @@ std::string describe_input(const data::Preprocessing& input, data::Augment augme
   const auto [black, white] = input.range;
   return fmt::format(
       "Input {}x{} {} ({}{}){}, augment {}", input.size.height, input.size.width,
-      input.channels == 1 ? "grey" : "colour", to_string(input.resize),
+      input.channels == 1   ? "grey"
+      : input.channels == 3 ? "colour"
+                            : fmt::format("of {} bands", input.channels),
+      to_string(input.resize),
       input.resize == data::Resize::Tile ? fmt::format(", at {:.2g} of the scale", input.tile_scale)
                                          : "",
       white == 0 ? "" : fmt::format(", levels {} to {}", black, white), to_string(augment));

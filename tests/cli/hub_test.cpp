@@ -123,6 +123,21 @@ TEST_F(Hub, FetchesAModelOnceIntoTheStandardCache) {
   EXPECT_EQ(hub.take_requests().size(), 1);
 }
 
+TEST_F(Hub, TheLibraryTakesANameToo) {
+  expect_success();
+  setenv("HF_HUB_CACHE", model.parent_path().c_str(), 1);
+  setenv("HF_HUB_OFFLINE", "1", 1);
+  const auto [backbone, info] = load_backbone("someone/tiny.v1");
+  EXPECT_EQ(info.preprocessing, Predictor::load("someone/tiny.v1").info().preprocessing);
+  EXPECT_EQ(backbone->state().at("conv_stem.weight").to_vector<float>(),
+            nn::load_tensors(here / "served").at("conv_stem.weight").to_vector<float>());
+  EXPECT_EQ(backbone->embed(data::preprocess(shade(0, 0), info.preprocessing)).size(1),
+            backbone->embedding_size());
+  EXPECT_EQ(Trainer(shades(40), {.weights = "someone/tiny.v1"}).options().model, "mobilenet_tiny");
+  unsetenv("HF_HUB_CACHE");
+  unsetenv("HF_HUB_OFFLINE");
+}
+
 TEST_F(Hub, FollowsARenamedModel) { expect_success({}, "someone/renamed"); }
 
 TEST_F(Hub, KeepsNoDamagedDownload) {

@@ -80,13 +80,17 @@ TEST(Defaults, LeaveTheImagesOfTagsAndNumbersAsTheyAre) {
   }
 }
 
-TEST(Defaults, FollowTheDataWhereGivenStatisticsWouldHideIt) {
+TEST(Defaults, FollowTheDataWhereTheStatisticsOfWeightsWouldHideIt) {
   const Dataset faint = generated({"a", "b"}, 10, [](std::int64_t i) {
     Image image = noise_image(8, 1, i);
     for (std::uint8_t& level : image.values()) level = 100 + level / 64;
     return image;
   });
-  const Splits splits = split(faint, {.preprocessing = {.mean = {0.5}, .deviation = {0.25}}});
+  const Preprocessing usual = {.mean = {0.5}, .deviation = {0.25}};
+  const Splits obeyed = split(faint, {.preprocessing = usual});
+  EXPECT_EQ(obeyed.train.preprocessing().deviation[0], 0.25);
+  EXPECT_THAT(kinds_of(obeyed), ElementsAre("range"));
+  const Splits splits = split(faint, {.preprocessing = usual, .binding = Preprocessing()});
   EXPECT_NEAR(splits.train.preprocessing().deviation[0], 1.118 / 255, 3e-4);
   EXPECT_THAT(kinds_of(splits), ElementsAre("range"));
 }

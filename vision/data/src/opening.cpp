@@ -270,7 +270,8 @@ void Opening::survey_sample(Side side) {
   std::optional<Augment> augment = side == Side::Train ? options_.augment : Augment::None;
   if (!augment || !is_complete(preprocessing)) {
     const Survey survey(roster_.all.subset(roster_.on(side)));
-    preprocessing = survey.complete(preprocessing);
+    preprocessing =
+        survey.complete(survey.adapt(preprocessing, options_.binding.value_or(preprocessing)));
     augment = augment.value_or(survey.augment());
   }
   roster_.all = roster_.all.with(preprocessing);
@@ -363,13 +364,16 @@ void Opening::settle_defaults() {
   const std::vector<std::int64_t> train = roster_.on(Side::Train);
   if (train.empty()) fail("there are no training images");
   const Survey survey(roster_.all, roster_.glances, train);
-  Preprocessing preprocessing = options_.preprocessing;
+  const Preprocessing binding = options_.binding.value_or(options_.preprocessing);
+  Preprocessing preprocessing = survey.adapt(options_.preprocessing, binding);
   // A model that is being replayed has its range, even if that is the whole scale.
   if (!recorded_ || !is_complete(preprocessing)) preprocessing.range = survey.range(preprocessing);
   preprocessing = survey.complete(preprocessing);
   // Training can follow the data's own levels, where those of its starting weights would hide them.
-  if (const std::string cause = survey.level_mismatch(preprocessing);
-      !recorded_ && !cause.empty()) {
+  const std::string cause = recorded_ ? "" : survey.level_mismatch(preprocessing);
+  if (!cause.empty() && (!binding.mean.empty() || binding.range != LevelRange())) {
+    add(Finding{"range", cause});
+  } else if (!cause.empty()) {
     preprocessing.mean = preprocessing.deviation = {};
     preprocessing.range = survey.range({});
     preprocessing = survey.complete(preprocessing);

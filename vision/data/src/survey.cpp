@@ -213,6 +213,20 @@ void Survey::check_channels(const Preprocessing& p) const {
       describe_channels(wanted));
 }
 
+Preprocessing Survey::adapt(Preprocessing suggested, const Preprocessing& binding) const {
+  if (bands_ == 0) {
+    if (binding.channels == 0 && suggested.channels == 1 && colour_images_ > 0)
+      suggested.channels = 3;
+  } else if (suggested.channels != bands_ ||
+             (suggested.mean.size() > 1 && std::ssize(suggested.mean) != bands_)) {
+    suggested.channels = binding.channels;
+    suggested.mean = binding.mean;
+    suggested.deviation = binding.deviation;
+    suggested.range = binding.range;
+  }
+  return suggested;
+}
+
 Preprocessing Survey::complete(Preprocessing preprocessing) const {
   check_channels(preprocessing);
   preprocessing.interpolation = preprocessing.filter();

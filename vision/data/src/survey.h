@@ -18,6 +18,10 @@ class Survey {
   Survey(const Dataset& dataset, const std::vector<Glance>& glances,
          const std::vector<std::int64_t>& indices);
 
+  /// Drops what these images cannot take from `suggested`, unless `binding` has it too. Grey
+  /// weights are widened for colour images, whose colours may be what the targets are about, and
+  /// bands have a normalisation of their own.
+  Preprocessing adapt(Preprocessing suggested, const Preprocessing& binding) const;
   /// Fills all but the range, which stored models may leave open.
   Preprocessing complete(Preprocessing preprocessing) const;
   /// The range to use: that of the 16-bit images, if they fill only a small part of the scale.

@@ -106,7 +106,7 @@ Prediction InferenceModel::run(const data::Image& image, std::vector<Tensor> inp
   check_options(options);
   check_levels(image, info_.preprocessing);
   if (inputs.size() != info_.inputs.size()) {
-    fail("predict: the model takes {} inputs beside the image, but got {}. Pass a data::Sample",
+    fail("predict: the model takes {} inputs beside the image, but got {}. Use predict_sample",
          info_.inputs.size(), inputs.size());
   }
   nn::Module* network = network_.get();
@@ -124,6 +124,12 @@ Prediction InferenceModel::run(const data::Image& image, std::vector<Tensor> inp
 
 Prediction InferenceModel::predict(const data::Image& image, const PredictOptions& options) const {
   return run(image, {}, options);
+}
+
+Prediction InferenceModel::predict_sample(const data::Sample& sample,
+                                          const PredictOptions& options) const {
+  const std::vector<Tensor> inputs = data::preprocess(sample, info_.preprocessing);
+  return run(sample.image, {inputs.begin() + 1, inputs.end()}, options);
 }
 
 std::vector<Prediction> InferenceModel::predict_batch(std::span<const data::Frame> frames,

@@ -65,7 +65,12 @@ data::Batch FeatureCache::batch(const std::vector<std::int64_t>& indices) {
     return slice(cat(parts), 0, 0, std::ssize(indices));
   };
   result.images = gathered([](const data::Batch& from) { return from.images; });
-  result.labels = gathered([](const data::Batch& from) { return from.labels; });
+  const data::Batch& first = *rows[0].first;
+  for (const auto& entry : first.targets) {
+    result.targets[entry.first] =
+        gathered([&](const data::Batch& from) { return from.targets.at(entry.first); });
+    if (entry.second.is_same(first.labels)) result.labels = result.targets[entry.first];
+  }
   return result;
 }
 

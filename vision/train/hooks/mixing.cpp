@@ -76,6 +76,7 @@ class Mixing final : public TrainHook {
     for (Tensor& input : batch.inputs) input = mixed(input);
     step.mixed_with = batch;
     step.mixed_with.labels = reversed(batch.labels);
+    for (auto& entry : step.mixed_with.targets) entry.second = reversed(entry.second);
     std::ranges::reverse(step.mixed_with.indices);
     step.mixed_share = share;
   }

@@ -96,7 +96,7 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .help = "Fix the first layer to whiten the images. Default: follows the model"}, o.whiten...);
 
   visit({.name = "augment", .flag = "augment", .help = "Default: follows the data, and never flips",
-         .choices = {"none", "flips", "photo", "shifts", "jitter"}}, o.augment...);
+         .choices = {"none", "flips", "photo", "shifts", "jitter", "aerial"}}, o.augment...);
   visit({.name = "alternate_flips"}, o.alternate_flips...);
   visit({.name = "shifts"}, o.shifts...);
   visit({.name = "mosaic_epochs", .flag = "mosaic-epochs",
@@ -128,6 +128,7 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .stored = Stored::Free}, o.checkpoint_seconds...);
 
   visit({.name = "own_transform", .stored = Stored::Presence}, o.transform...);
+  visit({.name = "own_sampler", .stored = Stored::Presence}, o.sampler...);
   visit({.name = "own_loss", .stored = Stored::Presence}, o.loss...);
   visit({.name = "own_metric", .stored = Stored::Presence}, o.metric...);
   visit({.name = "own_optimizer", .stored = Stored::Presence}, o.make_optimizer...);

@@ -12,6 +12,7 @@
 #include "core/internal/parallel.h"
 #include "nn/internal/model_traits.h"
 #include "vision/image/internal/geometry.h"
+#include "vision/image/internal/pixels.h"
 #include "vision/train/hooks/early_stages.h"
 #include "vision/train/internal/pretrained.h"
 #include "vision/train/src/options.h"
@@ -112,6 +113,7 @@ void check_options(const TrainOptions& options) {
   refuse_both(options.loss && options.label_smoothing > 0, "label_smoothing", "a loss of your own");
   refuse_both(options.views > 0 && needs_every_batch(options), "views",
               "something that changes each batch");
+  refuse_both(options.sampler && options.balance == true, "balance", "a sampler");
   if (options.metric.name.empty() == static_cast<bool>(options.metric.function)) {
     fail("Trainer: a metric needs both a name and a function");
   }
@@ -141,6 +143,9 @@ TrainOptions with_weights(TrainOptions options, const ModelFile* weights) {
                 .deviation = theirs.deviation,
                 .range = theirs.range};
     }
+    if (const int asked = options.preprocessing.channels;
+        asked > 0 && !data::channels_fit(asked, theirs.channels))
+      theirs.mean = theirs.deviation = {};
     options.preprocessing = merge(options.preprocessing, theirs);
   }
   // In so few epochs a frozen backbone has time for one view of each image, which is the plain one.
@@ -164,7 +169,10 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
       fill(options.epochs, usual.epochs > 0 ? usual.epochs : kDefaultEpochs);
   fill(options.even_batches, !options.batch_size);
   fill(options.batch_size, usual.batch_size > 0 ? usual.batch_size : default_batch_size(drawn));
-  const std::int64_t batches = data::Loader(drawn, {.batch_size = *options.batch_size}).size();
+  const std::int64_t batches = data::Loader(drawn, {.batch_size = *options.batch_size,
+                                                    .seed = options.seed,
+                                                    .sampler = options.sampler})
+                                   .size();
   const std::int64_t updates = epochs * ceil_div(batches, *options.accumulate);
   fill(options.warmup_steps, updates / 10);
   fill(options.mosaic_epochs,
@@ -212,7 +220,8 @@ data::LoaderOptions loading_of(const Recipe& recipe) {
           .alternate_flips = recipe.alternate_flips,
           .shifts = recipe.shifts,
           .mosaic_epochs = recipe.mosaic_epochs,
-          .even_batches = recipe.even_batches};
+          .even_batches = recipe.even_batches,
+          .sampler = recipe.sampler};
 }
 
 }  // namespace linnet::training

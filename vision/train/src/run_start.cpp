@@ -17,8 +17,7 @@ namespace {
 data::LoaderOptions without_zoom(data::LoaderOptions loading, const data::Dataset& images) {
   const data::Geometry geometry(images.preprocessing(), loading.augment, loading.shuffle,
                                 images.target_kind());
-  if (geometry.zooms && !data::is_spatial(images.target_kind()))
-    loading.augment = data::Augment::None;
+  if (geometry.zooms && !images.has_spatial_targets()) loading.augment = data::Augment::None;
   return loading;
 }
 
@@ -94,7 +93,7 @@ void Run::add_hooks(bool is_new) {
   if (own.on_batch) hooks_.emplace_back("on_batch.", std::make_shared<BatchEditor>(own));
   for (std::size_t i = 0; i < own.hooks.size(); ++i)
     hooks_.emplace_back(fmt::format("hooks.{}.", i), own.hooks[i]);
-  if (own.cutmix > 0 && data::is_spatial(task().target_kind()))
+  if (own.cutmix > 0 && setup_.splits.train.has_spatial_targets())
     fail(
         "Trainer: cutmix is for targets of the whole image, not for ones that move with the "
         "pixels");

@@ -10,7 +10,6 @@
 #include "core/internal/parallel.h"
 #include "nn/internal/model_traits.h"
 #include "vision/data/internal/split_record.h"
-#include "vision/image/internal/geometry.h"
 #include "vision/tasks/registry.h"
 #include "vision/train/internal/fingerprint.h"
 #include "vision/train/internal/network.h"
@@ -42,7 +41,8 @@ bool weights_lie_in_output(const TrainOptions& options) {
           std::filesystem::equivalent(weights.parent_path(), options.out, missing));
 }
 
-/// Opens the data, and opens it again where the model cannot take what the data chose.
+/// Opens the data, and again at a larger size if the one that the data chose is too small for the
+/// model. `asked` is the caller's own part of the preprocessing.
 data::Splits open_splits(const TrainOptions& options, const data::Preprocessing& asked,
                          const DataSource& source, const ModelInfo* resumed,
                          const ModelFile* weights) {
@@ -55,31 +55,29 @@ data::Splits open_splits(const TrainOptions& options, const data::Preprocessing&
                             .folders_are_classes = *options.folders_are_classes,
                             .targets = options.targets,
                             // A program's own network keeps the labels that `data::open` gives it.
-                            .numbers_in_order = resumed == nullptr && !options.network};
+                            .numbers_in_order = resumed == nullptr && !options.network,
+                            .transform = options.transform};
   if (resumed != nullptr) {
     open.split = resumed->split.empty() ? data::kUnrecordedSplit : resumed->split;
     open.classes = resumed->classes;
   } else if (weights != nullptr) {
     open.earlier_split = weights->info.split;
+    open.binding = asked;
+    // The first layer of a program's own network cannot be widened for colour.
+    if (options.network && options.preprocessing.channels == 1) open.binding->channels = 1;
   }
-  data::Splits splits = source.open(source.folder, open);
-  const data::Preprocessing first = open.preprocessing;
-  // Grey weights are widened for colour images, whose colours may be what the targets are about.
-  if (weights != nullptr && asked.channels == 0 && !options.network && resumed == nullptr &&
-      std::ranges::count(splits.findings, "colour", &data::Finding::kind) > 0) {
-    open.preprocessing.channels = 3;
-  }
+  const data::Splits splits = source.open(source.folder, open);
   const Size2d size = splits.train.preprocessing().size;
   const std::int64_t least = nn::model_traits(options.model).least_side;
-  if (const std::int64_t side = std::min(size.height, size.width); side < least) {
-    if (first.size != Size2d()) {
-      fail("Trainer: the image size is {}x{}, but {} needs {} pixels or more on each side",
-           size.height, size.width, options.model, least);
-    }
-    open.preprocessing.size = {ceil_div(size.height * least, side),
-                               ceil_div(size.width * least, side)};
+  const std::int64_t side = std::min(size.height, size.width);
+  if (side >= least) return splits;
+  if (open.preprocessing.size != Size2d()) {
+    fail("Trainer: the image size is {}x{}, but {} needs {} pixels or more on each side",
+         size.height, size.width, options.model, least);
   }
-  return open.preprocessing == first ? splits : source.open(source.folder, open);
+  open.preprocessing.size = {ceil_div(size.height * least, side),
+                             ceil_div(size.width * least, side)};
+  return source.open(source.folder, open);
 }
 
 void check_splits(const data::Splits& splits, const Task& task) {
@@ -102,6 +100,10 @@ ModelInfo describe_model(const TrainOptions& options, data::Splits& splits,
                  .targets = splits.targets,
                  .median_image = splits.median_image,
                  .largest_image = splits.largest_image};
+  const data::Batch first =
+      *data::Loader(splits.validation, {.batch_size = 1, .background_threads = 0}).begin();
+  for (const Tensor& input : first.inputs)
+    info.inputs.push_back({{input.shape().begin() + 1, input.shape().end()}, input.dtype()});
   options.task->prepare(splits, info);
   if (resumed != nullptr) {
     info.thresholds = resumed->thresholds;
@@ -137,7 +139,7 @@ void build_network(RunSetup& run, const TrainOptions& options, const ModelFile* 
 std::int64_t feature_bytes(const RunSetup& run, const Task& task) {
   const auto* const linear = dynamic_cast<const nn::Linear*>(run.head);
   if (linear == nullptr || linear != task.Task::head(*run.network) || !run.info.inputs.empty() ||
-      data::is_spatial(task.target_kind()))
+      run.splits.train.has_spatial_targets())
     return 0;
   return linear->weight().size(1) * static_cast<std::int64_t>(size_of(linear->weight().dtype()));
 }
@@ -153,7 +155,7 @@ void review_recipe(RunSetup& run, bool is_from_scratch) {
         "Photos train far better with --weights timm/mobilenetv2_100.ra_in1k");
   const std::int64_t updates =
       recipe.epochs *
-      ceil_div(ceil_div(epoch_images(splits).size(), recipe.batch_size), recipe.accumulate);
+      ceil_div(data::Loader(epoch_images(splits), loading_of(recipe)).size(), recipe.accumulate);
   if (const double stale = std::pow(recipe.ema, static_cast<double>(updates)); stale > 0.05) {
     splits.findings.push_back(
         {"slow_ema",

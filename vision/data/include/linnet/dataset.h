@@ -146,6 +146,9 @@ struct OpenOptions {
   /// Whether `open` orders classes that are all numbers by value, so that "2" precedes "10".
   bool numbers_in_order = false;
   Transform transform = {};  ///< The training loader's, so that the cache suits any crop in it.
+  /// Where `preprocessing` is partly that of pretrained weights, the part that the caller chose.
+  /// The data may overrule the channels and the normalisation of the rest.
+  std::optional<Preprocessing> binding = {};
 };
 
 /// All the sets have the same classes and the same, complete preprocessing.

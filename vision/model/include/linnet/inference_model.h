@@ -37,6 +37,8 @@ class InferenceModel {
 
   /// Predicts for an image of any size, or a `data::Frame`.
   Prediction predict(const data::Image& image, const PredictOptions& options = {}) const;
+  /// Predicts for a sample's image and its further `inputs`, for a network that takes several.
+  Prediction predict_sample(const data::Sample& sample, const PredictOptions& options = {}) const;
   /// Shares the frames out among the threads. Each gives what it gives alone.
   std::vector<Prediction> predict_batch(std::span<const data::Frame> frames,
                                         const PredictOptions& options = {}) const;

@@ -2,6 +2,7 @@
 
 #include <linnet/model_info.h>
 #include <linnet/module.h>
+#include <linnet/sample.h>
 
 #include <cstdint>
 #include <optional>
@@ -45,6 +46,7 @@ struct Prediction {
   std::vector<std::string> warnings = {};     ///< Reasons to doubt this prediction.
   std::int64_t index = 0;                     ///< A classifier's most probable class.
   std::string label = {};                     ///< The name of that class.
+  data::Fields fields = {};  ///< What a program's own task predicts, such as `data::Points`.
 };
 using TaskPrediction = Prediction;
 

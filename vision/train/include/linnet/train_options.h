@@ -57,9 +57,8 @@ struct TrainFields {
   // With `= {}`, GCC 12 warns that a temporary TrainOptions may be used uninitialised.
   data::Preprocessing preprocessing = data::Preprocessing();
   Option<data::Augment> augment = {};
-  /// Edits each training image; see `data::LoaderOptions`.
-  std::function<void(data::Image& image, Generator& generator)> transform = {};
-  Option<bool> balance = {};                ///< Draw each class equally often.
+  data::Transform transform = {};  ///< Edits each training sample; see `data::LoaderOptions`.
+  Option<bool> balance = {};       ///< Draw each class equally often.
   Option<double> validation_fraction = {};  ///< See `data::OpenOptions`.
   Option<std::int64_t> cache_bytes = {};  ///< Memory for decoded images, and as much for features.
 
@@ -130,6 +129,7 @@ struct TrainFields {
   /// The views of each image whose features a frozen backbone keeps. With 0 it keeps none.
   Option<std::int64_t> views = {};
 
+  data::Sampler sampler = {};  ///< Chooses each epoch's training samples, and their order.
   /// Edits or replaces each training batch, before mixup.
   std::function<void(data::Batch& batch, Generator& generator)> on_batch = {};
   /// Replaces the whole training step.
