@@ -82,7 +82,8 @@ target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linne
                            LINNET_HAS_ONNX=$<BOOL:${LINNET_HAS_ONNX}>)
 
 linnet_add_tests(examples linnet::linnet)
-add_dependencies(examples_tests classify_sequences denoise find_defects first_script my_network retrain_host)
+add_dependencies(examples_tests classify_sequences denoise distil find_defects first_script keypoints
+                 my_network retrain_host retrieval)
 target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>"
                            LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
