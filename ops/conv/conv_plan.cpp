@@ -1,19 +1,19 @@
 #include "ops/conv/conv_plan.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <numeric>
 #include <utility>
-
-#include <cmath>
-#include "ops/conv/depthwise_tiling.h"
 
 namespace linnet {
 namespace {
 
 using kernels::ConvPass;
 using kernels::ConvPhase;
+using kernels::DepthwiseTiling;
 using kernels::kTileRowUnit;
 using kernels::Lowering;
 using kernels::PhaseAxis;
@@ -30,6 +30,13 @@ constexpr double kLeastChannelsPerWorker = 64;
 constexpr std::int64_t kTileBytes = 49152;
 // AMX multiplies so quickly that a shorter tile would wait on the weight's gradient.
 constexpr std::int64_t kLeastAmxRows = 128;
+// A depthwise tile's source or target, whichever is larger, over all channels: with the ring and
+// the prefetched tile, it should stay well inside the L2 cache.
+constexpr std::int64_t kTileValues = 8192;
+// With fewer pixels, setting up each strip would show. With more, a strip would leave the L1 cache.
+constexpr std::int64_t kLeastTilePixels = 28;
+constexpr std::int64_t kMostTilePixels = 128;
+constexpr std::int64_t kMaxRingCells = 1 << 22;
 
 PhaseAxis forward_axis(const WindowAxis& axis) { return {axis, 0, 1, 0, 1, axis.output}; }
 
@@ -78,6 +85,40 @@ std::int64_t choose_tile_rows(const ConvPass& pass, const ConvPhase& phase,
       most, phase.lowering == Lowering::Overlapping ? phase.pixels() : pass.batch * phase.pixels());
 }
 
+/// The source positions that the first `targets` targets read along one axis, joined to `cover`.
+Range reach(const ConvPass& pass, PhaseAxis ConvPhase::*along, std::int64_t targets, Range cover) {
+  for (const ConvPhase& phase : pass.phases) {
+    const PhaseAxis& axis = phase.*along;
+    const std::int64_t outputs = ceil_div(targets - axis.first_target, axis.target_step);
+    if (axis.taps == 0) continue;
+    cover = {std::min(cover.begin, axis.position(0, 0)),
+             std::max(cover.end, axis.position(outputs - 1, axis.taps - 1) + 1)};
+  }
+  return cover;
+}
+
+/// None if dilation or padding would make a window absurdly large.
+std::optional<DepthwiseTiling> tile_depthwise(const ConvPass& pass) {
+  const PhaseAxis& y = pass.phases[0].y;
+  const PhaseAxis& x = pass.phases[0].x;
+  DepthwiseTiling tiling = {.periods = ceil_div(y.targets, y.target_step),
+                            .lines = reach(pass, &ConvPhase::y, y.target_step, {0, 1}),
+                            .columns = reach(pass, &ConvPhase::x, x.targets, {0, x.input})};
+  const std::int64_t pixels = std::max(y.stride * x.input, y.target_step * x.targets);
+  const std::int64_t wanted =
+      std::clamp(kTileValues / pass.groups, kLeastTilePixels, kMostTilePixels);
+  tiling.tile_periods = std::min(ceil_div(wanted, pixels),
+                                 ceil_div(pass.batch * tiling.periods, pass.partition.threads));
+  tiling.ring_lines = 1;
+  for (std::int64_t first = 0; first < tiling.periods; ++first) {
+    tiling.ring_lines = std::max(
+        tiling.ring_lines, tiling.source_lines({first, first + tiling.tile_periods}, y).size());
+  }
+  if ((tiling.ring_lines + 1) * tiling.columns.size() > kMaxRingCells / ceil_div(pass.groups, 16))
+    return std::nullopt;
+  return tiling;
+}
+
 void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
   const std::int64_t rows = pass.batch * pass.phases[0].pixels();
   const double channel_parts =
@@ -115,7 +156,17 @@ bool prefers_col2im(const ConvGeometry& geometry) {
   return swept > 2 * y.output * x.output * ceil_div(taps * channels, kTypicalLanes);
 }
 
-ConvPlan build_plan(const ConvGeometry& geometry) {
+Restatement restatement_of(const ConvGeometry& geometry) {
+  if (geometry.algorithm == ConvAlgorithm::Flattened) return {.width = geometry.window.x.input};
+  if (geometry.algorithm != ConvAlgorithm::Depthwise) return {};
+  return {.repeats = geometry.out_channels / geometry.groups};
+}
+
+ConvPlan build_plan(ConvGeometry geometry) {
+  const Restatement restatement = restatement_of(geometry);
+  geometry.in_channels *= restatement.width * restatement.repeats;
+  geometry.groups *= restatement.repeats;
+  if (geometry.algorithm == ConvAlgorithm::Flattened) geometry.window.x = {};
   const auto& [y, x] = geometry.window;
   const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<ConvPhase> phases) {
     ConvPass pass = {geometry.batch,          geometry.groups, from, to, {}, std::move(phases), {},
@@ -125,6 +176,7 @@ ConvPlan build_plan(const ConvGeometry& geometry) {
   };
   ConvPlan plan = {
       geometry,
+      restatement,
       make_pass(geometry.in_channels, geometry.out_channels, {{forward_axis(y), forward_axis(x)}}),
       {}};
   if (prefers_col2im(geometry)) return plan;
@@ -155,6 +207,59 @@ PlanCache& plan_cache() {
 }
 
 }  // namespace
+
+std::string_view to_string(ConvAlgorithm algorithm) {
+  constexpr std::array kNames = {"auto",      "pointwise", "flattened",
+                                 "depthwise", "winograd",  "im2col"};
+  return kNames.at(static_cast<std::size_t>(algorithm));
+}
+
+bool algorithm_applies(ConvAlgorithm algorithm, const ConvGeometry& geometry) {
+  const auto& [y, x] = geometry.window;
+  const auto unpadded = [](const WindowAxis& axis) { return axis.pad == 0 && axis.pad_after == 0; };
+  switch (algorithm) {
+    case ConvAlgorithm::Pointwise:
+      return y.taps == 1 && x.taps == 1 && unpadded(y) && unpadded(x);
+    case ConvAlgorithm::Flattened:
+      return x.taps == x.input && unpadded(x) && y.dilation == 1 && x.dilation == 1 &&
+             geometry.groups == 1;
+    case ConvAlgorithm::Depthwise:
+      return geometry.groups > 1 && geometry.groups == geometry.in_channels;
+    case ConvAlgorithm::Winograd:
+      return kernels::winograd_applies(geometry.window, geometry.groups);
+    default:
+      return true;
+  }
+}
+
+ConvAlgorithm automatic_algorithm(ConvGeometry geometry, ConvDirection direction) {
+  for (const ConvAlgorithm algorithm :
+       {ConvAlgorithm::Pointwise, ConvAlgorithm::Flattened, ConvAlgorithm::Depthwise}) {
+    if (!algorithm_applies(algorithm, geometry)) continue;
+    geometry.algorithm = algorithm;
+    // Transposed, a restatement would change the output, which takes the bias as it is written.
+    const bool suits =
+        direction == ConvDirection::Forward || restatement_of(geometry).is_identity();
+    return suits ? algorithm : ConvAlgorithm::Im2col;
+  }
+  // The transforms of the data are repaid by many channels, and those of the weight by many pixels.
+  const bool winograd_pays =
+      std::min(geometry.in_channels, geometry.out_channels) >= 32 &&
+      geometry.batch * geometry.window.y.output * geometry.window.x.output >= 512 &&
+      std::min(geometry.window.y.output, geometry.window.x.output) >= 4;
+  return winograd_pays && algorithm_applies(ConvAlgorithm::Winograd, geometry)
+             ? ConvAlgorithm::Winograd
+             : ConvAlgorithm::Im2col;
+}
+
+std::int64_t groups_to_join(const ConvGeometry& geometry) {
+  constexpr std::int64_t kLanes = 8;
+  constexpr std::int64_t kLeastPixels = 1024;  // To repay making the wider weight.
+  const std::int64_t channels = geometry.in_channels / geometry.groups;
+  const std::int64_t pixels = geometry.batch * geometry.window.y.output * geometry.window.x.output;
+  const bool pays = channels > 1 && kLanes % channels == 0 && pixels >= kLeastPixels;
+  return pays && geometry.groups % (kLanes / channels) == 0 ? kLanes / channels : 1;
+}
 
 double ConvGeometry::flops() const {
   const std::int64_t outputs = batch * window.y.output * window.x.output * out_channels;

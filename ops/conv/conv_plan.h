@@ -8,7 +8,11 @@
 
 #include "ops/kernels/conv/conv.h"
 
+// Chooses how a convolution runs, from its sizes alone.
 namespace linnet {
+
+/// `Transposed` runs a plan from its output to its input.
+enum class ConvDirection { Forward, Transposed };
 
 /// Everything that shapes a plan.
 struct ConvGeometry {
@@ -30,9 +34,28 @@ struct ConvGeometry {
   double flops() const;
 };
 
+bool algorithm_applies(ConvAlgorithm algorithm, const ConvGeometry& geometry);
+/// Returns the algorithm that `ConvAlgorithm::Auto` stands for.
+ConvAlgorithm automatic_algorithm(ConvGeometry geometry, ConvDirection direction);
+
+/// How many groups to run as one, so that their channels fill a vector. The zeros between their
+/// weights cost less than loads and stores of partial vectors.
+std::int64_t groups_to_join(const ConvGeometry& geometry);
+
+/// Two algorithms want their operands restated.
+struct Restatement {
+  /// Flattened takes a line of this many pixels, of the input and of the kernel, as one wide pixel.
+  std::int64_t width = 1;
+  /// Depthwise repeats each input channel once for every output that it feeds.
+  std::int64_t repeats = 1;
+
+  bool is_identity() const { return width == 1 && repeats == 1; }
+};
+
 /// Immutable, and free of pointers, scratch and weights, so layers and threads share it.
 struct ConvPlan {
-  ConvGeometry geometry;
+  ConvGeometry geometry;  // After the restatement.
+  Restatement restatement;
   kernels::ConvPass forward;
   std::optional<kernels::ConvPass> transposed;  // None where col2im is the better way back.
 };

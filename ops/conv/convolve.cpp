@@ -2,15 +2,65 @@
 
 #include <linnet/reduction.h>
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/internal/profile_timer.h"
 #include "core/internal/strides.h"
 #include "core/internal/tape.h"
+#include "core/internal/tensor_impl.h"
+#include "ops/fusion/expansion.h"
 #include "ops/fusion/fusion.h"
 
 namespace linnet {
 namespace {
+
+/// Views channels-last [N, C, H, W] as [N, C * W / width, H, width]. Pending values are
+/// materialised.
+Tensor with_line_width(const Tensor& tensor, std::int64_t width) {
+  const Shape shape = {tensor.size(0), tensor.size(1) * tensor.size(3) / width, tensor.size(2),
+                       width};
+  return strided_view(tensor.contiguous(Layout::ChannelsLast), shape,
+                      strides_for(shape, Layout::ChannelsLast));
+}
+
+/// Inserts `value` after the batch's and the channels'.
+Shape with_third_axis(const Shape& values, std::int64_t value) {
+  Shape longer = {values[0], values[1], value};
+  std::copy(values.begin() + 2, values.end(), std::back_inserter(longer));
+  return longer;
+}
+
+/// Channels-last [N, C * repeats, H, W] -> [N, C, repeats, H, W]
+Tensor split_channels(const Tensor& tensor, std::int64_t repeats) {
+  Shape shape = with_third_axis(tensor.shape(), repeats);
+  Shape strides = with_third_axis(tensor.strides(), 1);
+  shape[1] /= repeats;
+  strides[1] = repeats;
+  return strided_view(tensor, shape, strides);
+}
+
+/// Returns the input and the weight as the plan's passes take them.
+std::pair<Tensor, Tensor> restate(const Restatement& how, const Tensor& input,
+                                  const Tensor& weight) {
+  if (how.is_identity()) return {input, weight};
+  if (how.width > 1) return {with_line_width(input, 1), with_line_width(weight, 1)};
+  Shape shape = input.shape();
+  shape[1] *= how.repeats;
+  const Tensor repeated = empty(shape, input.dtype(), Layout::ChannelsLast);
+  split_channels(repeated, how.repeats)
+      .copy_(strided_view(input, with_third_axis(input.shape(), 1),
+                          with_third_axis(input.strides(), 0)));
+  return {repeated, weight};
+}
+
+/// Turns the gradients of the restated input and weight into those of the op's own.
+void undo_restatement(const Restatement& how, Tensor& input, Tensor& weight) {
+  if (how.width > 1 && input.defined()) input = with_line_width(input, how.width);
+  if (how.width > 1 && weight.defined()) weight = with_line_width(weight, how.width);
+  if (how.repeats > 1 && input.defined()) input = sum(split_channels(input, how.repeats), {2});
+}
 
 kernels::WeightSteps weight_steps(const Tensor& weight, std::int64_t groups, bool transposed) {
   const Shape& strides = weight.strides();
@@ -24,8 +74,9 @@ kernels::WeightSteps weight_steps(const Tensor& weight, std::int64_t groups, boo
 void run_pass(const ConvPlan& plan, const kernels::ConvPass& pass, const kernels::ConvCall& call) {
   const int products =
       (call.epilogue != nullptr ? 1 : 0) + (call.weight_gradient != nullptr ? 1 : 0);
-  detail::ProfileTimer::note_work(to_string(plan.geometry.algorithm),
-                                  products * plan.geometry.flops());
+  detail::ProfileTimer::note_work(
+      call.partner_term ? Expansion::kName : to_string(plan.geometry.algorithm),
+      products * plan.geometry.flops());
   if (call.epilogue != nullptr) call.epilogue->expect_workers(pass.partition.workers());
   if (pass.batch == 0) return;
   if (pass.depthwise) return kernels::convolve_depthwise(pass, call);
@@ -54,20 +105,6 @@ DeferredAffine input_rows_for(const ConvPlan& plan, const Tensor& input) {
   return is_depthwise ? as_rows_or_factors(input) : as_rows(input);
 }
 
-Tensor bias_gradient(const Tensor& gradient) {
-  if (const auto totals = known_gradient_totals(gradient))
-    return from_vector(*totals).to(gradient.dtype());
-  if (!reads_best_as_rows(gradient)) {
-    std::vector axes = {0, 2, 3};
-    axes.resize(gradient.dim() - 1);
-    return sum(gradient, axes);
-  }
-  const DeferredAffine rows = as_rows(gradient);
-  const kernels::ChannelSums sums =
-      gather_rows(rows, kernels::Gather::GradientSums, DeferredAffine(rows.values).prologue());
-  return from_vector(sums.first).to(gradient.dtype());
-}
-
 /// Uninitialised, unless some taps will get no write because no phase uses them.
 Tensor new_weight_gradient(const ConvGeometry& geometry, const Tensor& weight) {
   const auto& [y, x] = geometry.window;
@@ -77,14 +114,19 @@ Tensor new_weight_gradient(const ConvGeometry& geometry, const Tensor& weight) {
 
 }  // namespace
 
-Tensor convolve(const ConvPlan& plan, const Tensor& input, const Tensor& weight, const Tensor& bias,
-                bool may_feed_batch_norm, ConvDirection direction) {
+Tensor convolve(const ConvPlan& plan, const Tensor& given_input, const Tensor& given_weight,
+                const Tensor& bias, bool may_feed_batch_norm, ConvDirection direction) {
+  const auto [input, weight] = restate(plan.restatement, given_input, given_weight);
   const ConvGeometry& geometry = plan.geometry;
   const auto& [y, x] = geometry.window;
   const bool transposed = direction == ConvDirection::Transposed;
   Shape shape = transposed ? Shape{geometry.batch, geometry.in_channels, y.input, x.input}
                            : Shape{geometry.batch, geometry.out_channels, y.output, x.output};
   shape.resize(input.dim());
+  if (!transposed && !bias.defined() && geometry.algorithm == ConvAlgorithm::Pointwise &&
+      Expansion::pays(plan.forward, input)) {
+    return Expansion::of(plan.forward, input, weight);
+  }
   // Col2im adds up in its output.
   RowOutput output(shape, input.dtype(),
                    geometry.mixed_precision && (!transposed || plan.transposed));
@@ -106,41 +148,53 @@ Tensor convolve(const ConvPlan& plan, const Tensor& input, const Tensor& weight,
 }
 
 std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContext& context,
-                                      const Tensor& gradient, const Tensor& input,
-                                      const Tensor& weight, ConvDirection direction) {
+                                      const Tensor& gradient, const Tensor& given_input,
+                                      const Tensor& given_weight, ConvDirection direction,
+                                      const Expansion* expansion) {
+  const auto expanded = ExpansionGradient::of(expansion, gradient);
+  const DeferredAffine gradient_rows = as_rows(expanded ? expanded->gradient() : gradient);
   std::vector<Tensor> gradients(3);
-  if (context.needs_grad(2)) gradients[2] = bias_gradient(gradient);
+  if (context.needs_grad(2)) {
+    gradients[2] = from_vector(gradient_totals(gradient_rows)).to(gradient.dtype());
+  }
   if (!context.needs_grad(0) && !context.needs_grad(1)) return gradients;
 
+  auto [input, weight] =
+      restate(plan.restatement, given_input, expanded ? expanded->weight() : given_weight);
   // The weight and its gradient share one set of steps.
-  const Tensor dense_weight = is_dense(weight) ? weight : weight.clone();
-  if (context.needs_grad(1)) gradients[1] = new_weight_gradient(plan.geometry, dense_weight);
-  const DeferredAffine input_rows = input_rows_for(plan, input);
-  const DeferredAffine gradient_rows = as_rows(gradient);
+  if (!is_dense(weight)) weight = weight.clone();
+  if (context.needs_grad(1)) gradients[1] = new_weight_gradient(plan.geometry, weight);
+  const DeferredAffine input_rows = expanded ? expansion->input() : input_rows_for(plan, input);
+
   // A pass over the gradient gives both gradients; otherwise the weight's takes the input's
   // windows.
   const bool forward = direction == ConvDirection::Forward;
-  const bool transposed = forward && context.needs_grad(0) && plan.transposed;
+  const bool transposed = forward && (context.needs_grad(0) || expanded) && plan.transposed;
   const bool over_gradient = transposed || !forward;
-  kernels::ConvCall call = {.source = (over_gradient ? gradient_rows : input_rows).prologue(),
-                            .steps = weight_steps(dense_weight, plan.geometry.groups, transposed),
-                            .weight = read_address(dense_weight),
-                            .partner = (over_gradient ? input_rows : gradient_rows).prologue(),
-                            .weight_gradient = write_address(gradients[1])};
-  const bool one_pass = over_gradient && context.needs_grad(0);
-  if (!one_pass && context.needs_grad(1)) run_pass(plan, plan.forward, call);
-  if (!context.needs_grad(0)) return gradients;
-
-  RowOutput input_gradient = RowOutput::for_input_gradient(
-      context, input.shape(), input.dtype(), pending_affine(input) ? &input_rows : nullptr,
-      plan.geometry.mixed_precision && one_pass);
-  if (one_pass) {
-    call.epilogue = &input_gradient.epilogue();
-    run_pass(plan, transposed ? *plan.transposed : plan.forward, call);
-  } else {
-    run_col2im(plan, gradient_rows, weight, input_gradient.epilogue());
+  std::optional<RowOutput> input_gradient;
+  if (context.needs_grad(0)) {
+    input_gradient = RowOutput::for_input_gradient(context, input.shape(), input.dtype(),
+                                                   pending_affine(input) ? &input_rows : nullptr,
+                                                   plan.geometry.mixed_precision && over_gradient);
   }
-  gradients[0] = input_gradient.finish();
+  const kernels::ConvCall call = {
+      .source = (over_gradient ? gradient_rows : input_rows).prologue(),
+      .steps = weight_steps(weight, plan.geometry.groups, transposed),
+      .weight = read_address(weight),
+      .epilogue = input_gradient && over_gradient ? &input_gradient->epilogue() : nullptr,
+      .partner = (over_gradient ? input_rows : gradient_rows).prologue(),
+      .weight_gradient = write_address(gradients[1]),
+      .partner_term = expanded ? std::optional(expanded->partner_term()) : std::nullopt};
+  if (over_gradient || context.needs_grad(1)) {
+    run_pass(plan, transposed ? *plan.transposed : plan.forward, call);
+  }
+  if (input_gradient && !over_gradient) {
+    run_col2im(plan, gradient_rows, weight, input_gradient->epilogue());
+  }
+
+  if (input_gradient) gradients[0] = input_gradient->finish();
+  if (expanded && context.needs_grad(1)) gradients[1] = expanded->weight_gradient(gradients[1]);
+  undo_restatement(plan.restatement, gradients[0], gradients[1]);
   return gradients;
 }
 

@@ -8,7 +8,7 @@
 #include "core/internal/strides.h"
 #include "core/internal/tape.h"
 #include "core/internal/tensor_impl.h"
-#include "ops/conv/expansion.h"
+#include "ops/fusion/expansion.h"
 #include "ops/kernels/tile/rows.h"
 
 namespace linnet {
@@ -156,9 +156,10 @@ std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
   return is_of_norm ? std::optional(known->sums) : std::nullopt;
 }
 
-std::optional<std::vector<double>> known_gradient_totals(const Tensor& gradient) {
-  const auto known = gathered_with(gradient, kernels::Gather::GradientSums);
-  return known ? std::optional(known->sums.first) : std::nullopt;
+std::vector<double> gradient_totals(const DeferredAffine& gradient) {
+  const auto known = gathered_with(gradient.values, kernels::Gather::GradientSums);
+  if (known && gradient.prologue().is_plain()) return known->sums.first;
+  return gather_rows(gradient, kernels::Gather::Totals).first;
 }
 
 RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow)

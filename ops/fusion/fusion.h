@@ -65,8 +65,9 @@ std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor);
 /// Likewise, the sums that the batch norm with these constants needs from its output's gradient.
 std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
                                                         const Tensor& constants);
-/// The first of those sums, which is the same for any batch norm, and is a bias's gradient.
-std::optional<std::vector<double>> known_gradient_totals(const Tensor& gradient);
+/// Returns the sum of each channel of a gradient, which is a bias's gradient. A tile store gathers
+/// it, in a pass of its own unless it did so when it wrote the gradient.
+std::vector<double> gradient_totals(const DeferredAffine& gradient);
 
 /// A channels-last tensor that a kernel is about to write through an Epilogue.
 class RowOutput {

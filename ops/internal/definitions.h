@@ -54,6 +54,7 @@ extern const OpDef kAddOp;
 extern const OpDef kMulOp;
 extern const OpDef kReshapeOp;
 extern const OpDef kUpsampleOp;
+extern const OpDef kConvOp;
 extern const OpDef kConvTransposeOp;
 extern const OpDef kLinearOp;
 /// Every activation. A graph keeps which it is in the node's stage.

@@ -1,4 +1,4 @@
-#include "ops/conv/expansion.h"
+#include "ops/fusion/expansion.h"
 
 #include <linnet/activation.h>
 #include <linnet/arithmetic.h>

@@ -100,6 +100,14 @@ struct WeightSteps {
   std::int64_t x;
 };
 
+/// For a pointwise pass of one group, outside mixed precision. The weight gradient takes the
+/// partner less `centre`, and the epilogue gets [partner - centre, 1] * weight as well.
+struct PartnerTerm {
+  const void* centre = nullptr;  // [target channels]
+  const void* weight = nullptr;  // [target channels + 1, pitch], read in whole vectors.
+  std::int64_t pitch = 0;
+};
+
 /// The pointers of one call. With an epilogue, it gets windows * weight. With a weight gradient,
 /// that gets transpose(windows) * partner, where the partner is shaped like the target. With both,
 /// the partner is the epilogue's input, if that has one.
@@ -110,6 +118,7 @@ struct ConvCall {
   Epilogue* epilogue = nullptr;
   Prologue partner = {};
   void* weight_gradient = nullptr;
+  std::optional<PartnerTerm> partner_term = {};
 };
 
 inline bool winograd_applies(const Window& window, std::int64_t groups) {

@@ -13,6 +13,7 @@
 #include "ops/kernels/conv/lowering-inl.h"
 #include "ops/kernels/conv/operands-inl.h"
 #include "ops/kernels/gemm/gemm-inl.h"
+#include "ops/kernels/tile/centred_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
@@ -29,6 +30,7 @@ class GemmWorker {
         layout_(packed.layout()),
         phase_(layout_.phase),
         weight_(weight),
+        term_(call.partner_term),
         gradient_(call.weight_gradient != nullptr && layout_.depth() > 0
                       ? packed.gradient(split.row_part(worker))
                       : nullptr),
@@ -47,6 +49,7 @@ class GemmWorker {
         partner_lanes_(gradient_ != nullptr ? tile_rows_ : 0, layout_.panel_width) {
     if (call.epilogue != nullptr)
       writer_.emplace(*call.epilogue, worker, prefetcher_, pass.groups == 1 ? columns_ : Range());
+    if (term_) centred_.emplace(call.partner, tile_rows_, prefetcher_);
     if (gradient_ == nullptr) return;
     // The product reads the spare columns too, and must not meet denormals there.
     std::fill_n(partner_tile_.data(), tile_rows_ * pitch_, Operand{0});
@@ -84,7 +87,7 @@ class GemmWorker {
     prefetcher_.clear();
     source_.prefetch(lowerer_.new_source_rows(next, pass_.batch));
     if (!scattered_ && columns_.size() == layout_.targets) {
-      if (gradient_ != nullptr) partner_.prefetch(next);
+      if (gradient_ != nullptr || term_) partner_.prefetch(next);
       if (writer_) writer_->prefetch(next);
     }
     const std::int64_t vectors = pass_.groups * ceil_div(columns_.size(), kLanes<T>);
@@ -107,10 +110,10 @@ class GemmWorker {
     });
   }
 
-  /// Null if the partner has not been loaded, or has been rounded.
+  /// Null if the partner has not been loaded, or has been rounded or centred.
   Tile<T> partner_at(std::int64_t row) const {
     if constexpr (std::is_same_v<T, Operand>) {
-      if (gradient_ != nullptr) return {partner_tile_.data() + row * pitch_, pitch_};
+      if (gradient_ != nullptr && !term_) return {partner_tile_.data() + row * pitch_, pitch_};
     }
     return {};
   }
@@ -122,6 +125,7 @@ class GemmWorker {
   /// A panel's partner and product are loaded, used and stored while they are in the L1 cache.
   void run_tile(Range tile) {
     const std::int64_t width = layout_.panel_width;
+    if (term_) centred_partner_ = centred_->load(tile, static_cast<const T*>(term_->centre));
     for (std::int64_t group = 0; group < pass_.groups; ++group) {
       const Tile<Operand> windows = lowerer_.lower(tile, group);
       const Strided<Lane> down =
@@ -139,12 +143,19 @@ class GemmWorker {
     if (writer_) writer_->commit(tile.size());
   }
 
-  void add_weight_gradient(Range tile, Range channels, Strided<Lane> windows, T* panel) {
+  Tile<Operand> load_partner(Range tile, Range channels) {
+    if constexpr (std::is_same_v<T, Operand>) {
+      if (term_) return {centred_partner_.data + channels.begin, centred_partner_.pitch};
+    }
     for_each_target_run(tile, [&](const Rows& rows, std::int64_t at) {
       partner_.load(rows, channels, partner_tile_.data() + at * pitch_, pitch_);
     });
+    return {partner_tile_.data(), pitch_};
+  }
+
+  void add_weight_gradient(Range tile, Range channels, Strided<Lane> windows, T* panel) {
     const Tile<Lane> partner =
-        partner_lanes_.down_columns({partner_tile_.data(), pitch_}, tile.size());
+        partner_lanes_.down_columns(load_partner(tile, channels), tile.size());
     gemm<Lane>({layout_.depth(), channels.size(), ceil_div(tile.size(), kPerLane<Operand>)},
                windows, {partner.data, partner.pitch, 0}, {panel, layout_.panel_width, 0},
                tile.begin > rows_.begin, prefetcher_);
@@ -157,6 +168,12 @@ class GemmWorker {
     gemm<Lane>({tile.size(), channels.size(), depth_in_lanes()},
                {reinterpret_cast<const Lane*>(windows.data), windows.pitch / kPerLane<Operand>, 1},
                {panel, layout_.panel_width, 0}, {product, pitch, 0}, false, prefetcher_);
+    if (term_) {
+      gemm<T>({tile.size(), channels.size(), layout_.targets + 1},
+              {centred_partner_.data, centred_partner_.pitch, 1},
+              {static_cast<const T*>(term_->weight) + channels.begin, term_->pitch, 0},
+              {product, pitch, 0}, true, prefetcher_);
+    }
     for_each_target_run(tile, [&](const Rows& rows, std::int64_t at) {
       writer_->store_channels(rows, channels, {product + at * pitch, pitch}, {partner_at(at)});
     });
@@ -166,6 +183,7 @@ class GemmWorker {
   const PackedLayout& layout_;
   const ConvPhase& phase_;
   const Lane* weight_;
+  const std::optional<PartnerTerm>& term_;
   T* gradient_;
   Range rows_;
   std::int64_t tile_rows_;  // At most.
@@ -182,6 +200,8 @@ class GemmWorker {
   Scratch<T> product_tile_;
   TransposedTile<Operand> transposed_windows_;
   LaneTile<Operand> partner_lanes_;
+  std::optional<CentredTile<T>> centred_;  // For the term.
+  Tile<T> centred_partner_ = {};
 };
 
 template <typename T, typename Operand>

@@ -54,6 +54,7 @@ enum class Gather {
   Moments,       ///< first: the mean. second: the sum of squares about it.
   GradientSums,  ///< first: the sum of g. second: the sum of g * (values - mean) of
                  ///< `Epilogue::input`.
+  Totals,        ///< Only the first of those, for rows that are not stored.
 };
 
 /// Two figures for each channel, over `count` rows.

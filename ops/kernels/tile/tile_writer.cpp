@@ -203,6 +203,18 @@ HWY_NOINLINE HWY_FLATTEN void store_values(const TileWork<T>& work) {
   });
 }
 
+template <typename T>
+HWY_NOINLINE HWY_FLATTEN void gather_totals(const TileWork<T>& work) {
+  Prefetcher::Cursor ahead = work.ahead;
+  for_each_strip<T>(work.channels,
+                    [&]<int kVectors>(std::int64_t channel, std::int64_t width) HWY_ATTR {
+                      sum_strip<kVectors>(work, channel, width, ahead,
+                                          [](int /*v*/, std::int64_t /*row*/, Vec<T> value,
+                                             std::int64_t /*at*/, Vec<T>& first, Vec<T>& /*second*/)
+                                              HWY_ATTR { first = hn::Add(first, value); });
+                    });
+}
+
 template <typename T, typename Stored>
 void store_as(const TileWork<T>& work) {
   if (work.epilogue.gather != Gather::GradientSums) return store_values<T, Stored>(work);
@@ -271,6 +283,7 @@ void Writer<T>::store_channels(const Rows& rows, Range channels, Tile<T> tile,
       total_ != nullptr && std::exchange(has_pivots_.data()[channels.begin], true),
       epilogue_.streams && !in_place && (channels.begin | channels.end) % kStripLanes<T> == 0,
       prefetcher_.take(rows.count * ceil_div(channels.size(), kStripLanes<T>), kStripCycles)};
+  if (epilogue_.gather == Gather::Totals) return gather_totals(work);
   if (!stores) return store_as<T, void>(work);
   with_stored<T>(epilogue_.values, epilogue_.narrow,
                  [&]<typename Stored>(Stored*) { store_as<T, Stored>(work); });
@@ -316,7 +329,7 @@ void Writer<T>::merge() {
                             sums_.second + channels_.begin};
   const std::int64_t channels = channels_.size();
   const double before = std::exchange(total_->count, total_->count + rows);
-  if (epilogue_.gather == Gather::GradientSums) {
+  if (epilogue_.gather != Gather::Moments) {
     for (std::int64_t c = 0; c < channels; ++c) {
       first[c] += sums.first[c];
       second[c] += sums.second[c];
