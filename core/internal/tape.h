@@ -70,6 +70,11 @@ struct OpAccess {
 
 }  // namespace detail
 
+/// Backward calls this first, so that only programs with a backward link its kernels. core's own
+/// definition is weak and does nothing; ops/kernels/link/backward_only.cpp has the one that
+/// replaces it.
+void link_backward_kernels();
+
 /// The sum of the gradients that other consumers of `input` have given so far, if any. The caller
 /// may take it, and add it to its own.
 Tensor& earlier_gradient(const BackwardContext& context, std::size_t input);

@@ -188,6 +188,8 @@ bool backward_was_fused(const BackwardContext& context) {
   return detail::OpAccess::step(context).slot.fused;
 }
 
+[[gnu::weak]] void link_backward_kernels() {}
+
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
   check_defined("backward", "the tensor", *this);
   if (!requires_grad()) {
@@ -201,6 +203,7 @@ void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) co
   }
   check_optional("backward", "the gradient", gradient, shape(), dtype());
 
+  link_backward_kernels();
   const NoGrad no_grad;
   const std::shared_ptr<TapeNode> root = impl_->node;
   Tensor seed = gradient.defined() ? gradient.detach() : ones_like(*this);

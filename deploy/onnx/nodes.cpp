@@ -30,7 +30,7 @@ class NodeExport final : public OnnxBuilder {
     const kernels::ActivationInfo& info = activation.info();
     const bool implied = info.int8 == Int8Form::Limits && grid && grid->zero_point == 0 &&
                          info.low <= 0 && info.high / grid->scale > 254.6F;
-    if (!implied) x = info.to_onnx(*this, x, static_cast<float>(activation.parameter));
+    if (!implied) x = activation.to_onnx(*this, x);
     return rounded(stretched(x, 1), grid);
   }
 

@@ -4,6 +4,7 @@
 #include "core/internal/dispatch.h"
 #include "ops/kernels/conv/conv.h"
 #include "ops/kernels/conv/packed_weight.h"
+#include "ops/kernels/link/backward_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -179,7 +180,11 @@ class DepthwiseWorker {
                              writer_ ? product + lane : nullptr,
                              partner + lane,
                              has_gradient_ ? packed.gradient(worker_) + at : nullptr};
-          apply_taps(work, prefetcher_);
+          if (has_gradient_) {
+            backward_only<&apply_taps_with_gradient<T>>()(work, prefetcher_);
+          } else {
+            apply_taps<false>(work, prefetcher_);
+          }
         }
       }
       if (writer_) {
@@ -242,6 +247,8 @@ void convolve_depthwise(const ConvPass& pass, const ConvCall& call) {
     LINNET_DISPATCH(run_depthwise<T>)(pass, call);
   });
 }
+
+void link_depthwise_backward() { LINNET_LINK_BACKWARD(apply_taps_with_gradient); }
 
 }  // namespace linnet::kernels
 #endif

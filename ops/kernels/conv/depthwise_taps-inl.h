@@ -170,7 +170,7 @@ HWY_NOINLINE HWY_FLATTEN void slide_taps(const TapWork<T>& work, Prefetcher& pre
 }
 
 /// Takes groups of taps while there are enough left: kCount of any, or kCount rows that slide.
-template <int kCount, int kSlidingWidth = 0, typename T>
+template <bool kHasGradient, int kCount, int kSlidingWidth = 0, typename T>
 void take_groups(TapWork<T>& work, Prefetcher& prefetcher) {
   constexpr int kTaps = kCount * std::max(kSlidingWidth, 1);
   // With 16 registers, only a sliding row of five has room for its weights and its sums.
@@ -184,27 +184,32 @@ void take_groups(TapWork<T>& work, Prefetcher& prefetcher) {
   };
   for (std::int64_t left = work.lines.taps - work.first_tap;
        left >= kTaps && (kTaps != 9 || left != 16); left -= kTaps, work.first_tap += kTaps) {
-    if constexpr (kBothFit) {
-      if (work.product != nullptr && work.gradient != nullptr) {
+    if constexpr (kHasGradient && kBothFit) {
+      if (work.product != nullptr) {
         apply.template operator()<true, true>();
         continue;
       }
     }
     if (work.product != nullptr) apply.template operator()<true, false>();
-    if (work.gradient != nullptr) apply.template operator()<false, true>();
+    if constexpr (kHasGradient) apply.template operator()<false, true>();
   }
 }
 
 /// The groups fit the registers. Their sizes suit 3x3, 5x5 and 7x7, and their phases.
-template <typename T>
+template <bool kHasGradient, typename T>
 void apply_taps(TapWork<T>& work, Prefetcher& prefetcher) {
-  if (work.lines.sliding_width == 3) take_groups<3, 3>(work, prefetcher);
-  if (work.lines.sliding_width == 5) take_groups<1, 5>(work, prefetcher);
-  if (work.lines.sliding_width == 7) take_groups<1, 7>(work, prefetcher);
+  if (work.lines.sliding_width == 3) take_groups<kHasGradient, 3, 3>(work, prefetcher);
+  if (work.lines.sliding_width == 5) take_groups<kHasGradient, 1, 5>(work, prefetcher);
+  if (work.lines.sliding_width == 7) take_groups<kHasGradient, 1, 7>(work, prefetcher);
   [&]<int... kCounts>(std::integer_sequence<int, kCounts...>) {
-    (take_groups<kCounts>(work, prefetcher), ...);
+    (take_groups<kHasGradient, kCounts>(work, prefetcher), ...);
   }
   (std::integer_sequence<int, 9, 8, 6, 4, 2, 1>());
+}
+
+template <typename T>
+void apply_taps_with_gradient(TapWork<T>& work, Prefetcher& prefetcher) {
+  apply_taps<true>(work, prefetcher);
 }
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

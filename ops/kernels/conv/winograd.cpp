@@ -4,6 +4,7 @@
 #include "core/internal/dispatch.h"
 #include "ops/kernels/conv/conv.h"
 #include "ops/kernels/conv/packed_weight.h"
+#include "ops/kernels/link/backward_only.h"
 #include "ops/kernels/packed/layer.h"
 #include "ops/kernels/vector/targets.h"
 
@@ -52,6 +53,15 @@ class PointMatrices {
   std::int64_t step_;
   Scratch<T> values_;
 };
+
+/// Takes a block of the partner, of 2x2 or 4x4, to the points at which it meets the windows.
+template <typename T>
+void transform_partner(int block, const Square<const T>& from, const Square<T>& to,
+                       std::int64_t count) {
+  if (block == 2)
+    return transform_squares<2, 4, Transforms<T, 2>::product_transposed, T>(from, to, count);
+  transform_squares<4, 6, Transforms<T, 4>::product_transposed, T>(from, to, count);
+}
 
 /// One worker's share of the target channels, and of the block rows: runs of kBlock target lines,
 /// counted over all images.
@@ -167,8 +177,8 @@ class WinogradWorker {
       partner_.load(rows, columns_, lines + i * target_line_, target_pitch_);
     }
     for (std::int64_t block = 0; block < blocks_; ++block) {
-      transform_squares<kBlock, kSide, Transform::product_transposed, T>(
-          {lines + kBlock * block * target_pitch_, target_line_, target_pitch_},
+      backward_only<&transform_partner<T>>()(
+          kBlock, {lines + kBlock * block * target_pitch_, target_line_, target_pitch_},
           targets_.square((tile_row + block) * target_pitch_), columns_.size());
     }
   }
@@ -295,11 +305,32 @@ BandKernel plan_winograd(const Layer& layer) {
   return {[winograd](const Band& band) { winograd->run(band); }, 0, "winograd"};
 }
 
+/// Adds up the workers' gradients at each point, and writes them to the call's as taps.
+template <typename T>
+void finish_weight_gradient(const std::vector<PointMatrices<T>>& gradients,
+                            const PackedWeight<T>& packed) {
+  const PackedLayout& layout = packed.layout();
+  const std::int64_t tap = layout.sources * layout.panel_width;
+  const std::int64_t side = gradients[0].side();
+  const auto to_taps = side == 4 ? transform_squares<4, 3, Transforms<T, 2>::weight_transposed, T>
+                                 : transform_squares<6, 3, Transforms<T, 4>::weight_transposed, T>;
+  for_each_weight_run(layout, [&](std::int64_t taps, std::int64_t points, std::int64_t count) {
+    for (std::size_t part = 1; part < gradients.size(); ++part) {
+      for (int point = 0; point < side * side; ++point) {
+        T* const total = gradients[0].matrix(point) + points;
+        const T* const more = gradients[part].matrix(point) + points;
+        for (std::int64_t i = 0; i < count; ++i) total[i] += more[i];
+      }
+    }
+    to_taps(gradients[0].const_square(points), {packed.gradient(0) + taps, 3 * tap, tap}, count);
+  });
+  packed.unpack_gradient();
+}
+
 template <typename T, int kBlock>
 void run_blocks(const ConvPass& pass, const ConvCall& call, const PackedLayout& layout) {
   constexpr int kSide = kBlock + 2;
   const PackedWeight<T> packed(layout, call, 1);
-  const std::int64_t tap = layout.sources * layout.panel_width;
   const PointMatrices<T> weight =
       call.epilogue != nullptr ? transform_weight<kBlock>(packed) : PointMatrices<T>(kSide, 0);
   const std::int64_t blocks = pass.batch * ceil_div(layout.phase.y.output, kBlock) *
@@ -315,19 +346,7 @@ void run_blocks(const ConvPass& pass, const ConvCall& call, const PackedLayout& 
     WinogradWorker<T, kBlock>(call, layout, pass.batch, split, worker)
         .run(weight, gradients.empty() ? nullptr : &gradients[split.row_part(worker)]);
   });
-  if (gradients.empty()) return;
-  for_each_weight_run(layout, [&](std::int64_t taps, std::int64_t points, std::int64_t count) {
-    for (std::size_t part = 1; part < gradients.size(); ++part) {
-      for (int point = 0; point < kSide * kSide; ++point) {
-        T* const total = gradients[0].matrix(point) + points;
-        const T* const more = gradients[part].matrix(point) + points;
-        for (std::int64_t i = 0; i < count; ++i) total[i] += more[i];
-      }
-    }
-    transform_squares<kSide, 3, Transforms<T, kBlock>::weight_transposed, T>(
-        gradients[0].const_square(points), {packed.gradient(0) + taps, 3 * tap, tap}, count);
-  });
-  packed.unpack_gradient();
+  if (!gradients.empty()) backward_only<&finish_weight_gradient<T>>()(gradients, packed);
 }
 
 template <typename T>
@@ -350,6 +369,11 @@ void convolve_winograd(const ConvPass& pass, const ConvCall& call) {
   with_floating(call.source.dtype, [&]<typename T>() {
     LINNET_DISPATCH(run_winograd<T>)(pass, call);
   });
+}
+
+void link_winograd_backward() {
+  LINNET_LINK_BACKWARD(transform_partner);
+  LINNET_LINK_BACKWARD(finish_weight_gradient);
 }
 
 }  // namespace linnet::kernels

@@ -29,7 +29,7 @@ struct Activations {
 
   struct Identity {
     static std::string onnx(OnnxBuilder&, Name x, float) { return x; }
-    static constexpr ActivationInfo kInfo = {"none", onnx, Int8Form::Limits, -kInfinity<float>,
+    static constexpr ActivationInfo kInfo = {"none", Int8Form::Limits, -kInfinity<float>,
                                              kInfinity<float>};
     static HWY_INLINE V value(V x, V) { return x; }
     static HWY_INLINE V gradient(V, V, V g) { return g; }
@@ -37,7 +37,7 @@ struct Activations {
 
   struct Relu {
     static std::string onnx(OnnxBuilder& out, Name x, float) { return out.op("Relu", {x}); }
-    static constexpr ActivationInfo kInfo = {"relu", onnx, Int8Form::Limits, 0, kInfinity<float>};
+    static constexpr ActivationInfo kInfo = {"relu", Int8Form::Limits, 0, kInfinity<float>};
     static HWY_INLINE V value(V x, V) { return clamp(x, number(0), splat(kInfinity<T>)); }
     static HWY_INLINE V gradient(V x, V, V g) {
       return hn::IfThenZeroElse(hn::Le(x, number(0)), g);
@@ -48,7 +48,7 @@ struct Activations {
     static std::string onnx(OnnxBuilder& out, Name x, float) {
       return out.op("Clip", {x, out.scalar(0), out.scalar(6)});
     }
-    static constexpr ActivationInfo kInfo = {"relu6", onnx, Int8Form::Limits, 0, 6};
+    static constexpr ActivationInfo kInfo = {"relu6", Int8Form::Limits, 0, 6};
     static HWY_INLINE V value(V x, V) { return clamp(x, number(0), number(6)); }
     static HWY_INLINE V gradient(V x, V, V g) {
       return hn::IfThenZeroElse(hn::Or(hn::Le(x, number(0)), hn::Ge(x, number(6))), g);
@@ -59,7 +59,7 @@ struct Activations {
     static std::string onnx(OnnxBuilder& out, Name x, float p) {
       return out.op("LeakyRelu", {x}, {{"alpha", p}});
     }
-    static constexpr ActivationInfo kInfo = {"leaky_relu", onnx};
+    static constexpr ActivationInfo kInfo = {"leaky_relu"};
     static HWY_INLINE V value(V x, V p) { return gradient(x, p, x); }
     static HWY_INLINE V gradient(V x, V p, V g) {
       return hn::IfThenElse(hn::Gt(x, number(0)), g, g * p);
@@ -70,7 +70,7 @@ struct Activations {
     static std::string onnx(OnnxBuilder& out, Name x, float) {
       return out.op("HardSigmoid", {x}, {{"alpha", 1.F / 6}});
     }
-    static constexpr ActivationInfo kInfo = {"hardsigmoid", onnx, Int8Form::Hardsigmoid};
+    static constexpr ActivationInfo kInfo = {"hardsigmoid", Int8Form::Hardsigmoid};
     static HWY_INLINE V value(V x, V p) { return Relu6::value(x + number(3), p) * splat(T{1} / 6); }
     // PyTorch rounds this slope to float32 in float64 too, and whole networks are compared with it.
     static HWY_INLINE V gradient(V x, V, V g) {
@@ -80,7 +80,7 @@ struct Activations {
 
   struct Hardswish {
     static std::string onnx(OnnxBuilder& out, Name x, float) { return out.op("HardSwish", {x}); }
-    static constexpr ActivationInfo kInfo = {"hardswish", onnx, Int8Form::Hardswish};
+    static constexpr ActivationInfo kInfo = {"hardswish", Int8Form::Hardswish};
     static HWY_INLINE V value(V x, V p) { return x * Hardsigmoid::value(x, p); }
     static HWY_INLINE V gradient(V x, V, V g) {
       const V curved = g * hn::MulAdd(x, splat(T{1} / 3), number(0.5));
@@ -91,7 +91,7 @@ struct Activations {
 
   struct Sigmoid {
     static std::string onnx(OnnxBuilder& out, Name x, float) { return out.op("Sigmoid", {x}); }
-    static constexpr ActivationInfo kInfo = {"sigmoid", onnx};
+    static constexpr ActivationInfo kInfo = {"sigmoid"};
     static HWY_INLINE V value(V x, V) { return sigmoid(x); }
     static HWY_INLINE V gradient(V x, V, V g) { return gradient_at(x, sigmoid(x), g); }
     static HWY_INLINE V gradient_at(V, V y, V g) { return g * (number(1) - y) * y; }
@@ -112,7 +112,7 @@ struct Activations {
     static std::string onnx(OnnxBuilder& out, Name x, float) {
       return out.op("Mul", {x, out.op("Sigmoid", {x})});
     }
-    static constexpr ActivationInfo kInfo = {"silu", onnx};
+    static constexpr ActivationInfo kInfo = {"silu"};
     static HWY_INLINE V value(V x, V) { return x / inverse_sigmoid(x); }
     static HWY_INLINE V gradient(V x, V, V g) { return g * gated_slope(x, x); }
     static HWY_INLINE V gradient_at(V x, V y, V g) {
@@ -134,7 +134,7 @@ struct Activations {
       return gelu_onnx(out, x,
                        out.op("Erf", {out.op("Div", {x, out.scalar(std::numbers::sqrt2)})}));
     }
-    static constexpr ActivationInfo kInfo = {"gelu", onnx};
+    static constexpr ActivationInfo kInfo = {"gelu"};
     static HWY_INLINE V value(V x, V) { return gelu(x); }
     static HWY_INLINE V gradient(V x, V, V g) {
       return g * hn::MulAdd(x, bell(x, number(kPeakDensity)), normal_cdf(x));
@@ -156,7 +156,7 @@ struct Activations {
       const std::string u = out.op("Mul", {x, out.op("Add", {bend, out.scalar(kLinear / 2)})});
       return gelu_onnx(out, x, out.op("Tanh", {u}));
     }
-    static constexpr ActivationInfo kInfo = {"gelu_tanh", onnx};
+    static constexpr ActivationInfo kInfo = {"gelu_tanh"};
     static HWY_INLINE V value(V x, V) { return x / inverse_sigmoid(gate(x)); }
     static HWY_INLINE V gradient(V x, V, V g) {
       return g * gated_slope(gate(x), gate(x, 3 * kCubic));
@@ -169,7 +169,7 @@ struct Activations {
       return out.op("Div",
                     {out.op("Softplus", {out.op("Mul", {x, out.scalar(p)})}), out.scalar(p)});
     }
-    static constexpr ActivationInfo kInfo = {"softplus", onnx};
+    static constexpr ActivationInfo kInfo = {"softplus"};
     static HWY_INLINE V value(V x, V p) {
       return hn::IfThenElse(hn::Gt(x * p, number(20)), x, log1p(exp(x * p)) / p);
     }

@@ -46,6 +46,12 @@ std::optional<Activation> Activation::named(std::string_view name, double parame
 
 const ActivationInfo& Activation::info() const { return HWY_STATIC_DISPATCH(kActivationInfo)[row]; }
 
+std::string Activation::to_onnx(OnnxBuilder& onnx, const std::string& x) const {
+  constexpr auto kForms = std::apply([](auto... each) { return std::array{each.onnx...}; },
+                                     HWY_STATIC_DISPATCH(Activations) < float > ::Table());
+  return kForms.at(row)(onnx, x, static_cast<float>(parameter));
+}
+
 void activate(Activation activation, DType dtype, std::int64_t count, const void* input,
               const void* gradient, void* output) {
   with_floating(dtype, [&]<typename T>() {

@@ -17,10 +17,9 @@ enum class Int8Form {
   Hardswish,    ///< Likewise.
 };
 
-/// A row of the table in activation-inl.h, apart from its arithmetic.
+/// A row of the table in activation-inl.h, apart from its arithmetic and its ONNX form.
 struct ActivationInfo {
   std::string_view name;
-  std::string (*to_onnx)(OnnxBuilder& onnx, const std::string& x, float parameter);
   Int8Form int8 = Int8Form::InFloat;
   float low = 0;
   float high = 0;
@@ -33,6 +32,8 @@ struct Activation {
   bool is_identity() const { return row == 0; }
   const ActivationInfo& info() const;
   bool only_clamps() const { return info().int8 == Int8Form::Limits; }
+  /// Writes the activation of `x`, and returns the name of the result.
+  std::string to_onnx(OnnxBuilder& onnx, const std::string& x) const;
 
   int row = 0;
   double parameter = 0;

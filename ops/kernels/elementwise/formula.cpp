@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ops/kernels/link/backward_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -48,6 +49,32 @@ void apply_formula(const RunBlock& block, const T* const* inputs, T* output) {
 }
 
 template <typename T>
+FormulaKernel<T>* choose_gradient_formula(Formula formula) {
+  using F = Formulas<Vec<T>>;
+  // clang-format off
+  switch (formula) {
+    case Formula::LogGradient: return apply_formula<T, F::log_gradient>;
+    case Formula::SqrtGradient: return apply_formula<T, F::sqrt_gradient>;
+    case Formula::PowBaseGradient: return apply_formula<T, F::pow_base_gradient>;
+    case Formula::PowExponentGradient: return apply_formula<T, F::pow_exponent_gradient>;
+    case Formula::AbsGradient: return apply_formula<T, F::abs_gradient>;
+    case Formula::ClampGradient: return apply_formula<T, F::clamp_gradient>;
+    case Formula::MaximumGradient: return apply_formula<T, F::maximum_gradient>;
+    case Formula::SigmoidGradient: return apply_formula<T, F::sigmoid_gradient>;
+    case Formula::TanhGradient: return apply_formula<T, F::tanh_gradient>;
+    case Formula::SinGradient: return apply_formula<T, F::sine_gradient>;
+    case Formula::CosGradient: return apply_formula<T, F::cosine_gradient>;
+    case Formula::AtanGradient: return apply_formula<T, F::arctangent_gradient>;
+    case Formula::SoftmaxGradient: return apply_formula<T, F::softmax_gradient>;
+    case Formula::LogSoftmaxGradient: return apply_formula<T, F::log_softmax_gradient>;
+    case Formula::LogisticLossGradient: return apply_formula<T, F::logistic_loss_gradient>;
+    case Formula::QualityFocalLossGradient: return apply_formula<T, F::quality_focal_loss_gradient>;
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+template <typename T>
 FormulaKernel<T>* choose_formula(Formula formula) {
   using F = Formulas<Vec<T>>;
   // clang-format off
@@ -60,45 +87,29 @@ FormulaKernel<T>* choose_formula(Formula formula) {
     case Formula::TripleProduct: return apply_formula<T, F::triple_product>;
     case Formula::Exp: return apply_formula<T, F::exponential>;
     case Formula::Log: return apply_formula<T, F::logarithm>;
-    case Formula::LogGradient: return apply_formula<T, F::log_gradient>;
     case Formula::Sqrt: return apply_formula<T, F::sqrt>;
-    case Formula::SqrtGradient: return apply_formula<T, F::sqrt_gradient>;
     case Formula::InverseSqrt: return apply_formula<T, F::inverse_sqrt>;
     case Formula::InverseSquare: return apply_formula<T, F::inverse_square>;
     case Formula::Pow: return apply_formula<T, F::power>;
-    case Formula::PowBaseGradient: return apply_formula<T, F::pow_base_gradient>;
-    case Formula::PowExponentGradient: return apply_formula<T, F::pow_exponent_gradient>;
     case Formula::Abs: return apply_formula<T, F::abs>;
-    case Formula::AbsGradient: return apply_formula<T, F::abs_gradient>;
     case Formula::Clamp: return apply_formula<T, F::clamp>;
-    case Formula::ClampGradient: return apply_formula<T, F::clamp_gradient>;
     case Formula::Maximum: return apply_formula<T, F::maximum>;
     case Formula::Minimum: return apply_formula<T, F::minimum>;
-    case Formula::MaximumGradient: return apply_formula<T, F::maximum_gradient>;
     case Formula::Equal: return apply_formula<T, F::equal>;
-    case Formula::SigmoidGradient: return apply_formula<T, F::sigmoid_gradient>;
     case Formula::Tanh: return apply_formula<T, F::hyperbolic_tangent>;
-    case Formula::TanhGradient: return apply_formula<T, F::tanh_gradient>;
     case Formula::Sin: return apply_formula<T, F::sine>;
-    case Formula::SinGradient: return apply_formula<T, F::sine_gradient>;
     case Formula::Cos: return apply_formula<T, F::cosine>;
-    case Formula::CosGradient: return apply_formula<T, F::cosine_gradient>;
     case Formula::Atan: return apply_formula<T, F::arctangent>;
-    case Formula::AtanGradient: return apply_formula<T, F::arctangent_gradient>;
     case Formula::Floor: return apply_formula<T, F::floor>;
     case Formula::Round: return apply_formula<T, F::round>;
     case Formula::Sign: return apply_formula<T, F::sign>;
     case Formula::ExpOfDifference: return apply_formula<T, F::exp_of_difference>;
     case Formula::SubtractBoth: return apply_formula<T, F::subtract_both>;
-    case Formula::SoftmaxGradient: return apply_formula<T, F::softmax_gradient>;
-    case Formula::LogSoftmaxGradient: return apply_formula<T, F::log_softmax_gradient>;
     case Formula::LogisticLoss: return apply_formula<T, F::logistic_loss>;
-    case Formula::LogisticLossGradient: return apply_formula<T, F::logistic_loss_gradient>;
     case Formula::QualityFocalLoss: return apply_formula<T, F::quality_focal_loss>;
-    case Formula::QualityFocalLossGradient: return apply_formula<T, F::quality_focal_loss_gradient>;
+    default: return backward_only<&choose_gradient_formula<T>>()(formula);
   }
   // clang-format on
-  return nullptr;
 }
 
 }  // namespace
@@ -115,6 +126,8 @@ FormulaKernel<T>* formula_kernel(Formula formula) {
 
 template FormulaKernel<float>* formula_kernel<float>(Formula);
 template FormulaKernel<double>* formula_kernel<double>(Formula);
+
+void link_formula_backward() { LINNET_LINK_BACKWARD(choose_gradient_formula); }
 
 }  // namespace linnet::kernels
 #endif

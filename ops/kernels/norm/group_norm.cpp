@@ -5,6 +5,7 @@
 #include "core/internal/dispatch.h"
 #include "core/internal/parallel.h"
 #include "core/internal/pool.h"
+#include "ops/kernels/link/backward_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -288,13 +289,18 @@ void group_norm_forward(const GroupNormCall& call, const void* input, const void
 void group_norm_backward(const GroupNormCall& call, const void* gradient, const void* normalised,
                          const double* inverse_deviation, void* input_gradient) {
   with_floating(call.dtype, [&]<typename T>() {
-    const auto run = has_short_rows(call) ? LINNET_DISPATCH(pass_back_rows<T>)
-                                          : LINNET_DISPATCH(pass_back_groups<T>);
+    const auto run = has_short_rows(call) ? LINNET_DISPATCH_BACKWARD(pass_back_rows<T>)
+                                          : LINNET_DISPATCH_BACKWARD(pass_back_groups<T>);
     share_groups(call, [&](Range share) {
       run(call, share, static_cast<const T*>(gradient), static_cast<const T*>(normalised),
           inverse_deviation, static_cast<T*>(input_gradient));
     });
   });
+}
+
+void link_group_norm_backward() {
+  LINNET_LINK_BACKWARD(pass_back_rows);
+  LINNET_LINK_BACKWARD(pass_back_groups);
 }
 
 }  // namespace linnet::kernels

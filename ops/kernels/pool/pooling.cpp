@@ -4,6 +4,7 @@
 
 #include "core/internal/dispatch.h"
 #include "core/internal/pool.h"
+#include "ops/kernels/link/backward_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -137,13 +138,15 @@ void pool_backward(const PoolGeometry& geometry, const Prologue& gradient, const
       worker_count(lines, kElementGrain / (geometry.window.x.input * gradient.channels));
   epilogue.expect_workers(workers);
   with_floating(gradient.dtype, [&]<typename T>() {
-    const auto run = LINNET_DISPATCH(unpool_lines<T>);
+    const auto run = LINNET_DISPATCH_BACKWARD(unpool_lines<T>);
     run_workers(workers, [&](int worker) {
       run(share(lines, worker, workers), geometry, gradient, static_cast<const T*>(winners),
           epilogue, worker);
     });
   });
 }
+
+void link_pool_backward() { LINNET_LINK_BACKWARD(unpool_lines); }
 
 }  // namespace linnet::kernels
 #endif

@@ -1,5 +1,6 @@
 // The tile loads. Each combination of formats is a small function of its own, since the
 // compiler keeps few of a large one's values in registers.
+#include "ops/kernels/link/backward_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -68,24 +69,6 @@ struct GradientForm {
   StoredLanes<T, Gradient> lanes;
 };
 
-/// Calls `body.operator()<Form>()` with the form of this source.
-template <typename T, typename Body>
-HWY_INLINE void with_form(const Prologue& source, const Body& body) {
-  with_stored<T>(
-      source.values, source.narrow_values != nullptr, [&]<typename Stored>(const Stored*) {
-        if (source.is_plain()) return body.template operator()<PlainForm<T, Stored>>();
-        if (source.gradient != nullptr) {
-          return with_stored<T>(source.gradient, source.narrow_gradient != nullptr,
-                                [&]<typename Gradient>(const Gradient*) {
-                                  body.template operator()<GradientForm<T, Stored, Gradient>>();
-                                });
-        }
-        with_activation<T>(source.activation, [&]<typename Function>() {
-          body.template operator()<ActivatedForm<T, Stored, Function>>();
-        });
-      });
-}
-
 template <typename T, typename Form, typename To>
 HWY_NOINLINE HWY_FLATTEN void load_tile(const Prologue& source, const Rows& rows, Range channels,
                                         To* to, std::int64_t pitch, const Lines& lines,
@@ -127,15 +110,45 @@ HWY_NOINLINE HWY_FLATTEN void load_tile(const Prologue& source, const Rows& rows
   }
 }
 
+/// Loads a source with a gradient term, into a tile of T, or of BFloat16 if `to_narrow`.
+template <typename T>
+void load_gradient(const Prologue& source, const Rows& rows, Range channels, void* to,
+                   bool to_narrow, std::int64_t pitch, const Lines& lines, Prefetcher& prefetcher) {
+  with_stored<T>(source.values, source.narrow_values != nullptr,
+                 [&]<typename Stored>(const Stored*) {
+                   with_stored<T>(source.gradient, source.narrow_gradient != nullptr,
+                                  [&]<typename Gradient>(const Gradient*) {
+                                    with_stored<T>(to, to_narrow, [&]<typename To>(To* tile) {
+                                      if constexpr (LINNET_HAS_AVX512 || std::is_same_v<To, T>) {
+                                        load_tile<T, GradientForm<T, Stored, Gradient>>(
+                                            source, rows, channels, tile, pitch, lines, prefetcher);
+                                      }
+                                    });
+                                  });
+                 });
+}
+
 }  // namespace
 
 template <typename T>
 template <typename To>
 void Reader<T>::load(const Rows& rows, Range channels, To* to, std::int64_t pitch,
                      const Lines& lines) const {
-  with_form<T>(source_, [&]<typename Form>() {
-    load_tile<T, Form>(source_, rows, channels, to, pitch, lines, prefetcher_);
-  });
+  if (source_.gradient != nullptr) {
+    return backward_only<&load_gradient<T>>()(source_, rows, channels, to, !std::is_same_v<To, T>,
+                                              pitch, lines, prefetcher_);
+  }
+  with_stored<T>(source_.values, source_.narrow_values != nullptr,
+                 [&]<typename Stored>(const Stored*) {
+                   if (source_.is_plain()) {
+                     return load_tile<T, PlainForm<T, Stored>>(source_, rows, channels, to, pitch,
+                                                               lines, prefetcher_);
+                   }
+                   with_activation<T>(source_.activation, [&]<typename Function>() {
+                     load_tile<T, ActivatedForm<T, Stored, Function>>(source_, rows, channels, to,
+                                                                      pitch, lines, prefetcher_);
+                   });
+                 });
 }
 
 template <typename T>
@@ -156,3 +169,11 @@ template void Reader<float>::load(const Rows&, Range, BFloat16*, std::int64_t, c
 
 }  // namespace linnet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace linnet::kernels {
+
+void link_reader_backward() { LINNET_LINK_BACKWARD(load_gradient); }
+
+}  // namespace linnet::kernels
+#endif

@@ -2,6 +2,7 @@
 // compiler keeps few of a large one's values in registers.
 #include <hwy/cache_control.h>
 
+#include "ops/kernels/link/backward_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -216,8 +217,7 @@ HWY_NOINLINE HWY_FLATTEN void gather_totals(const TileWork<T>& work) {
 }
 
 template <typename T, typename Stored>
-void store_as(const TileWork<T>& work) {
-  if (work.epilogue.gather != Gather::GradientSums) return store_values<T, Stored>(work);
+void store_gradient_as(const TileWork<T>& work) {
   const Prologue& input = work.epilogue.input;
   with_stored<T>(input.values, input.narrow_values != nullptr, [&]<typename Input>(const Input*) {
     with_activation<T>(input.activation, [&]<typename Function>() {
@@ -228,6 +228,15 @@ void store_as(const TileWork<T>& work) {
       store_gradient<T, Stored, Input, Function>(work);
     });
   });
+}
+
+/// Gathers the sums of a gradient or only its totals, and stores it if `stores`.
+template <typename T>
+void store_gradient_sums(const TileWork<T>& work, bool stores) {
+  if (work.epilogue.gather == Gather::Totals) return gather_totals(work);
+  if (!stores) return store_gradient_as<T, void>(work);
+  with_stored<T>(work.epilogue.values, work.epilogue.narrow,
+                 [&]<typename Stored>(Stored*) { store_gradient_as<T, Stored>(work); });
 }
 
 }  // namespace
@@ -283,10 +292,12 @@ void Writer<T>::store_channels(const Rows& rows, Range channels, Tile<T> tile,
       total_ != nullptr && std::exchange(has_pivots_.data()[channels.begin], true),
       epilogue_.streams && !in_place && (channels.begin | channels.end) % kStripLanes<T> == 0,
       prefetcher_.take(rows.count * ceil_div(channels.size(), kStripLanes<T>), kStripCycles)};
-  if (epilogue_.gather == Gather::Totals) return gather_totals(work);
-  if (!stores) return store_as<T, void>(work);
+  if (epilogue_.gather == Gather::GradientSums || epilogue_.gather == Gather::Totals) {
+    return backward_only<&store_gradient_sums<T>>()(work, stores);
+  }
+  if (!stores) return store_values<T, void>(work);
   with_stored<T>(epilogue_.values, epilogue_.narrow,
-                 [&]<typename Stored>(Stored*) { store_as<T, Stored>(work); });
+                 [&]<typename Stored>(Stored*) { store_values<T, Stored>(work); });
 }
 
 template <typename T>
@@ -358,3 +369,11 @@ template class Writer<double>;
 
 }  // namespace linnet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace linnet::kernels {
+
+void link_writer_backward() { LINNET_LINK_BACKWARD(store_gradient_sums); }
+
+}  // namespace linnet::kernels
+#endif
