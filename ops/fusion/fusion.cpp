@@ -158,7 +158,9 @@ std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
 
 std::vector<double> gradient_totals(const DeferredAffine& gradient) {
   const auto known = gathered_with(gradient.values, kernels::Gather::GradientSums);
-  if (known && gradient.prologue().is_plain()) return known->sums.first;
+  const bool is_plain = !gradient.constants.defined() && !gradient.gates.defined() &&
+                        gradient.activation.is_identity();
+  if (known && is_plain) return known->sums.first;
   return gather_rows(gradient, kernels::Gather::Totals).first;
 }
 
