@@ -34,6 +34,10 @@ TEST_F(Installed, TheRuntimeNeedsOnlyTheCompilersLibraries) {
   build(source_dir / "tests/package/project/predict_grey.cpp", "runtime");
   EXPECT_THAT(run({"build/predict_grey", source_dir / "tests/stored/graph-v1.safetensors"}),
               ::testing::StartsWith("0.4927"));
+  // It has the tile store, but not that of gradients. These names are mangled.
+  const std::string symbols = run({"/usr/bin/nm", "build/predict_grey"});
+  EXPECT_NE(symbols.find("12store_valuesI"), std::string::npos);
+  EXPECT_EQ(symbols.find("14store_gradientI"), std::string::npos);
   std::istringstream libraries(run({"/usr/bin/ldd", "build/predict_grey"}));
   for (std::string line; std::getline(libraries, line);) {
     EXPECT_THAT(line, ::testing::ContainsRegex(
