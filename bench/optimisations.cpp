@@ -14,6 +14,7 @@
 
 #include <array>
 
+#include "core/internal/tape.h"
 #include "ops/conv/conv_plan.h"
 #include "ops/kernels/norm/batch_norm.h"
 #include "ops/kernels/tile/rows.h"
@@ -129,6 +130,7 @@ void add_batch_norm(Pass pass) {
            [pass](benchmark::State& state, bool optimised) {
              constexpr std::int64_t kRows = 256;
              constexpr std::int64_t kChannels = 1024;
+             link_backward_kernels();  // This calls them without a backward.
              constexpr kernels::Planes kPlanes = {kRows, 1};
              const Tensor input = randn({kRows, kChannels});
              const Tensor grad = randn({kRows, kChannels});
