@@ -10,6 +10,9 @@ target_link_libraries(_native PRIVATE linnet::linnet linnet_internal fmt::fmt-he
                       ${CMAKE_DL_LIBS})
 # Another extension in the process may have its own stb or fmt.
 target_link_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+# With a RUNPATH, the module would take the system's libcrypto while its libcurl takes the libssl of a
+# conda Python. With an RPATH, both follow the interpreter's.
+target_link_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION linnet)

@@ -1,6 +1,7 @@
 // A stored model, for linnet/model.py.
 #include <linnet/predictor.h>
 
+#include "core/internal/check.h"
 #include "python/src/module.h"
 
 namespace linnet::python {
@@ -23,8 +24,11 @@ Shown predict_pixels(const Predictor& model, const Pixels& pixels, std::optional
                      std::optional<bool> tiles) {
   const nb::gil_scoped_release unlocked;
   const std::int64_t* const shape = pixels.shape_ptr();
-  const auto last = shape[2] == model.info().preprocessing.channels ? data::LastChannel::Band
-                                                                    : data::LastChannel::Alpha;
+  const int channels = model.info().preprocessing.channels;
+  if (shape[2] > 4 && shape[2] != channels)
+    fail("an image is [height, width, channels], but {} has more than the model's",
+         Shape(shape, shape + 3));
+  const auto last = shape[2] == channels ? data::LastChannel::Band : data::LastChannel::Alpha;
   return predict(model,
                  data::Frame{pixels.data(), shape[0], shape[1], static_cast<int>(shape[2]),
                              pixels.dtype().bits, 0, false, last},

@@ -40,7 +40,8 @@ def train(out, *flags):
 
 
 @pytest.mark.parametrize(("task", "target", "fields"), [
-    ("classify", "kind", {"label", "probabilities"}), ("multilabel", "tags", {"labels", "probabilities"}),
+    ("classify", "kind", {"label", "top", "probabilities"}),
+    ("multilabel", "tags", {"labels", "probabilities"}),
     ("regress", "grams", {"values"}), ("segment", None, {"mask"}), ("detect", None, {"boxes"})])
 def test_paths_and_arrays_give_what_the_command_gives(folder, tmp_path, task, target, fields):
     data = ["--data", folder / "table.csv", "--target", target] if target else ["--data", folder]

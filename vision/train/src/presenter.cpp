@@ -78,13 +78,13 @@ std::string Presenter::headline(const TaskScores& scores, std::string_view part)
 }
 
 Description Presenter::describe(const Prediction& prediction, const ModelInfo& info) const {
-  Json values = Json::object();
+  std::vector<std::string> members;  // A Json object would sort them by name.
   std::vector<std::string> columns;
   for (std::int64_t i = 0; i < std::ssize(prediction.values); ++i) {
-    values[data::to_utf8(info.label(i))] = prediction.values[i];
+    members.push_back(ascii_json(info.label(i)) + ":" + ascii_json(prediction.values[i]));
     columns.insert(columns.end(), {info.label(i), fmt::format("{:.7g}", prediction.values[i])});
   }
-  return {ascii_json({{"values", values}}), columns};
+  return {fmt::format(R"({{"values":{{{}}}}})", fmt::join(members, ",")), columns};
 }
 
 Description Presenter::describe_mistake(const ImageScore& image,
