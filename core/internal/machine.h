@@ -15,7 +15,7 @@ struct CpuQuota {
 };
 
 struct CpuAllowance {
-  std::vector<int> cores;        ///< Physical cores, each named by its first logical CPU.
+  std::vector<int> cores;  ///< The physical cores that are worth a thread, by their first CPU.
   std::vector<CpuQuota> quotas;  ///< Of the process's control group and those above it.
 };
 
@@ -28,6 +28,9 @@ CpuAllowance cpu_allowance(const std::vector<int>& cpus = usable_cpus(),
 /// The threads that `mine` is worth, if each core and quota is divided among the processes that
 /// have it. `on_host` lists those processes, this one included.
 int fair_threads(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host);
+
+/// Returns the tightest memory limit of the process's control groups, or the largest number.
+std::uint64_t memory_limit(const std::filesystem::path& root = "/");
 
 /// The bytes that `ulimit -v` and `ulimit -d` let this process map.
 std::size_t address_space_limit();

@@ -25,6 +25,9 @@ int team_size();
 /// How many of this process's physical cores `num_threads()` leaves free for background work.
 int spare_cores();
 
+/// Returns the tightest CPU quota of the process's control groups, in CPUs, or infinity.
+double cpu_quota();
+
 /// Lowers the thread count to this process's fair part of its host, unless the user chose a count.
 /// The spare cores are counted within that part in any case.
 void share_host(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host);

@@ -25,24 +25,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Whether a list such as "rw,cpu,cpuacct" has the CPU controller.
-bool names_cpu_controller(const std::string& list) {
-  return (',' + list + ',').find(",cpu,") != std::string::npos;
+/// Whether a list such as "rw,cpu,cpuacct" has this controller.
+bool names_controller(const std::string& list, const std::string& controller) {
+  return (',' + list + ',').find(',' + controller + ',') != std::string::npos;
 }
 
 /// Each line is "id:controllers:path". Version 2 has the id 0.
-fs::path own_cgroup(const fs::path& root, bool version2) {
+fs::path own_cgroup(const fs::path& root, bool version2, const std::string& controller) {
   std::ifstream file(root / "proc/self/cgroup");
   for (std::string id, controllers, path; std::getline(file, id, ':') &&
                                           std::getline(file, controllers, ':') &&
                                           std::getline(file, path);) {
-    if (version2 ? id == "0" : names_cpu_controller(controllers)) return path;
+    if (version2 ? id == "0" : names_controller(controllers, controller)) return path;
   }
   return {};
 }
 
 /// The folders of this process's control group, and of those above it that it can see.
-std::vector<fs::path> cgroup_folders(const fs::path& root) {
+std::vector<fs::path> cgroup_folders(const fs::path& root, const std::string& controller) {
   std::vector<fs::path> folders;
   std::ifstream mounts(root / "proc/self/mountinfo");
   for (std::string line; std::getline(mounts, line);) {
@@ -51,10 +51,12 @@ std::vector<fs::path> cgroup_folders(const fs::path& root) {
     const std::vector<std::string> fields(std::istream_iterator<std::string>(stream), {});
     if (fields.size() < 10) continue;
     const std::string& type = fields[fields.size() - 3];
-    if (type != "cgroup2" && !(type == "cgroup" && names_cpu_controller(fields.back()))) continue;
+    if (type != "cgroup2" && !(type == "cgroup" && names_controller(fields.back(), controller)))
+      continue;
     folders.push_back(root / fs::path(fields[4]).relative_path());
     // A container's mount starts at its own group, not at the host's top.
-    for (const fs::path& name : own_cgroup(root, type == "cgroup2").lexically_relative(fields[3])) {
+    for (const fs::path& name :
+         own_cgroup(root, type == "cgroup2", controller).lexically_relative(fields[3])) {
       if (name == "." || name == "..") break;
       folders.push_back(folders.back() / name);
     }
@@ -64,7 +66,7 @@ std::vector<fs::path> cgroup_folders(const fs::path& root) {
 
 std::vector<CpuQuota> cpu_quotas(const fs::path& root) {
   std::vector<CpuQuota> quotas;
-  for (const fs::path& folder : cgroup_folders(root)) {
+  for (const fs::path& folder : cgroup_folders(root, "cpu")) {
     // No quota is "max" in version 2, and -1 in version 1.
     double time = 0;
     double period = 0;
@@ -86,6 +88,28 @@ int core_of(int cpu, const fs::path& root) {
       root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
   int first = 0;
   return siblings >> first ? first : cpu;
+}
+
+/// A loop waits for its slowest thread, so it runs at the count of its cores times the speed of the
+/// slowest. This leaves out the slow cores if that product is higher without them. Linux gives each
+/// CPU's speed as its capacity where they differ, and moves busy threads to the fast ones.
+std::vector<int> worthwhile_cores(const std::set<int>& cores, const fs::path& root) {
+  std::vector<std::pair<int, int>> ranked;  // The capacity and the core.
+  for (const int core : cores) {
+    int capacity = 0;
+    if (!(std::ifstream(root / fmt::format("sys/devices/system/cpu/cpu{}/cpu_capacity", core)) >>
+          capacity))
+      return {cores.begin(), cores.end()};
+    ranked.emplace_back(capacity, core);
+  }
+  std::ranges::sort(ranked, std::greater());
+  std::size_t best = 0;
+  const auto speed = [&](std::size_t last) { return (last + 1) * ranked[last].first; };
+  for (std::size_t last = 1; last < ranked.size(); ++last)
+    best = speed(last) >= speed(best) ? last : best;
+  std::vector<int> kept;
+  for (std::size_t i = 0; i <= best && i < ranked.size(); ++i) kept.push_back(ranked[i].second);
+  return kept;
 }
 
 }  // namespace
@@ -117,7 +141,7 @@ std::vector<int> usable_cpus() {
 CpuAllowance cpu_allowance(const std::vector<int>& cpus, const fs::path& root) {
   std::set<int> cores;
   for (const int cpu : cpus) cores.insert(core_of(cpu, root));
-  return {{cores.begin(), cores.end()}, cpu_quotas(root)};
+  return {worthwhile_cores(cores, root), cpu_quotas(root)};
 }
 
 int fair_threads(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host) {
@@ -140,6 +164,18 @@ int fair_threads(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_h
     threads = std::min(threads, std::ceil(quota.cpus) / processes);
   }
   return std::max(1, static_cast<int>(threads));
+}
+
+std::uint64_t memory_limit(const fs::path& root) {
+  std::uint64_t least = UINT64_MAX;
+  for (const fs::path& folder : cgroup_folders(root, "memory")) {
+    // The first two are those of version 2, where no limit is "max".
+    for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      if (std::uint64_t bytes = 0; std::ifstream(folder / file) >> bytes)
+        least = std::min(least, bytes);
+    }
+  }
+  return least;
 }
 
 std::size_t address_space_limit() {

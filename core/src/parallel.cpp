@@ -133,7 +133,7 @@ void run_workers(int workers, FunctionRef<void(int)> body) {
     return;
   }
   std::exception_ptr failure;
-  thread_local TeamGovernor governor;
+  thread_local TeamGovernor governor(cpu_quota());
   const bool reports = !kSanitized && governor.is_due(seconds_now());
   const int team = governor.team(team_size());
   std::atomic<int> claimed = 0;

@@ -34,7 +34,14 @@ void TeamGovernor::observe(double now, double queued, double idle, int wanted) {
   // With no CPU idle a trial is likely to fail, but a rare one wins back a fair share.
   constexpr double kPauseIfNoneIdle = 15;
   const double window = now - std::exchange(window_start_, now);
-  const double waiting = queued / window;
+  // Linux stops a group that has used its quota until the next period, usually of 0.1 s, and counts
+  // that as time in the queue. Fewer threads would only leave some of the quota unused.
+  constexpr double kThrottledSpan = 0.2;
+  const double excess = std::max(team(wanted) - quota_, 0.0);
+  throttling_ = std::min(throttling_ + excess * window, excess * std::max(window, kThrottledSpan));
+  const double throttled = std::min(queued, throttling_);
+  throttling_ -= throttled;
+  const double waiting = (queued - throttled) / window;
   if (std::exchange(is_fresh_, false)) return;
 
   const bool is_crowded = team(wanted) > 1 && waiting > kTolerated;

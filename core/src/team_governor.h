@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 namespace linnet {
 
@@ -9,6 +10,9 @@ namespace linnet {
 /// are, and so do the bits of a result. Times are in seconds.
 class TeamGovernor {
  public:
+  /// `quota` is the CPU time that the process's control group may use, in CPUs.
+  explicit TeamGovernor(double quota = HUGE_VAL) : quota_(quota) {}
+
   int team(int wanted) const { return std::max(1, wanted - withdrawn_); }
 
   /// Whether the team should report with `observe` after the loop that starts now.
@@ -21,6 +25,8 @@ class TeamGovernor {
  private:
   static constexpr double kWindow = 0.05;
 
+  double quota_;
+  double throttling_ = 0;  // The wait that the quota explains, and that no report has had yet.
   int withdrawn_ = 0;
   double window_start_ = 0;
   bool is_fresh_ = true;  // The next report reaches back to before this team, and says nothing.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 
 #include "core/internal/check.h"
@@ -75,6 +76,15 @@ int spare_cores() {
   // Where OpenMP pins its threads, a new one would inherit the core of the thread that starts it.
   if (omp_get_proc_bind() != omp_proc_bind_false) return 0;
   return std::max(0, thread_setting().granted - num_threads());
+}
+
+double cpu_quota() {
+  static const double least = [] {
+    double cpus = HUGE_VAL;
+    for (const CpuQuota& quota : cpu_allowance().quotas) cpus = std::min(cpus, quota.cpus);
+    return cpus;
+  }();
+  return least;
 }
 
 void share_host(const CpuAllowance& mine, const std::vector<CpuAllowance>& on_host) {

@@ -53,6 +53,7 @@ class FakeHost : public testing::Test {
     return cpu_allowance(cpus, root_);
   }
   static int threads(const CpuAllowance& mine) { return fair_threads(mine, {mine}); }
+  std::uint64_t memory() const { return memory_limit(root_); }
 
  private:
   std::filesystem::path root_;
@@ -63,6 +64,33 @@ TEST_F(FakeHost, HyperThreadsCountOnce) {
   EXPECT_EQ(threads(allowance({0, 1, 8, 9})), 2);
   EXPECT_EQ(threads(allowance({8, 9, 10})), 3);
   EXPECT_EQ(threads(allowance({20, 21})), 2);  // Of unknown topology.
+}
+
+TEST_F(FakeHost, SlowCoresCountOnlyWhereTheyAddSpeed) {
+  const auto threads_with = [&](int fast_cores, int slow_capacity) {
+    for (int cpu = 0; cpu < 8; ++cpu) {
+      put("sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cpu_capacity",
+          std::to_string(cpu < 8 - fast_cores ? slow_capacity : 1024));
+    }
+    return threads(allowance());
+  };
+  EXPECT_EQ(threads_with(4, 1024), 8);
+  EXPECT_EQ(threads_with(4, 600), 8);
+  EXPECT_EQ(threads_with(4, 400), 4);
+  EXPECT_EQ(threads_with(2, 400), 8);
+}
+
+TEST_F(FakeHost, TheTightestMemoryLimitCounts) {
+  join_version2("/pods/app");
+  put("sys/fs/cgroup/pods/app/memory.max", "max");
+  EXPECT_EQ(memory(), UINT64_MAX);
+  put("sys/fs/cgroup/pods/memory.max", "4000");
+  put("sys/fs/cgroup/pods/app/memory.high", "5000");
+  EXPECT_EQ(memory(), 4000);
+  put("proc/self/mountinfo", "31 22 0:27 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory");
+  put("proc/self/cgroup", "5:cpu:/other\n4:memory:/job");
+  put("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "3000");
+  EXPECT_EQ(memory(), 3000);
 }
 
 TEST_F(FakeHost, TheTightestQuotaOfNestedGroupsCounts) {

@@ -36,6 +36,29 @@ class Governor : public testing::Test {
   double idle_ = 0;
 };
 
+TEST(GovernorUnderAQuota, TellsBeingThrottledFromABusyNeighbour) {
+  // Two threads use up the quota early in each period of 0.1 s, and both wait for the rest of it.
+  // A loop ends every 7 ms.
+  const auto least_team = [](double quota, double known_quota, double neighbour) {
+    TeamGovernor governor(known_quota);
+    int least = 2;
+    double queued = 0;
+    for (int tick = 0; tick < 3000; ++tick) {
+      const int team = governor.team(2);
+      const bool is_throttled = team * (tick % 100) >= 100 * quota;
+      queued += 0.001 * (is_throttled ? team : neighbour * (team - 1));
+      const double now = 100 + 0.001 * tick;
+      if (!is_throttled && tick % 7 == 0 && governor.is_due(now))
+        governor.observe(now, std::exchange(queued, 0), 0, 2);
+      least = std::min(least, team);
+    }
+    return least;
+  };
+  for (const double quota : {1.1, 1.5, 1.7}) EXPECT_EQ(least_team(quota, quota, 0), 2) << quota;
+  EXPECT_EQ(least_team(1.1, HUGE_VAL, 0), 1);
+  EXPECT_EQ(least_team(1.7, 1.7, 1), 1);
+}
+
 TEST_F(Governor, KeepsTheTeamThroughAPassingJob) {
   run(1, kWanted);
   run(0.01, 1);

@@ -42,7 +42,7 @@ TEST(Options, EachTaskHasItsDefaultsFromScratch) {
   const Recipe recipe = Trainer(shades(40)).options();
   EXPECT_EQ(recipe.mixed_precision, mixed_precision_is_faster());
   EXPECT_EQ(recipe.mixup + recipe.cutmix + recipe.ema + recipe.clip, 0);
-  EXPECT_EQ(recipe.cache_bytes, data::kDefaultCacheBytes);
+  EXPECT_EQ(recipe.cache_bytes, data::default_cache_bytes());
 }
 
 TEST(Options, EachTaskHasItsLearningRatesForPublishedWeights) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/internal/check.h"
+#include "core/internal/machine.h"
 #include "vision/data/internal/names.h"
 #include "vision/data/internal/store.h"
 #include "vision/image/internal/collate.h"
@@ -112,6 +113,12 @@ void check_targets(const Source& source) {
 }
 
 }  // namespace
+
+std::int64_t default_cache_bytes() {
+  static const auto bytes =
+      static_cast<std::int64_t>(std::min(std::uint64_t{1} << 30, memory_limit() / 8));
+  return bytes;
+}
 
 Dataset::Dataset(Source source) {
   const bool is_custom = source.target_kind == TargetKind::Custom;

@@ -116,8 +116,9 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .help = "Even where they look like the parts of a split", .fallback = "false",
          .stored = Stored::Free}, o.folders_are_classes...);
 
-  visit({.name = "cache_bytes", .flag = "cache-mib", .help = "Memory for decoded images",
-         .fallback = "1024", .most = 0x1p30, .stored = Stored::Free,
+  visit({.name = "cache_bytes", .flag = "cache-mib",
+         .help = "Memory for decoded images. Default: 1024, or less in a small container",
+         .most = 0x1p30, .stored = Stored::Free,
          .unit = 1 << 20}, o.cache_bytes...);
   visit({.name = "sync_batch_norm", .flag = "sync-batch-norm",
          .help = "Under mpirun, normalise over the whole batch, not each rank's shard",

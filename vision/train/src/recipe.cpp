@@ -131,6 +131,7 @@ TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, const 
 
 TrainOptions with_weights(TrainOptions options, const ModelFile* weights) {
   take_fallbacks(options);
+  fill(options.cache_bytes, data::default_cache_bytes());
   options.targets.kind = options.task->target_kind();
   if (weights != nullptr) {
     options.model = weights->info.architecture;

@@ -18,7 +18,9 @@
 
 namespace linnet::data {
 
-inline constexpr std::int64_t kDefaultCacheBytes = std::int64_t{1} << 30;
+/// Returns the default size of a cache: 1 GiB, or an eighth of a container's memory limit if that
+/// is less.
+std::int64_t default_cache_bytes();
 
 /// Labelled images of any origin.
 struct Source {
@@ -27,8 +29,8 @@ struct Source {
   /// Called from several threads at once, and must always give the same image for an index.
   /// Throwing an Error marks that image as unreadable.
   std::function<Image(std::int64_t index)> read = {};
-  std::vector<std::string> names = {};            ///< For messages; "#0", "#1", ... if empty.
-  std::int64_t cache_bytes = kDefaultCacheBytes;  ///< Budget for keeping resized images.
+  std::vector<std::string> names = {};               ///< For messages; "#0", "#1", ... if empty.
+  std::int64_t cache_bytes = default_cache_bytes();  ///< Budget for keeping resized images.
 
   /// With another kind than `Label`, leave `labels` empty. `values`, `boxes` or `names` give the
   /// count.
@@ -62,7 +64,7 @@ class Dataset {
   /// `read` is called from several threads at once, and must always give the same sample for an
   /// index. Throwing an Error marks that sample as unreadable.
   Dataset(std::int64_t size, std::function<Sample(std::int64_t index)> read,
-          std::int64_t cache_bytes = kDefaultCacheBytes);
+          std::int64_t cache_bytes = default_cache_bytes());
 
   std::int64_t size() const;
   const std::vector<std::string>& classes() const;
@@ -134,7 +136,7 @@ struct OpenOptions {
   std::uint64_t seed = 0;                 ///< Of that split.
   std::string split = {};                 ///< An earlier `Splits::split`, to replay instead.
   std::vector<std::string> classes = {};  ///< A model's, in its order; by default, those found.
-  std::int64_t cache_bytes = kDefaultCacheBytes;
+  std::int64_t cache_bytes = default_cache_bytes();
   /// Called on the calling thread while the images are checked. It may throw to give up.
   std::function<void(std::int64_t done, std::int64_t total)> on_progress = {};
   /// The `ModelInfo::split` of the weights that training starts from. Their images keep their
