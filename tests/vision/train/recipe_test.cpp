@@ -380,6 +380,18 @@ TEST(EarlyStages, AreFrozenUnaskedOnlyInAShortFineTuneOfOthersWeights) {
   EXPECT_DOUBLE_EQ(settled([](TrainOptions&) {}).lr, 1.4 * settled(thawed).lr);
 }
 
+TEST(Scoring, ManyImagesGoThroughASessionOfTheLatestWeights) {
+  Trainer trainer(shades(40), shades(120, 1000), tiny_model());
+  std::int64_t largest_batch = 0;
+  nn::Module& network = trainer.predictor().network();
+  network.submodule("conv_stem").on_forward([&](const Tensor& images, const Tensor&) {
+    largest_batch = std::max(largest_batch, images.size(0));
+  });
+  const TrainResult result = trainer.run();
+  EXPECT_EQ(largest_batch, 8);
+  EXPECT_NEAR(result.evaluation.loss, evaluate(network, trainer.data().validation).loss, 1e-5);
+}
+
 TEST(EarlyStages, AreRefusedWhereThereAreNone) {
   TrainOptions options = tiny_run();
   options.freeze_early_stages = true;

@@ -93,6 +93,13 @@ nn::Module& InferenceModel::network() const {
   return *network_;
 }
 
+nn::Module& InferenceModel::runner() const {
+  if (!session_ || session_->is_stale) return *network_;
+  const std::lock_guard lock(session_->mutex);
+  if (!session_->network) session_->network = std::make_unique<GraphNetwork>(graph());
+  return *session_->network;
+}
+
 void InferenceModel::check_options(const PredictOptions& options) const {
   if (options.threshold && !(*options.threshold >= 0 && *options.threshold <= 1)) {
     fail("predict: the threshold is {}, but must be from 0 to 1", *options.threshold);
@@ -109,14 +116,8 @@ Prediction InferenceModel::run(const data::Image& image, std::vector<Tensor> inp
     fail("predict: the model takes {} inputs beside the image, but got {}. Use predict_sample",
          info_.inputs.size(), inputs.size());
   }
-  nn::Module* network = network_.get();
-  if (session_ && !session_->is_stale) {
-    const std::lock_guard lock(session_->mutex);
-    if (!session_->network) session_->network = std::make_unique<GraphNetwork>(graph());
-    network = session_->network.get();
-  }
   Prediction prediction = task_->predict(
-      image, {.network = *network, .info = info_, .inputs = std::move(inputs)}, options);
+      image, {.network = runner(), .info = info_, .inputs = std::move(inputs)}, options);
   std::ranges::move(task_->warnings(image.size(), info_, options),
                     std::back_inserter(prediction.warnings));
   return prediction;

@@ -174,7 +174,7 @@ TaskScores Predictor::evaluate(const data::Dataset& dataset, const EvaluateOptio
     named.classes = info().timm_order ? classes_of_outputs(*this, dataset) : dataset.classes();
   }
   // Opening fills in defaults from the data, which `predict` has no way to do.
-  return score(*task_, {.network = module(), .info = named, .tiles = options.tiles},
+  return score(*task_, {.network = runner(), .info = named, .tiles = options.tiles},
                dataset.with(info().preprocessing).with_classes(named.classes),
                {options.on_progress});
 }

@@ -57,6 +57,8 @@ class Run {
   bool finish_epoch(const EpochPlan& plan, Trainer& trainer);
   /// Returns none if a stop cut it short on any rank.
   std::optional<TaskScores> score_epoch(const EpochPlan& plan, bool may_stop);
+  /// Returns the layers to score on a dataset: themselves, or a session of them where that pays.
+  std::shared_ptr<nn::Module> scored_form(nn::Module& layers, const data::Dataset& dataset) const;
   bool finished() const;
   bool agree_to_stop() const { return group_.any("checking for a stop", stop_requested_); }
 

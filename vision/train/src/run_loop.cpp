@@ -1,8 +1,12 @@
 // The epochs of a run.
+#include <linnet/inference_model.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "core/internal/check.h"
+#include "vision/model/internal/graph_network.h"
+#include "vision/tasks/registry.h"
 #include "vision/train/internal/scoring.h"
 #include "vision/train/src/run.h"
 
@@ -13,6 +17,9 @@ namespace {
 // six, a fine-tuned MobileNet scored 1.9 points lower.
 constexpr std::int64_t kBatchNormBatches = 6;
 constexpr std::int64_t kLastBatchNormBatches = 32;
+
+// Capturing and planning a session takes about as long as it saves on so many images.
+constexpr std::int64_t kLeastImagesForASession = 100;
 
 // Leaves an evaluation early.
 struct StopRequested {};
@@ -114,7 +121,8 @@ std::optional<TaskScores> Run::score_epoch(const EpochPlan& plan, bool may_stop)
   own_.on_progress = [this, may_stop](auto, auto) {
     if (may_stop && stop_requested_) throw StopRequested();
   };
-  Scoring scoring(task(), {*plan.validation_layers, untuned}, setup_.splits.validation, own_);
+  const std::shared_ptr layers = scored_form(*plan.validation_layers, setup_.splits.validation);
+  Scoring scoring(task(), {*layers, untuned}, setup_.splits.validation, own_);
   bool stopped = false;
   group_.together("scoring", [&] {
     try {
@@ -125,6 +133,17 @@ std::optional<TaskScores> Run::score_epoch(const EpochPlan& plan, bool may_stop)
   });
   if (group_.any("checking for a stop", stopped)) return {};
   return scoring.finish(group_);
+}
+
+std::shared_ptr<nn::Module> Run::scored_form(nn::Module& layers,
+                                             const data::Dataset& dataset) const {
+  // A program's own network or task may do what a session cannot.
+  const bool is_built_in_model =
+      &layers == &network() && !recipe().network && is_built_in(task().name());
+  if (!is_built_in_model || dataset.size() < kLeastImagesForASession)
+    return {setup_.network, &layers};
+  return std::make_shared<GraphNetwork>(
+      InferenceModel(setup_.network, info_, recipe().task).graph());
 }
 
 bool Run::finished() const {

@@ -73,7 +73,8 @@ void Run::score_test_set() {
   const auto score_with = [&](const std::vector<double>& thresholds) {
     ModelInfo tuned = info_;
     tuned.thresholds = thresholds;
-    Scoring scoring(task(), {network(), tuned}, setup_.splits.test, own_);
+    const std::shared_ptr layers = scored_form(network(), setup_.splits.test);
+    Scoring scoring(task(), {*layers, tuned}, setup_.splits.test, own_);
     group_.together("scoring the test set", [&] { scoring.add_shard(group_.shard()); });
     return scoring.finish(group_);
   };

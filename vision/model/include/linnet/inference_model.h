@@ -63,6 +63,8 @@ class InferenceModel {
   void use_session();
   /// Returns the network for a use that does not change it.
   nn::Module& module() const { return *network_; }
+  /// Returns what computes the outputs: the session if there is one, and otherwise the network.
+  nn::Module& runner() const;
 
  private:
   struct LazySession;
