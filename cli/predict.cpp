@@ -100,32 +100,25 @@ int run_predict(const ModelArguments& model, const PredictArguments& arguments, 
   int status = 0;
   std::vector<bool> has_readable(arguments.inputs.size());
   std::set<std::string> warned;
-  for (const InputImage& input : images) {
-    const std::string& path = input.stored.name;
-    data::Image image;
-    Prediction prediction;
-    try {
-      image = input.stored.read();
-    } catch (const Error& error) {
-      print_note(std::string("Skipped: ") + error.what());
-      continue;
-    }
-    has_readable[input.argument] = true;
-    try {
-      prediction = predictor.predict(image, arguments.options);
-    } catch (const Error& error) {
-      print_error(printable(path) + ": " + error.what());
-      status = 1;
-      continue;
-    }
-    for (const std::string& warning : prediction.warnings) {
-      if (!warned.insert(warning).second) continue;
-      print_warnings(std::vector<data::Finding>{
-          {"large_images", fmt::format("{}. The first such image is {}", warning, path)}});
-    }
-    print_prediction(path, presenter.describe(prediction, predictor.info()),
-                     writer.write(input, image, prediction), json);
-  }
+  predict_images(
+      predictor, images, arguments.options,
+      [&](const InputImage& input, const ImageResult& result) {
+        const std::string& path = input.stored.name;
+        const auto& [image, prediction, error] = result;
+        if (image.channels() == 0) return print_note("Skipped: " + error);
+        has_readable[input.argument] = true;
+        if (!error.empty()) {
+          status = 1;
+          return print_error(printable(path) + ": " + error);
+        }
+        for (const std::string& warning : prediction.warnings) {
+          if (!warned.insert(warning).second) continue;
+          print_warnings(std::vector<data::Finding>{
+              {"large_images", fmt::format("{}. The first such image is {}", warning, path)}});
+        }
+        print_prediction(path, presenter.describe(prediction, predictor.info()),
+                         writer.write(input, image, prediction), json);
+      });
   for (std::size_t argument = 0; argument < has_readable.size(); ++argument) {
     if (has_readable[argument]) continue;
     print_error("no readable image at " + printable(arguments.inputs[argument]));

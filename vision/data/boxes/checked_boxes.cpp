@@ -5,8 +5,8 @@
 
 #include "core/internal/check.h"
 #include "vision/data/codecs/codecs.h"
+#include "vision/data/internal/each_image.h"
 #include "vision/data/internal/names.h"
-#include "vision/data/src/each_image.h"
 #include "vision/image/internal/geometry.h"
 #include "vision/image/internal/pixels.h"
 

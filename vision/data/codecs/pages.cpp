@@ -8,7 +8,7 @@
 
 #include "core/internal/check.h"
 #include "vision/data/codecs/tiff.h"
-#include "vision/data/src/each_image.h"
+#include "vision/data/internal/each_image.h"
 #include "vision/image/internal/pixels.h"
 
 namespace linnet::data {

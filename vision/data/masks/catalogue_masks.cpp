@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "core/internal/check.h"
+#include "vision/data/internal/each_image.h"
 #include "vision/data/internal/names.h"
 #include "vision/data/masks/legend.h"
-#include "vision/data/src/each_image.h"
 #include "vision/data/src/survey.h"
 #include "vision/image/internal/pixels.h"
 

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "core/internal/check.h"
+#include "vision/data/internal/each_image.h"
 #include "vision/data/internal/names.h"
 #include "vision/data/src/copies.h"
-#include "vision/data/src/each_image.h"
 #include "vision/data/src/leaks.h"
 #include "vision/data/src/review.h"
 #include "vision/data/src/split.h"

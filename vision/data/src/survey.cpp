@@ -6,7 +6,7 @@
 
 #include "core/internal/check.h"
 #include "core/internal/overlap.h"
-#include "vision/data/src/each_image.h"
+#include "vision/data/internal/each_image.h"
 #include "vision/image/internal/geometry.h"
 #include "vision/image/internal/input.h"
 #include "vision/image/internal/pixels.h"

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 #include <linnet/prediction_files.h>
+#include <linnet/runtime.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
+
+#include "vision/data/internal/each_image.h"
 
 namespace linnet {
 namespace {
@@ -81,6 +84,30 @@ void assign_stems(std::vector<InputImage>& images) {
       }
     }
     image.stem = stem;
+  }
+}
+
+void predict_images(const InferenceModel& model, const std::vector<InputImage>& images,
+                    const PredictOptions& options,
+                    const std::function<void(const InputImage&, const ImageResult&)>& take) {
+  // Decoded photos are large, so each thread has only a few at a time.
+  const std::int64_t chunk = std::int64_t{4} * num_threads();
+  for (std::int64_t first = 0; first < std::ssize(images); first += chunk) {
+    std::vector<ImageResult> results(std::min(chunk, std::ssize(images) - first));
+    const auto predict = [&](std::int64_t i, int /*worker*/) {
+      try {
+        results[i].image = images[first + i].stored.read();
+        results[i].prediction = model.predict(results[i].image, options);
+      } catch (const Error& error) {
+        results[i].error = error.what();
+      }
+    };
+    if (std::ssize(results) < num_threads()) {
+      for (std::int64_t i = 0; i < std::ssize(results); ++i) predict(i, 0);
+    } else {
+      data::for_each_image(std::ssize(results), predict);
+    }
+    for (std::int64_t i = 0; i < std::ssize(results); ++i) take(images[first + i], results[i]);
   }
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <linnet/dataset.h>
+#include <linnet/inference_model.h>
 #include <linnet/output_files.h>
-#include <linnet/prediction.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -36,6 +37,19 @@ std::vector<InputImage> find_input_images(const std::vector<std::string>& argume
 
 /// Sets each stem from the image's name, adding "-2", "-3" and so on where that one is taken.
 void assign_stems(std::vector<InputImage>& images);
+
+/// What became of one image in `predict_images`.
+struct ImageResult {
+  data::Image image = {};  ///< Empty if the file could not be read.
+  Prediction prediction = {};
+  std::string error = {};  ///< Why the file could not be read, or the image was refused.
+};
+
+/// Reads and predicts the images, several at a time, and passes each result to `take` in their
+/// order, on the calling thread.
+void predict_images(const InferenceModel& model, const std::vector<InputImage>& images,
+                    const PredictOptions& options,
+                    const std::function<void(const InputImage&, const ImageResult&)>& take);
 
 /// Which files to write for the predictions.
 struct WriteOptions {
