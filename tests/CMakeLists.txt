@@ -39,7 +39,7 @@ linnet_configure_tests(untested_isas)
 target_link_libraries(untested_isas PRIVATE linnet::core)
 add_test(NAME untested_isas COMMAND untested_isas)
 set_tests_properties(untested_isas PROPERTIES ENVIRONMENT LINNET_ISA=baseline PASS_REGULAR_EXPRESSION
-                     "Not tested.*AVX2, AVX-512, AVX-512 VNNI, AVX-512 BF16, AMX")
+                     "Not tested.*AVX2, AVX-VNNI, AVX-512, AVX-512 VNNI, AVX-512 BF16, AMX")
 linnet_add_tests(ops linnet::ops)
 
 linnet_add_tests(nn linnet::nn)

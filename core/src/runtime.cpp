@@ -1,6 +1,13 @@
 #include <linnet/runtime.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <iterator>
@@ -17,29 +24,44 @@ std::atomic<Isa>& isa_setting() {
 
 std::atomic<bool> fusion_setting = true;
 
-/// By the features that Highway compiles its AVX2 and AVX3 targets for.
-Isa best_isa_of_cpu() {
-#ifdef __x86_64__
+constexpr std::array<std::string_view, 5> kIsaNames = {"baseline", "dotprod", "avx2", "avxvnni",
+                                                       "avx512"};
+
+/// AVX2 and AVX-512 go by the features that Highway compiles those targets for.
+bool cpu_has(Isa isa) {
+  if (isa == Isa::Baseline) return true;
+#if defined(__x86_64__)
   __builtin_cpu_init();  // A static object's constructor may be the first to ask.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
       !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) {
-    return Isa::Baseline;
+    return false;
   }
-  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  return has_avx512 ? Isa::Avx512 : Isa::Avx2;
+  if (isa == Isa::AvxVnni) {  // Clang 14's built-in does not know it.
+    unsigned features = 0;
+    unsigned unused = 0;
+    return __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
+           (features & 1U << 4) != 0;
+  }
+  return isa == Isa::Avx2 ||
+         (isa == Isa::Avx512 && __builtin_cpu_supports("avx512f") &&
+          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+          __builtin_cpu_supports("avx512bw"));
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
+  return isa == Isa::DotProd;
+#elif defined(__aarch64__) && defined(__linux__)
+  return isa == Isa::DotProd && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else
-  return Isa::Baseline;
+  return false;
 #endif
 }
 
 /// The instruction sets that this build has kernels for: see cmake/InstructionSets.cmake.
 constexpr Isa kBuiltIsas[] = {
 #ifndef LINNET_WITHOUT_BASELINE
-    Isa::Baseline,
+    Isa::Baseline, Isa::DotProd,
 #endif
 #ifndef LINNET_WITHOUT_AVX2
-    Isa::Avx2,
+    Isa::Avx2,     Isa::AvxVnni,
 #endif
 #ifndef LINNET_WITHOUT_AVX512
     Isa::Avx512,
@@ -60,23 +82,24 @@ void require_built(Isa isa) {
 Isa isa_cap() {
   const char* name = std::getenv("LINNET_ISA");
   if (name == nullptr || *name == '\0') return Isa::Avx512;
-  for (const Isa isa : {Isa::Baseline, Isa::Avx2, Isa::Avx512}) {
-    if (to_string(isa) == name) return isa;
+  const auto found = std::ranges::find(kIsaNames, name);
+  if (found == kIsaNames.end()) {
+    fail("LINNET_ISA is \"{}\", but must be baseline, dotprod, avx2, avxvnni or avx512", name);
   }
-  fail("LINNET_ISA is \"{}\", but must be baseline, avx2 or avx512", name);
+  return static_cast<Isa>(found - kIsaNames.begin());
 }
 
 }  // namespace
 
-std::string_view to_string(Isa isa) {
-  return isa == Isa::Avx512 ? "avx512" : isa == Isa::Avx2 ? "avx2" : "baseline";
-}
+std::string_view to_string(Isa isa) { return kIsaNames.at(static_cast<std::size_t>(isa)); }
 
 std::vector<Isa> supported_isas() {
-  const Isa best = std::min(isa_cap(), best_isa_of_cpu());
+  Isa best = isa_cap();
+  while (!cpu_has(best)) best = static_cast<Isa>(static_cast<int>(best) - 1);
   require_built(best);
   std::vector<Isa> isas;
-  std::ranges::copy_if(kBuiltIsas, std::back_inserter(isas), [&](Isa isa) { return isa <= best; });
+  std::ranges::copy_if(kBuiltIsas, std::back_inserter(isas),
+                       [&](Isa isa) { return isa <= best && cpu_has(isa); });
   return isas;
 }
 
@@ -86,7 +109,7 @@ void set_isa(Isa isa) {
   require_built(isa);
   const std::vector<Isa> isas = supported_isas();
   if (std::find(isas.begin(), isas.end(), isa) == isas.end()) {
-    fail("set_isa: {} is beyond {}, the best that this CPU and LINNET_ISA allow", to_string(isa),
+    fail("set_isa: this CPU or LINNET_ISA does not allow {}. The best is {}", to_string(isa),
          to_string(isas.back()));
   }
   isa_setting() = isa;

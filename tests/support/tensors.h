@@ -130,6 +130,8 @@ inline void for_each_setting(const std::function<void(Layout)>& body) {
   for (const Isa isa : supported_isas()) {
     for (const int threads : {1, 2, 7, 64}) {
       if (threads == 64 && isa != supported_isas().back()) continue;
+      // These two run the loops of another set, with one instruction changed.
+      if ((isa == Isa::AvxVnni || isa == Isa::DotProd) && (threads == 1 || threads == 7)) continue;
       if (testing::Test::HasFailure()) return;
       channels_last = !channels_last;
       SCOPED_TRACE(fmt::format("{}, {} threads, {}", to_string(isa), threads,

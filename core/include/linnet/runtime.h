@@ -12,10 +12,12 @@ int num_threads();
 void set_num_threads(int count);
 
 /// The instruction set of the kernels. `Baseline` is what the compiler targets by default, which
-/// is NEON on 64-bit Arm.
-enum class Isa { Baseline, Avx2, Avx512 };
+/// is NEON on 64-bit Arm. `DotProd` adds Arm's dot products to that, and `AvxVnni` adds 256-bit
+/// VNNI to AVX2; both speed up only products of integers.
+enum class Isa { Baseline, DotProd, Avx2, AvxVnni, Avx512 };
 
-/// "baseline", "avx2" or "avx512": the names that the LINNET_ISA variable takes as a cap.
+/// Returns "baseline", "dotprod", "avx2", "avxvnni" or "avx512", which are the names that the
+/// LINNET_ISA variable takes as a cap.
 std::string_view to_string(Isa isa);
 /// The instruction sets that this CPU and this build have and LINNET_ISA allows, best last.
 std::vector<Isa> supported_isas();

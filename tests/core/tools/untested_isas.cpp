@@ -24,11 +24,13 @@ int main() {
   std::vector<std::string_view> untested;
   for (const auto& [name, was_run] : {std::pair{"plain x86-64", is_x86},
                                       {"AVX2", std::ranges::count(isas, Isa::Avx2) > 0},
+                                      {"AVX-VNNI", std::ranges::count(isas, Isa::AvxVnni) > 0},
                                       {"AVX-512", has_avx512},
                                       {"AVX-512 VNNI", has_avx512 && has_vnni},
                                       {"AVX-512 BF16", has_avx512 && linnet::kCpuHasBFloat16},
                                       {"AMX", has_avx512 && linnet::can_use_amx()},
-                                      {"Arm NEON", !is_x86}}) {
+                                      {"Arm NEON", !is_x86},
+                                      {"Arm dot products", isas.back() == Isa::DotProd}}) {
     (was_run ? tested : untested).emplace_back(name);
   }
   fmt::print("Kernels tested: {}\nNot tested on this CPU, in this build: {}\n",
