@@ -9,6 +9,7 @@
 #include "core/internal/pool.h"
 #include "core/internal/tensor_impl.h"
 #include "deploy/src/recording.h"
+#include "ops/kernels/packed/bytes.h"
 
 namespace linnet::deploy {
 namespace {
@@ -16,6 +17,12 @@ namespace {
 /// What the packed kernels read and write.
 Layout packed_layout(const Shape& shape) {
   return shape.size() == 4 ? Layout::ChannelsLast : Layout::RowMajor;
+}
+
+/// Whether it is one row-major colour image of floats, as most graphs are given.
+bool is_three_planes(const Tensor& image) {
+  return image.dtype() == DType::Float32 && image.dim() == 4 && image.size(0) == 1 &&
+         image.size(1) == 3 && image.is_contiguous(Layout::RowMajor);
 }
 
 /// Calls the op's forward in each run, on views of the plan's buffers.
@@ -114,6 +121,11 @@ class Planner {
     begin(node, node);
     Tensors inputs;
     for (const int input : node.inputs) inputs.push_back(values_[input]);
+    if (node.op == &kIdentityOp && node.stage.grid && is_three_planes(inputs[0])) {
+      Tensor bytes = empty(node.shape, DType::UInt8, Layout::ChannelsLast);
+      launch(inputs, bytes, kernels::convert_planes_kernel(bytes.numel() / 3, node.stage));
+      return bytes;
+    }
     if (node.rules().on_bytes != nullptr &&
         (node.stage.grid || nodes_[node.inputs[0]].stage.grid)) {
       return launch_packed(inputs, node, node.rules().on_bytes(call_of(nodes_, node)));

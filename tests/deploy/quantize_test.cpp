@@ -85,7 +85,9 @@ TEST_F(QuantizeTest, IntegerConvolutionsAreExact) {
                                        {any({0, 1}), any({0, 2}), any({0, 1, 4}), any({0, 1})},
                                        {any({1, 2}), any({1, 1, 2})},
                                        groups};
-    const Tensor weight = full_range(kernel);
+    // No pair of the smaller ones can saturate 16 bits, and AVX2 has a faster product for those.
+    const Tensor weight =
+        trial % 4 == 1 ? randint(-64, 65, kernel, DType::Float32) : full_range(kernel);
     const Tensor bias = 100 * small_integers({kernel[0]});
     const Tensor x =
         randint(-100, 156, {1, groups * kernel[1], any({9, 16}), any({9, 17, 30})}, DType::Float32);
@@ -95,6 +97,35 @@ TEST_F(QuantizeTest, IntegerConvolutionsAreExact) {
     SCOPED_TRACE(trial);
     for_each_setting(
         [&](Layout layout) { EXPECT_TRUE(matches(Session(graph, {layout})(x), expected)); });
+  }
+}
+
+TEST_F(QuantizeTest, OnePairOfWeightsJustPastSixteenBitsStaysExact) {
+  const Tensor x = full({1, 8, 1, 1}, 255);
+  for (const double sign : {1, -1}) {
+    const Tensor weight =
+        sign * floats({0, 0, 0, 0, 0, 0, 64, 64, 0, 0, 0, 0, 0, 0, 64, 65}, {2, 8, 1, 1});
+    const deploy::Graph graph = integer_convolution(x, weight, {}, {});
+    for_each_setting([&](Layout) { EXPECT_TRUE(matches(Session(graph)(x), conv2d(x, weight))); });
+  }
+}
+
+// Vector kernels round whole blocks in their registers, and the baseline rounds value by value.
+TEST_F(QuantizeTest, LayersOfAnyWidthGiveTheSameBytesEverywhere) {
+  for (const std::int64_t width : {5, 16, 24, 47, 64, 100, 150}) {
+    nn::Conv2d wide(3, width, 1);
+    nn::Conv2d depthwise(width, width, width % 2 == 0 ? 3 : 5,
+                         {.stride = width % 3 + 1, .padding = 1, .groups = width});
+    nn::Conv2d narrow(width, 4, 1);
+    Lambda block([&](const Tensor& x) { return narrow(depthwise(relu6(wide(x)))); });
+    const Tensor x = 4 * randn({1, 3, 15, 33});
+    const deploy::Graph graph = all_int8(block, x);
+    EXPECT_LT(relative_error(Session(graph)(x), block(x)), 0.04) << width;
+    // Twice the input passes both ends of each grid.
+    const Tensor expected = Session(graph)(2 * x);
+    for_each_setting([&](Layout layout) {
+      EXPECT_TRUE(matches(Session(graph, {layout})(2 * x), expected)) << width;
+    });
   }
 }
 

@@ -1,163 +1,216 @@
-// Depthwise convolution of bytes, one vector of channels and one small tile of the image at a time.
+// Depthwise convolution of bytes, one block of channels and one small tile of the image at a time.
 #include <memory>
 
 #include "core/internal/pool.h"
 #include "ops/kernels/packed/layer.h"
-#include "ops/kernels/vector/prefetcher.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/kernels/packed/byte_depthwise.cpp"
 #include <hwy/foreach_target.h>
 
+#include "ops/kernels/packed/lowering-inl.h"
 #include "ops/kernels/packed/stage-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
+namespace {
 
-/// A tile's inputs are copied, amid their padding, to a grid of cells that are each one vector. A
-/// cell also holds the three pixels to its left, so one `dot` covers up to four taps.
+/// The inputs of a line of outputs are copied, amid their padding, to cells. A cell's lane holds
+/// one channel of several pixels above one another, so one product covers that many taps.
 class ByteDepthwise {
-  using T = ByteQuad;
-
  public:
-  ByteDepthwise(const Layer& layer, const std::vector<float>& weight)
-      : zero_(layer.input_grid.value().zero_point),
+  template <typename Dot>
+  ByteDepthwise(const Layer& layer, const std::vector<float>& weight, Dot /*dot*/)
+      : run_tile_(&ByteDepthwise::run_tile<Dot>),
+        padding_(kBlockBytes, static_cast<std::uint8_t>(layer.input_grid.value().zero_point)),
         value_bytes_(layer.stage.value_bytes()),
-        stage_(layer, weight),
+        stage_(layer, weight, Dot::kOffset),
         y_(layer.window.y),
         x_(layer.window.x),
         channels_(layer.out_channels),
-        strips_(ceil_div(channels_, kLanes<T>)),
-        tile_(std::min(y_.output, y_.stride == 1 && y_.output > 2 * kBlock ? 2 * kBlock : kBlock),
-              x_.stride == 1 && x_.output > kBlock ? 2 * kBlock : kBlock),
-        cells_((tile_.height - 1) * y_.stride + y_.span(),
-               (tile_.width - 1) * x_.stride + x_.span()),
-        weight_(strips_ * y_.taps * x_.taps * kLanes<T>) {
-    const std::int64_t per_cell = x_.dilation == 1 ? 4 : 1;
-    const std::int64_t line_cells = ceil_div(x_.taps, per_cell);
-    for (std::int64_t tap_y = 0; tap_y < y_.taps; ++tap_y) {
-      for (std::int64_t last = x_.taps - 1; last >= 0; last -= per_cell) {
-        taps_.push_back((tap_y * y_.dilation * cells_.width + last * x_.dilation) * kLanes<T>);
-      }
-    }
-    std::fill_n(weight_.data(), strips_ * std::ssize(taps_) * kLanes<T>, T{0});
-    for (std::int64_t i = 0; i < std::ssize(weight); ++i) {
-      const std::int64_t channel = i / (y_.taps * x_.taps);
-      const std::int64_t from_right = x_.taps - 1 - i % x_.taps;
-      const std::int64_t tap = i / x_.taps % y_.taps * line_cells + from_right / per_cell;
-      place_weight(weights_of(channel / kLanes<T>)[tap * kLanes<T> + channel % kLanes<T>],
-                   3 - from_right % per_cell, weight[i]);
-    }
+        blocks_(ceil_div(channels_, kBlockBytes)),
+        stacks_(ceil_div(y_.taps, Dot::kTerms)),
+        tile_(tile_for(round_up(std::min<std::int64_t>(x_.output, 28), kOutputs<Dot>))),
+        line_cells_((tile_.width - 1) * x_.stride + x_.span()),
+        weight_(blocks_ * stacks_ * x_.taps * kBlockBytes) {
+    pack(weight, Dot::kTerms);
   }
 
+  static std::string_view algorithm() { return "depthwise"; }
+
   std::int64_t scratch_bytes() const {
-    return (cells_.height * cells_.width + tile_.height * tile_.width) * kLanes<T> *
-           std::int64_t{sizeof(T)};
+    return (stacks_ * line_cells_ + tile_.height * tile_.width) * kBlockBytes * 4;
   }
 
   void run(const Band& band) const {
-    T* const sums = reinterpret_cast<T*>(band.scratch);
-    T* const cells = sums + tile_.height * tile_.width * kLanes<T>;
     const std::int64_t across = ceil_div(x_.output, tile_.width);
     const std::int64_t tiles = ceil_div(band.lines.size(), tile_.height) * across;
-    const Range units = share(tiles * strips_, band.part, band.parts);
+    const Range units = share(tiles * blocks_, band.part, band.parts);
     for (std::int64_t unit = units.begin; unit < units.end; ++unit) {
-      const std::int64_t tile = unit / strips_;
-      const std::int64_t channel = unit % strips_ * kLanes<T>;
+      const std::int64_t tile = unit / blocks_;
       const std::int64_t top = band.lines.begin + tile / across * tile_.height;
       const std::int64_t left = tile % across * tile_.width;
-      const std::int64_t lines = std::min(tile_.height, band.lines.end - top);
-      const std::int64_t columns = std::min(tile_.width, x_.output - left);
-      load_cells(band, channel,
-                 {y_.position(top, 0), y_.position(top + lines - 1, y_.taps - 1) + 1},
-                 x_.position(left, 0), cells);
-      apply_taps(cells, weights_of(unit % strips_), lines, columns, sums);
-      const std::int64_t first =
-          ((top - band.output_line) * x_.output + left) * channels_ + channel;
-      stage_.store(channel,
-                   {sums, kLanes<T>, band.output + first * value_bytes_, channels_, columns,
-                    channels_ - channel, lines, tile_.width * kLanes<T>, x_.output * channels_});
+      (this->*run_tile_)(band, {top, std::min(top + tile_.height, band.lines.end)},
+                         {left, std::min(left + tile_.width, x_.output)},
+                         unit % blocks_ * kBlockBytes);
     }
   }
 
  private:
-  static constexpr std::int64_t kBlock = 7;  // Outputs at once. It divides the usual widths.
+  static constexpr std::int64_t kVector = kLanes<std::int32_t>;
+  /// Outputs at once. Seven divides the usual widths.
+  template <typename Dot>
+  static constexpr int kOutputs = Dot::kSums >= 28 ? 7 : 2;
 
-  T* weights_of(std::int64_t strip) const {
-    return weight_.data() + strip * std::ssize(taps_) * kLanes<T>;
+  /// Its sums stay in the L1 cache.
+  static Size2d tile_for(std::int64_t width) {
+    return {std::min<std::int64_t>(98 / width, 14), width};
   }
 
-  void load_cells(const Band& band, std::int64_t channel, Range lines, std::int64_t left,
-                  T* cells) const {
-    const auto* const input = reinterpret_cast<const std::uint8_t*>(band.input) + channel;
-    const Vec<T> padding = splat<T>(zero_);
-    const std::int64_t width = cells_.width;
-    const std::int64_t channels = channels_;
+  std::int32_t* weights_at(std::int64_t channel) const {
+    return weight_.data() + channel / kBlockBytes * stacks_ * x_.taps * kBlockBytes +
+           channel % kBlockBytes;
+  }
+
+  HWY_NOINLINE void pack(const std::vector<float>& weight, std::int64_t terms) {
+    std::fill_n(weight_.data(), blocks_ * stacks_ * x_.taps * kBlockBytes, 0);
+    for (std::int64_t i = 0; i < std::ssize(weight); ++i) {
+      const std::int64_t tap_y = i / x_.taps % y_.taps;
+      const std::int64_t tap = tap_y / terms * x_.taps + i % x_.taps;
+      place_integer(weights_at(i / (y_.taps * x_.taps))[tap * kBlockBytes], tap_y % terms, terms,
+                    weight[i]);
+    }
+    taps_.resize(stacks_ * x_.taps);
+    for (std::int64_t tap = 0; tap < std::ssize(taps_); ++tap)
+      taps_[tap] = (tap / x_.taps * line_cells_ + tap % x_.taps * x_.dilation) * kBlockBytes;
+  }
+
+  template <typename Dot>
+  HWY_NOINLINE HWY_FLATTEN void run_tile(const Band& band, Range lines, Range columns,
+                                         std::int64_t channel) const {
+    auto* const sums = reinterpret_cast<std::int32_t*>(band.scratch);
+    std::int32_t* const cells = sums + tile_.height * tile_.width * kBlockBytes;
+    const std::int64_t line_values = x_.output * channels_;
+    std::byte* const output = band.output + ((lines.begin - band.output_line) * line_values +
+                                             columns.begin * channels_ + channel) *
+                                                value_bytes_;
+    for (std::int64_t line = 0; line < lines.size(); ++line) {
+      load_cells<Dot>(band, lines.begin + line, columns, channel, cells);
+      apply_taps<Dot>(cells, columns.size(), channel,
+                      reinterpret_cast<std::uint8_t*>(output) + line * line_values,
+                      sums + line * tile_.width * kBlockBytes);
+    }
+    if (stage_.requantization().scales != nullptr) return;
+    for (std::int64_t at = 0; at < std::min(kBlockBytes, channels_ - channel); at += kVector) {
+      stage_.store(channel + at, {sums + at, kBlockBytes, output + at * value_bytes_, channels_,
+                                  columns.size(), channels_ - channel - at, lines.size(),
+                                  tile_.width * kBlockBytes, line_values});
+    }
+  }
+
+  template <typename Dot>
+  HWY_INLINE void load_cells(const Band& band, std::int64_t line, Range columns,
+                             std::int64_t channel, std::int32_t* cells) const {
+    const std::int64_t left = x_.position(columns.begin, 0);
+    const std::int64_t width = (columns.size() - 1) * x_.stride + x_.span();
     const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, width);
     const std::int64_t end = std::clamp<std::int64_t>(x_.input - left, begin, width);
-    for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-      Vec<T> cell = padding;
-      const auto put = [&](Vec<T> value) HWY_ATTR {
-        const auto older = hn::ShiftRight<8>(hn::BitCast(Tag<std::uint32_t>(), cell));
-        cell = hn::Or(hn::BitCast(Tag<T>(), older), hn::ShiftLeft<24>(value));
-        store(cell, cells);
-        cells += kLanes<T>;
-      };
-      std::int64_t column = 0;
-      if (line >= 0 && line < y_.input && begin < end) {
-        for (; column < begin; ++column) put(padding);
-        const std::uint8_t* from =
-            input + ((line - band.input_line) * x_.input + left + begin) * channels;
-        for (; column < end; ++column, from += channels) put(widen(from));
+    constexpr std::uint32_t kOnes = Dot::kTerms == 4 ? 0x01010101 : 0x00010001;
+    const Int32s outside = Dot::prepared(splat(static_cast<std::int32_t>(padding_[0] * kOnes)));
+    for (std::int64_t stack = 0; stack < stacks_; ++stack) {
+      const std::uint8_t* from[Dot::kTerms];
+      std::int64_t steps[Dot::kTerms];
+      LINNET_UNROLL for (int i = 0; i < Dot::kTerms; ++i) {
+        const std::int64_t tap = stack * Dot::kTerms + i;
+        const std::int64_t down = y_.position(line, tap);
+        const bool inside = tap < y_.taps && down >= 0 && down < y_.input && begin < end;
+        const std::int64_t pixel = (down - band.input_line) * x_.input + left + begin;
+        from[i] =
+            inside ? reinterpret_cast<const std::uint8_t*>(band.input) + pixel * channels_ + channel
+                   : padding_.data();
+        steps[i] = inside ? channels_ : 0;
       }
-      for (; column < width; ++column) put(padding);
+      std::int32_t* const to = cells + stack * line_cells_ * kBlockBytes;
+      for (std::int64_t i = 0; i < 4 * begin; ++i) store(outside, to + i * kVector);
+      for (std::int64_t column = begin; column < end; ++column) {
+        interleave_blocks<Dot>(from, to + column * kBlockBytes);
+        LINNET_UNROLL for (int i = 0; i < Dot::kTerms; ++i) from[i] += steps[i];
+      }
+      for (std::int64_t i = 4 * end; i < 4 * width; ++i) store(outside, to + i * kVector);
     }
   }
 
-  void apply_taps(const T* cells, const T* weights, std::int64_t lines, std::int64_t columns,
-                  T* sums) const {
-    const std::int64_t step = x_.stride * kLanes<T>;
-    const std::int64_t line_step = y_.stride * cells_.width * kLanes<T>;
-    const std::int64_t tile_width = tile_.width;
+  /// Writes `count` outputs to `bytes` if the stage allows it, and otherwise their sums to `sums`.
+  template <typename Dot>
+  HWY_INLINE void apply_taps(const std::int32_t* cells, std::int64_t count, std::int64_t channel,
+                             std::uint8_t* bytes, std::int32_t* sums) const {
+    constexpr int kCount = kOutputs<Dot>;
+    const std::int64_t step = x_.stride * kBlockBytes;
+    const std::int64_t channels = channels_;
+    const std::int32_t* const weights = weights_at(channel);
+    const std::int32_t* const bias = stage_.bias() + channel;
+    const Requantization finish = stage_.requantization().from(channel);
     const std::int64_t* const taps = taps_.data();
     const std::int64_t tap_count = std::ssize(taps_);
-    for (std::int64_t line = 0; line < lines; ++line) {
-      for (std::int64_t column = 0; column < columns; column += kBlock) {
-        Vec<T> block[kBlock];
-        LINNET_UNROLL for (Vec<T>& sum : block) sum = splat<T>(0);
-        const T* const origin = cells + line * line_step + column * step;
-        for (std::int64_t tap = 0; tap < tap_count; ++tap) {
-          const Vec<T> weight = load(weights + tap * kLanes<T>);
-          const T* const first = origin + taps[tap];
-          LINNET_UNROLL for (int i = 0; i < kBlock; ++i) {
-            block[i] = dot(load(first + i * step), weight, block[i]);
+    for (std::int64_t column = 0; column < count; column += kCount) {
+      Int32s block[kCount][4];
+      LINNET_UNROLL for (int i = 0; i < 4 * kCount; ++i) block[i / 4][i % 4] =
+          load(bias + i % 4 * kVector);
+      std::int64_t tap = 0;
+      do {
+        const std::int32_t* const first = cells + column * step + taps[tap];
+        LINNET_UNROLL for (int j = 0; j < 4; ++j) {
+          const Int32s weight = load(weights + tap * kBlockBytes + j * kVector);
+          LINNET_UNROLL for (int i = 0; i < kCount; ++i) {
+            block[i][j] = Dot::add(load(first + i * step + j * kVector), weight, block[i][j]);
           }
         }
-        T* const to = sums + (line * tile_width + column) * kLanes<T>;
-        LINNET_UNROLL for (int i = 0; i < kBlock; ++i) store(block[i], to + i * kLanes<T>);
+      } while (++tap < tap_count);
+      if (finish.scales != nullptr) {
+        std::uint8_t* to[kCount];
+        LINNET_UNROLL for (int i = 0; i < kCount; ++i) {
+          // Outputs past the last go to the scratch.
+          to[i] = column + i < count ? bytes + (column + i) * channels
+                                     : reinterpret_cast<std::uint8_t*>(sums);
+        }
+        store_requantized(block, finish, channels - channel, to);
+        continue;
+      }
+      LINNET_UNROLL for (int i = 0; i < 4 * kCount; ++i) {
+        store(block[i / 4][i % 4], sums + column * kBlockBytes + i * kVector);
       }
     }
   }
 
-  T zero_;
-  std::int64_t value_bytes_;  // Of the output.
-  ChannelStage<T> stage_;
+  void (ByteDepthwise::*run_tile_)(const Band&, Range, Range, std::int64_t) const;
+  std::vector<std::uint8_t> padding_;  // One block.
+  std::int64_t value_bytes_;           // Of the output.
+  ChannelStage<std::int32_t> stage_;
   WindowAxis y_;
   WindowAxis x_;
   std::int64_t channels_;
-  std::int64_t strips_;
-  Size2d tile_;  // In outputs.
-  Size2d cells_;
+  std::int64_t blocks_;
+  std::int64_t stacks_;  // The lines of cells that cover the window's height.
+  Size2d tile_;          // In outputs.
+  std::int64_t line_cells_;
   std::vector<std::int64_t> taps_;  // From an output's first cell to each that it multiplies.
-  Scratch<T> weight_;               // [strip][tap][lane]
+  Scratch<std::int32_t> weight_;    // [block][tap][channel]
 };
 
+}  // namespace
+
 BandKernel plan_byte_depthwise(const Layer& layer) {
-  const auto depthwise = std::make_shared<const ByteDepthwise>(layer, layer.weight_values());
-  return {.run = [depthwise](const Band& band) { depthwise->run(band); },
-          .scratch_bytes = depthwise->scratch_bytes(),
-          .algorithm = "depthwise"};
+  const std::vector<float> weight = layer.weight_values();
+  return band_kernel_of(with_dot_instruction(
+      [&]<typename Dot>() { return std::make_shared<const ByteDepthwise>(layer, weight, Dot()); },
+      [](const auto& make) {
+#if LINNET_HAS_AVX2_ALONE
+        return make.template operator()<SpacedDot>();
+#else
+        return make.template operator()<WideningDot>();
+#endif
+      }));
 }
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

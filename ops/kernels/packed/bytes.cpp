@@ -46,6 +46,32 @@ Kernel plan_conversion(std::int64_t count, QuantParams grid, const OutputStage& 
   });
 }
 
+Kernel plan_planes(std::int64_t pixels, const OutputStage& stage) {
+  constexpr std::int64_t kPlanes = 3;
+  constexpr std::int64_t kRunPixels = 1024;
+  const float scale = 1 / stage.unit();
+  return in_parallel(pixels, kPlanes, [=](const KernelCall& call, Range range) HWY_ATTR {
+    std::byte planes[kPlanes][kRunPixels];
+    for (std::int64_t first = range.begin; first < range.end; first += kRunPixels) {
+      const std::int64_t count = std::min(kRunPixels, range.end - first);
+      const std::int64_t whole = count / kLanes<float> * kLanes<float>;
+      for (std::int64_t plane = 0; plane < kPlanes; ++plane) {
+        const float* const values = call.in<float>(0) + plane * pixels + first;
+        finish_run(stage, values, whole, 0.F, scale, planes[plane]);
+        if (whole == count) continue;
+        float rest[kLanes<float>];
+        store(FirstLanes<float>(count - whole).load(values + whole), rest);
+        finish_run(stage, rest, count - whole, 0.F, scale, planes[plane] + whole);
+      }
+      std::byte* const to = call.out<std::byte>() + first * kPlanes;
+      for (std::int64_t i = 0; i < count; ++i) {
+        for (std::int64_t plane = 0; plane < kPlanes; ++plane)
+          to[i * kPlanes + plane] = planes[plane][i];
+      }
+    }
+  });
+}
+
 /// One rounding on every CPU, where Highway's makes two on some.
 HWY_INLINE Vec<float> fused_multiply_add(Vec<float> x, float factor, Vec<float> addend) {
 #if HWY_NATIVE_FMA
@@ -149,6 +175,10 @@ Kernel convert_kernel(std::int64_t count, std::optional<QuantParams> input,
   const auto plan = input ? LINNET_DISPATCH(plan_conversion<std::int32_t>)
                           : LINNET_DISPATCH(plan_conversion<float>);
   return plan(count, input.value_or(QuantParams()), stage);
+}
+
+Kernel convert_planes_kernel(std::int64_t pixels, const OutputStage& stage) {
+  return LINNET_DISPATCH(plan_planes)(pixels, stage);
 }
 
 Kernel add_bytes_kernel(std::int64_t count, QuantParams left, QuantParams right,

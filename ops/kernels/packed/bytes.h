@@ -11,6 +11,10 @@ namespace linnet::kernels {
 Kernel convert_kernel(std::int64_t count, std::optional<QuantParams> input,
                       const OutputStage& stage);
 
+/// Applies a stage that gives bytes to three planes of floats, and interleaves them. It reads
+/// nothing past its input.
+Kernel convert_planes_kernel(std::int64_t pixels, const OutputStage& stage);
+
 Kernel add_bytes_kernel(std::int64_t count, QuantParams left, QuantParams right,
                         const OutputStage& stage);
 

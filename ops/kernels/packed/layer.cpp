@@ -40,7 +40,8 @@ BandKernel band_kernel(const Layer& layer) {
   if (is_depthwise(layer)) {
     return layer.input_grid ? byte_depthwise_kernel(layer) : float_depthwise_kernel(layer);
   }
-  return takes_winograd(layer) ? winograd_kernel(layer) : product_kernel(layer);
+  if (layer.input_grid) return byte_product_kernel(layer);
+  return takes_winograd(layer) ? winograd_kernel(layer) : float_product_kernel(layer);
 }
 
 struct Link {

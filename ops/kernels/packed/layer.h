@@ -30,6 +30,7 @@ struct Layer {
   Window window = {};
   Size2d spread = 1;  // The step between the input's pixels: a transposed convolution's stride.
   bool mixed_precision = false;  // Only for a CPU with `kCpuHasBFloat16`.
+  int dynamic_bits = 0;  // If 8 or 16, the fewest bits that a float layer may round its rows to.
 
   /// Whole numbers in int8.
   std::vector<float> weight_values() const;
@@ -67,7 +68,10 @@ struct BandKernel {
   std::string_view algorithm;
 };
 
-BandKernel product_kernel(const Layer& layer);
+BandKernel float_product_kernel(const Layer& layer);
+BandKernel byte_product_kernel(const Layer& layer);
+/// For floats that are rounded to `dynamic_bits`. Returns none where float32 is as fast.
+std::optional<BandKernel> dynamic_product_kernel(const Layer& layer);
 /// For one input and one output channel in each group, of one image.
 BandKernel float_depthwise_kernel(const Layer& layer);
 BandKernel byte_depthwise_kernel(const Layer& layer);

@@ -6,10 +6,12 @@
 #define LINNET_STAGE_INL_H
 #endif
 
+#include <cmath>
 #include <numeric>
 
 #include "ops/kernels/elementwise/activation-inl.h"
 #include "ops/kernels/gemm/gemm-inl.h"
+#include "ops/kernels/packed/byte_block-inl.h"
 #include "ops/kernels/packed/layer.h"
 #include "ops/kernels/vector/bfloat16-inl.h"
 #include "ops/kernels/vector/dot-inl.h"
@@ -70,10 +72,12 @@ void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, S
 template <typename Sum>
 class ChannelStage {
  public:
-  ChannelStage(const Layer& layer, const std::vector<float>& weight)
+  /// A product of bytes takes `offset` off each of its inputs.
+  HWY_NOINLINE ChannelStage(const Layer& layer, const std::vector<float>& weight,
+                            [[maybe_unused]] int offset = 0)
       : stage_(layer.stage),
         only_clamps_(stage_.activation.only_clamps()),
-        bias_(layer.out_channels + kLanes<Sum>),
+        bias_(layer.out_channels + kBlockBytes),
         scales_(bias_.size(), 1) {
     if (stage_.stretch.defined()) {
       stretch_ = stage_.stretch.to_vector<float>();
@@ -91,11 +95,31 @@ class ChannelStage {
         // The products take the bytes as they are, so their zero point comes off here.
         const auto first = weight.begin() + c * terms;
         const auto total = static_cast<std::int64_t>(std::accumulate(first, first + terms, 0.0));
-        bias_[c] = static_cast<std::int32_t>(bias[c] - input.zero_point * total);
+        bias_[c] = static_cast<std::int32_t>(bias[c] - (input.zero_point - offset) * total);
         scales_[c] = input.scale * scales[c] / stage_.unit();
+      }
+      // A scale under 1 keeps every result within 32 bits.
+      if (LINNET_HAS_BYTE_BLOCKS && stage_.grid && only_clamps_ &&
+          std::all_of(scales_.begin(), scales_.begin() + layer.out_channels,
+                      [](float scale) { return std::abs(scale) < 1; })) {
+        const QuantParams grid = *stage_.grid;
+        const auto byte_of = [&](float limit) {
+          const float steps = std::rint(limit / grid.scale) + static_cast<float>(grid.zero_point);
+          return static_cast<std::uint8_t>(std::clamp(steps, 0.F, 255.F));
+        };
+        const ActivationInfo& limits = stage_.activation.info();
+        requantization_ = {scales_.data(), static_cast<std::int16_t>(grid.zero_point),
+                           byte_of(limits.low), byte_of(limits.high)};
       }
     }
   }
+  ChannelStage(const ChannelStage&) = delete;
+  ChannelStage& operator=(const ChannelStage&) = delete;
+
+  /// A kernel of bytes starts its sums from these.
+  const Sum* bias() const { return bias_.data(); }
+  /// If this has scales, a kernel of bytes stores its results itself, and otherwise calls `store`.
+  const Requantization& requantization() const { return requantization_; }
 
   /// A kernel may store floats itself: through this, and then `activate`. For bytes it has no bias.
   BiasClamp as_clamp() const {
@@ -120,9 +144,10 @@ class ChannelStage {
   void store(std::int64_t channel, Strip<Sum> strip) const {
     if (!stretch_.empty()) {
       strip.before = &stretch_[channel];
-      strip.after = strip.before + (bias_.size() - kLanes<Sum>);
+      strip.after = strip.before + (bias_.size() - kBlockBytes);
     }
-    finish_strip(stage_, strip, load(&bias_[channel]), load(&scales_[channel]));
+    const Vec<Sum> bias = std::is_same_v<Sum, float> ? load(&bias_[channel]) : splat<Sum>(0);
+    finish_strip(stage_, strip, bias, load(&scales_[channel]));
   }
 
  private:
@@ -131,17 +156,14 @@ class ChannelStage {
   std::vector<Sum> bias_;
   std::vector<float> scales_;
   std::vector<float> stretch_;
+  Requantization requantization_;
 };
 
-/// Puts a weight in its lane: a float, half of a BFloat16Pair, or a byte of a ByteQuad.
-HWY_INLINE void place_weight(float& lane, std::int64_t /*byte*/, float weight) { lane = weight; }
+/// Puts a weight in its lane: a float, or half of a BFloat16Pair.
+HWY_INLINE void place_weight(float& lane, std::int64_t /*half*/, float weight) { lane = weight; }
 HWY_INLINE void place_weight(BFloat16Pair& lane, std::int64_t half, float weight) {
   const float rounded = hn::GetLane(from_halves(to_halves(splat(weight), kCpuHasBFloat16)));
   lane |= std::bit_cast<BFloat16Pair>(rounded) >> (16 - 16 * half);
-}
-HWY_INLINE void place_weight(ByteQuad& lane, std::int64_t byte, float weight) {
-  lane |= static_cast<ByteQuad>((static_cast<std::uint32_t>(static_cast<int>(weight)) & 0xFFU)
-                                << (8 * byte));
 }
 
 }  // namespace linnet::kernels::HWY_NAMESPACE
