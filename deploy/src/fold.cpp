@@ -10,24 +10,6 @@
 namespace linnet::deploy {
 namespace {
 
-/// One value for each channel of `layer`, if that is all that `factor` broadcasts to; or none. It
-/// meets the layer's result in the shape `view`.
-Tensor channel_values(const Node& layer, const Shape& view, const Node& factor) {
-  if (!factor.is_constant()) return {};
-  const std::int64_t channels = layer.shape[1];
-  if (factor.constant.numel() == 1) return expand(flatten(factor.constant), {channels});
-  // How far from the end of the view the channels lie, if they still have an axis.
-  std::int64_t back = 0;
-  if (layer.op == &kLinearOp && view.back() == channels) {
-    back = 1;
-  } else if (view.size() > 1 && view[0] == layer.shape[0] && view[1] == channels) {
-    back = std::ssize(view) - 1;
-  }
-  const bool fits = back > 0 && back <= std::ssize(factor.shape) &&
-                    factor.shape.end()[-back] == channels && factor.constant.numel() == channels;
-  return fits ? flatten(factor.constant) : Tensor();
-}
-
 Tensor scaled_weight(const Node& layer, const Tensor& weight, const Tensor& scales) {
   if (layer.is_weighted()) return weight * per_output(scales, weight.dim());
   const std::int64_t groups =
@@ -55,6 +37,22 @@ bool absorb(Nodes& nodes, Node& before, const Shape& view, const Node& node) {
 }
 
 }  // namespace
+
+Tensor channel_values(const Node& layer, const Shape& view, const Node& factor) {
+  if (!factor.is_constant()) return {};
+  const std::int64_t channels = layer.shape[1];
+  if (factor.constant.numel() == 1) return expand(flatten(factor.constant), {channels});
+  // How far from the end of the view the channels lie, if they still have an axis.
+  std::int64_t back = 0;
+  if (layer.op == &kLinearOp && view.back() == channels) {
+    back = 1;
+  } else if (view.size() > 1 && view[0] == layer.shape[0] && view[1] == channels) {
+    back = std::ssize(view) - 1;
+  }
+  const bool fits = back > 0 && back <= std::ssize(factor.shape) &&
+                    factor.shape.end()[-back] == channels && factor.constant.numel() == channels;
+  return fits ? flatten(factor.constant) : Tensor();
+}
 
 Nodes fold(Nodes nodes) {
   std::vector<int> uses = use_counts(nodes);

@@ -8,6 +8,7 @@
 #include "core/internal/check.h"
 #include "core/internal/pool.h"
 #include "core/internal/tensor_impl.h"
+#include "deploy/src/fold.h"
 #include "deploy/src/recording.h"
 #include "ops/kernels/packed/bytes.h"
 
@@ -51,6 +52,9 @@ class Planner {
       : nodes_(nodes),
         layout_(options.layout),
         mixed_precision_(options.mixed_precision && mixed_precision_is_faster()),
+        dynamic_bits_(options.dynamic_quantization == DynamicQuantization::Int8    ? 8
+                      : options.dynamic_quantization == DynamicQuantization::Int16 ? 16
+                                                                                   : 0),
         readers_(use_counts(nodes)),
         values_(nodes.size()) {}
 
@@ -79,27 +83,60 @@ class Planner {
 
  private:
   void begin(const Node& first, const Node& last) {
-    recording_.begin_step(std::string(last.op->name),
+    recording_.begin_step(std::string(first.op->name),
                           fmt::format("{} -> {}", nodes_[first.inputs[0]].shape, last.shape));
   }
 
-  /// Returns the last layer of the chain that starts at `first`.
-  std::size_t plan_layers(std::size_t first) {
-    std::vector<kernels::Layer> chain = {layer_of(nodes_, nodes_[first])};
-    std::size_t last = first;
-    for (std::size_t next = first + 1; next < nodes_.size(); ++next) {
-      const Node& node = nodes_[next];
-      if (node.is_constant()) {
-        values_[next] = node.constant;
-        continue;
-      }
-      if (!node.is_layer() || node.inputs[0] != static_cast<int>(last) || readers_[last] > 1) break;
-      const kernels::Layer layer = layer_of(nodes_, node);
-      if (!kernels::extends_chain(chain, layer)) break;
-      chain.push_back(layer);
-      last = next;
+  /// Returns the next node that computes, if it alone reads `index`, and otherwise 0.
+  std::size_t sole_reader(std::size_t index) const {
+    std::size_t next = index + 1;
+    while (next < nodes_.size() && nodes_[next].is_constant()) ++next;
+    return next < nodes_.size() && readers_[index] == 1 && nodes_[next].computes() &&
+                   nodes_[next].inputs[0] == static_cast<int>(index)
+               ? next
+               : 0;
+  }
+
+  struct PlannedLayer {
+    kernels::Layer layer;
+    std::size_t last;  // The node whose result it gives.
+  };
+
+  /// Where floats go on to an int8 layer, it takes over their scaling and rounding.
+  PlannedLayer planned_layer(std::size_t index) const {
+    kernels::Layer layer = layer_of(nodes_, nodes_[index]);
+    layer.mixed_precision = mixed_precision_;
+    layer.dynamic_bits = dynamic_bits_;
+    if (!kernels::can_round(layer)) return {layer, index};
+    const auto is_plain = [&](std::size_t at, const OpDef& op) {
+      return nodes_[at].op == &op && nodes_[at].stage.activation.is_identity() &&
+             nodes_[at].shape == nodes_[index].shape;
+    };
+    std::size_t next = sole_reader(index);
+    Tensor factors;
+    if (is_plain(next, kMulOp) && !nodes_[next].stage.grid) {
+      factors = channel_values(nodes_[index], nodes_[index].shape, nodes_[nodes_[next].inputs[1]]);
+      next = factors.defined() ? sole_reader(next) : 0;
     }
-    for (kernels::Layer& layer : chain) layer.mixed_precision = mixed_precision_;
+    if (!is_plain(next, kIdentityOp) || !nodes_[next].stage.grid) return {layer, index};
+    layer.rounding = nodes_[next].stage.grid;
+    layer.factors = factors;
+    return {layer, next};
+  }
+
+  /// Returns the last node of the chain that starts at `first`.
+  std::size_t plan_layers(std::size_t first) {
+    std::vector<kernels::Layer> chain;
+    std::size_t last = first;
+    for (std::size_t next = first; nodes_[next].is_layer(); next = sole_reader(last)) {
+      const PlannedLayer planned = planned_layer(next);
+      if (!chain.empty() && !kernels::extends_chain(chain, planned.layer)) break;
+      chain.push_back(planned.layer);
+      last = planned.last;
+    }
+    for (std::size_t index = first; index < last; ++index) {
+      if (nodes_[index].is_constant()) values_[index] = nodes_[index].constant;
+    }
     begin(nodes_[first], nodes_[last]);
     values_[last] = launch_packed({values_[nodes_[first].inputs[0]]}, nodes_[last],
                                   kernels::pack_layers(chain), kernels::reads_past_input(chain[0]));
@@ -168,6 +205,7 @@ class Planner {
   const Nodes& nodes_;
   Layout layout_;
   bool mixed_precision_;
+  int dynamic_bits_;
   std::vector<int> readers_;
   Tensors values_;
   Recording recording_;

@@ -1,3 +1,4 @@
+#include <set>
 #include <sstream>
 
 #include "deploy/src/rounding.h"
@@ -146,6 +147,33 @@ TEST_F(QuantizeTest, ActivationChannelsOfUnlikeScaleEachKeepTheirPrecision) {
     EXPECT_TRUE(matches(Session(all_int8(block, x))(x), block(x), 0.015));
     const deploy::Graph graph = deploy::capture(block, x);
     EXPECT_TRUE(deploy::quantize(graph, x).float_layers.empty());
+  }
+}
+
+TEST_F(QuantizeTest, AFloatLayerScalesAndRoundsForTheInt8LayerAfterIt) {
+  for (const std::int64_t groups : {1, 21}) {
+    nn::Sequential model(nn::Conv2d(4, 21, 1), nn::ReLU(),
+                         nn::Conv2d(21, 21, 3, {.groups = groups}));
+    const Tensor x = randn({1, 4, 23, 19});
+    const deploy::Graph graph =
+        deploy::quantize(deploy::capture(model, x), x, {.tolerance = kInf, .float_layers = {"0"}})
+            .graph;
+    const auto ops_and_result = [&](int threads) {
+      const Session session(graph, {.layout = Layout::ChannelsLast, .threads = threads});
+      const Profiler profiler;
+      const Tensor result = session(2 * x);
+      std::set<std::string> ops;
+      for (const ProfileRow& row : profiler.rows()) ops.insert(row.op);
+      return std::pair(ops, result);
+    };
+    // With so few lines for each thread, scaling and rounding are passes of their own.
+    const auto apart = ops_and_result(7);
+    EXPECT_TRUE(apart.first.contains("identity"));
+    for (const int threads : {1, 3}) {
+      const auto together = ops_and_result(threads);
+      EXPECT_FALSE(together.first.contains("identity"));
+      EXPECT_TRUE(matches(together.second, apart.second));
+    }
   }
 }
 

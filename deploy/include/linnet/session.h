@@ -8,11 +8,27 @@
 
 namespace linnet::deploy {
 
+/// How a session rounds its float layers to integers, with no calibration: weights once for each
+/// output channel, and activations in every run, for each token or pixel. It covers linear layers
+/// and convolutions without groups that are wide enough to gain, on x86 CPUs whose integer products
+/// are faster than their float ones. The rest stays float32. NaN or infinity in a token makes all
+/// of that token's outputs NaN.
+enum class DynamicQuantization {
+  None,   ///< Float layers are not rounded to integers.
+  Int16,  ///< Products are in int16, which changes a layer's result by about 0.05%.
+  /// On a CPU with VNNI, linear and pointwise layers take each token that has no outliers in int8,
+  /// which changes its result by about 1%. All else is as with `Int16`.
+  Int8,
+};
+
 struct SessionOptions {
   Layout layout = Layout::RowMajor;  ///< Of the memory that `run` reads and writes.
   int threads = 0;                   ///< For each call. 0 takes `num_threads()`.
   /// Float layers multiply in bfloat16 and sum in float32, if `mixed_precision_is_faster()`.
   bool mixed_precision = false;
+  /// Float layers multiply integers, which is faster. It comes before `mixed_precision` for the
+  /// layers that it covers.
+  DynamicQuantization dynamic_quantization = DynamicQuantization::None;
 };
 
 /// Runs a graph fast. The constructor plans every op, packs the weights and lays out the buffers.

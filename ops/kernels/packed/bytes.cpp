@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ops/kernels/vector/targets.h"
 
@@ -44,6 +45,21 @@ Kernel plan_conversion(std::int64_t count, QuantParams grid, const OutputStage& 
     finish_range(call, range, stage, -static_cast<Sum>(grid.zero_point), scale,
                  [=](std::int64_t at) HWY_ATTR { return widen(values + at); });
   });
+}
+
+/// Rounds `count` floats, which it first multiplies in place by `factors`, repeated, if it has any.
+void round_floats(const OutputStage& stage, const std::vector<float>& factors, float* values,
+                  std::int64_t count, std::byte* to) {
+  const std::int64_t period = factors.empty() ? count : std::ssize(factors);
+  for (std::int64_t first = 0; first < count; first += period) {
+    const std::int64_t some = std::min(period, count - first);
+    float* const run = values + first;
+    if (const float* const factor = factors.data(); !factors.empty()) {
+      for (std::int64_t i = 0; i < some; i += kLanes<float>)
+        store(hn::Mul(load(run + i), load(factor + i)), run + i);
+    }
+    finish_run(stage, run, some, 0.F, 1 / stage.unit(), to + first);
+  }
 }
 
 Kernel plan_planes(std::int64_t pixels, const OutputStage& stage) {
@@ -175,6 +191,38 @@ Kernel convert_kernel(std::int64_t count, std::optional<QuantParams> input,
   const auto plan = input ? LINNET_DISPATCH(plan_conversion<std::int32_t>)
                           : LINNET_DISPATCH(plan_conversion<float>);
   return plan(count, input.value_or(QuantParams()), stage);
+}
+
+BandKernel rounding_kernel(const Layer& layer, BandKernel floats) {
+  // The floats stay in the L1 cache, unless so few pixels would not repay reading the weight.
+  constexpr std::int64_t kStepValues = 6144;
+  constexpr std::int64_t kLeastPixels = 48;
+  const std::int64_t line_values = layer.window.x.output * layer.out_channels;
+  const std::int64_t step =
+      std::max(kStepValues / line_values, ceil_div(kLeastPixels, layer.window.x.output));
+  std::vector<float> factors;
+  if (layer.factors.defined()) {
+    // Repeated to a whole number of vectors of bytes.
+    factors = layer.factors.to_vector<float>();
+    factors.resize(std::lcm(layer.out_channels, 256));
+    for (std::int64_t i = layer.out_channels; i < std::ssize(factors); ++i)
+      factors[i] = factors[i - layer.out_channels];
+  }
+  const std::int64_t offset = round_up(floats.scratch_bytes, kSlackBytes) + kSlackBytes;
+  const auto run = [=, inner = std::move(floats.run), round = LINNET_DISPATCH(round_floats),
+                    stage = OutputStage{.grid = layer.rounding}](const Band& band) {
+    const Range mine = share(band.lines.size(), band.part, band.parts);
+    const std::int64_t end = band.lines.begin + mine.end;
+    std::byte* const values = band.scratch + offset;
+    for (std::int64_t line = band.lines.begin + mine.begin; line < end; line += step) {
+      const Range lines = {line, std::min(line + step, end)};
+      inner({lines, band.input, band.input_line, values, line, band.scratch});
+      round(stage, factors, reinterpret_cast<float*>(values), lines.size() * line_values,
+            band.output + (line - band.output_line) * line_values);
+    }
+  };
+  return {run, offset + step * line_values * std::int64_t{sizeof(float)} + kSlackBytes,
+          floats.algorithm};
 }
 
 Kernel convert_planes_kernel(std::int64_t pixels, const OutputStage& stage) {

@@ -36,12 +36,16 @@ bool takes_winograd(const Layer& layer) {
          std::min(y.output, x.output) >= 4;
 }
 
-BandKernel band_kernel(const Layer& layer) {
+BandKernel unrounded_kernel(const Layer& layer) {
   if (is_depthwise(layer)) {
     return layer.input_grid ? byte_depthwise_kernel(layer) : float_depthwise_kernel(layer);
   }
   if (layer.input_grid) return byte_product_kernel(layer);
   return takes_winograd(layer) ? winograd_kernel(layer) : float_product_kernel(layer);
+}
+
+BandKernel band_kernel(const Layer& layer) {
+  return layer.rounding ? rounding_kernel(layer, unrounded_kernel(layer)) : unrounded_kernel(layer);
 }
 
 struct Link {
@@ -118,8 +122,9 @@ BandKernel chain_kernel(const std::vector<Layer>& chain) {
   std::vector<Link> links;
   links.reserve(chain.size());
   for (const Layer& layer : chain) {
+    const std::int64_t value_bytes = layer.rounding ? 1 : layer.stage.value_bytes();
     links.push_back({band_kernel(layer), layer.window.y,
-                     layer.window.x.output * layer.out_channels * layer.stage.value_bytes()});
+                     layer.window.x.output * layer.out_channels * value_bytes});
   }
   std::int64_t band_lines = links.back().y.output;
   while (lay_out_links(links, band_lines) > kChainBytes && band_lines > 2) --band_lines;
@@ -162,6 +167,11 @@ bool extends_chain(const std::vector<Layer>& chain, const Layer& next) {
   // A chain ends one layer after its first depthwise one, which is its first or second.
   if (chain.size() == 1) return is_depthwise(chain[0]) || is_depthwise(next);
   return chain.size() == 2 && !is_depthwise(chain[0]);
+}
+
+bool can_round(const Layer& layer) {
+  return !layer.stage.grid && !takes_winograd(layer) &&
+         layer.images * layer.window.y.output >= kLeastLinesPerThread * num_threads();
 }
 
 bool reads_past_input(const Layer& layer) { return !takes_winograd(layer); }

@@ -31,6 +31,10 @@ struct Layer {
   Size2d spread = 1;  // The step between the input's pixels: a transposed convolution's stride.
   bool mixed_precision = false;  // Only for a CPU with `kCpuHasBFloat16`.
   int dynamic_bits = 0;  // If 8 or 16, the fewest bits that a float layer may round its rows to.
+  /// If `can_round`, a stage that gives floats may be followed by a product with `factors`, which
+  /// are [C] or none, and a rounding to this grid.
+  std::optional<QuantParams> rounding = {};
+  Tensor factors = {};
 
   /// Whole numbers in int8.
   std::vector<float> weight_values() const;
@@ -42,6 +46,9 @@ struct Layer {
 /// layer and its neighbours run a band of lines at a time, so the values between them stay in
 /// cache.
 bool extends_chain(const std::vector<Layer>& chain, const Layer& next);
+
+/// Whether the layer gives floats that it could round to bytes, a few lines at a time.
+bool can_round(const Layer& layer);
 
 /// Whether its kernel needs slack after its input.
 bool reads_past_input(const Layer& layer);
@@ -75,6 +82,8 @@ std::optional<BandKernel> dynamic_product_kernel(const Layer& layer);
 /// For one input and one output channel in each group, of one image.
 BandKernel float_depthwise_kernel(const Layer& layer);
 BandKernel byte_depthwise_kernel(const Layer& layer);
+/// Runs `floats` on a few lines at a time, and applies the layer's `factors` and `rounding`.
+BandKernel rounding_kernel(const Layer& layer, BandKernel floats);
 /// For floats, where training could take Winograd's algorithm. Its band has to be all the lines.
 BandKernel winograd_kernel(const Layer& layer);
 

@@ -56,17 +56,10 @@ template <typename Sum>
 void finish_strip(const OutputStage& stage, const Strip<Sum>& strip, Vec<Sum> bias,
                   Vec<float> scale);
 
-/// The same for `count` neighbours with one bias and scale. `sums` is read in whole vectors.
+/// Stores (sums + bias) * scale for `count` neighbours. `sums` is read in whole vectors.
 template <typename Sum>
 void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, Sum bias,
-                float scale, std::byte* to) {
-  const std::int64_t whole = count / kLanes<Sum> * kLanes<Sum>;
-  finish_strip<Sum>(stage, {sums, kLanes<Sum>, to, kLanes<Sum>, whole / kLanes<Sum>, kLanes<Sum>},
-                    splat(bias), splat(scale));
-  if (whole == count) return;
-  finish_strip<Sum>(stage, {sums + whole, 0, to + whole * stage.value_bytes(), 0, 1, count - whole},
-                    splat(bias), splat(scale));
-}
+                float scale, std::byte* to);
 
 /// The stage of a convolution, with its constants for each channel.
 template <typename Sum>

@@ -29,13 +29,17 @@ class QuantClamp {
             splat(std::min(static_cast<float>(255 - grid.zero_point), limits.high / grid.scale))) {}
 
   /// NaN goes to the low end.
-  HWY_INLINE Vec<float> plus_rounder(Vec<float> x) const {
+  HWY_INLINE Vec<float> operator()(Vec<float> x) const {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
     const Vec<float> raised = hn::Max(x, low_);
 #else
     const Vec<float> raised = hn::IfThenElse(hn::Gt(x, low_), x, low_);
 #endif
-    return hn::Add(hn::Min(raised, high_), splat(kRounder));
+    return hn::Min(raised, high_);
+  }
+
+  HWY_INLINE Vec<float> plus_rounder(Vec<float> x) const {
+    return hn::Add((*this)(x), splat(kRounder));
   }
 
  private:
@@ -139,6 +143,37 @@ void finish_strip(const OutputStage& stage, const Strip<Sum>& strip, Vec<Sum> bi
   });
 }
 
+template <typename Sum>
+void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, Sum bias,
+                float scale, std::byte* to) {
+#if LINNET_HAS_BYTE_BLOCKS
+  const ActivationInfo& info = kActivationInfo[stage.activation.row];
+  if (stage.grid && info.int8 == Int8Form::Limits) {
+    const QuantClamp clamp(*stage.grid, info);
+    const auto zero = splat(static_cast<std::int16_t>(stage.grid->zero_point));
+    for (; count >= kBlockBytes; count -= kBlockBytes, sums += kBlockBytes, to += kBlockBytes) {
+      Vec<float> values[4];
+      LINNET_UNROLL for (int i = 0; i < 4; ++i) {
+        const Vec<Sum> sum = hn::Add(load(sums + i * kLanes<Sum>), splat(bias));
+        values[i] = clamp(hn::Mul(as_floats(sum), splat(scale)));
+      }
+      store(round_to_bytes(values, zero), reinterpret_cast<std::uint8_t*>(to));
+    }
+  }
+#endif
+  const std::int64_t whole = count / kLanes<Sum> * kLanes<Sum>;
+  if (whole > 0) {
+    finish_strip<Sum>(stage, {sums, kLanes<Sum>, to, kLanes<Sum>, whole / kLanes<Sum>, kLanes<Sum>},
+                      splat(bias), splat(scale));
+  }
+  if (whole == count) return;
+  finish_strip<Sum>(stage, {sums + whole, 0, to + whole * stage.value_bytes(), 0, 1, count - whole},
+                    splat(bias), splat(scale));
+}
+
+template void finish_run(const OutputStage&, const float*, std::int64_t, float, float, std::byte*);
+template void finish_run(const OutputStage&, const std::int32_t*, std::int64_t, std::int32_t, float,
+                         std::byte*);
 template void finish_strip(const OutputStage&, const Strip<float>&, Vec<float>, Vec<float>);
 template void finish_strip(const OutputStage&, const Strip<std::int32_t>&, Vec<std::int32_t>,
                            Vec<float>);
