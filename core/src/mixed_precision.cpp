@@ -1,22 +1,61 @@
 #include <linnet/mixed_precision.h>
 
 #include <linnet/runtime.h>
+
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/internal/bfloat16.h"
+#include "core/internal/check.h"
 #include "core/internal/machine.h"
+#include "core/internal/precision.h"
 
 namespace linnet {
 namespace {
 
-thread_local bool mixed_precision_mode = false;
+constexpr std::array<std::string_view, 3> kPrecisionNames = {"fp32", "bf16", "int16"};
+
+thread_local Precision thread_precision = Precision::Float32;
 
 }  // namespace
 
-MixedPrecision::MixedPrecision(bool enabled)
-    : was_enabled_(std::exchange(mixed_precision_mode, enabled)) {}
-MixedPrecision::~MixedPrecision() { mixed_precision_mode = was_enabled_; }
-bool mixed_precision_enabled() { return mixed_precision_mode; }
+std::string_view to_string(Precision precision) {
+  return kPrecisionNames.at(static_cast<std::size_t>(precision));
+}
+
+Precision parse_precision(std::string_view name) {
+  const auto* const found = std::find(kPrecisionNames.begin(), kPrecisionNames.end(), name);
+  if (found == kPrecisionNames.end())
+    fail("parse_precision: '{}' is none of fp32, bf16 and int16", name);
+  return static_cast<Precision>(found - kPrecisionNames.begin());
+}
+
+Precision fastest_precision() {
+  if (mixed_precision_is_faster()) return Precision::BFloat16;
+  return has_int16_products() ? Precision::Int16 : Precision::Float32;
+}
+
+Precision detail::exchange_precision(Precision precision) {
+  return std::exchange(thread_precision, precision);
+}
+
+// The kernels' library overrides this, in a program that has it.
+[[gnu::weak]] void detail::link_int16_kernels() {}
+
+Precision current_precision() { return thread_precision; }
+bool mixed_precision_enabled() { return thread_precision != Precision::Float32; }
+
+bool has_int16_products() {
+#ifdef __x86_64__
+  // Without VNNI, AVX-512 has no more ports for integers than for floats, and needs two
+  // instructions for a multiply-add.
+  return active_isa() >= Isa::Avx512 ? __builtin_cpu_supports("avx512vnni") != 0
+                                     : active_isa() >= Isa::Avx2;
+#else
+  return false;
+#endif
+}
 
 bool mixed_precision_is_faster() {
 #ifdef __x86_64__

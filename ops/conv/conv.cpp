@@ -55,9 +55,8 @@ ConvGeometry automatic_geometry(const Tensor& input, const Tensor& weight, std::
                            .threads = num_threads()};
   geometry.algorithm = automatic_algorithm(geometry, direction);
   // A layer of one pixel is a small product on the way to a gate or the logits.
-  geometry.mixed_precision = mixed_precision_enabled() && input.dtype() == DType::Float32 &&
-                             window.y.input * window.x.input > 1;
-  geometry.on_amx = geometry.mixed_precision && active_isa() >= Isa::Avx512 && can_use_amx();
+  if (window.y.input * window.x.input > 1) geometry.precision = precision_for(input.dtype());
+  geometry.on_amx = geometry.stores_bfloat16() && active_isa() >= Isa::Avx512 && can_use_amx();
   return geometry;
 }
 

@@ -8,6 +8,8 @@
 #include <numeric>
 #include <utility>
 
+#include "ops/kernels/gemm/int16_rule.h"
+
 namespace linnet {
 namespace {
 
@@ -119,7 +121,21 @@ std::optional<DepthwiseTiling> tile_depthwise(const ConvPass& pass) {
   return tiling;
 }
 
+/// One answer holds for every phase, since they have to cut the channels into the same panels.
+bool suits_int16(const ConvPass& pass, ConvAlgorithm algorithm) {
+  const std::int64_t rows = pass.batch * pass.phases[0].pixels();
+  const std::int64_t sources = pass.source_channels / pass.groups;
+  const std::int64_t targets = pass.target_channels / pass.groups;
+  // Each point of a transform is a product of its own, with a row for as many as 16 pixels.
+  if (algorithm == ConvAlgorithm::Winograd) return kernels::int16_pays(rows / 16, targets, sources);
+  std::int64_t taps = 0;
+  for (const ConvPhase& phase : pass.phases) taps = std::max(taps, phase.taps());
+  return kernels::int16_pays(rows, targets, taps * sources);
+}
+
 void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
+  if (pass.precision == Precision::Int16 && !suits_int16(pass, geometry.algorithm))
+    pass.precision = Precision::Float32;
   const std::int64_t rows = pass.batch * pass.phases[0].pixels();
   const double channel_parts =
       pass.groups > 1
@@ -169,8 +185,8 @@ ConvPlan build_plan(ConvGeometry geometry) {
   if (geometry.algorithm == ConvAlgorithm::Flattened) geometry.window.x = {};
   const auto& [y, x] = geometry.window;
   const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<ConvPhase> phases) {
-    ConvPass pass = {geometry.batch,          geometry.groups, from, to, {}, std::move(phases), {},
-                     geometry.mixed_precision};
+    ConvPass pass = {geometry.batch,    geometry.groups, from, to, {}, std::move(phases), {},
+                     geometry.precision};
     if (geometry.batch > 0) plan_pass(pass, geometry);
     return pass;
   };

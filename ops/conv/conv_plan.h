@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/conv.h>
+#include <linnet/runtime.h>
 
 #include <cstddef>
 #include <memory>
@@ -24,7 +25,8 @@ struct ConvGeometry {
   std::int64_t groups = 1;
   Window window = {};
   int threads = 1;
-  bool mixed_precision = false;
+  Precision precision = Precision::Float32;
+  Isa isa = active_isa();  // It decides where int16 pays.
   bool on_amx = false;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated 0 for a pointer.
@@ -32,7 +34,13 @@ struct ConvGeometry {
 
   /// Of the forward, and of each of the two gradients.
   double flops() const;
+  bool stores_bfloat16() const { return precision == Precision::BFloat16; }
 };
+
+/// Returns the precision that this thread asks of a product of this dtype.
+inline Precision precision_for(DType dtype) {
+  return dtype == DType::Float32 ? current_precision() : Precision::Float32;
+}
 
 bool algorithm_applies(ConvAlgorithm algorithm, const ConvGeometry& geometry);
 /// Returns the algorithm that `ConvAlgorithm::Auto` stands for.

@@ -129,7 +129,7 @@ Tensor convolve(const ConvPlan& plan, const Tensor& given_input, const Tensor& g
   }
   // Col2im adds up in its output.
   RowOutput output(shape, input.dtype(),
-                   geometry.mixed_precision && (!transposed || plan.transposed));
+                   geometry.stores_bfloat16() && (!transposed || plan.transposed));
   if (may_feed_batch_norm) output.gather_moments();
   const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
   output.epilogue().bias = read_address(dense_bias);
@@ -173,9 +173,9 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
   const bool over_gradient = transposed || !forward;
   std::optional<RowOutput> input_gradient;
   if (context.needs_grad(0)) {
-    input_gradient = RowOutput::for_input_gradient(context, input.shape(), input.dtype(),
-                                                   pending_affine(input) ? &input_rows : nullptr,
-                                                   plan.geometry.mixed_precision && over_gradient);
+    input_gradient = RowOutput::for_input_gradient(
+        context, input.shape(), input.dtype(), pending_affine(input) ? &input_rows : nullptr,
+        plan.geometry.stores_bfloat16() && over_gradient);
   }
   const kernels::ConvCall call = {
       .source = (over_gradient ? gradient_rows : input_rows).prologue(),

@@ -1,10 +1,10 @@
 #include <linnet/activation.h>
-#include <linnet/mixed_precision.h>
 #include <linnet/runtime.h>
 
 #include <optional>
 
 #include "core/internal/check.h"
+#include "core/internal/precision.h"
 #include "core/internal/strides.h"
 #include "core/internal/tape.h"
 #include "core/internal/tensor_impl.h"
@@ -87,7 +87,7 @@ Tensor detail::activate(std::string_view name, const Tensor& input, double param
   const std::optional<DeferredAffine> affine = activated_affine(input, activation);
   Tensor output =
       op.finish(affine ? defer(*affine) : activate_elements(activation, input, {}), {input},
-                [activation, mixed = mixed_precision_enabled()](const BackwardContext& context) {
+                [activation, mixed = stores_bfloat16()](const BackwardContext& context) {
                   return std::vector{activation_gradient(activation, mixed, context)};
                 });
   if (affine) offer_backward_fusion(output);

@@ -58,7 +58,8 @@ Tensor in_whole_vectors(const Tensor& matrix, DType dtype) {
 bool Expansion::pays(const kernels::ConvPass& pass, const Tensor& input) {
   const kernels::ConvPhase& phase = pass.phases[0];
   return pass.groups == 1 && phase.lowering == kernels::Lowering::Identity &&
-         !pass.mixed_precision && input.dim() == 4 && pass.source_channels <= kMostDepth &&
+         pass.precision == Precision::Float32 && input.dim() == 4 &&
+         pass.source_channels <= kMostDepth &&
          pass.target_channels >= kLeastWidening * pass.source_channels &&
          pass.batch * phase.pixels() * pass.target_channels >= least_expansion &&
          fusion_enabled() && !impl_of(input).storage->exposed();

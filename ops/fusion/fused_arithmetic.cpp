@@ -1,6 +1,5 @@
 #include "ops/fusion/fused_arithmetic.h"
-
-#include <linnet/mixed_precision.h>
+#include "core/internal/precision.h"
 
 #include "ops/fusion/fusion.h"
 #include "ops/internal/definitions.h"
@@ -32,7 +31,7 @@ Tensor add_pending(const Tensor& left, const Tensor& right) {
     return {};
   Op op(kAddOp, {left, right});
   const DeferredAffine first = as_rows(left);
-  RowOutput output(left.shape(), left.dtype(), mixed_precision_enabled());
+  RowOutput output(left.shape(), left.dtype(), stores_bfloat16());
   output.add(as_rows(right));
   kernels::transfer_rows(first.rows(), first.prologue(), output.epilogue());
   return op.finish(output.finish(), {}, [](const BackwardContext& context) {

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "core/internal/check.h"
+#include "core/internal/precision.h"
 #include "core/internal/profile_timer.h"
 #include "core/internal/strides.h"
 #include "ops/internal/definitions.h"
@@ -55,9 +56,10 @@ Tensor attention_forward(Tensors in, double scale) {
     if (in[i].strides()[3] != 1) in[i] = in[i].contiguous();
     steps.at(i) = {nullptr, in[i].strides()[0], in[i].strides()[1], in[i].strides()[2]};
   }
-  const kernels::Attention attention = {
-      in[0].dtype(), scores[0], scores[1], scores[2], scores[3], in[0].size(3), in[2].size(3),
-      scale,         steps[0],  steps[1],  steps[2],  steps[3],  nullptr};
+  const kernels::Attention attention = {in[0].dtype(), scores[0],          scores[1],     scores[2],
+                                        scores[3],     in[0].size(3),      in[2].size(3), scale,
+                                        steps[0],      steps[1],           steps[2],      steps[3],
+                                        nullptr,       current_precision()};
   const double flops =
       2 * static_cast<double>(element_count(scores) * (in[0].size(3) + in[2].size(3)));
   launch(in, output, [=](const KernelCall& call) {
@@ -148,8 +150,17 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     if (query.dim() == 3 && input.dim() == 3) input = unsqueeze(input, 1);
   }
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
+  const std::vector<Attribute> attributes = {{"scale", scale}, {"masked", std::ssize(inputs) - 3}};
+  Op op(kAttentionOp, inputs, attributes);
+  Tensors saved = inputs;
+  saved.push_back(attention_forward(inputs, scale));
   const Tensor output =
-      apply_op(kAttentionOp, inputs, {{"scale", scale}, {"masked", std::ssize(inputs) - 3}});
+      op.finish(saved.back(), saved,
+                [settings = Settings(attributes),
+                 precision = current_precision()](const BackwardContext& context) {
+                  const PrecisionOfForward scope(precision);
+                  return attention_backward(context, settings);
+                });
   return query.dim() == 3 ? squeeze(output, 1) : output;
 }
 

@@ -1,5 +1,4 @@
 #include <linnet/matmul.h>
-#include <linnet/mixed_precision.h>
 #include <linnet/reduction.h>
 #include <linnet/runtime.h>
 #include <linnet/view.h>
@@ -9,6 +8,7 @@
 
 #include "core/internal/check.h"
 #include "core/internal/op_observer.h"
+#include "core/internal/precision.h"
 #include "core/internal/profile_timer.h"
 #include "core/internal/strides.h"
 #include "ops/conv/convolve.h"
@@ -29,7 +29,7 @@ std::shared_ptr<const ConvPlan> product_plan(const Tensor& rows, const Tensor& w
                    .in_channels = weight.size(1),
                    .out_channels = weight.size(0),
                    .threads = num_threads(),
-                   .mixed_precision = mixed_precision_enabled() && rows.dtype() == DType::Float32});
+                   .precision = precision_for(rows.dtype())});
 }
 
 /// rows [M, K], weight [N, K] -> [M, N]
@@ -96,8 +96,8 @@ Tensor batched_product(const Shape& batch, const Tensor& left, const Tensor& rig
                                 tensor.strides().back()};
   };
   const kernels::BatchedProduct product = {
-      left.dtype(),   element_count(batch), left.size(-2), right.size(-1),           left.size(-1),
-      matrices(left), matrices(right),      nullptr,       mixed_precision_enabled()};
+      left.dtype(),   element_count(batch), left.size(-2), right.size(-1),     left.size(-1),
+      matrices(left), matrices(right),      nullptr,       current_precision()};
   launch({left, right}, output,
          [product, flops, left_offsets = matrix_offsets(left, batch),
           right_offsets = matrix_offsets(right, batch)](const KernelCall& call) {
@@ -198,8 +198,8 @@ Tensor matmul(const Tensor& left, const Tensor& right) {
                             : batched_product(batch, rows, columns);
   return op.finish(reshape(output, shape), {rows, columns},
                    [batch, shapes = std::vector{left.shape(), right.shape()},
-                    mixed = mixed_precision_enabled()](const BackwardContext& context) {
-                     const MixedPrecision as_in_forward(mixed);
+                    precision = current_precision()](const BackwardContext& context) {
+                     const PrecisionOfForward scope(precision);
                      std::vector<Tensor> gradients =
                          matrices_backward(context, batch, context.saved(0), context.saved(1));
                      for (std::size_t i = 0; i < 2; ++i) {
@@ -225,8 +225,8 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   Op op(kLinearOp, {input, weight, bias});
   const Tensor output = reshape(product(as_matrix(input), weight, bias), shape);
   return op.finish(
-      output, {input, weight}, [mixed = mixed_precision_enabled()](const BackwardContext& context) {
-        const MixedPrecision as_in_forward(mixed);
+      output, {input, weight}, [precision = current_precision()](const BackwardContext& context) {
+        const PrecisionOfForward scope(precision);
         const Tensor& x = context.saved(0);
         std::vector<Tensor> gradients =
             product_backward(context, as_matrix(context.grad()), as_matrix(x), context.saved(1));

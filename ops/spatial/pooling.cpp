@@ -1,4 +1,3 @@
-#include <linnet/mixed_precision.h>
 #include <linnet/pooling.h>
 #include <linnet/view.h>
 
@@ -6,6 +5,7 @@
 
 #include "core/internal/check.h"
 #include "core/internal/op_observer.h"
+#include "core/internal/precision.h"
 #include "core/internal/tape.h"
 #include "core/internal/tensor_impl.h"
 #include "ops/fusion/fusion.h"
@@ -61,7 +61,7 @@ Tensor pool_op(std::string_view name, const OpDef& def, PoolKind kind, const Ten
   });
 
   return op.finish(output, {input, winners},
-                   [geometry, mixed = mixed_precision_enabled()](const BackwardContext& context) {
+                   [geometry, mixed = stores_bfloat16()](const BackwardContext& context) {
                      const Tensor& x = context.saved(0);
                      RowOutput gradient = RowOutput::for_input_gradient(
                          context, x.shape(), x.dtype(), pending_affine(x).get(), mixed);
@@ -223,7 +223,7 @@ Tensor global_avg_pool(const Tensor& input) {
   return op.finish(
       output, {},
       [=, shape = input.shape(), pending = pending_affine(input) ? input.detach() : Tensor(),
-       mixed = mixed_precision_enabled()](const BackwardContext& context) {
+       mixed = stores_bfloat16()](const BackwardContext& context) {
         const Tensor each = context.grad().clone().mul_(scale).contiguous();
         // A write since the forward has materialised it.
         const auto affine = pending.defined() ? pending_affine(pending) : nullptr;

@@ -60,7 +60,7 @@ TEST_F(ManyThreads, ConvolutionsAreExact) {
 TEST_F(ManyThreads, AStemAndMixedPrecisionAreExact) {
   const Function stem = [](auto& in) { return conv2d(in[0], in[1], {}, {2, 1}); };
   expect_as_on_one(stem, {small_integers({5, 3, 261, 283}), small_integers({24, 3, 3, 3})}, 0);
-  const MixedPrecision scope;
+  const MixedPrecision scope(Precision::BFloat16);
   expect_as_on_one(stem, {small_integers(images()), small_integers({40, 43, 3, 3})}, 0);
 }
 

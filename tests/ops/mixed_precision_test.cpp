@@ -19,7 +19,7 @@ using MixedPrecisionTest = OpTest;
 
 Function mixed(const Function& function) {
   return [=](const Tensors& inputs) {
-    const MixedPrecision scope;
+    const MixedPrecision scope(Precision::BFloat16);
     return function(inputs);
   };
 }
@@ -38,7 +38,7 @@ TEST_F(MixedPrecisionTest, StoresRoundToNearestEvenAndKeepSpecialValues) {
                           kInf, -kInf, kNan, 0});
   const Tensor rounded = image({1, 1 + 2 * step, 1 + step, -1, kInf, kInf, -kInf, kNan, 0});
   for_each_setting([&](Layout layout) {
-    const MixedPrecision scope;
+    const MixedPrecision scope(Precision::BFloat16);
     const Tensor y = copy_channels(x.contiguous(layout));
     EXPECT_EQ(y.dtype(), DType::Float32);
     EXPECT_TRUE(matches(y, rounded));
@@ -104,7 +104,7 @@ TEST_F(MixedPrecisionTest, StatisticsDescribeTheValuesAsStored) {
   const Tensor x =
       100 + randn({4, 19, 5, 5});  // Rounding moves these by a quarter of their spread.
   for_each_setting([&](Layout) {
-    const MixedPrecision scope;
+    const MixedPrecision scope(Precision::BFloat16);
     const Tensor y = batch_norm(copy_channels(x), {}, {}, {}, {}, {.training = true, .eps = 0});
     EXPECT_TRUE(matches(mean(y, {0, 2, 3}), zeros({19}), 1e-4));
     EXPECT_TRUE(matches(var(y, {0, 2, 3}, {.correction = 0}), ones({19}), 1e-4));
@@ -142,7 +142,7 @@ TEST_F(MixedPrecisionTest, AChainOfLayersIsNeverWrittenOutInFloat32) {
   const Tensor second = randn({16, 16, 1, 1}).set_requires_grad();
   const Tensor bias = randn({16}).set_requires_grad();
   const PassCounter counter;
-  const MixedPrecision scope;
+  const MixedPrecision scope(Precision::BFloat16);
   const Tensor x = relu6(normalised(conv2d(randn({2, 3, 8, 8}), first)));
   const Tensor y = relu(conv2d(relu6(normalised(copy_channels(x))), second, bias));
   sum(global_avg_pool(y)).backward();
@@ -150,7 +150,7 @@ TEST_F(MixedPrecisionTest, AChainOfLayersIsNeverWrittenOutInFloat32) {
 }
 
 TEST_F(MixedPrecisionTest, AWriteToAStoredTensorReachesLaterReadersOnly) {
-  const MixedPrecision scope;
+  const MixedPrecision scope(Precision::BFloat16);
   const Tensor x = small_integers({1, 8, 2, 2});
   const Tensor y = copy_channels(x);
   const Tensor earlier = relu(y);

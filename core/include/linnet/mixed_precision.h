@@ -1,26 +1,65 @@
 #pragma once
 
+#include <string_view>
+
 namespace linnet {
 
-/// While one lives, float32 convolutions, `linear` and `matmul` on this thread multiply in bfloat16
-/// if the CPU can, and the images around convolutions are stored in it, as are their gradients in
-/// the backward that follows. Weights, statistics and sums stay in float32, and every tensor still
-/// reads as float32.
+/// The type in which float32 convolutions, `linear`, `matmul` and attention multiply. Weights,
+/// statistics and sums stay in float32 with each, and every tensor still reads as float32.
+enum class Precision {
+  /// Operands are not rounded.
+  Float32,
+  /// Products are in bfloat16 if the CPU has them. The images around convolutions and their
+  /// gradients are stored in bfloat16 on any CPU, which halves their memory.
+  BFloat16,
+  /// Products are in 16-bit integers, in the layers where that is faster on this CPU. Operands are
+  /// scaled as they are multiplied, so nothing needs calibration, and tensors stay in float32.
+  Int16,
+};
+
+/// Returns "fp32", "bf16" or "int16".
+std::string_view to_string(Precision precision);
+/// Returns the precision that `to_string` gives this name, and throws for any other name.
+Precision parse_precision(std::string_view name);
+
+/// Returns the precision in which a training step is fastest on this CPU, within `active_isa()`.
+Precision fastest_precision();
+
+namespace detail {
+/// Sets this thread's precision, and returns the one that it had.
+Precision exchange_precision(Precision precision);
+/// Makes the kernels for int16 callable. A program that never calls it does not link them.
+void link_int16_kernels();
+}  // namespace detail
+
+/// While one lives, float32 ops on this thread multiply in its precision, and so does their
+/// backward, whenever it runs.
 class MixedPrecision {
  public:
-  explicit MixedPrecision(bool enabled = true);
-  ~MixedPrecision();
+  /// Takes `fastest_precision()`, or float32 if `enabled` is false.
+  [[gnu::always_inline]] explicit MixedPrecision(bool enabled = true)
+      : MixedPrecision(enabled ? fastest_precision() : Precision::Float32) {}
+  /// Takes the given precision, whether or not it is the fastest.
+  [[gnu::always_inline]] explicit MixedPrecision(Precision precision)
+      : previous_(detail::exchange_precision(precision)) {
+    if (precision == Precision::Int16) detail::link_int16_kernels();
+  }
+  ~MixedPrecision() { detail::exchange_precision(previous_); }
   MixedPrecision(const MixedPrecision&) = delete;
   MixedPrecision& operator=(const MixedPrecision&) = delete;
 
  private:
-  bool was_enabled_;
+  Precision previous_;
 };
 
+/// Returns the precision of this thread's innermost `MixedPrecision`, or float32 if it has none.
+Precision current_precision();
+
+/// Returns whether `current_precision()` is other than float32.
 bool mixed_precision_enabled();
 
-/// Whether it makes a step faster here: the CPU multiplies bfloat16 more quickly than float32, and
-/// the kernels may use that.
+/// Returns whether the CPU multiplies bfloat16 more quickly than float32, and the kernels may use
+/// that. Where it does not, `fastest_precision()` may still be int16.
 bool mixed_precision_is_faster();
 
 }  // namespace linnet

@@ -2,6 +2,8 @@
 
 #include "core/internal/dispatch.h"
 #include "core/internal/parallel.h"
+#include "ops/kernels/gemm/int16_rule.h"
+#include "ops/kernels/link/int16_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -46,12 +48,12 @@ void weigh_keys(T* row, std::int64_t keys, T scale, const T* bias) {
 }
 
 /// `share` counts the queries of all heads.
-template <typename T>
-void attend_share(const Attention& call, Range share) {
+template <typename T, typename Operand>
+void attend_queries(const Attention& call, Range share) {
   constexpr std::int64_t kTileRows = 24;
   const std::int64_t pitch = round_up(call.keys, kLanes<T>);
-  const RightMatrix<T> keys(call.key_width, call.keys);
-  const RightMatrix<T> values(call.keys, call.value_width);
+  const RightMatrix<Operand> keys(call.key_width, call.keys, kTileRows);
+  const RightMatrix<Operand> values(call.keys, call.value_width, kTileRows);
   const Scratch<T> scores(kTileRows * pitch);
   std::fill_n(scores.data(), kTileRows * pitch, T{0});
   for (std::int64_t at = share.begin; at < share.end;) {
@@ -80,6 +82,22 @@ void attend_share(const Attention& call, Range share) {
   }
 }
 
+template <typename T>
+void attend_int16_share(const Attention& call, Range share) {
+  attend_queries<T, Int16Pair>(call, share);
+}
+
+template <typename T>
+void attend_share(const Attention& call, Range share) {
+  if constexpr (LINNET_HAS_INT16 && std::is_same_v<T, float>) {
+    if (call.precision == Precision::Int16 && int16_pays(call.queries, call.keys, call.key_width) &&
+        int16_pays(call.queries, call.value_width, call.keys)) {
+      return int16_only<&attend_int16_share<T>>()(call, share);
+    }
+  }
+  attend_queries<T, T>(call, share);
+}
+
 }  // namespace linnet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -94,6 +112,8 @@ void attend(const Attention& attention) {
                  [&](Range share) { run(attention, share); });
   });
 }
+
+void link_attention_int16() { LINNET_LINK_INT16(attend_int16_share<float>); }
 
 }  // namespace linnet::kernels
 #endif

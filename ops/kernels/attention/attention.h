@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/dtype.h>
+#include <linnet/mixed_precision.h>
 
 #include <cstdint>
 
@@ -27,8 +28,9 @@ struct Attention {
   HeadMatrices query;
   HeadMatrices key;
   HeadMatrices value;
-  HeadMatrices bias;  // Its values may be null.
-  void* output;       // [samples, queries, heads, value_width]
+  HeadMatrices bias;                         // Its values may be null.
+  void* output;                              // [samples, queries, heads, value_width]
+  Precision precision = Precision::Float32;  // Only int16 changes the products.
 };
 
 /// Takes a few queries at a time, so their scores never leave the cache. A query whose every score

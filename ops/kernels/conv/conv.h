@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linnet/mixed_precision.h>
+
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -88,7 +90,7 @@ struct ConvPass {
   Partition partition;
   std::vector<ConvPhase> phases;
   std::optional<DepthwiseTiling> depthwise;
-  bool mixed_precision = false;
+  Precision precision = Precision::Float32;  // Int16 only where that pays.
 };
 
 /// Distances between the elements of a weight, as a pass sees it.
@@ -100,8 +102,8 @@ struct WeightSteps {
   std::int64_t x;
 };
 
-/// For a pointwise pass of one group, outside mixed precision. The weight gradient takes the
-/// partner less `centre`, and the epilogue gets [partner - centre, 1] * weight as well.
+/// For a pointwise pass of one group, which then multiplies in float32. The weight gradient takes
+/// the partner less `centre`, and the epilogue gets [partner - centre, 1] * weight as well.
 struct PartnerTerm {
   const void* centre = nullptr;  // [target channels]
   const void* weight = nullptr;  // [target channels + 1, pitch], read in whole vectors.

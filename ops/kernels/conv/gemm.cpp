@@ -2,8 +2,10 @@
 #include <optional>
 
 #include "core/internal/dispatch.h"
+#include "core/internal/precision.h"
 #include "ops/kernels/conv/conv.h"
 #include "ops/kernels/conv/packed_weight.h"
+#include "ops/kernels/link/int16_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,9 +25,10 @@ template <typename T, typename Operand>
 class GemmWorker {
  public:
   using Lane = LaneOf<Operand>;
+  using Staged = StagedOf<Operand>;
 
   GemmWorker(const ConvPass& pass, const ConvCall& call, const PackedWeight<T>& packed,
-             const Lane* weight, WorkSplit split, int worker)
+             const LaneWeight<Operand>& weight, WorkSplit split, int worker)
       : pass_(pass),
         layout_(packed.layout()),
         phase_(layout_.phase),
@@ -38,13 +41,14 @@ class GemmWorker {
         tile_rows_(std::clamp<std::int64_t>(rows_.size(), 1, phase_.tile_rows)),
         columns_(layout_.columns_of(split, worker)),
         scattered_(phase_.y.target_step > 1 || phase_.x.target_step > 1),
-        pitch_(tile_pitch<Operand>(layout_.panel_width)),
+        pitch_(tile_pitch<Staged>(layout_.panel_width)),
         product_pitch_(tile_pitch<T>(layout_.panel_width)),
         source_(call.source, prefetcher_),
         partner_(call.partner, prefetcher_),
         lowerer_(phase_, source_, layout_.sources, tile_rows_),
         partner_tile_(gradient_ != nullptr ? tile_rows_ * pitch_ : 0),
         product_tile_(call.epilogue != nullptr ? tile_rows_ * product_pitch_ : 0),
+        window_lanes_(call.epilogue != nullptr ? tile_rows_ : 0, layout_.depth()),
         transposed_windows_(gradient_ != nullptr ? tile_rows_ : 0, layout_.depth()),
         partner_lanes_(gradient_ != nullptr ? tile_rows_ : 0, layout_.panel_width) {
     if (call.epilogue != nullptr)
@@ -52,7 +56,7 @@ class GemmWorker {
     if (term_) centred_.emplace(call.partner, tile_rows_, prefetcher_);
     if (gradient_ == nullptr) return;
     // The product reads the spare columns too, and must not meet denormals there.
-    std::fill_n(partner_tile_.data(), tile_rows_ * pitch_, Operand{0});
+    std::fill_n(partner_tile_.data(), tile_rows_ * pitch_, Staged{0});
     if (rows_.size() > 0) return;
     for (std::int64_t group = 0; group < pass.groups; ++group) {
       std::fill(gradient_panel(group, columns_.begin),
@@ -112,7 +116,7 @@ class GemmWorker {
 
   /// Null if the partner has not been loaded, or has been rounded or centred.
   Tile<T> partner_at(std::int64_t row) const {
-    if constexpr (std::is_same_v<T, Operand>) {
+    if constexpr (std::is_same_v<T, Staged>) {
       if (gradient_ != nullptr && !term_) return {partner_tile_.data() + row * pitch_, pitch_};
     }
     return {};
@@ -127,24 +131,25 @@ class GemmWorker {
     const std::int64_t width = layout_.panel_width;
     if (term_) centred_partner_ = centred_->load(tile, static_cast<const T*>(term_->centre));
     for (std::int64_t group = 0; group < pass_.groups; ++group) {
-      const Tile<Operand> windows = lowerer_.lower(tile, group);
-      const Strided<Lane> down =
-          gradient_ != nullptr ? transposed_windows_.of(windows, tile.size()) : Strided<Lane>();
+      const Tile<Staged> windows = lowerer_.lower(tile, group);
+      const Strided<Lane> along =
+          writer_ ? window_lanes_.of(windows, tile.size(), weight_, group) : Strided<Lane>();
+      const Strided<Lane> down = gradient_ != nullptr
+                                     ? transposed_windows_.of(windows, tile.size(), layout_.depth())
+                                     : Strided<Lane>();
       for (std::int64_t column = columns_.begin; column < columns_.end; column += width) {
         const std::int64_t first = group * layout_.targets + column;
         const Range channels = {first, first + std::min(width, columns_.end - column)};
         if (gradient_ != nullptr)
           add_weight_gradient(tile, channels, down, gradient_panel(group, column));
-        if (!writer_) continue;
-        multiply(tile, channels, windows,
-                 weight_ + (group * round_up(layout_.targets, width) + column) * depth_in_lanes());
+        if (writer_) multiply(tile, channels, along, weight_.panels(group, column));
       }
     }
     if (writer_) writer_->commit(tile.size());
   }
 
-  Tile<Operand> load_partner(Range tile, Range channels) {
-    if constexpr (std::is_same_v<T, Operand>) {
+  Tile<Staged> load_partner(Range tile, Range channels) {
+    if constexpr (std::is_same_v<T, Staged>) {
       if (term_) return {centred_partner_.data + channels.begin, centred_partner_.pitch};
     }
     for_each_target_run(tile, [&](const Rows& rows, std::int64_t at) {
@@ -154,20 +159,20 @@ class GemmWorker {
   }
 
   void add_weight_gradient(Range tile, Range channels, Strided<Lane> windows, T* panel) {
-    const Tile<Lane> partner =
-        partner_lanes_.down_columns(load_partner(tile, channels), tile.size());
+    const Panels<const Lane> partner =
+        partner_lanes_.of(load_partner(tile, channels), tile.size(), channels.size());
     gemm<Lane>({layout_.depth(), channels.size(), ceil_div(tile.size(), kPerLane<Operand>)},
-               windows, {partner.data, partner.pitch, 0}, {panel, layout_.panel_width, 0},
-               tile.begin > rows_.begin, prefetcher_);
+               windows, partner, {panel, layout_.panel_width, 0}, tile.begin > rows_.begin,
+               prefetcher_);
   }
 
-  void multiply(Range tile, Range channels, Tile<Operand> windows, const Lane* panel) {
+  void multiply(Range tile, Range channels, const Strided<Lane>& windows,
+                const Panels<const Lane>& panel) {
     const bool direct = !scattered_ && writer_->has_rows();
     const std::int64_t pitch = direct ? pass_.target_channels : product_pitch_;
     T* const product = direct ? writer_->row(tile.begin) + channels.begin : product_tile_.data();
-    gemm<Lane>({tile.size(), channels.size(), depth_in_lanes()},
-               {reinterpret_cast<const Lane*>(windows.data), windows.pitch / kPerLane<Operand>, 1},
-               {panel, layout_.panel_width, 0}, {product, pitch, 0}, false, prefetcher_);
+    gemm<Lane>({tile.size(), channels.size(), depth_in_lanes()}, windows, panel,
+               {product, pitch, 0}, false, prefetcher_);
     if (term_) {
       gemm<T>({tile.size(), channels.size(), layout_.targets + 1},
               {centred_partner_.data, centred_partner_.pitch, 1},
@@ -182,7 +187,7 @@ class GemmWorker {
   const ConvPass& pass_;
   const PackedLayout& layout_;
   const ConvPhase& phase_;
-  const Lane* weight_;
+  const LaneWeight<Operand>& weight_;
   const std::optional<PartnerTerm>& term_;
   T* gradient_;
   Range rows_;
@@ -195,9 +200,10 @@ class GemmWorker {
   Reader<T> source_;
   Reader<T> partner_;
   std::optional<Writer<T>> writer_;
-  Lowerer<Operand, T> lowerer_;
-  Scratch<Operand> partner_tile_;
+  Lowerer<Staged, T> lowerer_;
+  Scratch<Staged> partner_tile_;
   Scratch<T> product_tile_;
+  LaneRows<Operand> window_lanes_;
   TransposedTile<Operand> transposed_windows_;
   LaneTile<Operand> partner_lanes_;
   std::optional<CentredTile<T>> centred_;  // For the term.
@@ -207,7 +213,7 @@ class GemmWorker {
 template <typename T, typename Operand>
 void run_phase(const ConvPass& pass, const ConvCall& call, const ConvPhase& phase) {
   const std::int64_t targets = pass.target_channels / pass.groups;
-  const std::int64_t width = panel_width<T>(targets);
+  const std::int64_t width = panel_width<LaneOf<Operand>>(targets);
   // The same for every phase, since a worker's statistics go on from one to the next.
   const WorkSplit split = split_work(pass.partition, pass.batch * pass.phases[0].pixels(),
                                      pass.groups == 1 ? ceil_div(targets, width) : 1, width,
@@ -215,11 +221,18 @@ void run_phase(const ConvPass& pass, const ConvCall& call, const ConvPhase& phas
   const PackedWeight<T> packed(
       {phase, pass.groups, pass.source_channels / pass.groups, targets, width}, call,
       split.rows.workers());
-  const LaneWeight<Operand> weight(packed, call.epilogue != nullptr);
+  const LaneWeight<Operand> weight({packed.weight(), call.epilogue != nullptr ? pass.groups : 0,
+                                    packed.layout().group_size(), packed.layout().depth(), targets,
+                                    width});
   run_workers(split.workers(), [&](int worker) {
-    GemmWorker<T, Operand>(pass, call, packed, weight.data(), split, worker).run();
+    GemmWorker<T, Operand>(pass, call, packed, weight, split, worker).run();
   });
   packed.unpack_gradient();
+}
+
+template <typename T>
+void run_int16_phase(const ConvPass& pass, const ConvCall& call, const ConvPhase& phase) {
+  run_phase<T, Int16Pair>(pass, call, phase);
 }
 
 template <typename T>
@@ -231,8 +244,14 @@ void run_gemm_phases(const ConvPass& pass, const ConvCall& call) {
       // Rows that are multiplied where they lie have to be whole pairs.
       const bool in_pairs =
           phase.lowering == Lowering::Patches || pass.source_channels / pass.groups % 2 == 0;
-      if (pass.mixed_precision && kCpuHasBFloat16 && in_pairs) {
+      if (pass.precision == Precision::BFloat16 && kCpuHasBFloat16 && in_pairs) {
         run_phase<T, BFloat16>(pass, call, phase);
+        continue;
+      }
+    }
+    if constexpr (LINNET_HAS_INT16 && std::is_same_v<T, float>) {
+      if (pass.precision == Precision::Int16 && has_int16_products() && !call.partner_term) {
+        int16_only<&run_int16_phase<T>>()(pass, call, phase);
         continue;
       }
     }
@@ -251,6 +270,8 @@ void convolve_by_gemm(const ConvPass& pass, const ConvCall& call) {
     LINNET_DISPATCH(run_gemm_phases<T>)(pass, call);
   });
 }
+
+void link_gemm_int16() { LINNET_LINK_INT16(run_int16_phase<float>); }
 
 }  // namespace linnet::kernels
 #endif

@@ -1,5 +1,5 @@
 // Puts the operands of a matrix product into the lanes that `dot` multiplies. Floats are already
-// there; in bfloat16, a lane is two neighbours along the depth.
+// there; in bfloat16 and int16, a lane is two neighbours along the depth.
 #if defined(LINNET_OPERANDS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LINNET_OPERANDS_INL_H
 #undef LINNET_OPERANDS_INL_H
@@ -8,8 +8,7 @@
 #endif
 
 #include "core/internal/machine.h"
-#include "ops/kernels/conv/packed_weight.h"
-#include "ops/kernels/gemm/gemm-inl.h"
+#include "ops/kernels/gemm/rounded-inl.h"
 #include "ops/kernels/tile/tile-inl.h"
 #include "ops/kernels/vector/dot-inl.h"
 
@@ -19,33 +18,84 @@ namespace linnet::kernels::HWY_NAMESPACE {
 template <typename Operand>
 using LaneOf = std::conditional_t<std::is_same_v<Operand, BFloat16>, BFloat16Pair, Operand>;
 template <typename Operand>
-inline constexpr std::int64_t kPerLane = std::is_same_v<Operand, BFloat16> ? 2 : 1;
+inline constexpr std::int64_t kPerLane =
+    std::is_same_v<Operand, BFloat16> || std::is_same_v<Operand, Int16Pair> ? 2 : 1;
+/// What tiles hold. A scale for int16 needs a whole row or column, so those tiles are of floats.
+template <typename Operand>
+using StagedOf = std::conditional_t<std::is_same_v<Operand, Int16Pair>, float, Operand>;
 
-/// A tile as an operand whose depth runs down its columns.
+/// Packed weights as right operands.
+template <typename Operand>
+class LaneWeight {
+ public:
+  explicit LaneWeight(const PanelledMatrices<Operand>& packed) : packed_(packed) {}
+  Panels<const Operand> panels(std::int64_t matrix, std::int64_t column) const {
+    return {packed_.panel(matrix, column), packed_.width, 0};
+  }
+
+ private:
+  PanelledMatrices<Operand> packed_;
+};
+
+/// A tile as the left operand of one of a weight's matrices.
+template <typename Operand>
+struct LaneRows {
+  LaneRows(std::int64_t /*rows*/, std::int64_t /*columns*/) {}
+  Strided<LaneOf<Operand>> of(Tile<Operand> tile, std::int64_t /*rows*/,
+                              const LaneWeight<Operand>& /*weight*/,
+                              std::int64_t /*matrix*/) const {
+    return {reinterpret_cast<const LaneOf<Operand>*>(tile.data), tile.pitch / kPerLane<Operand>, 1};
+  }
+};
+
+/// A tile as a right operand of one panel.
 template <typename Operand>
 struct LaneTile {
   LaneTile(std::int64_t /*rows*/, std::int64_t /*columns*/) {}
-  Tile<Operand> down_columns(Tile<Operand> tile, std::int64_t /*rows*/) const { return tile; }
+  Panels<const Operand> of(Tile<Operand> tile, std::int64_t /*rows*/,
+                           std::int64_t /*columns*/) const {
+    return {tile.data, tile.pitch, 0};
+  }
 };
 
 /// A tile's transpose as a left operand.
 template <typename Operand>
 struct TransposedTile {
   TransposedTile(std::int64_t /*rows*/, std::int64_t /*columns*/) {}
-  Strided<Operand> of(Tile<Operand> tile, std::int64_t /*rows*/) const {
+  Strided<Operand> of(Tile<Operand> tile, std::int64_t /*rows*/, std::int64_t /*columns*/) const {
     return {tile.data, 1, tile.pitch};
   }
 };
 
-/// A packed weight as an operand.
-template <typename Operand>
-class LaneWeight {
- public:
-  LaneWeight(const PackedWeight<Operand>& packed, bool /*is_needed*/) : data_(packed.weight()) {}
-  const Operand* data() const { return data_; }
+/// It overwrites the packed weights.
+template <>
+struct LaneWeight<Int16Pair> : RoundedPanels {
+  explicit LaneWeight(const PanelledMatrices<float>& packed) : RoundedPanels(packed) { round(); }
+};
 
- private:
-  const Operand* data_;
+template <>
+struct LaneRows<Int16Pair> : RoundedRows {
+  using RoundedRows::RoundedRows;
+  Strided<Int16Pair> of(Tile<float> tile, std::int64_t rows, const LaneWeight<Int16Pair>& weight,
+                        std::int64_t matrix) const {
+    return RoundedRows::of(tile, rows, weight.balance(matrix));
+  }
+};
+
+template <>
+struct LaneTile<Int16Pair> : RoundedColumns {
+  using RoundedColumns::RoundedColumns;
+  Panels<const Int16Pair> of(Tile<float> tile, std::int64_t rows, std::int64_t columns) const {
+    return right(tile, rows, columns);
+  }
+};
+
+template <>
+struct TransposedTile<Int16Pair> : RoundedColumns {
+  using RoundedColumns::RoundedColumns;
+  Strided<Int16Pair> of(Tile<float> tile, std::int64_t rows, std::int64_t columns) const {
+    return left(tile, rows, columns);
+  }
 };
 
 #if LINNET_HAS_AVX512
@@ -75,15 +125,15 @@ template <>
 class LaneTile<BFloat16> {
  public:
   LaneTile(std::int64_t rows, std::int64_t columns)
-      : columns_(columns), pitch_(tile_pitch<float>(columns)), pairs_(ceil_div(rows, 2) * pitch_) {}
+      : pitch_(tile_pitch<float>(columns)), pairs_(ceil_div(rows, 2) * pitch_) {}
 
-  Tile<BFloat16Pair> down_columns(Tile<BFloat16> tile, std::int64_t rows) const {
-    pair_rows(tile, rows, columns_, pairs_.data(), pitch_);
-    return {pairs_.data(), pitch_};
+  Panels<const BFloat16Pair> of(Tile<BFloat16> tile, std::int64_t rows,
+                                std::int64_t columns) const {
+    pair_rows(tile, rows, columns, pairs_.data(), pitch_);
+    return {pairs_.data(), pitch_, 0};
   }
 
  private:
-  std::int64_t columns_;
   std::int64_t pitch_;
   Scratch<BFloat16Pair> pairs_;
 };
@@ -98,13 +148,13 @@ class TransposedTile<BFloat16> {
         pairs_(rows, columns),
         transposed_(columns_ * pitch_) {}
 
-  Strided<BFloat16Pair> of(Tile<BFloat16> tile, std::int64_t rows) const {
-    const Tile<BFloat16Pair> pairs = pairs_.down_columns(tile, rows);
-    if (columns_ == 0) return {pairs.data, 1, pairs.pitch};
+  Strided<BFloat16Pair> of(Tile<BFloat16> tile, std::int64_t rows, std::int64_t columns) const {
+    const Panels<const BFloat16Pair> pairs = pairs_.of(tile, rows, columns);
+    if (columns_ == 0) return {pairs.data, 1, pairs.row_step};
     for (std::int64_t column = 0; column < columns_; column += kSide) {
       for (std::int64_t row = 0; row < ceil_div(rows, 2); row += kSide) {
-        transpose({pairs.data + row * pairs.pitch + column, pairs.pitch}, ceil_div(rows, 2) - row,
-                  transposed_.data() + column * pitch_ + row);
+        transpose({pairs.data + row * pairs.row_step + column, pairs.row_step},
+                  ceil_div(rows, 2) - row, transposed_.data() + column * pitch_ + row);
       }
     }
     return {transposed_.data(), pitch_, 1};
@@ -140,27 +190,28 @@ class TransposedTile<BFloat16> {
 template <>
 class LaneWeight<BFloat16> {
  public:
-  LaneWeight(const PackedWeight<float>& packed, bool is_needed)
-      : panels_(is_needed ? packed.layout().groups *
-                                ceil_div(packed.layout().targets, packed.layout().panel_width)
-                          : 0),
-        panel_size_(ceil_div(packed.layout().depth(), 2) * packed.layout().panel_width),
-        pairs_(panels_ * panel_size_) {
-    const PackedLayout& layout = packed.layout();
-    const std::int64_t width = layout.panel_width;
-    parallel_for(panels_, kElementGrain / (panel_size_ + 1), [&](Range panels) HWY_ATTR {
-      for (std::int64_t panel = panels.begin; panel < panels.end; ++panel) {
-        pair_rows<float>({packed.weight() + panel * layout.panel_size(), width}, layout.depth(),
-                         width, pairs_.data() + panel * panel_size_, width);
+  explicit LaneWeight(const PanelledMatrices<float>& packed)
+      : depth_(ceil_div(packed.depth, 2)),
+        width_(packed.width),
+        panels_(packed.panels()),
+        pairs_(packed.count * panels_ * depth_ * width_) {
+    const std::int64_t size = depth_ * width_;
+    parallel_for(packed.count * panels_, kElementGrain / (size + 1), [&](Range some) HWY_ATTR {
+      for (std::int64_t panel = some.begin; panel < some.end; ++panel) {
+        pair_rows<float>({packed.panel(panel / panels_, panel % panels_ * width_), width_},
+                         packed.depth, width_, pairs_.data() + panel * size, width_);
       }
     });
   }
 
-  const BFloat16Pair* data() const { return pairs_.data(); }
+  Panels<const BFloat16Pair> panels(std::int64_t matrix, std::int64_t column) const {
+    return {pairs_.data() + (matrix * panels_ * width_ + column) * depth_, width_, 0};
+  }
 
  private:
-  std::int64_t panels_;
-  std::int64_t panel_size_;
+  std::int64_t depth_;  // In pairs.
+  std::int64_t width_;
+  std::int64_t panels_;  // In each matrix.
   Scratch<BFloat16Pair> pairs_;
 };
 #endif

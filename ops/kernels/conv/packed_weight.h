@@ -35,7 +35,7 @@ class PackedWeight {
   PackedWeight(const PackedLayout& layout, const ConvCall& call, int workers);
 
   const PackedLayout& layout() const { return layout_; }
-  const T* weight() const { return weight_.data(); }
+  T* weight() const { return weight_.data(); }
   T* gradient(int worker) const { return gradients_.data() + worker * gradient_pitch_; }
   void clear_gradient(int worker) const;
   /// Writes the sum of the workers' gradients to the call's.

@@ -2,9 +2,11 @@
 #include <optional>
 
 #include "core/internal/dispatch.h"
+#include "core/internal/precision.h"
 #include "ops/kernels/conv/conv.h"
 #include "ops/kernels/conv/packed_weight.h"
 #include "ops/kernels/link/backward_only.h"
+#include "ops/kernels/link/int16_only.h"
 #include "ops/kernels/packed/layer.h"
 #include "ops/kernels/vector/targets.h"
 
@@ -12,6 +14,7 @@
 #define HWY_TARGET_INCLUDE "ops/kernels/conv/winograd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "ops/kernels/conv/operands-inl.h"
 #include "ops/kernels/conv/winograd_transforms-inl.h"
 #include "ops/kernels/elementwise/activation-inl.h"
 #include "ops/kernels/gemm/gemm-inl.h"
@@ -43,6 +46,11 @@ class PointMatrices {
 
   std::int64_t side() const { return side_; }
   T* matrix(std::int64_t point) const { return values_.data() + point * step_; }
+  /// Views the matrices as weights. There are none if their size is 0.
+  PanelledMatrices<T> as_weights(const PackedLayout& layout) const {
+    return {values_.data(),    step_ > 0 ? side_ * side_ : 0, step_, layout.sources, layout.targets,
+            layout.panel_width};
+  }
   Square<T> square(std::int64_t at) const { return {values_.data() + at, side_ * step_, step_}; }
   Square<const T> const_square(std::int64_t at) const {
     return {values_.data() + at, side_ * step_, step_};
@@ -65,7 +73,7 @@ void transform_partner(int block, const Square<const T>& from, const Square<T>& 
 
 /// One worker's share of the target channels, and of the block rows: runs of kBlock target lines,
 /// counted over all images.
-template <typename T, int kBlock>
+template <typename T, int kBlock, typename Operand = T>
 class WinogradWorker {
  public:
   WinogradWorker(const ConvCall& call, const PackedLayout& layout, std::int64_t batch,
@@ -88,12 +96,17 @@ class WinogradWorker {
         partner_(call.partner, idle_),
         lines_(kSide * source_line_ + 2 * kBlock * target_line_),
         windows_(kSide, tile_lines_ * blocks_ * source_pitch_),
-        targets_(kSide, tile_lines_ * blocks_ * target_pitch_) {
+        targets_(kSide, tile_lines_ * blocks_ * target_pitch_),
+        window_lanes_(call.epilogue != nullptr ? tile_lines_ * blocks_ : 0, layout.sources),
+        transposed_windows_(call.weight_gradient != nullptr ? tile_lines_ * blocks_ : 0,
+                            layout.sources),
+        partner_lanes_(call.weight_gradient != nullptr ? tile_lines_ * blocks_ : 0,
+                       layout.panel_width) {
     if (call.epilogue != nullptr) writer_.emplace(*call.epilogue, worker, idle_, columns_);
     std::fill_n(lines_.data(), kSide * source_line_ + 2 * kBlock * target_line_, T{0});
   }
 
-  void run(const PointMatrices<T>& weight, const PointMatrices<T>* gradient) {
+  void run(const LaneWeight<Operand>& weight, const PointMatrices<T>* gradient) {
     // Even with no rows there is a tile, which clears the gradient.
     const std::int64_t tiles = std::max<std::int64_t>(ceil_div(block_rows_.size(), tile_lines_), 1);
     for (std::int64_t index = 0; index < tiles; ++index) {
@@ -114,10 +127,11 @@ class WinogradWorker {
   static constexpr int kSide = kBlock + 2;
   static constexpr int kPoints = kSide * kSide;
 
-  void multiply(std::int64_t rows, const PointMatrices<T>& weight, const PointMatrices<T>* gradient,
-                bool accumulate) {
+  void multiply(std::int64_t rows, const LaneWeight<Operand>& weight,
+                const PointMatrices<T>* gradient, bool accumulate) {
     const std::int64_t width = layout_.panel_width;
     const std::int64_t depth = layout_.sources;
+    const std::int64_t depth_in_lanes = ceil_div(depth, kPerLane<Operand>);
     const std::int64_t weight_bytes = round_up(columns_.size(), width) * depth * sizeof(T);
     const std::int64_t products = (gradient != nullptr ? 1 : 0) + (writer_ ? 1 : 0);
     Prefetcher ahead;
@@ -126,23 +140,27 @@ class WinogradWorker {
       ahead.clear();
       ahead.add(windows_.matrix(next), rows * source_pitch_ * sizeof(T));
       ahead.add(targets_.matrix(next), rows * target_pitch_ * sizeof(T));
-      if (writer_) ahead.add(weight.matrix(next) + columns_.begin * depth, weight_bytes);
+      if (writer_) ahead.add(weight.panels(next, columns_.begin).data, weight_bytes);
       if (gradient != nullptr)
         ahead.add(gradient->matrix(next) + columns_.begin * depth, weight_bytes);
-      ahead.spread_over(products * rows * depth * ceil_div(columns_.size(), kLanes<T>));
-      const T* const windows = windows_.matrix(point);
+      ahead.spread_over(products * rows * depth_in_lanes * ceil_div(columns_.size(), kLanes<T>));
+      const Tile<T> windows = {windows_.matrix(point), source_pitch_};
+      const Strided<Operand> along =
+          writer_ ? window_lanes_.of(windows, rows, weight, point) : Strided<Operand>();
+      const Strided<Operand> down =
+          gradient != nullptr ? transposed_windows_.of(windows, rows, depth) : Strided<Operand>();
       for (std::int64_t column = columns_.begin; column < columns_.end; column += width) {
         const std::int64_t count = std::min(width, columns_.end - column);
         T* const targets = targets_.matrix(point) + column - columns_.begin;
         if (gradient != nullptr) {
-          gemm<T>({depth, count, rows}, {windows, 1, source_pitch_}, {targets, target_pitch_, 0},
-                  {gradient->matrix(point) + column * depth, width, 0}, accumulate, ahead);
+          gemm<Operand>({depth, count, ceil_div(rows, kPerLane<Operand>)}, down,
+                        partner_lanes_.of({targets, target_pitch_}, rows, count),
+                        {gradient->matrix(point) + column * depth, width, 0}, accumulate, ahead);
         }
         // The product takes the place of the partner, which has just been used.
         if (writer_) {
-          gemm<T>({rows, count, depth}, {windows, source_pitch_, 1},
-                  {weight.matrix(point) + column * depth, width, 0}, {targets, target_pitch_, 0},
-                  false, ahead);
+          gemm<Operand>({rows, count, depth_in_lanes}, along, weight.panels(point, column),
+                        {targets, target_pitch_, 0}, false, ahead);
         }
       }
     }
@@ -227,6 +245,9 @@ class WinogradWorker {
   Scratch<T> lines_;  // Those of the source amid zeros, then of the partner, then of the product.
   PointMatrices<T> windows_;
   PointMatrices<T> targets_;
+  LaneRows<Operand> window_lanes_;
+  TransposedTile<Operand> transposed_windows_;
+  LaneTile<Operand> partner_lanes_;
 };
 
 /// Calls `visit(offset in a packed weight's first tap, offset in a point's matrix, count)`.
@@ -280,7 +301,7 @@ class PackedWinograd {
                            .steps = {},
                            .epilogue = &epilogue};
     WinogradWorker<float, kBlock>(call, layout_, images_, {{band.parts}}, band.part, activation_)
-        .run(weight_, nullptr);
+        .run(LaneWeight<float>(weight_.as_weights(layout_)), nullptr);
   }
 
   PointMatrices<float> transformed(const std::vector<float>& weight) const {
@@ -327,12 +348,13 @@ void finish_weight_gradient(const std::vector<PointMatrices<T>>& gradients,
   packed.unpack_gradient();
 }
 
-template <typename T, int kBlock>
+template <typename T, int kBlock, typename Operand>
 void run_blocks(const ConvPass& pass, const ConvCall& call, const PackedLayout& layout) {
   constexpr int kSide = kBlock + 2;
   const PackedWeight<T> packed(layout, call, 1);
-  const PointMatrices<T> weight =
+  const PointMatrices<T> points =
       call.epilogue != nullptr ? transform_weight<kBlock>(packed) : PointMatrices<T>(kSide, 0);
+  const LaneWeight<Operand> weight(points.as_weights(layout));
   const std::int64_t blocks = pass.batch * ceil_div(layout.phase.y.output, kBlock) *
                               ceil_div(layout.phase.x.output, kBlock);
   const WorkSplit split =
@@ -343,18 +365,33 @@ void run_blocks(const ConvPass& pass, const ConvCall& call, const PackedLayout& 
     gradients.emplace_back(kSide, layout.size() / 9);
   }
   run_workers(split.workers(), [&](int worker) {
-    WinogradWorker<T, kBlock>(call, layout, pass.batch, split, worker)
+    WinogradWorker<T, kBlock, Operand>(call, layout, pass.batch, split, worker)
         .run(weight, gradients.empty() ? nullptr : &gradients[split.row_part(worker)]);
   });
   if (!gradients.empty()) backward_only<&finish_weight_gradient<T>>()(gradients, packed);
 }
 
+template <typename T, typename Operand>
+void run_operands(const ConvPass& pass, const ConvCall& call) {
+  const PackedLayout layout = {pass.phases[0], 1, pass.source_channels, pass.target_channels,
+                               in_whole_strips<T>(panel_width<Operand>(pass.target_channels))};
+  if (prefers_large_blocks(layout, pass.batch))
+    return run_blocks<T, 4, Operand>(pass, call, layout);
+  run_blocks<T, 2, Operand>(pass, call, layout);
+}
+
+template <typename T>
+void run_int16_winograd(const ConvPass& pass, const ConvCall& call) {
+  run_operands<T, Int16Pair>(pass, call);
+}
+
 template <typename T>
 void run_winograd(const ConvPass& pass, const ConvCall& call) {
-  const PackedLayout layout = {pass.phases[0], 1, pass.source_channels, pass.target_channels,
-                               in_whole_strips<T>(panel_width<T>(pass.target_channels))};
-  (prefers_large_blocks(layout, pass.batch) ? run_blocks<T, 4> : run_blocks<T, 2>)(pass, call,
-                                                                                   layout);
+  if constexpr (LINNET_HAS_INT16 && std::is_same_v<T, float>) {
+    if (pass.precision == Precision::Int16 && has_int16_products())
+      return int16_only<&run_int16_winograd<T>>()(pass, call);
+  }
+  run_operands<T, T>(pass, call);
 }
 
 }  // namespace linnet::kernels::HWY_NAMESPACE
@@ -375,6 +412,8 @@ void link_winograd_backward() {
   LINNET_LINK_BACKWARD(transform_partner);
   LINNET_LINK_BACKWARD(finish_weight_gradient);
 }
+
+void link_winograd_int16() { LINNET_LINK_INT16(run_int16_winograd<float>); }
 
 }  // namespace linnet::kernels
 #endif

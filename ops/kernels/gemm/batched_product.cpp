@@ -2,6 +2,8 @@
 
 #include "core/internal/dispatch.h"
 #include "core/internal/pool.h"
+#include "ops/kernels/gemm/int16_rule.h"
+#include "ops/kernels/link/int16_only.h"
 #include "ops/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -52,15 +54,15 @@ class OperandLines {
 };
 
 /// `share` counts the output rows of all matrices.
-template <typename T, typename Operand>
+template <typename T, typename Operand, typename Staged = Operand>
 void multiply_rows_of(const BatchedProduct& product, Range share) {
   // Keeps a tile of the left matrix in cache while the panels pass by.
   constexpr std::int64_t kTileRows = 96;
   const MatrixBatch& left = product.left;
   const MatrixBatch& right = product.right;
-  const OperandLines<T, Operand> left_rows(kTileRows, product.depth);
-  const OperandLines<T, Operand> right_columns(product.columns, product.depth);
-  const RightMatrix<Operand> packed(left_rows.lanes(), product.columns);
+  const OperandLines<T, Staged> left_rows(kTileRows, product.depth);
+  const OperandLines<T, Staged> right_columns(product.columns, product.depth);
+  const RightMatrix<Operand> packed(left_rows.lanes(), product.columns, kTileRows);
   std::int64_t packed_offset = -1;
   for (std::int64_t at = share.begin; at < share.end;) {
     const std::int64_t matrix = at / product.rows;
@@ -68,7 +70,7 @@ void multiply_rows_of(const BatchedProduct& product, Range share) {
     const std::int64_t rows = std::min({kTileRows, product.rows - row, share.end - at});
     if (packed_offset != right.offsets[matrix]) {
       packed_offset = right.offsets[matrix];
-      const Strided<Operand> columns = right_columns.view(
+      const Strided<Staged> columns = right_columns.view(
           {static_cast<const T*>(right.values) + packed_offset, right.column_step, right.row_step},
           product.columns);
       packed.pack({columns.data, columns.column_step, columns.row_step});
@@ -82,10 +84,22 @@ void multiply_rows_of(const BatchedProduct& product, Range share) {
 }
 
 template <typename T>
+void multiply_int16_share(const BatchedProduct& product, Range share) {
+  multiply_rows_of<T, Int16Pair, T>(product, share);
+}
+
+template <typename T>
 void multiply_share(const BatchedProduct& product, Range share) {
   if constexpr (LINNET_HAS_AVX512 && std::is_same_v<T, float>) {
-    if (product.mixed_precision && kCpuHasBFloat16) {
+    if (product.precision == Precision::BFloat16 && kCpuHasBFloat16) {
       return multiply_rows_of<T, BFloat16Pair>(product, share);
+    }
+  }
+  if constexpr (LINNET_HAS_INT16 && std::is_same_v<T, float>) {
+    if (product.precision == Precision::Int16 &&
+        (product.left.row_step == 1 || product.left.column_step == 1) &&
+        int16_pays(product.rows, product.columns, product.depth)) {
+      return int16_only<&multiply_int16_share<T>>()(product, share);
     }
   }
   multiply_rows_of<T, T>(product, share);
@@ -105,6 +119,8 @@ void multiply_batches(const BatchedProduct& product) {
                  [&](Range share) { run(product, share); });
   });
 }
+
+void link_batched_int16() { LINNET_LINK_INT16(multiply_int16_share<float>); }
 
 }  // namespace linnet::kernels
 #endif

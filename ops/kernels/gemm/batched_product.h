@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/dtype.h>
+#include <linnet/mixed_precision.h>
 
 #include <cstdint>
 
@@ -25,7 +26,7 @@ struct BatchedProduct {
   MatrixBatch left;
   MatrixBatch right;
   void* output;
-  bool mixed_precision = false;
+  Precision precision = Precision::Float32;
 };
 
 void multiply_batches(const BatchedProduct& product);

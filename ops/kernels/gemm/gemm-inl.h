@@ -8,6 +8,7 @@
 
 #include "core/internal/parallel.h"
 #include "ops/kernels/vector/dot-inl.h"
+#include "ops/kernels/vector/int16-inl.h"
 #include "ops/kernels/vector/math-inl.h"
 #include "ops/kernels/vector/prefetcher.h"
 
@@ -20,6 +21,14 @@ template <typename T>
 inline constexpr int kMaxPanelVectors = kHas32Registers               ? 4
                                         : std::is_same_v<T, ByteQuad> ? 2
                                                                       : 3;
+
+/// Without VNNI, a product of int16 passes through a register on its way to the sum.
+template <>
+inline constexpr int kMaxPanelVectors<Int16Pair> = kHas32Registers ? 4 : 2;
+
+/// What a product of T writes. Sums of int16 are scaled back to floats.
+template <typename T>
+using ResultOf = std::conditional_t<std::is_same_v<T, Int16Pair>, float, SumOf<T>>;
 
 /// The product works on panels of columns: as few as the registers allow, evenly wide.
 template <typename T>
@@ -34,6 +43,7 @@ struct Strided {
   const T* data;
   std::int64_t row_step;
   std::int64_t column_step;
+  const float* scales = nullptr;  // For Int16Pair, a factor for each row.
 };
 
 /// A matrix whose rows are contiguous within each panel.
@@ -42,6 +52,7 @@ struct Panels {
   T* data;
   std::int64_t row_step;
   std::int64_t panel_step;
+  const float* scales = nullptr;  // For Int16Pair, a factor for each column, in whole vectors.
 };
 
 struct GemmSize {
@@ -68,7 +79,7 @@ struct BiasClamp {
 /// T is a type that `dot` takes, and the depth counts values of T. AMX takes no `finish`.
 template <typename T>
 void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
-          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher,
+          const Panels<ResultOf<T>>& c, bool accumulate, Prefetcher& prefetcher,
           const BiasClamp& finish = {});
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

@@ -23,7 +23,7 @@ struct Panel {
   GemmSize size;
   Strided<T> a;
   Panels<const T> b;
-  Panels<SumOf<T>> c;
+  Panels<ResultOf<T>> c;
   bool accumulate;
   BiasClamp finish;
 };
@@ -31,11 +31,11 @@ struct Panel {
 /// What one load from `a` brings: a value, or two neighbours along the depth or the rows.
 enum class Broadcast { Single, DepthPair, RowPair };
 
-template <int kRows, int kVectors, typename T>
+template <int kRows, int kVectors, typename T, typename Sums>
 HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetcher,
-                          Vec<SumOf<T>> (&sums)[kRows][kVectors]) {
+                          Sums (&sums)[kRows][kVectors]) {
   LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
-    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<SumOf<T>>(0);
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = splat<hn::TFromV<Sums>>(0);
   }
   const std::int64_t a_row_step = panel.a.row_step;
   const std::int64_t a_step = panel.a.column_step;
@@ -44,10 +44,10 @@ HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetc
   Prefetcher::Cursor ahead = prefetcher.take(panel.size.depth, kRows * kVectors);
   for (std::int64_t k = panel.size.depth; k > 0; --k, a += a_step, b += b_step) {
     ahead.next();
-    Vec<T> across[kVectors];
+    decltype(load(b)) across[kVectors];
     LINNET_UNROLL for (int j = 0; j < kVectors; ++j) across[j] = load(b + j * kLanes<T>);
     LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
-      const Vec<T> down = splat(a[i * a_row_step]);
+      const auto down = splat(a[i * a_row_step]);
       LINNET_UNROLL for (int j = 0; j < kVectors; ++j) {
         sums[i][j] = dot(down, across[j], sums[i][j]);
       }
@@ -55,13 +55,33 @@ HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetc
   }
 }
 
+/// As `sum_block`, for sums of integers that the operands' scales turn into floats.
+template <int kRows, int kVectors, typename T>
+HWY_INLINE void sum_scaled_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher,
+                                 Vec<float> (&sums)[kRows][kVectors]) {
+  Vec<std::int32_t> whole[kRows][kVectors];
+  sum_block(panel, panel.a.data + row * panel.a.row_step, prefetcher, whole);
+  LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
+    const Vec<float> row_scale = splat(panel.a.scales[row + i]);
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) {
+      // The column's scale comes first, since that product cannot overflow.
+      const Vec<float> column_scale = load(panel.b.scales + j * kLanes<T>);
+      sums[i][j] = hn::ConvertTo(Tag<float>(), whole[i][j]) * column_scale * row_scale;
+    }
+  }
+}
+
 /// One block of c, held in registers over the whole depth.
 template <int kRows, int kVectors, Broadcast kBroadcast, typename T>
 HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
-  using Sum = SumOf<T>;
+  using Sum = ResultOf<T>;
   Vec<Sum> sums[kRows][kVectors];
-  const T* const a = panel.a.data + row * panel.a.row_step;
-  if constexpr (kBroadcast == Broadcast::Single) sum_block(panel, a, prefetcher, sums);
+  [[maybe_unused]] const T* const a = panel.a.data + row * panel.a.row_step;
+  if constexpr (std::is_same_v<T, Int16Pair>) {
+    sum_scaled_block(panel, row, prefetcher, sums);
+  } else if constexpr (kBroadcast == Broadcast::Single) {
+    sum_block(panel, a, prefetcher, sums);
+  }
 #if LINNET_HAS_AVX512
   if constexpr (kBroadcast != Broadcast::Single) {
     narrow::sum_block<kBroadcast == Broadcast::DepthPair>(
@@ -123,7 +143,8 @@ void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
       return multiply_rows<kPairedRows, kVectors, Broadcast::RowPair>(panel, 0, prefetcher);
   }
 #endif
-  constexpr int kSums = kMaxPanelVectors<T> * (kHas32Registers ? 6 : 4);
+  constexpr int kSums =
+      kMaxPanelVectors<T> * (kHas32Registers || std::is_same_v<T, Int16Pair> ? 6 : 4);
   multiply_rows<std::min(8, kSums / kVectors), kVectors>(panel, 0, prefetcher);
 }
 
@@ -131,7 +152,7 @@ void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
 
 template <typename T>
 void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
-          const Panels<SumOf<T>>& c, bool accumulate, Prefetcher& prefetcher,
+          const Panels<ResultOf<T>>& c, bool accumulate, Prefetcher& prefetcher,
           const BiasClamp& finish) {
   const std::int64_t width = panel_width<T>(size.columns);
 #if LINNET_HAS_AVX512
@@ -148,8 +169,9 @@ void gemm(const GemmSize& size, const Strided<T>& a, const Panels<const T>& b,
     for (std::int64_t panel = 0; panel * width < size.columns; ++panel) {
       multiply_panel<kMaxPanelVectors<T>>(
           Panel<T>{{size.rows, std::min(width, size.columns - panel * width), depth.size()},
-                   {a.data + depth.begin * a.column_step, a.row_step, a.column_step},
-                   {b.data + panel * b.panel_step + depth.begin * b.row_step, b.row_step, 0},
+                   {a.data + depth.begin * a.column_step, a.row_step, a.column_step, a.scales},
+                   {b.data + panel * b.panel_step + depth.begin * b.row_step, b.row_step, 0,
+                    std::is_same_v<T, Int16Pair> ? b.scales + panel * width : nullptr},
                    {c.data + panel * c.panel_step, c.row_step, 0},
                    accumulate || slice > 0,
                    slice + 1 == slices ? finish.from(panel * width) : BiasClamp()},
@@ -166,6 +188,10 @@ template void gemm(const GemmSize&, const Strided<ByteQuad>&, const Panels<const
                    const Panels<std::int32_t>&, bool, Prefetcher&, const BiasClamp&);
 #if LINNET_HAS_AVX512
 template void gemm(const GemmSize&, const Strided<BFloat16Pair>&, const Panels<const BFloat16Pair>&,
+                   const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
+#endif
+#if LINNET_HAS_INT16
+template void gemm(const GemmSize&, const Strided<Int16Pair>&, const Panels<const Int16Pair>&,
                    const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
 #endif
 
