@@ -78,7 +78,7 @@ def compare(model: str, args: argparse.Namespace) -> Comparison:
              f"--steps={args.steps}", f"--threads={args.threads}"]
     eager = [sys.executable, str(Path(__file__).parent / "torch_bench.py"), *flags]
     modes = [eager] if args.eager_only else [eager, [*eager, "--compile"]]
-    if args.precision == "bf16":
+    if args.precision in ("bf16", "auto"):
         modes += [[*mode, "--bf16"] for mode in modes]
     ours, theirs = [], []
     with ExitStack() as stack:
@@ -137,8 +137,8 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=MODELS)
     for flag, default in [("rounds", 3), ("steps", 10), ("threads", 2)]:
         parser.add_argument(f"--{flag}", type=int, default=default)
-    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32",
-                        help="with bf16, PyTorch gets the faster of autocast and float32")
+    parser.add_argument("--precision", choices=["fp32", "bf16", "int16", "auto"], default="fp32",
+                        help="with bf16 or auto, PyTorch gets the faster of autocast and float32")
     parser.add_argument("--task", choices=["classify", *TASK_SIZES], default="classify")
     parser.add_argument("--eager-only", action="store_true", help="skip torch.compile, which is slow to start")
     parser.add_argument("--svg", type=Path, help="also write a bar chart here")

@@ -124,9 +124,12 @@ Step session_step(BenchArguments& arguments) {
 int run_bench(BenchArguments arguments, bool json) {
   if (arguments.no_fusion) set_fusion(false);
   manual_seed(0);
-  const Step run_step =
-      arguments.inference && !arguments.eager ? session_step(arguments) : eager_step(arguments);
-  const MixedPrecision precision(arguments.precision == "bf16");
+  const bool in_session = arguments.inference && !arguments.eager;
+  if (arguments.precision == "auto")
+    arguments.precision = in_session ? "bf16" : to_string(fastest_precision());
+  const Step run_step = in_session ? session_step(arguments) : eager_step(arguments);
+  const MixedPrecision precision(in_session ? Precision::Float32
+                                            : parse_precision(arguments.precision));
   const auto time_step = [&] {
     const auto start = std::chrono::steady_clock::now();
     run_step();

@@ -53,8 +53,7 @@ void print_plan(const Trainer& trainer) {
   print_warnings(splits.findings);
   for (const std::string& line : describe_data(trainer)) print_note(line);
   print_note(fmt::format("{}, batch {}, learning rate {:.3g}, {}, {}{}{}", options.model,
-                         options.batch_size, options.lr, options.optimizer,
-                         options.mixed_precision ? "bf16" : "fp32",
+                         options.batch_size, options.lr, options.optimizer, options.precision,
                          options.whiten ? ", whitening" : "",
                          options.freeze_early_stages ? ", freezing the early stages" : ""));
   if (distributed::world_size() > 1) {

@@ -90,7 +90,7 @@ void bind_tensors(nb::module_& module) {
       .def(nb::init<const std::vector<Tensor>&>())
       .def("backward", &Tape::backward, nb::arg(), nb::arg(), nb::arg(), WithoutGil());
   module.def("call_in_precision", [](bool mixed, const nb::callable& function) {
-    const MixedPrecision scope(mixed && mixed_precision_is_faster());
+    const MixedPrecision scope(mixed);
     return function();
   });
 }

@@ -40,7 +40,8 @@ TEST(Options, EachTaskHasItsDefaultsFromScratch) {
             "classify mobilenet_tiny: 10 x 32 even, muon cosine 0.005 x 1 after 1, decay 0.05, "
             "shifts, whitening");
   const Recipe recipe = Trainer(shades(40)).options();
-  EXPECT_EQ(recipe.mixed_precision, mixed_precision_is_faster());
+  EXPECT_EQ(recipe.precision, to_string(fastest_precision()));
+  EXPECT_EQ(recipe.mixed_precision, recipe.precision != "fp32");
   EXPECT_EQ(recipe.mixup + recipe.cutmix + recipe.ema + recipe.clip, 0);
   EXPECT_EQ(recipe.cache_bytes, data::default_cache_bytes());
 }

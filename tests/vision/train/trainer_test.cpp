@@ -240,6 +240,7 @@ TEST(Trainer, MixedPrecisionLearnsWithFloat32Weights) {
     options.network = std::make_shared<nn::Sequential>(
         nn::Conv2d(1, 8, 3), nn::BatchNorm(8), nn::ReLU(), nn::GlobalAvgPool(), nn::Linear(8, 2));
     options.mixed_precision = mixed;
+    if (mixed) options.precision = "bf16";
     return Trainer(shades(40), options).run();
   };
   const TrainResult exact = train(false);

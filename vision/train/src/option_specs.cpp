@@ -1,4 +1,3 @@
-#include <linnet/mixed_precision.h>
 #include <linnet/option_specs.h>
 
 #include "vision/train/src/option_text.h"
@@ -89,11 +88,6 @@ std::vector<OptionSpec<TrainOptions>> train_option_specs() {
                          [](TrainOptions& options, const std::string& name) {
                            options.preprocessing.resize = data::parse_resize(name);
                          }));
-  specs.push_back(choice(
-      "precision", "The activations' type. Default: auto, bf16 where it is faster",
-      {"auto", "fp32", "bf16"}, [](TrainOptions& options, const std::string& name) {
-        options.mixed_precision = name == "auto" ? mixed_precision_is_faster() : name == "bf16";
-      }));
   return specs;
 }
 

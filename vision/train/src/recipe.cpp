@@ -16,6 +16,7 @@
 #include "vision/train/hooks/early_stages.h"
 #include "vision/train/internal/pretrained.h"
 #include "vision/train/src/options.h"
+#include "vision/train/src/precision_option.h"
 
 namespace linnet::training {
 namespace {
@@ -94,6 +95,7 @@ void fill_learning_rates(TrainOptions& options, const RunFacts& facts, TaskRecip
 
 void check_options(const TrainOptions& options) {
   check_ranges(options);
+  check_precision(options);
   const auto refuse_both = [](bool has_both, std::string_view first, std::string_view second) {
     if (has_both) fail("Trainer: give either {} or {}, not both", first, second);
   };
@@ -121,10 +123,11 @@ void check_options(const TrainOptions& options) {
   if (options.resume && options.out.empty()) fail("Trainer: resume needs an output folder");
 }
 
-TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, const Json& settings) {
+TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, Json settings) {
   if (options.model.empty() && !options.network) options.model = info.architecture;
   options.preprocessing = merge(options.preprocessing, info.preprocessing);
   options.targets = merge(options.targets, info.targets);
+  take_stored_precision(options, settings);
   take_stored(options, settings);
   return options;
 }
@@ -164,7 +167,7 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   options.preprocessing = drawn.preprocessing();
   options.augment = facts.splits.augment;
   options.validation_fraction = facts.splits.validation_fraction;
-  fill(options.mixed_precision, facts.prefers_mixed_precision);
+  settle_precision(options, facts.automatic_precision);
 
   const std::int64_t epochs =
       fill(options.epochs, usual.epochs > 0 ? usual.epochs : kDefaultEpochs);

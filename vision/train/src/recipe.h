@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/loader.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/train_options.h>
 
 #include "vision/model/internal/json_file.h"
@@ -14,7 +15,7 @@ namespace linnet::training {
 void check_options(const TrainOptions& options);
 
 /// Fills what is unset from a checkpoint's model and settings.
-TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, const Json& settings);
+TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, Json settings);
 /// Fills what opening the data needs from the starting weights, if any, and the constant defaults.
 /// The options have their task.
 TrainOptions with_weights(TrainOptions options, const ModelFile* weights);
@@ -26,7 +27,7 @@ struct RunFacts {
   const nn::TensorMap&
       pretrained;             ///< The weights that the network starts with, from a file or not.
   bool is_published = false;  ///< Whether those are from a file that Linnet did not write.
-  bool prefers_mixed_precision = false;
+  Precision automatic_precision = Precision::Float32;
   /// The size of what a frozen backbone gives for one image, or 0 if that cannot be kept.
   std::int64_t feature_bytes = 0;
 };

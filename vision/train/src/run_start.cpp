@@ -39,15 +39,19 @@ Run::Run(const TrainOptions& options, const DataSource& source)
     if (group_.rank() == 0) checkpoint_file = claim_output(options);
   });
   const std::optional<Checkpoint> checkpoint = read_shared_checkpoint(group_, checkpoint_file);
-  const bool prefers_mixed_precision = !group_.any(
-      "choosing the precision", !mixed_precision_is_faster() && !mixed_precision_enabled());
+  // All ranks take one precision, which has to be no slower than float32 on any of them.
+  const Precision mine = mixed_precision_enabled() ? current_precision() : fastest_precision();
+  Precision automatic_precision = Precision::BFloat16;
+  for (const Precision other : {Precision::Int16, Precision::Float32}) {
+    if (group_.any("choosing the precision", mine == other)) automatic_precision = other;
+  }
   // All ranks need one recipe, though only rank 0's weights count.
   const bool is_loaded = options.network && !loaded_parameters(*options.network).empty();
   if (group_.any("comparing the networks", !is_loaded) && is_loaded)
     options.network->set_loaded(false);
 
   group_.together("preparing the run", [&] {
-    setup_ = set_up(options, source, checkpoint, prefers_mixed_precision);
+    setup_ = set_up(options, source, checkpoint, automatic_precision);
     info_ = setup_.info;
     own_ = {.loss = recipe().loss, .metric = recipe().metric};
     random_ = random_state();

@@ -85,7 +85,7 @@ bool Run::take_step(const EpochPlan& plan, data::Batch batch) {
   if (step.starts_update()) step.zero_grad();
   for (const auto& entry : hooks_) entry.second->before_step(step);
 
-  const MixedPrecision precision(recipe().mixed_precision);
+  const MixedPrecision precision(parse_precision(recipe().precision));
   const ScopedBatchShare share(replica_->begin_batch(step.batch.images.size(0)));
   if (recipe().step) {
     recipe().step(step);

@@ -168,7 +168,7 @@ void review_recipe(RunSetup& run, bool is_from_scratch) {
 }  // namespace
 
 RunSetup set_up(TrainOptions options, DataSource source,
-                const std::optional<Checkpoint>& checkpoint, bool prefers_mixed_precision) {
+                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision) {
   const data::Preprocessing asked = options.preprocessing;
   const bool asks_for_smoothing = options.label_smoothing > 0;
   const ModelInfo* const resumed = checkpoint ? &checkpoint->info : nullptr;
@@ -215,7 +215,7 @@ RunSetup set_up(TrainOptions options, DataSource source,
   build_network(run, options, weights);
   const nn::TensorMap pretrained = file ? file->state : loaded_parameters(*run.network);
   run.recipe = resolve(options, {run.splits, *run.network, pretrained, file && !file->from_linnet,
-                                 prefers_mixed_precision, feature_bytes(run, *options.task)});
+                                 automatic_precision, feature_bytes(run, *options.task)});
   review_recipe(run, !checkpoint && pretrained.empty());
 
   record.folder = source.folder.empty() ? "" : std::filesystem::absolute(source.folder).string();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/checkpoint.h>
+#include <linnet/mixed_precision.h>
 #include <linnet/train_options.h>
 
 #include <filesystem>
@@ -34,6 +35,6 @@ struct RunSetup {
 /// Opens the data and the weights, builds the network and resolves the options. With a checkpoint,
 /// it throws unless that is of the same run.
 RunSetup set_up(TrainOptions options, DataSource source,
-                const std::optional<Checkpoint>& checkpoint, bool prefers_mixed_precision);
+                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision);
 
 }  // namespace linnet::training

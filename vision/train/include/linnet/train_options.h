@@ -83,6 +83,7 @@ struct TrainFields {
   bool data_parallel = true;
   Option<bool> sync_batch_norm = {};  ///< Normalise over the whole batch, not each rank's shard.
   /// Take the steps, but not the scoring, under `MixedPrecision`. By default, where that is faster.
+  /// `precision` names the type.
   Option<bool> mixed_precision = {};
 
   Option<std::int64_t> patience = {};     ///< End after so many epochs without a better score.
@@ -136,6 +137,10 @@ struct TrainFields {
   std::function<void(TrainStep& step)> step = {};
   /// Further parts of the recipe, which may have state to keep.
   std::vector<std::shared_ptr<TrainHook>> hooks = {};
+
+  /// The `Precision` of the steps: "fp32", "bf16", "int16", or "auto" for `fastest_precision()`.
+  /// By default, a resumed run keeps its own, and a new one takes "auto".
+  Option<std::string> precision = {};
 };
 
 /// What a run is asked for. An option that is set is obeyed. One that is left unset or empty
