@@ -167,6 +167,7 @@ class ByteDepthwise {
           }
         }
       } while (++tap < tap_count);
+      settle(block);
       if (finish.scales != nullptr) {
         std::uint8_t* to[kCount];
         LINNET_UNROLL for (int i = 0; i < kCount; ++i) {

@@ -132,6 +132,15 @@ auto with_dot_instruction(const Body& body, [[maybe_unused]] const Otherwise& ot
 #endif
 }
 
+/// Call it after a loop that adds to `sums`. Otherwise GCC keeps two copies of each in that loop,
+/// one for each type that it is read as, and spills them.
+template <int kRows, int kVectors>
+HWY_INLINE void settle(Int32s (&sums)[kRows][kVectors]) {
+  LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
+    LINNET_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = in_register(sums[i][j]);
+  }
+}
+
 /// Puts a whole number in one of the `terms` equal parts of a lane, which starts as zero.
 inline void place_integer(std::int32_t& lane, std::int64_t part, std::int64_t terms, float value) {
   const std::int64_t bits = 32 / terms;

@@ -15,6 +15,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
+/// The width of every panel of a group but the last two.
+inline constexpr int kBytePanelVectors = ByteDot::kSums >= 24 ? 4 : 2;
+
 /// One panel's part of a product: result = bias + left * weights.
 struct ByteTile {
   const std::uint8_t* left;  // Each row is read in whole lanes.

@@ -19,7 +19,6 @@ namespace linnet::kernels::HWY_NAMESPACE {
 namespace {
 
 constexpr std::int64_t kSumLanes = kLanes<std::int32_t>;
-constexpr int kMostVectors = ByteDot::kSums >= 24 ? 4 : 2;
 
 /// Rows past the last repeat it, so that one size of block serves any number of them.
 template <typename Dot, int kVectors>
@@ -56,6 +55,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_bytes(const ByteWeights::Panel& panel, co
       }
       right += kVectors * kSumLanes;
     } while ((k += 4) < depth_bytes);
+    settle(sums);
 
     if (tile.finish.scales != nullptr) {
       std::uint8_t* to[kRows];
@@ -73,7 +73,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_bytes(const ByteWeights::Panel& panel, co
 }
 
 struct ByteKernels {
-  std::array<ByteWeights::Panel::Multiply*, 3> by_width;  // For 1, 2 and kMostVectors vectors.
+  std::array<ByteWeights::Panel::Multiply*, 3> by_width;  // For 1, 2 and kBytePanelVectors vectors.
   int offset;
 };
 
@@ -81,7 +81,7 @@ ByteKernels byte_kernels([[maybe_unused]] const std::vector<float>& weight,
                          [[maybe_unused]] std::int64_t terms) {
   const auto of = []<typename Dot>() {
     return ByteKernels{
-        {multiply_bytes<Dot, 1>, multiply_bytes<Dot, 2>, multiply_bytes<Dot, kMostVectors>},
+        {multiply_bytes<Dot, 1>, multiply_bytes<Dot, 2>, multiply_bytes<Dot, kBytePanelVectors>},
         Dot::kOffset};
   };
   return with_dot_instruction(of, [&](const auto& make) {
@@ -168,8 +168,8 @@ ByteWeights::ByteWeights(const std::vector<float>& weight, std::int64_t groups, 
   for (std::int64_t first = 0; first < channels; first = panels_.back().columns.end) {
     const std::int64_t remaining = targets - first % targets;
     const std::int64_t vectors = ceil_div(remaining, kSumLanes);
-    const int size = vectors >= kMostVectors ? 2 : vectors > 1 ? 1 : 0;
-    const std::int64_t width = (size == 2 ? kMostVectors : size + 1) * kSumLanes;
+    const int size = vectors >= kBytePanelVectors ? 2 : vectors > 1 ? 1 : 0;
+    const std::int64_t width = (size == 2 ? kBytePanelVectors : size + 1) * kSumLanes;
     const std::int64_t count = std::min(width, remaining);
     panels_.push_back({{first, first + count}, depth, width, to, kernels.by_width[size]});
     std::fill_n(to, depth * width, 0);
