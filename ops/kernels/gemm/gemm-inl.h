@@ -16,11 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
 inline constexpr bool kHas32Registers = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET < HWY_AVX2);
-/// Without an instruction for them, unpacking bytes takes registers from the sums.
 template <typename T>
-inline constexpr int kMaxPanelVectors = kHas32Registers               ? 4
-                                        : std::is_same_v<T, ByteQuad> ? 2
-                                                                      : 3;
+inline constexpr int kMaxPanelVectors = kHas32Registers ? 4 : 3;
 
 /// Without VNNI, a product of int16 passes through a register on its way to the sum.
 template <>

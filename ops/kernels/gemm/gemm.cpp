@@ -184,8 +184,6 @@ template void gemm(const GemmSize&, const Strided<float>&, const Panels<const fl
                    const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
 template void gemm(const GemmSize&, const Strided<double>&, const Panels<const double>&,
                    const Panels<double>&, bool, Prefetcher&, const BiasClamp&);
-template void gemm(const GemmSize&, const Strided<ByteQuad>&, const Panels<const ByteQuad>&,
-                   const Panels<std::int32_t>&, bool, Prefetcher&, const BiasClamp&);
 #if LINNET_HAS_AVX512
 template void gemm(const GemmSize&, const Strided<BFloat16Pair>&, const Panels<const BFloat16Pair>&,
                    const Panels<float>&, bool, Prefetcher&, const BiasClamp&);
