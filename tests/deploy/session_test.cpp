@@ -207,8 +207,11 @@ TEST_F(SessionTest, RunAllocatesNothing) {
   graphs.push_back(deploy::capture(*settled_model("resnet18", 64), x));
   graphs.push_back(deploy::capture(*settled_model("mobilenetv3_small_100", 64), x));
   graphs.push_back(deploy::quantize(graphs.back(), x, {.tolerance = kInf}).graph);
+  graphs.push_back(graphs[graphs.size() - 2]);
   for (const deploy::Graph& graph : graphs) {
-    const Session session(graph, {.threads = 2});
+    const auto width = &graph == &graphs.back() ? deploy::DynamicQuantization::Int8
+                                                : deploy::DynamicQuantization::None;
+    const Session session(graph, {.threads = 2, .dynamic_quantization = width});
     const std::vector<float> input(3 * empty(graph.input_shape()).numel(), 1);
     std::vector<float> output(3 * empty(graph.output_shape()).numel());
     const std::int64_t before = allocations;

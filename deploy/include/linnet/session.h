@@ -9,10 +9,10 @@
 namespace linnet::deploy {
 
 /// How a session rounds its float layers to integers, with no calibration: weights once for each
-/// output channel, and activations in every run, for each token or pixel. It covers linear layers
-/// and convolutions without groups that are wide enough to gain, on x86 CPUs whose integer products
-/// are faster than their float ones. The rest stays float32. NaN or infinity in a token makes all
-/// of that token's outputs NaN.
+/// output channel, and activations in every run, for each token or pixel. It covers attention,
+/// linear layers and convolutions where they are wide enough to gain, on x86 CPUs whose integer
+/// products are faster than their float ones. The rest stays float32. NaN or infinity in a token
+/// makes all of that token's outputs NaN.
 enum class DynamicQuantization {
   None,   ///< Float layers are not rounded to integers.
   Int16,  ///< Products are in int16, which changes a layer's result by about 0.05%.

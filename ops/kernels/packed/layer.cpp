@@ -41,7 +41,9 @@ BandKernel unrounded_kernel(const Layer& layer) {
     return layer.input_grid ? byte_depthwise_kernel(layer) : float_depthwise_kernel(layer);
   }
   if (layer.input_grid) return byte_product_kernel(layer);
-  return takes_winograd(layer) ? winograd_kernel(layer) : float_product_kernel(layer);
+  if (takes_winograd(layer)) return winograd_kernel(layer);
+  const std::optional<BandKernel> dynamic = dynamic_product_kernel(layer);
+  return dynamic ? *dynamic : float_product_kernel(layer);
 }
 
 BandKernel band_kernel(const Layer& layer) {
