@@ -176,25 +176,63 @@ HWY_NOINLINE HWY_FLATTEN void round_columns(Tile<float> tile, std::int64_t depth
   });
 }
 
-/// Writes the largest magnitude in each of some rows of a matrix.
-void find_row_peaks(const PanelledMatrices<float>& from, std::int64_t matrix, Range rows,
-                    float* peaks) {
+/// Writes, for each column of a panel, the inverse of its sum of magnitudes.
+void find_inverse_sums(const float* panel, std::int64_t depth, std::int64_t width,
+                       float* inverses) {
+  for (std::int64_t i = 0; i < width; i += kFloats) {
+    Vec<float> even = splat(0x1p-126F);
+    Vec<float> odd = depth % 2 == 1 ? hn::Abs(load(panel + (depth - 1) * width + i)) : splat(0.F);
+    for (std::int64_t k = 0; k + 2 <= depth; k += 2) {
+      even = even + hn::Abs(load(panel + k * width + i));
+      odd = odd + hn::Abs(load(panel + (k + 1) * width + i));
+    }
+    const Vec<float> sum = even + odd;
+    store(hn::IfThenElseZero(hn::IsFinite(sum), splat(1.F) / sum), inverses + i);
+  }
+}
+
+/// Writes the sum of squares of each of some rows of a matrix, whose columns get these factors.
+void find_row_squares(const PanelledMatrices<float>& from, std::int64_t matrix, Range rows,
+                      const float* factors, float* squares) {
   constexpr std::int64_t kBlock = 32;
+  const std::int64_t width = from.width;
   for (std::int64_t first = rows.begin; first < rows.end; first += kBlock) {
     const std::int64_t count = std::min(kBlock, rows.end - first);
-    Vec<float> largest[kBlock];
-    for (std::int64_t k = 0; k < count; ++k) largest[k] = splat(0.F);
-    for (std::int64_t column = 0; column < from.columns; column += from.width) {
-      const float* row = from.panel(matrix, column) + first * from.width;
-      for (std::int64_t k = 0; k < count; ++k, row += from.width) {
-        Vec<float> peak = largest[k];
-        for (std::int64_t i = 0; i < from.width; i += kFloats)
-          peak = hn::Max(peak, hn::Abs(load(row + i)));
-        largest[k] = peak;
+    Vec<float> sums[kBlock];
+    for (std::int64_t k = 0; k < count; ++k) sums[k] = splat(0.F);
+    for (std::int64_t column = 0; column < from.columns; column += width) {
+      const float* const block = from.panel(matrix, column) + first * width;
+      for (std::int64_t i = 0; i < width; i += kFloats) {
+        const Vec<float> factor = load(factors + column + i);
+        for (std::int64_t k = 0; k < count; ++k) {
+          const Vec<float> value = load(block + k * width + i) * factor;
+          sums[k] = hn::MulAdd(value, value, sums[k]);
+        }
       }
     }
     for (std::int64_t k = 0; k < count; ++k)
-      peaks[first + k] = hn::GetLane(hn::MaxOfLanes(Tag<float>(), largest[k]));
+      squares[first + k] = hn::GetLane(hn::SumOfLanes(Tag<float>(), sums[k]));
+  }
+}
+
+/// Replaces the sums of squares of rows with their lengths, as shares of the longest, and writes
+/// the inverses too. Both are padded to whole vectors.
+void to_balance(std::int64_t depth, float* balance, float* inverse) {
+  // Keeps the inverse finite for a row of zeros.
+  constexpr float kLeastBalance = 0x1p-40F;
+  std::fill(balance + depth, balance + round_up(depth, kFloats), 0.F);
+  Vec<float> peak = splat(0.F);
+  for (std::int64_t k = 0; k < depth; k += kFloats) {
+    const Vec<float> squares = load(balance + k);
+    peak = hn::Max(peak, hn::IfThenElseZero(hn::IsFinite(squares), squares));
+  }
+  peak = hn::MaxOfLanes(Tag<float>(), peak);
+  for (std::int64_t k = 0; k < depth; k += kFloats) {
+    const Vec<float> ratio = hn::Sqrt(load(balance + k) / peak);
+    const Vec<float> factor =
+        hn::IfThenElse(hn::IsFinite(ratio), hn::Max(ratio, splat(kLeastBalance)), splat(1.F));
+    store(factor, balance + k);
+    store(splat(1.F) / factor, inverse + k);
   }
 }
 
@@ -272,32 +310,28 @@ void RoundedPanels::round() const {
 }
 
 void RoundedPanels::round(std::int64_t matrix) const {
-  // Keeps the inverse finite for a row of zeros.
-  constexpr float kLeastBalance = 0x1p-40F;
   const std::int64_t depth = matrices_.depth;
   const std::int64_t width = matrices_.width;
   float* const left = balance(matrix);
   float* const right = left + pitch_;
-  parallel_for(depth, kElementGrain / matrices_.columns,
-               [&](Range rows) HWY_ATTR { find_row_peaks(matrices_, matrix, rows, left); });
-  std::fill(left + depth, right, 0.F);
-  Vec<float> peak = splat(0.F);
-  for (std::int64_t k = 0; k < depth; k += kFloats) peak = hn::Max(peak, load(left + k));
-  peak = hn::MaxOfLanes(Tag<float>(), peak);
-  for (std::int64_t k = 0; k < depth; k += kFloats) {
-    const Vec<float> ratio = load(left + k) / peak;
-    const Vec<float> factor =
-        hn::IfThenElse(hn::Gt(ratio, splat(kLeastBalance)), ratio, splat(kLeastBalance));
-    store(factor, left + k);
-    store(splat(1.F) / factor, right + k);
-  }
-  parallel_for(matrices_.panels(), kElementGrain / (depth * width + 1), [&](Range some) HWY_ATTR {
-    for (std::int64_t column = some.begin * width; column < some.end * width; column += width) {
-      float* const panel = matrices_.panel(matrix, column);
-      round_columns<true>(
-          {panel, width}, depth, std::min(width, matrices_.columns - column), right,
-          {reinterpret_cast<Int16Pair*>(panel), width, scales(matrix) + column, kRightShare});
-    }
+  const auto for_each_panel = [&](const auto& visit) HWY_ATTR {
+    parallel_for(matrices_.panels(), kElementGrain / (depth * width + 1), [&](Range some) HWY_ATTR {
+      for (std::int64_t column = some.begin * width; column < some.end * width; column += width)
+        visit(matrices_.panel(matrix, column), column);
+    });
+  };
+  // Each column has the same say in the balance, or a large one would spoil it for the others.
+  float* const factors = scales(matrix);
+  for_each_panel([&](const float* panel, std::int64_t column)
+                     HWY_ATTR { find_inverse_sums(panel, depth, width, factors + column); });
+  parallel_for(depth, kElementGrain / matrices_.columns, [&](Range rows) HWY_ATTR {
+    find_row_squares(matrices_, matrix, rows, factors, left);
+  });
+  to_balance(depth, left, right);
+  for_each_panel([&](float* panel, std::int64_t column) HWY_ATTR {
+    round_columns<true>(
+        {panel, width}, depth, std::min(width, matrices_.columns - column), right,
+        {reinterpret_cast<Int16Pair*>(panel), width, scales(matrix) + column, kRightShare});
   });
 }
 
