@@ -7,8 +7,15 @@ namespace linnet {
 /// Whether the kernels of `active_isa()` have a product of int16, which then beats float32's.
 bool has_int16_products();
 
-/// Whether an op on this thread stores its float32 images in bfloat16.
-inline bool stores_bfloat16() { return current_precision() == Precision::BFloat16; }
+/// Whether float32 images are stored in bfloat16.
+inline bool stores_bfloat16(Precision precision = current_precision()) {
+  return precision == Precision::BFloat16 || precision == Precision::BFloat16AndInt16;
+}
+
+/// Whether some products may be in int16.
+inline bool allows_int16(Precision precision = current_precision()) {
+  return precision == Precision::Int16 || precision == Precision::BFloat16AndInt16;
+}
 
 /// Gives an op's backward the precision of its forward. Unlike MixedPrecision, it draws no kernels
 /// into a program.

@@ -14,7 +14,7 @@
 namespace linnet {
 namespace {
 
-constexpr std::array<std::string_view, 3> kPrecisionNames = {"fp32", "bf16", "int16"};
+constexpr std::array<std::string_view, 4> kPrecisionNames = {"fp32", "bf16", "int16", "bf16+int16"};
 
 thread_local Precision thread_precision = Precision::Float32;
 
@@ -27,13 +27,15 @@ std::string_view to_string(Precision precision) {
 Precision parse_precision(std::string_view name) {
   const auto* const found = std::find(kPrecisionNames.begin(), kPrecisionNames.end(), name);
   if (found == kPrecisionNames.end())
-    fail("parse_precision: '{}' is none of fp32, bf16 and int16", name);
+    fail("parse_precision: '{}' is none of fp32, bf16, int16 and bf16+int16", name);
   return static_cast<Precision>(found - kPrecisionNames.begin());
 }
 
 Precision fastest_precision() {
-  if (mixed_precision_is_faster()) return Precision::BFloat16;
-  return has_int16_products() ? Precision::Int16 : Precision::Float32;
+  const bool takes_int16 = has_int16_products();
+  if (mixed_precision_is_faster())
+    return takes_int16 ? Precision::BFloat16AndInt16 : Precision::BFloat16;
+  return takes_int16 ? Precision::Int16 : Precision::Float32;
 }
 
 Precision detail::exchange_precision(Precision precision) {

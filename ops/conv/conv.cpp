@@ -2,13 +2,13 @@
 // convolve.h, and records the call.
 #include <linnet/arithmetic.h>
 #include <linnet/conv.h>
-#include <linnet/mixed_precision.h>
 #include <linnet/runtime.h>
 #include <linnet/view.h>
 
 #include "core/internal/check.h"
 #include "core/internal/machine.h"
 #include "core/internal/op_observer.h"
+#include "core/internal/precision.h"
 #include "ops/conv/conv_plan.h"
 #include "ops/conv/convolve.h"
 #include "ops/fusion/expansion.h"
@@ -56,7 +56,8 @@ ConvGeometry automatic_geometry(const Tensor& input, const Tensor& weight, std::
   geometry.algorithm = automatic_algorithm(geometry, direction);
   // A layer of one pixel is a small product on the way to a gate or the logits.
   if (window.y.input * window.x.input > 1) geometry.precision = precision_for(input.dtype());
-  geometry.on_amx = geometry.stores_bfloat16() && active_isa() >= Isa::Avx512 && can_use_amx();
+  geometry.on_amx =
+      stores_bfloat16(geometry.precision) && active_isa() >= Isa::Avx512 && can_use_amx();
   return geometry;
 }
 

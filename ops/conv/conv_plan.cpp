@@ -133,9 +133,17 @@ bool suits_int16(const ConvPass& pass, ConvAlgorithm algorithm) {
   return kernels::int16_pays(rows, targets, taps * sources);
 }
 
+/// Returns the one type that a pass multiplies in.
+Precision operand_type(const ConvPass& pass, const ConvGeometry& geometry) {
+  const bool is_winograd = geometry.algorithm == ConvAlgorithm::Winograd;
+  if (stores_bfloat16(geometry.precision) && !is_winograd) return Precision::BFloat16;
+  return allows_int16(geometry.precision) && suits_int16(pass, geometry.algorithm)
+             ? Precision::Int16
+             : Precision::Float32;
+}
+
 void plan_pass(ConvPass& pass, const ConvGeometry& geometry) {
-  if (pass.precision == Precision::Int16 && !suits_int16(pass, geometry.algorithm))
-    pass.precision = Precision::Float32;
+  pass.precision = operand_type(pass, geometry);
   const std::int64_t rows = pass.batch * pass.phases[0].pixels();
   const double channel_parts =
       pass.groups > 1
@@ -185,8 +193,7 @@ ConvPlan build_plan(ConvGeometry geometry) {
   if (geometry.algorithm == ConvAlgorithm::Flattened) geometry.window.x = {};
   const auto& [y, x] = geometry.window;
   const auto make_pass = [&](std::int64_t from, std::int64_t to, std::vector<ConvPhase> phases) {
-    ConvPass pass = {geometry.batch,    geometry.groups, from, to, {}, std::move(phases), {},
-                     geometry.precision};
+    ConvPass pass = {geometry.batch, geometry.groups, from, to, {}, std::move(phases), {}};
     if (geometry.batch > 0) plan_pass(pass, geometry);
     return pass;
   };

@@ -34,7 +34,6 @@ struct ConvGeometry {
 
   /// Of the forward, and of each of the two gradients.
   double flops() const;
-  bool stores_bfloat16() const { return precision == Precision::BFloat16; }
 };
 
 /// Returns the precision that this thread asks of a product of this dtype.

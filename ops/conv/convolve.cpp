@@ -6,6 +6,7 @@
 #include <iterator>
 #include <utility>
 
+#include "core/internal/precision.h"
 #include "core/internal/profile_timer.h"
 #include "core/internal/strides.h"
 #include "core/internal/tape.h"
@@ -129,7 +130,7 @@ Tensor convolve(const ConvPlan& plan, const Tensor& given_input, const Tensor& g
   }
   // Col2im adds up in its output.
   RowOutput output(shape, input.dtype(),
-                   geometry.stores_bfloat16() && (!transposed || plan.transposed));
+                   stores_bfloat16(geometry.precision) && (!transposed || plan.transposed));
   if (may_feed_batch_norm) output.gather_moments();
   const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
   output.epilogue().bias = read_address(dense_bias);
@@ -175,7 +176,7 @@ std::vector<Tensor> convolve_backward(const ConvPlan& plan, const BackwardContex
   if (context.needs_grad(0)) {
     input_gradient = RowOutput::for_input_gradient(
         context, input.shape(), input.dtype(), pending_affine(input) ? &input_rows : nullptr,
-        plan.geometry.stores_bfloat16() && over_gradient);
+        stores_bfloat16(plan.geometry.precision) && over_gradient);
   }
   const kernels::ConvCall call = {
       .source = (over_gradient ? gradient_rows : input_rows).prologue(),

@@ -2,16 +2,20 @@
 
 #include <linnet/arithmetic.h>
 #include <linnet/attention.h>
-#include <linnet/matmul.h>
 #include <linnet/reduction.h>
+#include <linnet/runtime.h>
 #include <linnet/view.h>
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/internal/check.h"
+#include "core/internal/parallel.h"
 #include "core/internal/precision.h"
 #include "core/internal/profile_timer.h"
 #include "core/internal/strides.h"
+#include "core/internal/tensor_impl.h"
 #include "ops/internal/definitions.h"
 #include "ops/reduction/sum_to.h"
 
@@ -43,27 +47,37 @@ void check_attention(const Tensor& query, const Tensor& key, const Tensor& value
   }
 }
 
-/// The inputs are query, key, value and perhaps a bias for the scores, all with an axis of heads.
-Tensor attention_forward(Tensors in, double scale) {
+/// Makes the rows contiguous, and returns the steps between them.
+kernels::HeadMatrices head_steps(Tensor& matrices) {
+  if (matrices.strides()[3] != 1) matrices = matrices.contiguous();
+  return {nullptr, matrices.strides()[0], matrices.strides()[1], matrices.strides()[2]};
+}
+
+/// Returns a call without its pointers, and leaves the inputs as the kernel reads them. They are
+/// query, key, value and perhaps a bias for the scores, all with an axis of heads.
+kernels::Attention describe_attention(Tensors& in, double scale) {
   const Shape scores = score_shape(in[0], in[1]);
-  // Heads lie side by side, as the layer that follows wants them.
-  Tensor output =
-      transpose(empty({scores[0], scores[2], scores[1], in[2].size(3)}, in[0].dtype()), 1, 2);
-  if (output.numel() == 0 || in[1].numel() == 0) return output.zero_();
   if (in.size() > 3) in[3] = expand(in[3], scores);
   std::array<kernels::HeadMatrices, 4> steps = {};
-  for (std::size_t i = 0; i < in.size(); ++i) {
-    if (in[i].strides()[3] != 1) in[i] = in[i].contiguous();
-    steps.at(i) = {nullptr, in[i].strides()[0], in[i].strides()[1], in[i].strides()[2]};
-  }
-  const kernels::Attention attention = {in[0].dtype(), scores[0],          scores[1],     scores[2],
-                                        scores[3],     in[0].size(3),      in[2].size(3), scale,
-                                        steps[0],      steps[1],           steps[2],      steps[3],
-                                        nullptr,       current_precision()};
-  const double flops =
-      2 * static_cast<double>(element_count(scores) * (in[0].size(3) + in[2].size(3)));
+  for (std::size_t i = 0; i < in.size(); ++i) steps.at(i) = head_steps(in[i]);
+  return {in[0].dtype(), scores[0], scores[1], scores[2], scores[3], in[0].size(3), in[2].size(3),
+          scale,         steps[0],  steps[1],  steps[2],  steps[3],  nullptr,       allows_int16()};
+}
+
+/// Counts the two products of the forward.
+double attention_flops(const kernels::Attention& call) {
+  return 2 * static_cast<double>(call.samples * call.heads * call.queries * call.keys *
+                                 (call.key_width + call.value_width));
+}
+
+Tensor attention_forward(Tensors in, double scale) {
+  // Heads lie side by side, as the layer that follows wants them.
+  Tensor output = transpose(
+      empty({in[0].size(0), in[0].size(2), in[0].size(1), in[2].size(3)}, in[0].dtype()), 1, 2);
+  if (output.numel() == 0 || in[1].numel() == 0) return output.zero_();
+  const kernels::Attention attention = describe_attention(in, scale);
   launch(in, output, [=](const KernelCall& call) {
-    detail::ProfileTimer::note_work("tiled", flops);
+    detail::ProfileTimer::note_work("tiled", attention_flops(attention));
     kernels::Attention bound = attention;
     bound.query.values = call.inputs[0];
     bound.key.values = call.inputs[1];
@@ -76,25 +90,44 @@ Tensor attention_forward(Tensors in, double scale) {
 }
 
 Tensors attention_backward(const BackwardContext& context, const Settings& settings) {
-  const double scale = settings.real("scale");
-  const bool has_bias = settings.number("masked") != 0;
-  const Tensor& query = context.saved(0);
-  const Tensor& key = context.saved(1);
-  const Tensor& value = context.saved(2);
-  const Tensor& output = context.saved(has_bias ? 4 : 3);
-  Tensor weights = matmul(query * scale, transpose(key, 2, 3));
-  if (has_bias) weights = weights + context.saved(3);
-  weights = has_bias && key.size(2) > 0
-                ? where(max(weights, 3, true) == -HUGE_VAL, 0, softmax(weights, 3))
-                : softmax(weights, 3);
-  // The sum of weights * their gradient is that of output * its gradient, which is smaller.
-  const Tensor scores = weights * (matmul(context.grad(), transpose(value, 2, 3)) -
-                                   sum(output * context.grad(), 3, true));
-  Tensors gradients(has_bias ? 4 : 3);
-  if (context.needs_grad(0)) gradients[0] = matmul(scores, key) * scale;
-  if (context.needs_grad(1)) gradients[1] = matmul(transpose(scores, 2, 3), query) * scale;
-  if (context.needs_grad(2)) gradients[2] = matmul(transpose(weights, 2, 3), context.grad());
-  if (context.needs_grad(3)) gradients[3] = sum_to(context.saved(3).shape(), scores);
+  Tensors in = {context.saved(0), context.saved(1), context.saved(2)};
+  if (settings.number("masked") != 0) in.push_back(context.saved(3));
+  Tensors gradients(in.size());
+  Tensor given = context.grad();
+  if (given.numel() == 0 || in[1].numel() == 0) {
+    std::ranges::transform(in, gradients.begin(), [](const Tensor& x) { return zeros_like(x); });
+    return gradients;
+  }
+  kernels::Attention call = describe_attention(in, settings.real("scale"));
+  call.query.values = read_address(in[0]);
+  call.key.values = read_address(in[1]);
+  call.value.values = read_address(in[2]);
+  if (in.size() > 3) call.bias.values = read_address(in[3]);
+  kernels::HeadMatrices given_rows = head_steps(given);
+  given_rows.values = read_address(given);
+
+  // Each part packs the keys and values anew, so heads are cut only to keep every thread busy.
+  constexpr std::int64_t kLeastQueries = 32;
+  const std::int64_t heads = call.samples * call.heads;
+  const std::int64_t threads = num_threads();
+  const std::int64_t parts =
+      std::min({threads / std::gcd(threads, heads), ceil_div(4 * threads, heads),
+                ceil_div(call.queries, kLeastQueries)});
+  for (std::size_t i = 0; i < 3; ++i) {
+    if (!context.needs_grad(i)) continue;
+    gradients[i] = empty(
+        {i == 0 ? 1 : parts, call.samples, in[i].size(2), call.heads, in[i].size(3)}, call.dtype);
+  }
+  const Tensor scores = context.needs_grad(3) ? empty(in[3].shape(), call.dtype) : Tensor();
+  detail::ProfileTimer::note_work("tiled", 2.5 * attention_flops(call));
+  kernels::attend_backward(
+      call, {given_rows, parts, write_address(gradients[0]), write_address(gradients[1]),
+             write_address(gradients[2]), write_address(scores)});
+  for (Tensor& gradient : gradients) {
+    if (!gradient.defined()) continue;
+    gradient = transpose(gradient.size(0) == 1 ? squeeze(gradient, 0) : sum(gradient, {0}), 1, 2);
+  }
+  if (scores.defined()) gradients[3] = sum_to(context.saved(3).shape(), scores);
   return gradients;
 }
 
@@ -123,6 +156,18 @@ const OpDef kAttentionOp = {kAttention, OpDef::kAnyCount,
                             },
                             attention_backward, attention_to_onnx};
 
+/// As `apply_op`, but the backward keeps the precision of the forward.
+Tensor recorded_attention(const Tensors& inputs, double scale) {
+  const std::vector<Attribute> attributes = {{"scale", scale}, {"masked", std::ssize(inputs) - 3}};
+  Op op(kAttentionOp, inputs, attributes);
+  return op.finish(attention_forward(inputs, scale), inputs,
+                   [settings = Settings(attributes),
+                    precision = current_precision()](const BackwardContext& context) {
+                     const PrecisionOfForward scope(precision);
+                     return attention_backward(context, settings);
+                   });
+}
+
 /// What is added to the scores, or none.
 Tensor score_bias(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
   const Tensor zero = zeros({}, query.dtype());
@@ -150,17 +195,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     if (query.dim() == 3 && input.dim() == 3) input = unsqueeze(input, 1);
   }
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  const std::vector<Attribute> attributes = {{"scale", scale}, {"masked", std::ssize(inputs) - 3}};
-  Op op(kAttentionOp, inputs, attributes);
-  Tensors saved = inputs;
-  saved.push_back(attention_forward(inputs, scale));
-  const Tensor output =
-      op.finish(saved.back(), saved,
-                [settings = Settings(attributes),
-                 precision = current_precision()](const BackwardContext& context) {
-                  const PrecisionOfForward scope(precision);
-                  return attention_backward(context, settings);
-                });
+  const Tensor output = recorded_attention(inputs, scale);
   return query.dim() == 3 ? squeeze(output, 1) : output;
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/internal/check.h"
+#include "core/internal/machine.h"
 #include "core/internal/op_observer.h"
 #include "core/internal/precision.h"
 #include "core/internal/profile_timer.h"
@@ -86,6 +87,13 @@ Shape matrix_offsets(const Tensor& matrices, const Shape& batch) {
   return offsets;
 }
 
+/// Copying a batch into pairs of bfloat16 takes longer than rounding it to int16, which only AMX
+/// repays.
+Precision batched_operand_type() {
+  if (current_precision() != Precision::BFloat16AndInt16) return current_precision();
+  return can_use_amx() ? Precision::BFloat16 : Precision::Int16;
+}
+
 /// [..., M, K] x [..., K, N] -> [batch..., M, N]
 Tensor batched_product(const Shape& batch, const Tensor& left, const Tensor& right) {
   Tensor output = empty(batch_of(batch, left.size(-2), right.size(-1)), left.dtype());
@@ -96,8 +104,8 @@ Tensor batched_product(const Shape& batch, const Tensor& left, const Tensor& rig
                                 tensor.strides().back()};
   };
   const kernels::BatchedProduct product = {
-      left.dtype(),   element_count(batch), left.size(-2), right.size(-1),     left.size(-1),
-      matrices(left), matrices(right),      nullptr,       current_precision()};
+      left.dtype(),   element_count(batch), left.size(-2), right.size(-1),        left.size(-1),
+      matrices(left), matrices(right),      nullptr,       batched_operand_type()};
   launch({left, right}, output,
          [product, flops, left_offsets = matrix_offsets(left, batch),
           right_offsets = matrix_offsets(right, batch)](const KernelCall& call) {

@@ -150,6 +150,19 @@ TEST_F(Int16Test, ChannelsThatDifferAThousandfoldAllCount) {
   });
 }
 
+// Its weights must not set the balance, least of all where some of them are 0.
+TEST_F(Int16Test, OneLargeChannelLeavesTheOthersTheirDigits) {
+  const Tensor sizes = where(arange(256) == 7, full({}, 1000), 1);
+  const Tensor x = randn({64, 256});
+  const Tensor weight = relu(randn({256, 256}));
+  for (const Tensors& inputs :
+       {Tensors{x, weight * unsqueeze(sizes, 1)}, Tensors{x / sizes, weight * sizes}}) {
+    const Tensor expected = layer({inputs[0].to(DType::Float64), inputs[1].to(DType::Float64)});
+    for_each_setting(
+        [&](Layout) { EXPECT_LT(worst_error(in_int16(layer)(inputs), expected, 0), 1e-3); });
+  }
+}
+
 // Parallel vectors give the largest sum. At some of these depths, every value is rounded up.
 TEST_F(Int16Test, EqualValuesDoNotOverflow) {
   for (const std::int64_t depth : {127, 128, 1023, 1024, 1025, 4097, 16320, 16384, 16385}) {
@@ -193,14 +206,35 @@ TEST_F(Int16Test, NanAndInfinityReachTheSameResultsAsInFloat64) {
   }
 }
 
+TEST_F(Int16Test, WithBFloat16EachLayerTakesOneOfTheTwo) {
+  const Tensor x = randn({4, 64, 16, 16});
+  const Tensor wide = randn({64, 64, 3, 3});
+  const Tensor narrow = randn({64, 64, 1, 1});
+  const Tensor tokens = randn({2, 70, 64});
+  const auto results = [&](Precision precision) {
+    const MixedPrecision scope(precision);
+    return Tensors{conv2d(x, narrow), scaled_dot_product_attention(tokens, tokens, tokens),
+                   conv2d(x, wide, {}, {.padding = 1})};
+  };
+  for_each_setting([&](Layout) {
+    const Tensors both = results(Precision::BFloat16AndInt16);
+    const Tensors bfloat16 = results(Precision::BFloat16);
+    const Tensors int16 = results(Precision::Int16);
+    EXPECT_TRUE(matches(both[0], bfloat16[0]));
+    EXPECT_TRUE(matches(both[1], int16[1]));
+    EXPECT_TRUE(matches(both[2], int16[2], 0x1p-8));
+    EXPECT_EQ(static_cast<bool>(matches(both[2], bfloat16[2])), !has_int16_products());
+  });
+}
+
 TEST_F(Int16Test, AScopeTakesTheFastestPrecisionOrTheOneThatItNames) {
   for (const Isa isa : supported_isas()) {
     set_isa(isa);
     const MixedPrecision fastest;
-    EXPECT_EQ(current_precision(), mixed_precision_is_faster() ? Precision::BFloat16
+    EXPECT_EQ(current_precision(), mixed_precision_is_faster() ? Precision::BFloat16AndInt16
                                    : has_int16_products()      ? Precision::Int16
                                                                : Precision::Float32);
-    for (const char* name : {"fp32", "bf16", "int16"}) {
+    for (const char* name : {"fp32", "bf16", "int16", "bf16+int16"}) {
       const MixedPrecision named(parse_precision(name));
       EXPECT_EQ(to_string(current_precision()), name);
     }

@@ -15,9 +15,12 @@ enum class Precision {
   /// Products are in 16-bit integers, in the layers where that is faster on this CPU. Operands are
   /// scaled as they are multiplied, so nothing needs calibration, and tensors stay in float32.
   Int16,
+  /// Images are stored in bfloat16, and each layer multiplies in the faster of the two types. That
+  /// is int16 for attention and for Winograd's convolutions, which bfloat16 leaves in float32.
+  BFloat16AndInt16,
 };
 
-/// Returns "fp32", "bf16" or "int16".
+/// Returns "fp32", "bf16", "int16" or "bf16+int16".
 std::string_view to_string(Precision precision);
 /// Returns the precision that `to_string` gives this name, and throws for any other name.
 Precision parse_precision(std::string_view name);
@@ -42,7 +45,8 @@ class MixedPrecision {
   /// Takes the given precision, whether or not it is the fastest.
   [[gnu::always_inline]] explicit MixedPrecision(Precision precision)
       : previous_(detail::exchange_precision(precision)) {
-    if (precision == Precision::Int16) detail::link_int16_kernels();
+    if (precision == Precision::Int16 || precision == Precision::BFloat16AndInt16)
+      detail::link_int16_kernels();
   }
   ~MixedPrecision() { detail::exchange_precision(previous_); }
   MixedPrecision(const MixedPrecision&) = delete;

@@ -90,7 +90,7 @@ struct ConvPass {
   Partition partition;
   std::vector<ConvPhase> phases;
   std::optional<DepthwiseTiling> depthwise;
-  Precision precision = Precision::Float32;  // Int16 only where that pays.
+  Precision precision = Precision::Float32;  // Of its products: a single type.
 };
 
 /// Distances between the elements of a weight, as a pass sees it.

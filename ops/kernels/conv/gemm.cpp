@@ -13,8 +13,8 @@
 #include <hwy/foreach_target.h>
 
 #include "ops/kernels/conv/lowering-inl.h"
-#include "ops/kernels/conv/operands-inl.h"
 #include "ops/kernels/gemm/gemm-inl.h"
+#include "ops/kernels/gemm/operands-inl.h"
 #include "ops/kernels/tile/centred_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();

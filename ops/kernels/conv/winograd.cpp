@@ -14,10 +14,10 @@
 #define HWY_TARGET_INCLUDE "ops/kernels/conv/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "ops/kernels/conv/operands-inl.h"
 #include "ops/kernels/conv/winograd_transforms-inl.h"
 #include "ops/kernels/elementwise/activation-inl.h"
 #include "ops/kernels/gemm/gemm-inl.h"
+#include "ops/kernels/gemm/operands-inl.h"
 #include "ops/kernels/tile/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();

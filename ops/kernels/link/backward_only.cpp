@@ -16,6 +16,7 @@ void kernels::fail_before_backward() {
 void link_backward_kernels() {
   static std::once_flag is_linked;
   std::call_once(is_linked, [] {
+    kernels::link_attention_backward();
     kernels::link_depthwise_backward();
     kernels::link_formula_backward();
     kernels::link_group_norm_backward();

@@ -31,6 +31,7 @@ void link_backward() {
 }
 
 // A file with such kernels defines one of these, and backward_only.cpp calls them all.
+void link_attention_backward();
 void link_depthwise_backward();
 void link_formula_backward();
 void link_group_norm_backward();

@@ -126,7 +126,7 @@ void for_each_train_option(const Visit& visit, Options&... o) {
   visit({.name = "mixed_precision", .stored = Stored::Free}, o.mixed_precision...);
   visit({.name = "precision", .flag = "precision",
          .help = "The type that layers multiply in. Default: auto, the fastest on this CPU",
-         .choices = {"auto", "fp32", "bf16", "int16"}, .stored = Stored::Free}, o.precision...);
+         .choices = {"auto", "fp32", "bf16", "int16", "bf16+int16"}, .stored = Stored::Free}, o.precision...);
   visit({.name = "threads", .fallback = "0", .stored = Stored::Free}, o.threads...);
   visit({.name = "checkpoint_seconds", .fallback = "180", .most = HUGE_VAL,
          .stored = Stored::Free}, o.checkpoint_seconds...);

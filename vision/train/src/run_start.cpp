@@ -41,8 +41,8 @@ Run::Run(const TrainOptions& options, const DataSource& source)
   const std::optional<Checkpoint> checkpoint = read_shared_checkpoint(group_, checkpoint_file);
   // All ranks take one precision, which has to be no slower than float32 on any of them.
   const Precision mine = mixed_precision_enabled() ? current_precision() : fastest_precision();
-  Precision automatic_precision = Precision::BFloat16;
-  for (const Precision other : {Precision::Int16, Precision::Float32}) {
+  Precision automatic_precision = Precision::BFloat16AndInt16;
+  for (const Precision other : {Precision::BFloat16, Precision::Int16, Precision::Float32}) {
     if (group_.any("choosing the precision", mine == other)) automatic_precision = other;
   }
   // All ranks need one recipe, though only rank 0's weights count.

@@ -138,8 +138,8 @@ struct TrainFields {
   /// Further parts of the recipe, which may have state to keep.
   std::vector<std::shared_ptr<TrainHook>> hooks = {};
 
-  /// The `Precision` of the steps: "fp32", "bf16", "int16", or "auto" for `fastest_precision()`.
-  /// By default, a resumed run keeps its own, and a new one takes "auto".
+  /// The `Precision` of the steps: "fp32", "bf16", "int16", "bf16+int16", or "auto" for
+  /// `fastest_precision()`. By default, a resumed run keeps its own, and a new one takes "auto".
   Option<std::string> precision = {};
 };
 
