@@ -110,7 +110,12 @@ deploy::Graph graph_to_time(BenchArguments& arguments) {
 Step session_step(BenchArguments& arguments) {
   const deploy::Graph graph = graph_to_time(arguments);
   if (arguments.precision == "bf16" && !mixed_precision_is_faster()) arguments.precision = "fp32";
-  const deploy::Session session(graph, {.mixed_precision = arguments.precision == "bf16"});
+  deploy::SessionOptions options = {.mixed_precision = arguments.precision == "bf16"};
+  if (arguments.precision == "int16")
+    options.dynamic_quantization = deploy::DynamicQuantization::Int16;
+  if (arguments.precision == "dynamic-int8")
+    options.dynamic_quantization = deploy::DynamicQuantization::Int8;
+  const deploy::Session session(graph, options);
   Shape shape = session.graph().input_shape();
   shape[0] = arguments.batch_size;
   const Shape& one = session.graph().output_shape();

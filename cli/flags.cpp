@@ -318,8 +318,11 @@ void add_bench_flags(CLI::App& command, BenchArguments& arguments) {
                            arguments);
   add_number(command, "--batch-size", arguments.batch_size, "Default: 32");
   add_number(command, "--steps", arguments.steps, "To time, after two untimed ones. Default: 10");
-  command.add_option("--precision", arguments.precision, "Default: fp32. int8 implies --inference")
-      ->check(CLI::IsMember({"auto", "fp32", "bf16", "int16", "bf16+int16", "int8"}))
+  command
+      .add_option("--precision", arguments.precision,
+                  "Default: fp32. int8 and dynamic-int8 imply --inference")
+      ->check(
+          CLI::IsMember({"auto", "fp32", "bf16", "int16", "bf16+int16", "int8", "dynamic-int8"}))
       ->type_name("");
   command.add_flag("--inference", arguments.inference, "Only a forward pass, in a session");
   command.add_flag("--eager", arguments.eager, "With --inference, run the module itself");
@@ -331,9 +334,9 @@ void add_bench_flags(CLI::App& command, BenchArguments& arguments) {
       ->type_name("FILE");
   command.callback([&arguments] {
     arguments.eager = arguments.eager || arguments.no_fusion;
-    if (arguments.precision.ends_with("int16") && arguments.inference && !arguments.eager)
-      throw CLI::ValidationError("--precision int16 with --inference needs --eager");
-    if (arguments.precision != "int8" && arguments.weights.empty()) return;
+    if (arguments.precision == "bf16+int16" && arguments.inference && !arguments.eager)
+      throw CLI::ValidationError("--precision bf16+int16 with --inference needs --eager");
+    if (!arguments.precision.ends_with("int8") && arguments.weights.empty()) return;
     if (arguments.eager)
       throw CLI::ValidationError("--eager and --no-fusion take neither int8 nor --weights");
     arguments.inference = true;
