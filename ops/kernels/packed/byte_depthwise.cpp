@@ -17,7 +17,9 @@ namespace linnet::kernels::HWY_NAMESPACE {
 namespace {
 
 /// The inputs of a line of outputs are copied, amid their padding, to cells. A cell's lane holds
-/// one channel of several pixels above one another, so one product covers that many taps.
+/// one channel of several pixels above one another, so one product covers that many taps. The
+/// cells of a line are sorted by their column modulo the stride, so that a tap finds those of
+/// neighbouring outputs side by side.
 class ByteDepthwise {
  public:
   template <typename Dot>
@@ -32,7 +34,8 @@ class ByteDepthwise {
         blocks_(ceil_div(channels_, kBlockBytes)),
         stacks_(ceil_div(y_.taps, Dot::kTerms)),
         tile_(tile_for(round_up(std::min<std::int64_t>(x_.output, 28), kOutputs<Dot>))),
-        line_cells_((tile_.width - 1) * x_.stride + x_.span()),
+        phase_cells_(tile_.width + (x_.span() - 1) / x_.stride),
+        line_cells_(phase_cells_ * x_.stride),
         weight_(blocks_ * stacks_ * x_.taps * kBlockBytes) {
     pack(weight, Dot::kTerms);
   }
@@ -82,8 +85,12 @@ class ByteDepthwise {
                     weight[i]);
     }
     taps_.resize(stacks_ * x_.taps);
-    for (std::int64_t tap = 0; tap < std::ssize(taps_); ++tap)
-      taps_[tap] = (tap / x_.taps * line_cells_ + tap % x_.taps * x_.dilation) * kBlockBytes;
+    for (std::int64_t tap = 0; tap < std::ssize(taps_); ++tap) {
+      const std::int64_t column = tap % x_.taps * x_.dilation;
+      taps_[tap] =
+          (tap / x_.taps * line_cells_ + column % x_.stride * phase_cells_ + column / x_.stride) *
+          kBlockBytes;
+    }
   }
 
   template <typename Dot>
@@ -116,6 +123,8 @@ class ByteDepthwise {
     const std::int64_t width = (columns.size() - 1) * x_.stride + x_.span();
     const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, width);
     const std::int64_t end = std::clamp<std::int64_t>(x_.input - left, begin, width);
+    const std::int64_t stride = x_.stride;
+    const std::int64_t phase_step = phase_cells_ * kBlockBytes;
     constexpr std::uint32_t kOnes = Dot::kTerms == 4 ? 0x01010101 : 0x00010001;
     const Int32s outside = Dot::prepared(splat(static_cast<std::int32_t>(padding_[0] * kOnes)));
     for (std::int64_t stack = 0; stack < stacks_; ++stack) {
@@ -131,13 +140,25 @@ class ByteDepthwise {
                    : padding_.data();
         steps[i] = inside ? channels_ : 0;
       }
-      std::int32_t* const to = cells + stack * line_cells_ * kBlockBytes;
-      for (std::int64_t i = 0; i < 4 * begin; ++i) store(outside, to + i * kVector);
-      for (std::int64_t column = begin; column < end; ++column) {
-        interleave_blocks<Dot>(from, to + column * kBlockBytes);
+      std::int32_t* to = cells + stack * line_cells_ * kBlockBytes;
+      std::int64_t phase = 0;
+      const auto advance = [&] {
+        to += phase_step;
+        if (++phase < stride) return;
+        phase = 0;
+        to += kBlockBytes - stride * phase_step;
+      };
+      const auto pad = [&](std::int64_t count) HWY_ATTR {
+        for (; count > 0; --count, advance()) {
+          LINNET_UNROLL for (int i = 0; i < 4; ++i) store(outside, to + i * kVector);
+        }
+      };
+      pad(begin);
+      for (std::int64_t column = begin; column < end; ++column, advance()) {
+        interleave_blocks<Dot>(from, to);
         LINNET_UNROLL for (int i = 0; i < Dot::kTerms; ++i) from[i] += steps[i];
       }
-      for (std::int64_t i = 4 * end; i < 4 * width; ++i) store(outside, to + i * kVector);
+      pad(width - end);
     }
   }
 
@@ -146,7 +167,6 @@ class ByteDepthwise {
   HWY_INLINE void apply_taps(const std::int32_t* cells, std::int64_t count, std::int64_t channel,
                              std::uint8_t* bytes, std::int32_t* sums) const {
     constexpr int kCount = kOutputs<Dot>;
-    const std::int64_t step = x_.stride * kBlockBytes;
     const std::int64_t channels = channels_;
     const std::int32_t* const weights = weights_at(channel);
     const std::int32_t* const bias = stage_.bias() + channel;
@@ -159,11 +179,12 @@ class ByteDepthwise {
           load(bias + i % 4 * kVector);
       std::int64_t tap = 0;
       do {
-        const std::int32_t* const first = cells + column * step + taps[tap];
+        const std::int32_t* const first = cells + column * kBlockBytes + taps[tap];
         LINNET_UNROLL for (int j = 0; j < 4; ++j) {
           const Int32s weight = load(weights + tap * kBlockBytes + j * kVector);
           LINNET_UNROLL for (int i = 0; i < kCount; ++i) {
-            block[i][j] = Dot::add(load(first + i * step + j * kVector), weight, block[i][j]);
+            block[i][j] =
+                Dot::add(load(first + i * kBlockBytes + j * kVector), weight, block[i][j]);
           }
         }
       } while (++tap < tap_count);
@@ -194,6 +215,7 @@ class ByteDepthwise {
   std::int64_t blocks_;
   std::int64_t stacks_;  // The lines of cells that cover the window's height.
   Size2d tile_;          // In outputs.
+  std::int64_t phase_cells_;
   std::int64_t line_cells_;
   std::vector<std::int64_t> taps_;  // From an output's first cell to each that it multiplies.
   Scratch<std::int32_t> weight_;    // [block][tap][channel]

@@ -47,21 +47,6 @@ Kernel plan_conversion(std::int64_t count, QuantParams grid, const OutputStage& 
   });
 }
 
-/// Rounds `count` floats, which it first multiplies in place by `factors`, repeated, if it has any.
-void round_floats(const OutputStage& stage, const std::vector<float>& factors, float* values,
-                  std::int64_t count, std::byte* to) {
-  const std::int64_t period = factors.empty() ? count : std::ssize(factors);
-  for (std::int64_t first = 0; first < count; first += period) {
-    const std::int64_t some = std::min(period, count - first);
-    float* const run = values + first;
-    if (const float* const factor = factors.data(); !factors.empty()) {
-      for (std::int64_t i = 0; i < some; i += kLanes<float>)
-        store(hn::Mul(load(run + i), load(factor + i)), run + i);
-    }
-    finish_run(stage, run, some, 0.F, 1 / stage.unit(), to + first);
-  }
-}
-
 Kernel plan_planes(std::int64_t pixels, const OutputStage& stage) {
   constexpr std::int64_t kPlanes = 3;
   constexpr std::int64_t kRunPixels = 1024;
@@ -200,24 +185,22 @@ BandKernel rounding_kernel(const Layer& layer, BandKernel floats) {
   const std::int64_t line_values = layer.window.x.output * layer.out_channels;
   const std::int64_t step =
       std::max(kStepValues / line_values, ceil_div(kLeastPixels, layer.window.x.output));
-  std::vector<float> factors;
-  if (layer.factors.defined()) {
-    // Repeated to a whole number of vectors of bytes.
-    factors = layer.factors.to_vector<float>();
-    factors.resize(std::lcm(layer.out_channels, 256));
-    for (std::int64_t i = layer.out_channels; i < std::ssize(factors); ++i)
-      factors[i] = factors[i - layer.out_channels];
-  }
+  std::vector<float> factors =
+      layer.factors.defined() ? layer.factors.to_vector<float>() : std::vector<float>{1};
+  // They are repeated to a long run of whole blocks.
+  const std::int64_t period = std::ssize(factors);
+  factors.resize(round_up(512, std::lcm(period, kSlackBytes)));
+  for (std::int64_t i = period; i < std::ssize(factors); ++i) factors[i] = factors[i - period];
   const std::int64_t offset = round_up(floats.scratch_bytes, kSlackBytes) + kSlackBytes;
   const auto run = [=, inner = std::move(floats.run), round = LINNET_DISPATCH(round_floats),
-                    stage = OutputStage{.grid = layer.rounding}](const Band& band) {
+                    grid = layer.rounding.value()](const Band& band) {
     const Range mine = share(band.lines.size(), band.part, band.parts);
     const std::int64_t end = band.lines.begin + mine.end;
     std::byte* const values = band.scratch + offset;
     for (std::int64_t line = band.lines.begin + mine.begin; line < end; line += step) {
       const Range lines = {line, std::min(line + step, end)};
       inner({lines, band.input, band.input_line, values, line, band.scratch});
-      round(stage, factors, reinterpret_cast<float*>(values), lines.size() * line_values,
+      round(grid, factors, reinterpret_cast<float*>(values), lines.size() * line_values,
             band.output + (line - band.output_line) * line_values);
     }
   };

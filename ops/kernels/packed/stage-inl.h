@@ -61,6 +61,11 @@ template <typename Sum>
 void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, Sum bias,
                 float scale, std::byte* to);
 
+/// Rounds `count` floats times `factors`, which repeat and are whole blocks. It overwrites some of
+/// the floats, and up to a vector past them.
+void round_floats(QuantParams grid, const std::vector<float>& factors, float* values,
+                  std::int64_t count, std::byte* to);
+
 /// The stage of a convolution, with its constants for each channel.
 template <typename Sum>
 class ChannelStage {

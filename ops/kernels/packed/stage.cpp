@@ -127,6 +127,25 @@ HWY_NOINLINE HWY_FLATTEN void store_hard_curve(const OutputStage& stage, const S
   });
 }
 
+/// Stores `form(index)` for as many whole blocks as it can, and returns how many values that is.
+template <typename Form>
+HWY_INLINE std::int64_t round_blocks([[maybe_unused]] QuantParams grid,
+                                     [[maybe_unused]] const QuantClamp& clamp,
+                                     [[maybe_unused]] std::int64_t count,
+                                     [[maybe_unused]] std::byte* to,
+                                     [[maybe_unused]] const Form& form) {
+  std::int64_t at = 0;
+#if LINNET_HAS_BYTE_BLOCKS
+  const auto zero = splat(static_cast<std::int16_t>(grid.zero_point));
+  for (; at + kBlockBytes <= count; at += kBlockBytes) {
+    Vec<float> values[4];
+    LINNET_UNROLL for (int i = 0; i < 4; ++i) values[i] = clamp(form(at + i * kLanes<float>));
+    store(round_to_bytes(values, zero), reinterpret_cast<std::uint8_t*>(to + at));
+  }
+#endif
+  return at;
+}
+
 }  // namespace
 
 template <typename Sum>
@@ -146,21 +165,16 @@ void finish_strip(const OutputStage& stage, const Strip<Sum>& strip, Vec<Sum> bi
 template <typename Sum>
 void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, Sum bias,
                 float scale, std::byte* to) {
-#if LINNET_HAS_BYTE_BLOCKS
   const ActivationInfo& info = kActivationInfo[stage.activation.row];
   if (stage.grid && info.int8 == Int8Form::Limits) {
-    const QuantClamp clamp(*stage.grid, info);
-    const auto zero = splat(static_cast<std::int16_t>(stage.grid->zero_point));
-    for (; count >= kBlockBytes; count -= kBlockBytes, sums += kBlockBytes, to += kBlockBytes) {
-      Vec<float> values[4];
-      LINNET_UNROLL for (int i = 0; i < 4; ++i) {
-        const Vec<Sum> sum = hn::Add(load(sums + i * kLanes<Sum>), splat(bias));
-        values[i] = clamp(hn::Mul(as_floats(sum), splat(scale)));
-      }
-      store(round_to_bytes(values, zero), reinterpret_cast<std::uint8_t*>(to));
-    }
+    const std::int64_t done = round_blocks(
+        *stage.grid, QuantClamp(*stage.grid, info), count, to, [=](std::int64_t at) HWY_ATTR {
+          return hn::Mul(as_floats(hn::Add(load(sums + at), splat(bias))), splat(scale));
+        });
+    sums += done;
+    to += done;
+    count -= done;
   }
-#endif
   const std::int64_t whole = count / kLanes<Sum> * kLanes<Sum>;
   if (whole > 0) {
     finish_strip<Sum>(stage, {sums, kLanes<Sum>, to, kLanes<Sum>, whole / kLanes<Sum>, kLanes<Sum>},
@@ -169,6 +183,25 @@ void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, S
   if (whole == count) return;
   finish_strip<Sum>(stage, {sums + whole, 0, to + whole * stage.value_bytes(), 0, 1, count - whole},
                     splat(bias), splat(scale));
+}
+
+void round_floats(QuantParams grid, const std::vector<float>& factors, float* values,
+                  std::int64_t count, std::byte* to) {
+  const QuantClamp clamp(grid);
+  const float scale = 1 / grid.scale;
+  const float* const factor = factors.data();
+  for (std::int64_t first = 0; first < count; first += std::ssize(factors)) {
+    const std::int64_t some = std::min<std::int64_t>(std::ssize(factors), count - first);
+    float* const run = values + first;
+    const auto product = [=](std::int64_t at)
+                             HWY_ATTR { return hn::Mul(load(run + at), load(factor + at)); };
+    const std::int64_t done =
+        round_blocks(grid, clamp, some, to + first,
+                     [=](std::int64_t at) HWY_ATTR { return hn::Mul(product(at), splat(scale)); });
+    if (done == some) continue;
+    for (std::int64_t at = done; at < some; at += kLanes<float>) store(product(at), run + at);
+    finish_run({.grid = grid}, run + done, some - done, 0.F, scale, to + first + done);
+  }
 }
 
 template void finish_run(const OutputStage&, const float*, std::int64_t, float, float, std::byte*);
