@@ -68,7 +68,8 @@ def time_openvino(model: Path, batch: int, threads: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("linnet", "weights", "data"):
+    parser.add_argument("linnet")  # As a Path, "./linnet" would lose its folder.
+    for name in ("weights", "data"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
