@@ -4,7 +4,6 @@
 #include <linnet/mixed_precision.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "core/internal/check.h"
 #include "core/internal/pool.h"
@@ -12,7 +11,6 @@
 #include "core/internal/tensor_impl.h"
 #include "deploy/src/fold.h"
 #include "deploy/src/recording.h"
-#include "ops/kernels/link/int16_only.h"
 #include "ops/kernels/packed/bytes.h"
 
 namespace linnet::deploy {
@@ -182,8 +180,6 @@ class Planner {
   /// None if the op does anything but launch kernels and take views.
   Tensor recorded_forward(const Node& node, const Tensors& inputs) {
     const bool in_int16 = dynamic_bits_ > 0 && node.op->name == "scaled_dot_product_attention";
-    if (static std::once_flag is_linked; in_int16)
-      std::call_once(is_linked, kernels::link_attention_int16);
     const PrecisionOfForward precision(in_int16 ? Precision::Int16 : Precision::Float32);
     try {
       Tensor result = node.op->forward(inputs, node.settings);

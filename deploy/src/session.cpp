@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 
 #include "core/internal/check.h"
 #include "core/internal/profile_timer.h"
@@ -12,6 +13,7 @@
 #include "core/internal/threads.h"
 #include "deploy/src/plan.h"
 #include "deploy/src/workspace.h"
+#include "ops/kernels/link/int16_only.h"
 
 namespace linnet::deploy {
 namespace {
@@ -146,7 +148,15 @@ class Session::Runner {
   Lease::Pool pool_;
 };
 
-Session::Session(const Graph& graph, const SessionOptions& options) {
+void Session::link_dynamic_kernels() {
+  static std::once_flag is_linked;
+  std::call_once(is_linked, [] {
+    kernels::link_attention_int16();
+    kernels::link_backward<&kernels::dynamic_product_kernel>();
+  });
+}
+
+void Session::build(const Graph& graph, const SessionOptions& options) {
   if (options.threads < 0 || options.threads > 1024) {
     fail("Session: threads is {}, but must be from 0 to 1024", options.threads);
   }

@@ -36,7 +36,10 @@ struct SessionOptions {
 /// result depends neither on its batch nor on the number of threads.
 class Session {
  public:
-  explicit Session(const Graph& graph, const SessionOptions& options = {});
+  [[gnu::always_inline]] explicit Session(const Graph& graph, const SessionOptions& options = {}) {
+    if (options.dynamic_quantization != DynamicQuantization::None) link_dynamic_kernels();
+    build(graph, options);
+  }
 
   /// For a graph of one input and one output. `input` holds any number of whole samples, and
   /// `output` has room for just their results. It allocates nothing, except a set of buffers when
@@ -54,6 +57,11 @@ class Session {
 
  private:
   class Runner;
+
+  // A program that never calls this leaves those kernels out.
+  static void link_dynamic_kernels();
+  void build(const Graph& graph, const SessionOptions& options);
+
   std::shared_ptr<Runner> runner_;
 };
 

@@ -181,7 +181,7 @@ Kernel convert_kernel(std::int64_t count, std::optional<QuantParams> input,
 BandKernel rounding_kernel(const Layer& layer, BandKernel floats) {
   // The floats stay in the L1 cache, unless so few pixels would not repay reading the weight.
   constexpr std::int64_t kStepValues = 6144;
-  constexpr std::int64_t kLeastPixels = 48;
+  constexpr std::int64_t kLeastPixels = 24;
   const std::int64_t line_values = layer.window.x.output * layer.out_channels;
   const std::int64_t step =
       std::max(kStepValues / line_values, ceil_div(kLeastPixels, layer.window.x.output));

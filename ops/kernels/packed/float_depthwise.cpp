@@ -72,6 +72,11 @@ class FloatDepthwise {
       const std::int64_t origin = (down - band.input_line) * x_.input;
       for (std::int64_t tap_x = 0; tap_x < x_.taps; tap_x += kTaps) {
         std::int64_t column = x_.position(left, tap_x);
+        if (column >= 0 && column + (kPixels - 1) * step < width) {
+          const float* const first = input + (origin + column) * channels_;
+          for (int i = 0; i < kPixels; ++i) *pixels++ = first + i * step * channels_;
+          continue;
+        }
         for (int i = 0; i < kPixels; ++i, column += step) {
           *pixels++ =
               column >= 0 && column < width ? input + (origin + column) * channels_ : zeros_.data();

@@ -11,6 +11,7 @@
 #include "core/internal/pool.h"
 #include "core/internal/profile_timer.h"
 #include "ops/kernels/conv/conv.h"
+#include "ops/kernels/link/int16_only.h"
 
 namespace linnet::kernels {
 namespace {
@@ -42,12 +43,30 @@ BandKernel unrounded_kernel(const Layer& layer) {
   }
   if (layer.input_grid) return byte_product_kernel(layer);
   if (takes_winograd(layer)) return winograd_kernel(layer);
-  const std::optional<BandKernel> dynamic = dynamic_product_kernel(layer);
+  const std::optional<BandKernel> dynamic =
+      layer.dynamic_bits > 0 ? int16_only<&dynamic_product_kernel>()(layer) : std::nullopt;
   return dynamic ? *dynamic : float_product_kernel(layer);
 }
 
 BandKernel band_kernel(const Layer& layer) {
-  return layer.rounding ? rounding_kernel(layer, unrounded_kernel(layer)) : unrounded_kernel(layer);
+  if (!layer.rounding) return unrounded_kernel(layer);
+  // A pointwise layer's lines are halved until their floats fit in the L1 cache.
+  const auto [y, x] = layer.window;
+  if (y.taps * x.taps > 1 || y.input != y.output || x.input != x.output || layer.spread != 1 ||
+      x.output % 2 != 0 || x.output * layer.out_channels <= 6144) {
+    return rounding_kernel(layer, unrounded_kernel(layer));
+  }
+  Layer narrow = layer;
+  narrow.window.y.input = narrow.window.y.output = 2 * y.output;
+  narrow.window.x.input = narrow.window.x.output = x.output / 2;
+  BandKernel kernel = band_kernel(narrow);
+  kernel.run = [run = kernel.run](Band band) {
+    band.lines = {2 * band.lines.begin, 2 * band.lines.end};
+    band.input_line *= 2;
+    band.output_line *= 2;
+    run(band);
+  };
+  return kernel;
 }
 
 struct Link {

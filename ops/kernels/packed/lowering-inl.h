@@ -73,8 +73,12 @@ class Windows {
 
   /// Copies in blocks of a fixed size, and so may spill into the slack or the next patch.
   static HWY_INLINE void copy_over(const Value* from, std::int64_t count, Value* to) {
-    constexpr std::int64_t kBlock = 32 / sizeof(Value);
-    for (std::int64_t i = 0; i < count; i += kBlock) std::memcpy(to + i, from + i, 32);
+    constexpr std::int64_t kBlock =
+        sizeof(Value) == 1 ? 32 : std::max<std::int64_t>(kLanes<Value>, 8);
+    std::int64_t i = 0;
+    do {
+      std::memcpy(to + i, from + i, kBlock * sizeof(Value));
+    } while ((i += kBlock) < count);
   }
 
   /// The input's index for a position along a spread axis; negative between or beyond its pixels.
