@@ -50,6 +50,17 @@ TEST_F(DynamicQuantizationTest, OutliersAndTinyOrHugeTokensTakeSixteenBits) {
   });
 }
 
+TEST_F(DynamicQuantizationTest, ConvolutionsAndTokensAfterAReluTakeSixteenBits) {
+  const Tensor tokens = relu(randn({1, 4, 200}));
+  EXPECT_LT(max(token_errors(tokens, randn({80, 200}), DynamicQuantization::Int8)).item<double>(),
+            1e-3);
+  nn::Conv2d layer(96, 80, 1);
+  const Tensor x = randn({1, 96, 3, 3});
+  const Session session(deploy::capture(layer, x),
+                        {.dynamic_quantization = DynamicQuantization::Int8});
+  EXPECT_TRUE(matches(session(x), layer(x).detach(), 1e-3));
+}
+
 TEST_F(DynamicQuantizationTest, ChannelsThatDifferAThousandfoldEachKeepTheirPrecision) {
   const Tensor gains = cat({full({48}, 1000), ones({48})});
   const Tensor outputs = cat({full({40, 1}, 1000), ones({40, 1})});

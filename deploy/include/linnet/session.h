@@ -16,8 +16,9 @@ namespace linnet::deploy {
 enum class DynamicQuantization {
   None,   ///< Float layers are not rounded to integers.
   Int16,  ///< Products are in int16, which changes a layer's result by about 0.05%.
-  /// On a CPU with VNNI, linear and pointwise layers take each token that has no outliers in int8,
-  /// which changes its result by about 1%. All else is as with `Int16`.
+  /// On a CPU with VNNI, linear layers take most tokens in int8, which changes their results by
+  /// about 1%. It suits transformers; compare a model's outputs before you rely on it. Tokens with
+  /// outliers or without negative values, and all convolutions, are as with `Int16`.
   Int8,
 };
 

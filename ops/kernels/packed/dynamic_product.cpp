@@ -58,7 +58,8 @@ HWY_INLINE void along_blocks(const float* row, const float* balance, std::int64_
 }
 
 /// Writes row * balance as bytes. Returns false if they would be too coarse for it: if it has an
-/// outlier, is all but zero, is huge, or is not finite.
+/// outlier, is all but zero, is huge, or is not finite. Nor do they serve a row with no negative
+/// value, as after a ReLU, since the weights' errors would shift all such rows alike.
 HWY_FLATTEN bool round_row(const float* row, const float* balance, std::int64_t terms,
                            std::uint8_t* to, ByteRow& result) {
   // In root mean squares. Rounding then errs by at most 1.4% of one. A normal row spans about 6.
@@ -75,7 +76,7 @@ HWY_FLATTEN bool round_row(const float* row, const float* balance, std::int64_t 
   const float low = hn::GetLane(hn::MinOfLanes(tag, lows));
   const float range = hn::GetLane(hn::MaxOfLanes(tag, highs)) - low;
   const float mean_square = hn::GetLane(hn::SumOfLanes(tag, squares)) / static_cast<float>(terms);
-  if (!(mean_square > 0x1p-80F && mean_square < 0x1p80F &&
+  if (!(low < 0 && mean_square > 0x1p-80F && mean_square < 0x1p80F &&
         range * range <= kWidestRange * kWidestRange * mean_square)) {
     return false;
   }
@@ -136,11 +137,12 @@ class DynamicProduct {
       for (std::int64_t k = 0; k < terms_; ++k) column[k * kPanelWidth] = weight[o * terms_ + k];
     }
     words_.round();
-    // Without VNNI, bytes are no faster. A layer of one pixel leads to a gate or to the logits.
+    // Without VNNI, bytes are no faster. A layer of one row leads to a gate or to the logits. In
+    // convolutions, weights as bytes took the cosine of ResNet-50's features to 0.7.
     const bool has_vnni = LINNET_HAS_AVX512 || active_isa() == Isa::AvxVnni;
     const auto is_moderate = [](float value) { return std::abs(value) < 0x1p40F; };
-    if (layer.dynamic_bits == 8 && has_vnni && layer.window.y.taps * layer.window.x.taps == 1 &&
-        tile_rows_ > 1 && std::all_of(weight.begin(), weight.end(), is_moderate)) {
+    if (layer.dynamic_bits == 8 && has_vnni && layer.weight.dim() == 2 && tile_rows_ > 1 &&
+        std::all_of(weight.begin(), weight.end(), is_moderate)) {
       bytes_.emplace(weight, words_.balance(0), terms_);
     }
   }
