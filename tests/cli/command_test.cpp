@@ -9,7 +9,7 @@ TEST_F(Cli, WrongUsageExitsWith2) {
         "train --data d --seed -1", "train --data d --lr nan", "train --data d --image-size 8x",
         "train --data d --model vgg", "train --data d --resize fit", "bench --threads 0",
         "predict --weights w", "eval --data d", "train --data d --precision int8",
-        "bench --precision int8 --eager", "bench --precision int16 --inference",
+        "bench --precision int8 --eager", "bench --precision bf16+int16 --inference",
         "quantize --weights w --data d", "quantize --weights w --data d --out o --tolerance nan",
         "export --weights w --out o --batch-size 0"}) {
     const Outcome outcome = run(words);
@@ -47,6 +47,8 @@ TEST_F(Cli, BenchTimesAStep) {
   EXPECT_EQ(json(flags + " --precision bf16 --inference").at("precision"),
             mixed_precision_is_faster() ? "bf16" : "fp32");
   EXPECT_EQ(json(flags + " --precision int16").at("precision"), "int16");
+  EXPECT_EQ(json(flags + " --precision int16 --inference").at("precision"), "int16");
+  EXPECT_EQ(json(flags + " --precision dynamic-int8").at("precision"), "dynamic-int8");
   EXPECT_EQ(json(flags + " --precision auto").at("precision"), to_string(fastest_precision()));
   EXPECT_EQ(json(flags + " --precision int8").at("inference"), true);
 }
