@@ -218,14 +218,9 @@ void attend_jobs_backward(const Attention& call, const AttentionGradients& to, R
 }
 
 template <typename T>
-void attend_int16_backward(const Attention& call, const AttentionGradients& to, Range jobs) {
-  attend_jobs_backward<T, Int16Pair>(call, to, jobs);
-}
-
-template <typename T>
 void attend_share_backward(const Attention& call, const AttentionGradients& to, Range jobs) {
   if constexpr (LINNET_HAS_INT16 && std::is_same_v<T, float>) {
-    if (takes_int16(call)) return int16_only<&attend_int16_backward<T>>()(call, to, jobs);
+    if (takes_int16(call)) return attend_jobs_backward<T, Int16Pair>(call, to, jobs);
   }
   attend_jobs_backward<T, T>(call, to, jobs);
 }
@@ -257,10 +252,7 @@ void attend_backward(const Attention& attention, const AttentionGradients& gradi
 
 void link_attention_backward() { LINNET_LINK_BACKWARD(attend_share_backward); }
 
-void link_attention_int16() {
-  LINNET_LINK_INT16(attend_int16_share<float>);
-  LINNET_LINK_INT16(attend_int16_backward<float>);
-}
+void link_attention_int16() { LINNET_LINK_INT16(attend_int16_share<float>); }
 
 }  // namespace linnet::kernels
 #endif
