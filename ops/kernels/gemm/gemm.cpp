@@ -28,10 +28,11 @@ struct Panel {
   BiasClamp finish;
 };
 
-/// What one load from `a` brings: a value, or two neighbours along the depth or the rows.
-enum class Broadcast { Single, DepthPair, RowPair };
+/// The versions of the inner loop. One load from `a` brings a value, or two neighbours along the
+/// depth or the rows. `Vnni` is `Single` with the 256-bit instruction for int16.
+enum class Loop { Single, DepthPair, RowPair, Vnni };
 
-template <int kRows, int kVectors, typename T, typename Sums>
+template <Loop kLoop, int kRows, int kVectors, typename T, typename Sums>
 HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetcher,
                           Sums (&sums)[kRows][kVectors]) {
   LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
@@ -49,6 +50,12 @@ HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetc
     LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
       const auto down = splat(a[i * a_row_step]);
       LINNET_UNROLL for (int j = 0; j < kVectors; ++j) {
+#if LINNET_HAS_INT16 && !LINNET_HAS_AVX512
+        if constexpr (kLoop == Loop::Vnni) {
+          sums[i][j] = dot_with_vnni(down, across[j], sums[i][j]);
+          continue;
+        }
+#endif
         sums[i][j] = dot(down, across[j], sums[i][j]);
       }
     }
@@ -56,11 +63,11 @@ HWY_INLINE void sum_block(const Panel<T>& panel, const T* a, Prefetcher& prefetc
 }
 
 /// As `sum_block`, for sums of integers that the operands' scales turn into floats.
-template <int kRows, int kVectors, typename T>
+template <Loop kLoop, int kRows, int kVectors, typename T>
 HWY_INLINE void sum_scaled_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher,
                                  Vec<float> (&sums)[kRows][kVectors]) {
   Vec<std::int32_t> whole[kRows][kVectors];
-  sum_block(panel, panel.a.data + row * panel.a.row_step, prefetcher, whole);
+  sum_block<kLoop>(panel, panel.a.data + row * panel.a.row_step, prefetcher, whole);
   LINNET_UNROLL for (int i = 0; i < kRows; ++i) {
     const Vec<float> row_scale = splat(panel.a.scales[row + i]);
     LINNET_UNROLL for (int j = 0; j < kVectors; ++j) {
@@ -72,19 +79,19 @@ HWY_INLINE void sum_scaled_block(const Panel<T>& panel, std::int64_t row, Prefet
 }
 
 /// One block of c, held in registers over the whole depth.
-template <int kRows, int kVectors, Broadcast kBroadcast, typename T>
+template <int kRows, int kVectors, Loop kLoop, typename T>
 HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetcher& prefetcher) {
   using Sum = ResultOf<T>;
   Vec<Sum> sums[kRows][kVectors];
   [[maybe_unused]] const T* const a = panel.a.data + row * panel.a.row_step;
   if constexpr (std::is_same_v<T, Int16Pair>) {
-    sum_scaled_block(panel, row, prefetcher, sums);
-  } else if constexpr (kBroadcast == Broadcast::Single) {
-    sum_block(panel, a, prefetcher, sums);
+    sum_scaled_block<kLoop>(panel, row, prefetcher, sums);
+  } else if constexpr (kLoop == Loop::Single) {
+    sum_block<kLoop>(panel, a, prefetcher, sums);
   }
 #if LINNET_HAS_AVX512
-  if constexpr (kBroadcast != Broadcast::Single) {
-    narrow::sum_block<kBroadcast == Broadcast::DepthPair>(
+  if constexpr (kLoop != Loop::Single) {
+    narrow::sum_block<kLoop == Loop::DepthPair>(
         panel.size.depth, {a, panel.a.row_step, panel.a.column_step}, panel.b, prefetcher, sums);
   }
 #endif
@@ -112,16 +119,15 @@ HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetch
 }
 
 /// The rows from `row` on, in blocks of kRows and then in smaller ones.
-template <int kRows, int kVectors, Broadcast kBroadcast = Broadcast::Single, typename T>
+template <int kRows, int kVectors, Loop kLoop = Loop::Single, typename T>
 HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Panel<T>& panel, std::int64_t row,
                                             Prefetcher& prefetcher) {
   for (; row + kRows <= panel.size.rows; row += kRows) {
-    multiply_block<kRows, kVectors, kBroadcast>(panel, row, prefetcher);
+    multiply_block<kRows, kVectors, kLoop>(panel, row, prefetcher);
   }
   if constexpr (kRows > 1) {
     constexpr int kFewer = kRows > 8 ? kRows - 8 : kRows > 4 ? 4 : kRows - 1;
-    constexpr Broadcast kNext =
-        kBroadcast == Broadcast::RowPair && kFewer % 2 == 1 ? Broadcast::Single : kBroadcast;
+    constexpr Loop kNext = kLoop == Loop::RowPair && kFewer % 2 == 1 ? Loop::Single : kLoop;
     if (row < panel.size.rows) multiply_rows<kFewer, kVectors, kNext>(panel, row, prefetcher);
   }
 }
@@ -137,15 +143,21 @@ void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
   if constexpr (kVectors <= 2 && std::is_same_v<T, float>) {
     const bool is_narrow = panel.size.columns <= narrow::kMaxColumns;
     if (is_narrow && panel.a.column_step == 1)
-      return multiply_rows<8, kVectors, Broadcast::DepthPair>(panel, 0, prefetcher);
+      return multiply_rows<8, kVectors, Loop::DepthPair>(panel, 0, prefetcher);
     constexpr int kPairedRows = kVectors == 1 ? 24 : 16;
     if (is_narrow && panel.a.row_step == 1)
-      return multiply_rows<kPairedRows, kVectors, Broadcast::RowPair>(panel, 0, prefetcher);
+      return multiply_rows<kPairedRows, kVectors, Loop::RowPair>(panel, 0, prefetcher);
   }
 #endif
   constexpr int kSums =
       kMaxPanelVectors<T> * (kHas32Registers || std::is_same_v<T, Int16Pair> ? 6 : 4);
-  multiply_rows<std::min(8, kSums / kVectors), kVectors>(panel, 0, prefetcher);
+  constexpr int kRows = std::min(8, kSums / kVectors);
+  if constexpr (!LINNET_HAS_AVX512 && std::is_same_v<T, Int16Pair>) {
+    // Between those two lies only AVX2 with 256-bit VNNI.
+    if (active_isa() > Isa::Avx2 && active_isa() < Isa::Avx512)
+      return multiply_rows<kRows, kVectors, Loop::Vnni>(panel, 0, prefetcher);
+  }
+  multiply_rows<kRows, kVectors>(panel, 0, prefetcher);
 }
 
 }  // namespace

@@ -82,6 +82,15 @@ HWY_INLINE Vec<std::int32_t> dot(Vec<std::int16_t> left, Vec<std::int16_t> right
 }
 #endif
 
+#if LINNET_HAS_INT16 && !LINNET_HAS_AVX512
+/// As `dot`, in one instruction, for a CPU with 256-bit VNNI.
+HWY_INLINE Vec<std::int32_t> dot_with_vnni(Vec<std::int16_t> left, Vec<std::int16_t> right,
+                                           Vec<std::int32_t> sum) {
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
+  return sum;
+}
+#endif
+
 }  // namespace linnet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
