@@ -38,7 +38,7 @@ TEST_F(Installed, TheRuntimeNeedsOnlyTheCompilersLibraries) {
   const std::string symbols = run({"/usr/bin/nm", "build/predict_grey"});
   EXPECT_NE(symbols.find("12store_valuesI"), std::string::npos);
   EXPECT_EQ(symbols.find("14store_gradientI"), std::string::npos);
-  EXPECT_EQ(symbols.find("15run_int16_phaseI"), std::string::npos);
+  EXPECT_EQ(symbols.find("14RoundedColumns5right"), std::string::npos);  // Nor training in int16.
   std::istringstream libraries(run({"/usr/bin/ldd", "build/predict_grey"}));
   for (std::string line; std::getline(libraries, line);) {
     EXPECT_THAT(line, ::testing::ContainsRegex(
