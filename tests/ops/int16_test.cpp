@@ -75,6 +75,9 @@ TEST_F(Int16Test, ConvolutionsAreClose) {
   check({2, 97, 13, 11}, {101, 97, 1, 1}, {.stride = 2}, 3e-4);
   check({2, 51, 13, 11}, {49, 51, 3, 3}, {.stride = 2, .padding = 1}, 5e-4);
   check({2, 67, 35, 3}, {71, 67, 3, 3}, {.padding = {1, 0}}, 5e-4);
+  expect_rounded(
+      [](const Tensors& in) { return conv_transpose2d(in[0], in[1], {}, {.stride = 2}); },
+      {randn({2, 67, 7, 6}), randn({67, 53, 3, 3})}, 5e-4);
 }
 
 TEST_F(Int16Test, WinogradsTransformsWidenTheErrorLessThanTenfold) {
