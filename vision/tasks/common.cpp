@@ -32,11 +32,10 @@ double sign_test(std::int64_t worse, std::int64_t better) {
 }
 
 TaskRecipe table_recipe(const data::Dataset& train) {
-  if (train.size() >= 1000) return {.pretrained_lr = 0.01, .smooths_labels = false};
+  if (train.size() >= 1000) return {.pretrained_lr = 0.01};
   return {.epochs = std::clamp<std::int64_t>(2800 / train.size(), 10, 30),
           .batch_size = 8,
-          .pretrained_lr = 0.025,
-          .smooths_labels = false};
+          .pretrained_lr = 0.025};
 }
 
 std::string percent(double share) { return TaskMetric{"", share, true}.text(); }

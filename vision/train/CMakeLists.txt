@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${vision}/tasks/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/tasks/[a-z]+/predict[^/]*$")
 linnet_add_library(train ${sources})
 target_link_libraries(linnet_train PUBLIC linnet::runtime linnet::data linnet::deploy)
-linnet_optimise_lightly(linnet_train EXCEPT hooks/whitening.cpp distributed/gradient_sum.cpp
+linnet_optimise_lightly(linnet_train EXCEPT src/eigenvectors.cpp distributed/gradient_sum.cpp
                         ${vision}/tasks/detect/average_precision.cpp ${vision}/tasks/detect/loss.cpp
                         ${vision}/tasks/segment/train.cpp ${vision}/tasks/segment/overlay.cpp)
 

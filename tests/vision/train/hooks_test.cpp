@@ -96,6 +96,92 @@ TEST(Hooks, AStepOfOnesOwnCanBeTheTrainers) {
               throws_with("has to call step.backward"));
 }
 
+TEST(Hooks, TheLabelsAndTheirNamedTargetAreOne) {
+  const nn::TensorMap by_labels = trained_with([](TrainOptions& options) {
+    options.on_batch = [](data::Batch& batch, Generator&) { batch.labels = 1 - batch.labels; };
+    options.step = [](TrainStep& step) {
+      EXPECT_TRUE(step.batch.targets.at("label").is_same(step.batch.labels));
+      usual_step(step);
+    };
+  });
+  const nn::TensorMap by_name = trained_with([](TrainOptions& options) {
+    options.step = [](TrainStep& step) {
+      step.batch.targets["label"] = 1 - step.batch.labels;
+      usual_step(step);
+    };
+  });
+  EXPECT_TRUE(same_values(by_labels, by_name));
+  EXPECT_FALSE(same_values(by_name, trained_with([](auto&) {})));
+}
+
+TEST(Hooks, AStopDoesNotRepeatBeforeScoring) {
+  struct Stopping : TrainHook {
+    void before_scoring(nn::Module& /*network*/) override {
+      if (++calls == 1) trainer->request_stop();
+    }
+    Trainer* trainer = nullptr;
+    int calls = 0;
+  };
+  const auto hook = std::make_shared<Stopping>();
+  TrainOptions options = tiny_run();
+  options.hooks = {hook};
+  Trainer trainer(shades(40), options);
+  hook->trainer = &trainer;
+  EXPECT_FALSE(trainer.run().finished);
+  EXPECT_TRUE(trainer.run().finished);
+  EXPECT_EQ(hook->calls, 3);
+}
+
+TEST(Hooks, BatchNormIsMeasuredWithoutTheProgramsTransform) {
+  const auto statistics = [](const data::Transform& transform) {
+    return trained_with([&](TrainOptions& options) {
+             options.augment = data::Augment::None;
+             options.transform = transform;
+             options.step = [](TrainStep& step) { step.backward(step.loss(step.forward())); };
+           })
+        .at("norm.running_var")
+        .to_vector<double>();
+  };
+  EXPECT_EQ(statistics(data::RandomErasing()), statistics({}));
+}
+
+TEST(Hooks, WhatCannotBeObeyedIsRefused) {
+  EXPECT_THAT([] { trained_with([](auto& o) { o.views = 2; }); }, throws_with("freeze_backbone"));
+  EXPECT_THAT(
+      [] {
+        trained_with([](auto& o) {
+          o.mixup = 1;
+          o.batch_size = 1;
+        });
+      },
+      throws_with("batch_size must be 2 or more"));
+  const auto none = [](const data::Dataset&, Generator&) { return std::vector<std::int64_t>(); };
+  EXPECT_THAT([&] { trained_with([&](auto& o) { o.sampler = none; }); }, throws_with("no index"));
+}
+
+TEST(Hooks, OptionsPrevailOverAShortRecipeAndAnEarlierSplit) {
+  const Trainer trainer(data::split(shades(40), {}), {.model = "mobilenet_tiny",
+                                                      .preprocessing = {.size = 16},
+                                                      .augment = data::Augment::Shifts,
+                                                      .validation_fraction = 0.5,
+                                                      .epochs = 2});
+  EXPECT_TRUE(trainer.options().shifts);
+  EXPECT_EQ(trainer.data().validation.size(), 20);
+}
+
+TEST(OwnLoop, TheDirectionOfTheMetricIsStored) {
+  const Scratch scratch;
+  TrainOptions options = tiny_run(scratch.path());
+  options.metric = {
+      "size",
+      [](const Tensor& outputs, const Tensor&) { return mean(abs(outputs)).item<double>(); }, true};
+  Trainer(shades(40), options).run();
+  EXPECT_TRUE(Checkpoint::load(scratch / "checkpoint.safetensors").history.lower_is_better);
+  options.resume = true;
+  options.metric.lower_is_better = false;
+  EXPECT_THAT([&] { Trainer(shades(40), options); }, throws_with("lower_is_better is false"));
+}
+
 TEST(Hooks, MixingGivesEachTargetItsShareOfThePixels) {
   for (const bool cuts : {false, true}) {
     std::vector<double> shares;

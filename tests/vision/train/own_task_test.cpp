@@ -87,6 +87,11 @@ TEST(OwnTask, TakesPairsSideInputsAndFloatMapsAndShips) {
   EXPECT_THAT(
       Predictor::load(scratch / "unbroken", {.task = options.task}).predict_sample(unseen).values,
       Pointwise(DoubleNear(0.02), truth));
+  const QuantizedPredictor int8 = quantize_predictor(trainer.predictor(), trainer.data());
+  EXPECT_LT(int8.after.value().loss, 5e-3);
+  options = change_run(scratch / "smooth");
+  options.label_smoothing = 0.1;
+  EXPECT_THAT([&] { Trainer(dataset, options); }, throws_with("does not smooth"));
   EXPECT_THAT([&] { Trainer(dataset, TrainOptions()); }, throws_with("no built-in task"));
 }
 
@@ -104,17 +109,29 @@ TEST(OwnTask, AFrozenBackboneKeepsEveryTargetWithItsFeatures) {
     }
   };
   const auto samples = [](std::int64_t first) {
-    return data::Dataset(24, [first](std::int64_t i) {
-      return data::Sample{
-          shade(i % 2, first + i), {}, {{"label", data::Label(i % 2)}, {"index", data::Label(i)}}};
+    return data::Dataset(300, [first](std::int64_t i) {
+      return data::Sample{shade(i % 2, first + i),
+                          {},
+                          {{"label", data::Label(i % 2)},
+                           {"index", data::Label(i)},
+                           {"ragged", data::Values(ones({i < 256 ? 1 : 2}))}}};
     });
   };
   TrainOptions options = tiny_run();
   options.freeze_backbone = true;
   options.task = std::make_shared<Twice>();
-  Trainer trainer(samples(0), samples(100), options);
+  Trainer trainer(samples(0), samples(1000), options);
   EXPECT_EQ(trainer.options().views, 2);
   EXPECT_LT(trainer.run().evaluation.loss, 0.6);
+
+  struct TwoOutputs : TinyNet {
+    using TinyNet::TinyNet;
+    std::vector<Tensor> forward_all(const std::vector<Tensor>& inputs) override {
+      return {TinyNet::forward(inputs[0]), inputs[0]};
+    }
+  };
+  options.network = std::make_shared<TwoOutputs>(2);
+  EXPECT_TRUE(Trainer(samples(0), samples(1000), options).run().finished);
 }
 
 TEST(OwnSampler, ChoosesWhatTheTrainerSees) {

@@ -179,6 +179,8 @@ Batch Loader::load(std::int64_t epoch, std::int64_t batch) {
   return loaded;
 }
 
+void Loader::stop_background_threads() { prefetcher_ = std::make_unique<detail::Prefetcher>(); }
+
 void Loader::note_unreadable(std::int64_t index, const std::string& cause) {
   if (!unreadable_[index]) skipped_.push_back({dataset_.name(index), cause});
   unreadable_[index] = true;

@@ -78,6 +78,7 @@ std::vector<std::int64_t> epoch_order(const Dataset& dataset, const LoaderOption
     return order;
   }
   std::vector<std::int64_t> order = options.sampler(dataset, generator);
+  if (order.empty() && dataset.size() > 0) fail("Loader: the sampler gave no index");
   for (const std::int64_t index : order) {
     if (index >= 0 && index < dataset.size()) continue;
     fail("Loader: the sampler gave index {}, which is outside a dataset of {} images", index,

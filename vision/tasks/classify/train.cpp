@@ -19,7 +19,7 @@ class Classify final : public Task, public Inference {
   data::TargetKind target_kind() const override { return data::TargetKind::Label; }
 
   TaskRecipe recipe(const data::Dataset& /*train*/) const override {
-    return {.freezes_early_stages = true};
+    return {.freezes_early_stages = true, .smooths_labels = true};
   }
 
   Tensor loss(const Tensor& outputs, const Tensor& targets, const TaskModel& model) const override {

@@ -113,8 +113,7 @@ class Segment final : public Task, public Inference {
             .batch_size = 8,
             .scratch_lr = 0.01,
             .pretrained_lr = 0.04,
-            .head_lr = 0.01,
-            .smooths_labels = false};
+            .head_lr = 0.01};
   }
 
   nn::Module* head(nn::Module& network) const override { return find_decoder(network); }

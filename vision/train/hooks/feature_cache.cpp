@@ -8,12 +8,14 @@
 #include <algorithm>
 
 #include "vision/model/internal/inference.h"
+#include "vision/train/internal/scoring.h"
 
 namespace linnet::training {
 namespace {
 
-data::LoaderOptions with_batch_size(data::LoaderOptions options, std::int64_t batch_size) {
-  options.batch_size = batch_size;
+data::LoaderOptions for_chunks(data::LoaderOptions options, std::int64_t chunk_size) {
+  options.batch_size = chunk_size;
+  options.background_threads = 0;  // Chunks are asked for in any order.
   return options;
 }
 
@@ -24,7 +26,7 @@ FeatureCache::FeatureCache(Cut cut, const data::Dataset& dataset, data::LoaderOp
     : cut_(std::move(cut)),
       images_(dataset.size()),
       chunk_size_(evaluation_batch_size(dataset.preprocessing().size)),
-      loader_(dataset, with_batch_size(std::move(options), chunk_size_)),
+      loader_(dataset, for_chunks(std::move(options), chunk_size_)),
       epoch_(epoch),
       chunks_(loader_.size()) {}
 
@@ -62,7 +64,7 @@ data::Batch FeatureCache::batch(const std::vector<std::int64_t>& indices) {
     std::vector<Tensor> parts;
     parts.reserve(rows.size());
     for (const auto& [from, row] : rows) parts.push_back(slice(tensor_of(*from), 0, row, row + 1));
-    return slice(cat(parts), 0, 0, std::ssize(indices));
+    return slice(join_batches(parts), 0, 0, std::ssize(indices));
   };
   result.images = gathered([](const data::Batch& from) { return from.images; });
   const data::Batch& first = *rows[0].first;

@@ -35,13 +35,15 @@ class ClassifierStandIn final : public nn::CallInterceptor {
 };
 
 bool ends_in_classifier(nn::Module& network, const data::Dataset& dataset) {
-  data::Loader loader(dataset, {.batch_size = 2});
-  const Tensor images = loader.begin()->images;
+  const data::Batch batch = *data::Loader(dataset, {.batch_size = 2}).begin();
+  if (!batch.inputs.empty()) return false;
+  const Tensor& images = batch.images;
   // Features that need a gradient then depend on the classifier's own weights.
   const TrainingMode frozen(network, {.trained_part = &nn::find_classifier(network)});
   ClassifierStandIn stand_in(network);
-  const Tensor logits = network(as_inputs_of(network, {images})[0]);
-  if (stand_in.inputs.size() != 1) return false;
+  const std::vector<Tensor> outputs = network(as_inputs_of(network, {images}));
+  if (outputs.size() != 1 || stand_in.inputs.size() != 1) return false;
+  const Tensor& logits = outputs[0];
   const Tensor& features = stand_in.inputs[0];
   const Tensor expected = stand_in.output_for(features);
   return features.dim() == 2 && features.size(0) == images.size(0) && !features.requires_grad() &&
@@ -55,7 +57,7 @@ std::optional<Cut> cut_at_classifier(const std::shared_ptr<nn::Module>& network,
   if (!ends_in_classifier(*network, dataset)) return {};
   const auto classifier_input = [network](const Tensor& images) {
     ClassifierStandIn stand_in(*network);
-    (*network)(images);
+    (*network)(std::vector{images});
     return stand_in.inputs.at(0);
   };
   return Cut{*network, classifier_input, {network, &nn::find_classifier(*network)}};

@@ -7,12 +7,12 @@
 #include <linnet/view.h>
 #include <linnet/window.h>
 
-#include <Eigen/SVD>
 #include <algorithm>
 #include <cmath>
 
 #include "core/internal/check.h"
 #include "vision/train/hooks/hooks.h"
+#include "vision/train/internal/eigenvectors.h"
 
 namespace linnet::training {
 namespace {
@@ -52,19 +52,16 @@ void whiten_stem(const Tensor& weight, const data::Dataset& images, std::uint64_
   // Keeps a direction with nothing but noise from being magnified without limit.
   constexpr double kLeastVariance = 1e-3;
   const NoGrad no_grad;
-  const Tensor covariance = patch_covariance(images, weight.shape(), seed).contiguous();
-  const std::int64_t values = covariance.size(0);
-  // A covariance's singular vectors are its eigenvectors, and this solver compiles far more
-  // quickly.
-  const Eigen::JacobiSVD<Eigen::MatrixXd, Eigen::NoQRPreconditioner> solver(
-      Eigen::Map<const Eigen::MatrixXd>(covariance.data<double>(), values, values),
-      Eigen::ComputeFullU);
+  const Eigenvectors components =
+      symmetric_eigenvectors(patch_covariance(images, weight.shape(), seed));
+  const std::vector variances = components.values.to_vector<double>();
   std::vector<double> filters;
   for (std::int64_t filter = 0; filter < weight.size(0); ++filter) {
-    const std::int64_t component = filter / 2 % values;  // The largest come first.
+    const std::int64_t component = filter / 2 % std::ssize(variances);  // The largest come first.
     const double scale =
-        (filter % 2 == 0 ? 1 : -1) / std::sqrt(solver.singularValues()[component] + kLeastVariance);
-    for (const double value : solver.matrixU().col(component)) filters.push_back(scale * value);
+        (filter % 2 == 0 ? 1 : -1) / std::sqrt(variances[component] + kLeastVariance);
+    for (const double value : components.vectors[component].to_vector<double>())
+      filters.push_back(scale * value);
   }
   weight.copy_(from_vector(filters, weight.shape()));
 }

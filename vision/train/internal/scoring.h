@@ -9,6 +9,10 @@
 
 namespace linnet::training {
 
+/// Joins batches along the first axis. Where the second differs, as a count of boxes does, the
+/// shorter ones are padded with zeros.
+Tensor join_batches(std::vector<Tensor> batches);
+
 /// Returns a loader of the batches that are scored: in order, and with no augmentation.
 data::Loader scoring_loader(const data::Dataset& dataset);
 

@@ -144,11 +144,15 @@ void compare_classes(QuantizedPredictor& report) {
                                      metric, data::list_of(losses, 5))});
 }
 
-}  // namespace
+/// Where the images for calibration come from, and how a model is scored before and after.
+struct QuantizeData {
+  std::function<data::Splits(const Predictor&, const EvaluateOptions&)> open;
+  std::function<TaskScores(const Predictor&, const EvaluateOptions&)> score;
+};
 
-QuantizedPredictor quantize_predictor(const Predictor& predictor, const std::filesystem::path& path,
-                                      deploy::QuantizeOptions options, std::int64_t images,
-                                      const EvaluateOptions& scoring) {
+QuantizedPredictor quantize_on(const QuantizeData& source, const Predictor& predictor,
+                               deploy::QuantizeOptions options, std::int64_t images,
+                               const EvaluateOptions& scoring) {
   if (images < 1) fail("quantize: it needs at least one image, not {}", images);
   const Predictor original = predictor.captured();
   options.softmax_outputs = predictor.task()->output_kind() == deploy::OutputKind::Classes &&
@@ -168,34 +172,63 @@ QuantizedPredictor quantize_predictor(const Predictor& predictor, const std::fil
         std::reduce(output.begin(), output.end(), std::int64_t{1}, std::multiplies());
     images = std::min(images, std::max<std::int64_t>(16, kMostCalibrationOutputs / values));
   }
-  const data::Splits splits = calibration_images(path, original, stage("Reading images"));
+  const data::Splits splits = source.open(original, stage("Reading images"));
   const data::Dataset chosen =
       of_every_class(splits.train.with(original.info().preprocessing), images);
   data::Loader loader(chosen, {.batch_size = chosen.size(), .shuffle = true, .seed = 0});
-  const Tensor samples = loader.begin()->images;
+  const data::Batch batch = *loader.begin();
+  std::vector<Tensor> samples = batch.inputs;
+  samples.insert(samples.begin(), batch.images);
+  if (samples.size() != 1 + original.info().inputs.size()) {
+    fail(
+        "quantize: the model takes {} inputs beside the image, but the data has {}. Give a "
+        "dataset whose samples have them",
+        original.info().inputs.size(), batch.inputs.size());
+  }
   const deploy::Quantized details = deploy::quantize(original.graph(), samples, options);
   QuantizedPredictor report = {
-      {details.graph, original.info(), original.task()}, details, samples.size(0)};
+      {details.graph, original.info(), original.task()}, details, batch.images.size(0)};
   report.findings = classes_missed(chosen, original.info().classes);
   report.skipped = splits.skipped;
   report.skipped.insert(report.skipped.end(), loader.skipped().begin(), loader.skipped().end());
 
-  const Tensor kept =
-      argmax(original.network()(samples), 1) == argmax(report.predictor.network()(samples), 1);
+  const Tensor kept = argmax(original.network()(samples)[0], 1) ==
+                      argmax(report.predictor.network()(samples)[0], 1);
   report.agreement = mean(kept.to(DType::Float64)).item<double>();
   try {
-    report.before = original.evaluate(path, stage("Scoring float32"));
+    report.before = source.score(original, stage("Scoring float32"));
   } catch (const Error& error) {
     report.why_unscored = error.what();
     report.findings.push_back(
         {"int8_unscored", "accuracy was not measured: " + report.why_unscored});
     return report;
   }
-  report.after = report.predictor.evaluate(path, stage("Scoring int8"));
+  report.after = source.score(report.predictor, stage("Scoring int8"));
   report.findings.insert(report.findings.end(), report.before->findings.begin(),
                          report.before->findings.end());
   compare_classes(report);
   return report;
+}
+
+}  // namespace
+
+QuantizedPredictor quantize_predictor(const Predictor& predictor, const std::filesystem::path& path,
+                                      const deploy::QuantizeOptions& options, std::int64_t images,
+                                      const EvaluateOptions& scoring) {
+  const QuantizeData source{
+      [&](const Predictor& model, const auto& how) { return calibration_images(path, model, how); },
+      [&](const Predictor& model, const auto& how) { return model.evaluate(path, how); }};
+  return quantize_on(source, predictor, options, images, scoring);
+}
+
+QuantizedPredictor quantize_predictor(const Predictor& predictor, const data::Splits& splits,
+                                      const deploy::QuantizeOptions& options, std::int64_t images,
+                                      const EvaluateOptions& scoring) {
+  const QuantizeData source{[&](const Predictor&, const auto&) { return splits; },
+                            [&](const Predictor& model, const auto& how) {
+                              return model.evaluate(splits.validation, how);
+                            }};
+  return quantize_on(source, predictor, options, images, scoring);
 }
 
 }  // namespace linnet

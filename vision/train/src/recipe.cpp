@@ -24,6 +24,8 @@ namespace {
 constexpr std::int64_t kDefaultEpochs = 10;
 // A shorter run does not overfit, and shifts only slow its learning.
 constexpr std::int64_t kLeastEpochsForShifts = 6;
+// With more, the stem has too few filters to keep most of a patch's components.
+constexpr int kMostChannelsToWhiten = 4;
 constexpr std::int64_t kEpochsPerView = 10;
 // Longer runs with frozen early stages have not been compared.
 constexpr std::int64_t kMostStepsForFreezing = 500;
@@ -134,6 +136,7 @@ TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, Json s
 
 TrainOptions with_weights(TrainOptions options, const ModelFile* weights) {
   take_fallbacks(options);
+  if (options.views > 0 && !*options.freeze_backbone) fail("Trainer: views needs freeze_backbone");
   fill(options.cache_bytes, data::default_cache_bytes());
   options.targets.kind = options.task->target_kind();
   if (weights != nullptr) {
@@ -165,6 +168,7 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   const TaskRecipe usual = options.task->recipe(drawn);
   const nn::ModelTraits model = nn::model_traits(options.model);
   options.preprocessing = drawn.preprocessing();
+  if (options.augment == data::Augment::Shifts) fill(options.shifts, true);
   options.augment = facts.splits.augment;
   options.validation_fraction = facts.splits.validation_fraction;
   settle_precision(options, facts.automatic_precision);
@@ -185,7 +189,8 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   const bool is_short = model.has_short_recipe && facts.pretrained.empty();
   const Size2d size = options.preprocessing.size;
   fill(options.optimizer, is_short && !options.make_optimizer ? "muon" : "adamw");
-  fill(options.whiten, is_short && std::min(size.height, size.width) >= 3);
+  fill(options.whiten, is_short && std::min(size.height, size.width) >= 3 &&
+                           options.preprocessing.channels <= kMostChannelsToWhiten);
   fill(options.alternate_flips, is_short);
   fill(options.shifts, !is_short || epochs >= kLeastEpochsForShifts);
 

@@ -66,7 +66,8 @@ void record_data(RunSetup& run, RunRecord record, bool is_resumed) {
   settings["recipe"].update({{"weights", record.weights},
                              {"train_images", record.train_images},
                              {"validation_images", record.validation_images},
-                             {"head", record.head}});
+                             {"head", record.head},
+                             {"lower_is_better", run.recipe.metric.lower_is_better}});
   settings["setup"].update({{"folder", encode_names({record.folder}).at(0)},
                             {"replaces_weights", record.replaces_weights}});
   run.settings = dump(settings);

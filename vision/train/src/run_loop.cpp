@@ -41,6 +41,9 @@ TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
       }
     }
   }
+  // What the program's dataset and transform refer to may end once this call returns.
+  loader_->stop_background_threads();
+  measuring_loader_->stop_background_threads();
   stop_requested_ = false;
   consistent_ = true;
   return result();
@@ -88,7 +91,8 @@ bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
   };
   measure_batch_statistics(*replica_, plan, measured_batch,
                            std::min(plan.batch_norm_batches, measuring_loader_->size()));
-  std::optional<TaskScores> scored = score_epoch(plan, /*may_stop=*/true);
+  // A stop here would have `before_scoring` called again, which a program's hook may not expect.
+  std::optional<TaskScores> scored = score_epoch(plan, /*may_stop=*/recipe().hooks.empty());
   if (!scored) {
     put_back(network(), unmeasured);
     return false;

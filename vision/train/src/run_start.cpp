@@ -12,9 +12,11 @@
 namespace linnet::training {
 namespace {
 
-/// Random crops show things larger than the model will meet them, which would bias batch norm's
-/// statistics. Where `loading` makes them, this augments nothing, unless the targets are spatial.
-data::LoaderOptions without_zoom(data::LoaderOptions loading, const data::Dataset& images) {
+/// Returns how to load the images on which batch norm's statistics are measured. Random crops show
+/// things larger than the model will meet them, and a program's own transform may do anything, so
+/// both would bias those statistics.
+data::LoaderOptions for_statistics(data::LoaderOptions loading, const data::Dataset& images) {
+  loading.transform = {};
   const data::Geometry geometry(images.preprocessing(), loading.augment, loading.shuffle,
                                 images.target_kind());
   if (geometry.zooms && !images.has_spatial_targets()) loading.augment = data::Augment::None;
@@ -61,7 +63,7 @@ Run::Run(const TrainOptions& options, const DataSource& source)
     loading.shard = group_.shard();
     const data::Dataset images = epoch_images(setup_.splits);
     loader_.emplace(images, loading);
-    measuring_loader_.emplace(images, without_zoom(loading, images));
+    measuring_loader_.emplace(images, for_statistics(loading, images));
     add_hooks(/*is_new=*/!checkpoint);
     optimizer_.emplace(setup_, recipe().epochs * updates_per_epoch());
     report_.emplace(info_, setup_.splits);
@@ -101,8 +103,12 @@ void Run::add_hooks(bool is_new) {
     fail(
         "Trainer: cutmix is for targets of the whole image, not for ones that move with the "
         "pixels");
-  if (own.mixup > 0 || own.cutmix > 0)
-    hooks_.emplace_back("mixing.", mixing(own.mixup, own.cutmix));
+  if (own.mixup == 0 && own.cutmix == 0) return;
+  if (own.batch_size < std::int64_t{2} * group_.size()) {
+    fail("Trainer: mixup and cutmix pair the images of one rank, so batch_size must be {} or more",
+         2 * group_.size());
+  }
+  hooks_.emplace_back("mixing.", mixing(own.mixup, own.cutmix));
 }
 
 void Run::restore(const Checkpoint& checkpoint) {

@@ -16,10 +16,15 @@ constexpr std::uint64_t kStepStream = 0x7374657000000000;
 
 class Run::Step final : public TrainStep {
  public:
-  Step(Run& run, const EpochPlan& plan)
+  Step(Run& run, const EpochPlan& plan, data::Batch loaded)
       : TrainStep(*plan.layers,
                   Generator(run.recipe().seed ^ kStepStream, run.step(), run.group_.rank())),
-        run_(run) {
+        run_(run),
+        labels_(loaded.labels) {
+    batch = std::move(loaded);
+    for (const auto& [name, target] : batch.targets) {
+      if (target.is_same(labels_)) first_target_ = name;
+    }
     const std::int64_t accumulate = run.recipe().accumulate;
     const std::int64_t first = run.progress_.batches / accumulate * accumulate;
     batches_ = std::min(accumulate, run.loader_->size() - first);
@@ -34,10 +39,24 @@ class Run::Step final : public TrainStep {
   /// Returns the loss of the first `backward`, if there has been one.
   std::optional<double> reported_loss() const { return reported_loss_; }
 
+  /// A batch holds its first target twice: as `labels`, and under its name. When a program has
+  /// replaced one of the two, this replaces the other.
+  void match_labels_and_target() {
+    if (first_target_.empty()) return;
+    if (const auto named = batch.targets.find(first_target_);
+        named != batch.targets.end() && !named->second.is_same(labels_)) {
+      if (batch.labels.is_same(labels_)) batch.labels = named->second;
+    } else if (!batch.labels.is_same(labels_)) {
+      batch.targets[first_target_] = batch.labels;
+    }
+    labels_ = batch.labels;
+  }
+
   std::vector<Tensor> forward() override { return model().outputs(batch.images); }
 
   using TrainStep::loss;
   Tensor loss(const std::vector<Tensor>& outputs) override {
+    match_labels_and_target();
     const auto against = [&](const data::Batch& targets) {
       return loss_of(run_.task(), run_.own_.loss, outputs, targets, model());
     };
@@ -72,6 +91,8 @@ class Run::Step final : public TrainStep {
   }
 
   Run& run_;
+  Tensor labels_;  // What `batch.labels` was when last looked at.
+  std::string first_target_;
   std::int64_t batches_;  // How many make this update. An epoch's last update may have fewer.
   std::int64_t place_;    // The place of this batch among them.
   std::optional<double> reported_loss_;
@@ -79,11 +100,13 @@ class Run::Step final : public TrainStep {
 
 bool Run::take_step(const EpochPlan& plan, data::Batch batch) {
   set_random_state(random_);
-  Step step(*this, plan);
-  step.batch = std::move(batch);
+  Step step(*this, plan, std::move(batch));
   const TrainingMode mode(network(), plan);
   if (step.starts_update()) step.zero_grad();
-  for (const auto& entry : hooks_) entry.second->before_step(step);
+  for (const auto& entry : hooks_) {
+    entry.second->before_step(step);
+    step.match_labels_and_target();
+  }
 
   const MixedPrecision precision(parse_precision(recipe().precision));
   const ScopedBatchShare share(replica_->begin_batch(step.batch.images.size(0)));

@@ -13,20 +13,6 @@
 namespace linnet::training {
 namespace {
 
-/// Joins batches along the first axis. Where the second differs, as a count of boxes does, the
-/// shorter ones are padded with zeros.
-Tensor join_batches(std::vector<Tensor> batches) {
-  if (batches[0].dim() < 2) return cat(batches);
-  const std::int64_t rows =
-      std::ranges::max(batches, {}, [](const Tensor& each) { return each.size(1); }).size(1);
-  for (Tensor& batch : batches) {
-    Shape missing = batch.shape();
-    missing[1] = rows - missing[1];
-    if (missing[1] > 0) batch = cat({batch, zeros(missing, batch.dtype())}, 1);
-  }
-  return cat(batches);
-}
-
 /// Returns the batches of all ranks as one.
 Tensor gather_batches(const distributed::ProcessGroup& group, const std::vector<Tensor>& batches) {
   constexpr std::string_view kStep = "gathering for the metric";
@@ -58,6 +44,18 @@ void add_large_images(TaskScores& scores, const Task& task, const data::Dataset&
 }
 
 }  // namespace
+
+Tensor join_batches(std::vector<Tensor> batches) {
+  if (batches[0].dim() < 2) return cat(batches);
+  const std::int64_t rows =
+      std::ranges::max(batches, {}, [](const Tensor& each) { return each.size(1); }).size(1);
+  for (Tensor& batch : batches) {
+    Shape missing = batch.shape();
+    missing[1] = rows - missing[1];
+    if (missing[1] > 0) batch = cat({batch, zeros(missing, batch.dtype())}, 1);
+  }
+  return cat(batches);
+}
 
 data::Loader scoring_loader(const data::Dataset& dataset) {
   return data::Loader(dataset, {.batch_size = evaluation_batch_size(dataset.preprocessing().size)});
@@ -95,6 +93,8 @@ void Scoring::add(const data::Batch& batch) {
     records_.insert(records_.end(), rows[i].begin(), rows[i].end());
   }
   if (!options_.metric.function) return;
+  if (!batch.labels.defined())
+    fail("evaluate: the metric {} needs samples that have a target", options_.metric.name);
   outputs_.push_back(outputs[0]);
   targets_.push_back(batch.labels);
 }

@@ -71,6 +71,7 @@ Checkpoint Checkpoint::load(const std::filesystem::path& path) {
         .history = {.epochs = progress.at("epochs"),
                     .best_epoch = progress.at("best_epoch"),
                     .best_state = tensors_under("best.", file.tensors),
+                    .lower_is_better = progress.value("lower_is_better", false),
                     .start_time = record.at("setup").at("start_time")},
         .random = progress.at("random"),
         .progress = progress,
@@ -101,8 +102,10 @@ void Checkpoint::save(const std::filesystem::path& path) const {
   if (!settings.empty()) record.update(parse_json(settings));
   record["setup"]["start_time"] = history.start_time;
   record["progress"] = progress;
-  record["progress"].update(
-      {{"epochs", history.epochs}, {"best_epoch", history.best_epoch}, {"random", random}});
+  record["progress"].update({{"epochs", history.epochs},
+                             {"best_epoch", history.best_epoch},
+                             {"lower_is_better", history.lower_is_better},
+                             {"random", random}});
   nn::save_tensors(path, tensors, {{nn::kRecordKey, dump(record)}});
 }
 

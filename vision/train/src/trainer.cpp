@@ -26,13 +26,20 @@ data::Splits reopen(const data::Splits& given, data::OpenOptions open) {
   const bool is_as_split = !given.has_validation_set && !given.split.empty() &&
                            std::ssize(data::SplitRecord(given.split).entries()) ==
                                given.train.size() + given.validation.size();
-  // The checkpoint's split prevails over one that Linnet has made since.
-  const bool replays = is_as_split && open.split.size() > data::kUnrecordedSplit.size();
+  // The checkpoint's split prevails over one that Linnet has made since, and so does
+  // another share of validation images that the caller asks for.
+  const bool splits_again =
+      is_as_split &&
+      (open.split.size() > data::kUnrecordedSplit.size() ||
+       open.validation_fraction.value_or(given.validation_fraction) != given.validation_fraction);
   data::Splits splits =
-      replays
+      splits_again
           ? data::split(Access::in_source_order(Access::join(given.train, given.validation)), open)
           : data::check(given.train, given.validation, open);
-  if (is_as_split && !replays) splits.split = given.split;
+  if (is_as_split && !splits_again) {
+    splits.split = given.split;
+    splits.validation_fraction = given.validation_fraction;
+  }
   splits.has_validation_set = given.has_validation_set;
   splits.test = given.test.with(splits.train.preprocessing());
   splits.scored_part = given.scored_part;

@@ -133,6 +133,9 @@ class Loader {
   /// Loads one batch of one epoch. Its tensors are undefined if none of its images can be read.
   Batch load(std::int64_t epoch, std::int64_t batch);
 
+  /// Ends the work on the next batch, so that nothing calls the dataset until the next `load`.
+  void stop_background_threads();
+
   /// The dataset's index of each image that a batch is to have, without loading them.
   std::vector<std::int64_t> planned_indices(std::int64_t epoch, std::int64_t batch);
   /// The dataset's index of each image in the latest batch.

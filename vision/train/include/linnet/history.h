@@ -28,7 +28,7 @@ struct History {
   std::vector<EpochReport> epochs = {};
   std::int64_t best_epoch = 0;    ///< From 1, or 0 before the first epoch ends.
   nn::TensorMap best_state = {};  ///< A copy of its weights, for `Module::load_state`.
-  bool lower_is_better = false;   ///< The direction of the first metric. No file stores it.
+  bool lower_is_better = false;   ///< The direction of the first metric.
   double start_time = 0;          ///< When the run began, in seconds since 1970. `add` fills it in.
 
   /// Appends `report`, with its number and the validation `scores` filled in. If the first metric

@@ -36,7 +36,13 @@ struct QuantizeReport : QuantizedPredictor {
 /// table's training images, or of any folder of images. The classes take turns, and each gives at
 /// least one.
 QuantizedPredictor quantize_predictor(const Predictor& predictor, const std::filesystem::path& path,
-                                      deploy::QuantizeOptions options = {},
+                                      const deploy::QuantizeOptions& options = {},
+                                      std::int64_t images = 256,
+                                      const EvaluateOptions& scoring = {});
+/// Quantises a model on a program's own data, such as `Trainer::data()`. It calibrates on the
+/// training samples, and scores the validation samples.
+QuantizedPredictor quantize_predictor(const Predictor& predictor, const data::Splits& splits,
+                                      const deploy::QuantizeOptions& options = {},
                                       std::int64_t images = 256,
                                       const EvaluateOptions& scoring = {});
 /// Does what `quantize_predictor` does, for a classifier.

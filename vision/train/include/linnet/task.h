@@ -29,7 +29,7 @@ struct TaskRecipe {
   /// Whether a short fine-tune may freeze the backbone's early stages unasked.
   bool freezes_early_stages = false;
   /// Whether the loss reads `TaskModel::label_smoothing`. If not, setting that option is an Error.
-  bool smooths_labels = true;
+  bool smooths_labels = false;
 };
 
 /// What a task draws its part of the report from.

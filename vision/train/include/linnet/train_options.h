@@ -127,7 +127,8 @@ struct TrainFields {
   Option<std::int64_t> mosaic_epochs = {};  ///< See `data::LoaderOptions`.
   Option<bool> alternate_flips = {};        ///< See `data::LoaderOptions`.
   Option<bool> shifts = {};                 ///< See `data::LoaderOptions`.
-  /// The views of each image whose features a frozen backbone keeps. With 0 it keeps none.
+  /// The views of each image whose features a frozen backbone keeps. The first is not augmented.
+  /// With 0 it keeps none.
   Option<std::int64_t> views = {};
 
   data::Sampler sampler = {};  ///< Chooses each epoch's training samples, and their order.
