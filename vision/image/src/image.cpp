@@ -5,10 +5,16 @@
 #include <utility>
 
 #include "core/internal/check.h"
+#include "core/internal/pool.h"
 #include "vision/image/internal/pixels.h"
 
 namespace linnet::data {
 namespace {
+
+// Smaller images, which caches keep by the thousand, would split the pool's space for activations.
+constexpr std::size_t kLeastPooledBytes = std::size_t{2} << 20;
+// A pooled image starts with the Buffer that owns it, and then keeps that buffer's alignment.
+constexpr std::size_t kOwnerBytes = 64;
 
 /// `row` holds each pixel's `colours` values and then its alpha, and need not be aligned.
 template <typename T>
@@ -40,6 +46,20 @@ LastChannel last_channel_of(const Frame& frame) {
 }
 
 }  // namespace
+
+void* detail::allocate_pixels(std::size_t bytes) {
+  if (bytes < kLeastPooledBytes) return ::operator new(bytes);
+  Buffer buffer(kOwnerBytes + bytes);
+  std::byte* const start = buffer.data();
+  new (start) Buffer(std::move(buffer));
+  return start + kOwnerBytes;
+}
+
+void detail::free_pixels(void* pixels, std::size_t bytes) noexcept {
+  if (bytes < kLeastPooledBytes) return ::operator delete(pixels);
+  const Buffer owner =
+      std::move(*reinterpret_cast<Buffer*>(static_cast<std::byte*>(pixels) - kOwnerBytes));
+}
 
 void check_size(std::string_view op, Size2d size, std::int64_t channels) {
   if (channels < 1 || channels > kMaxImageChannels) {

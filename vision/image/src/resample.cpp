@@ -14,6 +14,8 @@ namespace {
 
 /// Independent sums in flight, which hides the latency of each addition.
 constexpr int kChains = 4;
+/// A thread is worth starting for about so many pixels of the source.
+constexpr double kPixelsForAThread = 1 << 16;
 
 /// The nearest whole level in [0, white].
 Int4 nearest_levels(Float4 value, float white) {
@@ -113,8 +115,10 @@ void blend_rows(std::span<const float* const> rows, const float* weights, std::i
   }
 }
 
+/// Writes one band of the result's rows.
 template <typename T>
-void resample_into(const Image& image, const Filter& down, const Filter& across, Image& result) {
+void resample_into(const Image& image, const Filter& down, const Filter& across, Range band,
+                   Image& result) {
   const int channels = image.channels();
   const std::int64_t in_count = (across.first.back() + across.taps - across.first[0]) * channels;
   const std::int64_t out_count = result.width() * channels;
@@ -129,7 +133,7 @@ void resample_into(const Image& image, const Filter& down, const Filter& across,
   const auto slot = [&](std::int64_t row) { return &ring[row % down.taps * pitch]; };
 
   std::int64_t next = 0;
-  for (std::int64_t y = 0; y < result.height(); ++y) {
+  for (std::int64_t y = band.begin; y < band.end; ++y) {
     for (next = std::max(next, down.first[y]); next < down.first[y] + down.taps; ++next) {
       std::copy_n(in + next * image.width() * channels, in_count, source_row.data());
       if (channels == 1) {
@@ -153,7 +157,14 @@ Image resample(const Image& image, Sampling rows, Sampling columns, Interpolatio
   Image result({rows.count, columns.count}, image.channels(), image.bits());
   const Filter down(rows, image.height(), interpolation);
   const Filter across(columns, image.width(), interpolation);
-  with_value_type(image, [&]<typename T>(T) { resample_into<T>(image, down, across, result); });
+  const double pixels_for_a_row =
+      std::max(rows.step, 1.0) * std::max(columns.step, 1.0) * static_cast<double>(columns.count);
+  const auto least_rows = static_cast<std::int64_t>(kPixelsForAThread / pixels_for_a_row);
+  // Neighbouring bands both filter the source rows between them, so none should be very thin.
+  parallel_for(rows.count, std::max<std::int64_t>(least_rows, 16), [&](Range band) {
+    with_value_type(image,
+                    [&]<typename T>(T) { resample_into<T>(image, down, across, band, result); });
+  });
   return result;
 }
 

@@ -46,28 +46,43 @@ void paint(const Tensor& logits, const Span& rows, const Span& columns,
       options.threshold ? std::log(*options.threshold / (1 - *options.threshold)) : 0);
   const std::vector<float> values = permute(logits, {1, 2, 0}).to_vector<float>();
   std::vector<Neighbours> across;
-  for (std::int64_t x = columns.decided.begin; x < columns.decided.end; ++x)
-    across.emplace_back(columns, x, logits.size(2));
+  std::vector<Range> runs;  // Of the pixels that lie between the same two logits.
+  for (std::int64_t x = 0; x < columns.decided.size(); ++x) {
+    across.emplace_back(columns, columns.decided.begin + x, logits.size(2));
+    if (x == 0 || across[x].first != across[x - 1].first) runs.push_back({x, x});
+    ++runs.back().end;
+  }
   std::uint8_t* const pixels = mask.values().data();
   parallel_for(rows.decided.size(), ceil_div(kElementGrain, line), [&](Range part) {
     std::vector<float> blend(line);
+    const auto class_at = [&](const Neighbours& pixel) {
+      const float* const left = &blend[pixel.first * classes];
+      const float* const right = &blend[pixel.second * classes];
+      std::uint8_t winner = 0;
+      float best = 0;
+      for (std::int64_t c = 0; c < classes; ++c) {
+        const float value = (1 - pixel.share) * left[c] + pixel.share * right[c];
+        if (c > 0 && !(value - handicap > best)) continue;
+        best = value;
+        winner = c;
+      }
+      return winner;
+    };
     for (std::int64_t y = rows.decided.begin + part.begin; y < rows.decided.begin + part.end; ++y) {
       const Neighbours down(rows, y, logits.size(1));
       for (std::int64_t i = 0; i < line; ++i) {
         blend[i] = (1 - down.share) * values[down.first * line + i] +
                    down.share * values[down.second * line + i];
       }
-      std::uint8_t* out = pixels + y * mask.width() + columns.decided.begin;
-      for (const auto& [left, right, share] : across) {
-        float best = 0;
-        for (std::int64_t c = 0; c < classes; ++c) {
-          const float value =
-              (1 - share) * blend[left * classes + c] + share * blend[right * classes + c];
-          if (c > 0 && !(value - handicap > best)) continue;
-          best = value;
-          *out = c;
+      std::uint8_t* const out = pixels + y * mask.width() + columns.decided.begin;
+      // Scores are linear along a run, so a class that wins at both of its ends wins all of it.
+      for (const auto [begin, end] : runs) {
+        const std::uint8_t first = class_at(across[begin]);
+        if (end - begin == 1 || first == class_at(across[end - 1])) {
+          std::fill(out + begin, out + end, first);
+        } else {
+          for (std::int64_t x = begin; x < end; ++x) out[x] = class_at(across[x]);
         }
-        ++out;
       }
     }
   });

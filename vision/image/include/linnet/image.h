@@ -37,6 +37,28 @@ struct Frame {
   LastChannel last_channel = LastChannel::Unknown;  ///< Read only for 2 or 4 channels.
 };
 
+namespace detail {
+
+void* allocate_pixels(std::size_t bytes);
+void free_pixels(void* pixels, std::size_t bytes) noexcept;
+
+/// Takes large images from the tensors' pool. The system would map and clear new pages for each
+/// photo, which takes as long as decoding it.
+template <typename T>
+struct PixelAllocator {
+  using value_type = T;
+
+  PixelAllocator() = default;
+  template <typename Other>
+  PixelAllocator(const PixelAllocator<Other>& /*other*/) {}
+  bool operator==(const PixelAllocator&) const = default;
+
+  T* allocate(std::size_t count) { return static_cast<T*>(allocate_pixels(count * sizeof(T))); }
+  void deallocate(T* values, std::size_t count) noexcept { free_pixels(values, count * sizeof(T)); }
+};
+
+}  // namespace detail
+
 /// Pixels of 8 or 16 bits, stored as [height, width, channels]. One channel is grey, three are RGB,
 /// and any other number are bands, such as a satellite's. Copies are deep.
 class Image {
@@ -70,7 +92,7 @@ class Image {
   Size2d size_;
   int channels_ = 0;
   int bits_ = 8;
-  std::vector<std::uint16_t> storage_;
+  std::vector<std::uint16_t, detail::PixelAllocator<std::uint16_t>> storage_;
 };
 
 // Reading and writing files takes linnet::data, which linnet::runtime leaves out.
