@@ -15,6 +15,8 @@ struct ModelTraits {
   /// Muon's own products cost more than they gain.
   bool has_short_recipe = false;
   std::string_view hub_name = {};  ///< Its published weights, unless they are timm's.
+  /// Another model whose weights fit this one, apart from the classifier.
+  std::string_view weights_of = {};
 };
 
 /// Returns the defaults for a name that is not a built-in model's.

@@ -36,6 +36,13 @@ Tensor as_map(const Tensor& tokens, Size2d grid) {
 
 Size2d grid_of(const Tensor& images) { return {images.size(2) / kPatch, images.size(3) / kPatch}; }
 
+/// Scales images to the nearest whole number of patches, so that no edge goes unseen.
+Tensor in_whole_patches(const Tensor& images) {
+  const auto nearest = [&](int axis) { return (images.size(axis) + kPatch / 2) / kPatch * kPatch; };
+  if (nearest(2) == images.size(2) && nearest(3) == images.size(3)) return images;
+  return upsample(images, {.size = {nearest(2), nearest(3)}, .mode = UpsampleMode::Bilinear});
+}
+
 struct PatchEmbeddings : Module {
   PatchEmbeddings(std::int64_t in, std::int64_t width)
       : projection(child("projection", Conv2d(in, width, kPatch, {.stride = kPatch}))) {}
@@ -138,7 +145,11 @@ struct TransformerBlock : Module {
 
 struct DinoV2 : Backbone {
   DinoV2(const TransformerSpec& spec, const ModelOptions& options)
-      : Backbone(spec.width), is_headless(options.classes == 0) {
+      : DinoV2(spec, options, spec.width, 2 * spec.width) {}
+
+  DinoV2(const TransformerSpec& spec, const ModelOptions& options, std::int64_t embedding_size,
+         std::int64_t classifier_inputs)
+      : Backbone(embedding_size), is_headless(options.classes == 0) {
     add_stage(child("embeddings", TokenEmbeddings(options.in_channels, spec.width)), kPatch,
               spec.width);
     Sequential blocks;
@@ -146,7 +157,7 @@ struct DinoV2 : Backbone {
     add_stage(child("encoder", Nested("layer", std::move(blocks))), 1, spec.width);
     add_stage(child("layernorm", LayerNorm(spec.width, kTransformerNorm)), 1, spec.width);
     drop = &child("drop", Dropout(options.dropout));
-    classifier = &child("classifier", classifier_layer(2 * spec.width, options));
+    classifier = &child("classifier", classifier_layer(classifier_inputs, options));
     init_small_normal(*this);
   }
 
@@ -171,7 +182,40 @@ struct DinoV2 : Backbone {
   Module* classifier;
 };
 
+/// DINOv2 for a classifier on frozen features. It reads the class token and the patches' mean and
+/// maximum after every third block, since images that are no photos are told apart earlier on.
+struct PooledDinoV2 final : DinoV2 {
+  static constexpr std::int64_t kBlocksInATap = 3;
+  static std::int64_t size_of(const TransformerSpec& spec) {
+    return spec.depth / kBlocksInATap * 3 * spec.width;
+  }
+
+  PooledDinoV2(const TransformerSpec& spec, const ModelOptions& options)
+      : DinoV2(spec, options, size_of(spec), size_of(spec)) {}
+
+  Tensor embed(const Tensor& x) override {
+    auto& blocks = dynamic_cast<Sequential&>(submodule("encoder.layer"));
+    Tensor tokens = submodule("embeddings")(in_whole_patches(x));
+    std::vector<Tensor> pooled;
+    for (std::size_t block = 0; block < blocks.size(); ++block) {
+      tokens = blocks[block](tokens);
+      if ((block + 1) % kBlocksInATap != 0) continue;
+      const Tensor normed = submodule("layernorm")(tokens);
+      const Tensor patches = slice(normed, 1, 1, normed.size(1));
+      pooled.insert(pooled.end(), {max(patches, 1), mean(patches, 1), select(normed, 1, 0)});
+    }
+    return cat(pooled, 1);
+  }
+
+  Tensor forward(const Tensor& x) override { return (*classifier)((*drop)(embed(x))); }
+};
+
 }  // namespace
+
+std::unique_ptr<Backbone> build_pooled_dinov2(const TransformerSpec& spec,
+                                              const ModelOptions& options) {
+  return std::make_unique<PooledDinoV2>(spec, options);
+}
 
 std::unique_ptr<Backbone> build_dinov2(const TransformerSpec& spec, const ModelOptions& options) {
   return std::make_unique<DinoV2>(spec, options);

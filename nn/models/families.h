@@ -31,6 +31,8 @@ struct TransformerSpec {
   std::int64_t heads;
 };
 std::unique_ptr<Backbone> build_dinov2(const TransformerSpec& spec, const ModelOptions& options);
+std::unique_ptr<Backbone> build_pooled_dinov2(const TransformerSpec& spec,
+                                              const ModelOptions& options);
 
 /// The last layer of a model: a Linear, or without classes an Identity.
 std::unique_ptr<Module> classifier_layer(std::int64_t features, const ModelOptions& options);

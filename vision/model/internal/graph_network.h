@@ -10,6 +10,7 @@ namespace linnet {
 struct GraphNetwork final : nn::Module {
   explicit GraphNetwork(const deploy::Graph& graph)
       : session(graph, {.layout = Layout::ChannelsLast}) {}
+  explicit GraphNetwork(deploy::Session given) : session(std::move(given)) {}
   Tensor forward(const Tensor& input) override { return session(input); }
   std::vector<Tensor> forward_all(const std::vector<Tensor>& inputs) override {
     return session.run(inputs);

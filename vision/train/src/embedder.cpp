@@ -10,6 +10,7 @@
 #include "core/internal/check.h"
 #include "core/internal/parallel.h"
 #include "core/internal/threads.h"
+#include "vision/model/internal/graph_network.h"
 #include "vision/model/internal/inference.h"
 
 namespace linnet {
@@ -23,11 +24,14 @@ struct Embedding final : InferenceTask {
 }  // namespace
 
 Embedder Embedder::load(const std::filesystem::path& path, const std::string& model,
-                        const data::Preprocessing& preprocessing) {
+                        const data::Preprocessing& preprocessing,
+                        deploy::DynamicQuantization rounding) {
   auto [backbone, info] = load_backbone(path, {.model = model, .preprocessing = preprocessing});
   const auto task = std::make_shared<Embedding>();
   info.task = task->name();
-  return Embedder({InferenceModel(std::move(backbone), info, task).graph(), info, task});
+  const deploy::Session session(InferenceModel(std::move(backbone), info, task).graph(),
+                                {.layout = Layout::ChannelsLast, .dynamic_quantization = rounding});
+  return Embedder({std::make_shared<GraphNetwork>(session), info, task});
 }
 
 Embeddings Embedder::embed(const std::vector<std::filesystem::path>& files,

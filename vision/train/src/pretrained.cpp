@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/internal/check.h"
+#include "nn/internal/model_traits.h"
 #include "nn/internal/unwrap.h"
 #include "vision/data/internal/names.h"
 #include "vision/model/internal/json_file.h"
@@ -74,6 +75,11 @@ ModelFile read_weights(const std::filesystem::path& path, const std::string& mod
   if (own_network) {
     architecture.clear();
     return file;
+  }
+  if (!architecture.empty() && nn::model_traits(model).weights_of == architecture) {
+    architecture = model;
+    std::erase_if(file.state,
+                  [](const auto& entry) { return entry.first.starts_with("classifier."); });
   }
   if (!model.empty() && !architecture.empty() && model != architecture) {
     fail("the model is given as {}, but {} or the config.json beside it says {}", model,

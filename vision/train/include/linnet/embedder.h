@@ -2,6 +2,7 @@
 
 #include <linnet/dataset.h>
 #include <linnet/inference_model.h>
+#include <linnet/session.h>
 
 #include <filesystem>
 #include <functional>
@@ -24,9 +25,10 @@ struct Embeddings {
 class Embedder {
  public:
   /// Opens what `Predictor::load` does, except graphs. The weights need have no classifier.
-  /// `model` and `preprocessing` are as in `LoadOptions`.
+  /// `model` and `preprocessing` are as in `LoadOptions`, and `rounding` as in `SessionOptions`.
   static Embedder load(const std::filesystem::path& path, const std::string& model = {},
-                       const data::Preprocessing& preprocessing = {});
+                       const data::Preprocessing& preprocessing = {},
+                       deploy::DynamicQuantization rounding = deploy::DynamicQuantization::None);
 
   /// The pooled features of each image that can be read. By default, `pages` is the model's own.
   Embeddings embed(
