@@ -1,5 +1,7 @@
 #include <linnet/option_specs.h>
 
+#include <array>
+
 #include "vision/train/src/option_text.h"
 
 namespace linnet {
@@ -31,7 +33,8 @@ std::vector<OptionSpec<Options>> specs_of(const ForEach& for_each) {
                          shows_default ? row.help + ". Default: " + row.fallback : row.help,
                          value_name_of(row, field),
                          std::is_same_v<T, std::vector<std::string>>,
-                         {}});
+                         {},
+                         row.group});
       },
       blank);
   for (OptionSpec<Options>& spec : specs) {
@@ -47,18 +50,30 @@ std::vector<OptionSpec<Options>> specs_of(const ForEach& for_each) {
 }
 
 /// Returns an option that is no single field, and whose value is one of some names.
-OptionSpec<TrainOptions> choice(std::string flag, std::string help, std::vector<std::string> names,
+OptionSpec<TrainOptions> choice(std::string flag, OptionGroup group, std::string help,
+                                std::vector<std::string> names,
                                 void (*store)(TrainOptions&, const std::string&)) {
   const OptionRow row{.choices = std::move(names)};
-  return {std::move(flag), std::move(help), value_name_of(row, std::string()), false,
+  return {std::move(flag),
+          std::move(help),
+          value_name_of(row, std::string()),
+          false,
           [row, store](TrainOptions& options, const std::string& text) {
             std::string name;
             training::parse_option(row, text, name);
             store(options, name);
-          }};
+          },
+          group};
 }
 
 }  // namespace
+
+std::string to_string(OptionGroup group) {
+  constexpr std::array kHeadings = {
+      "Data",      "Model",          "Output",   "Length of the run", "Images and augmentation",
+      "Optimizer", "Data in tables", "Settings", "This machine"};
+  return kHeadings.at(static_cast<std::size_t>(group));
+}
 
 Size2d parse_image_size(const std::string& text) {
   const auto side = [](const std::string& part) {
@@ -75,15 +90,18 @@ std::vector<OptionSpec<TrainOptions>> train_option_specs() {
   std::vector specs = specs_of<TrainOptions>([](const auto& visit, TrainOptions& options) {
     training::for_each_train_option(visit, options);
   });
-  specs.insert(specs.begin(), choice("task", "Default: follows the data", task_names(),
-                                     [](TrainOptions& options, const std::string& name) {
-                                       options.task = find_task(name);
-                                     }));
-  specs.push_back({"image-size", "Default: follows the weights or the data", "N|HxW", false,
+  specs.insert(specs.begin(),
+               choice("task", OptionGroup::Data, "What to learn. Default: follows the data",
+                      task_names(), [](TrainOptions& options, const std::string& name) {
+                        options.task = find_task(name);
+                      }));
+  specs.push_back({"image-size", "What the model sees. Default: follows the weights or the data",
+                   "N|HxW", false,
                    [](TrainOptions& options, const std::string& text) {
                      options.preprocessing.size = parse_image_size(text);
-                   }});
-  specs.push_back(choice("resize", "How an image reaches that size",
+                   },
+                   OptionGroup::Images});
+  specs.push_back(choice("resize", OptionGroup::Images, "How an image reaches that size",
                          {"crop", "squash", "pad", "tile"},
                          [](TrainOptions& options, const std::string& name) {
                            options.preprocessing.resize = data::parse_resize(name);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <linnet/models.h>
-#include <linnet/train_options.h>
+#include <linnet/option_specs.h>
 
 #include <cmath>
 #include <string>
@@ -21,6 +21,7 @@ enum class Stored {
 struct OptionRow {
   std::string name = {};  ///< In messages and checkpoints.
   std::string flag = {};  ///< Empty if the command has none.
+  OptionGroup group = OptionGroup::Model;
   std::string help = {};
   /// The default, written as for the flag. Without one, `resolve` chooses. A checkpoint from before
   /// the option existed reads as this value.
@@ -35,96 +36,110 @@ struct OptionRow {
 /// Calls `visit(row, field...)` for each field of TrainFields, with that field of each of `o`.
 template <typename Visit, typename... Options>
 void for_each_train_option(const Visit& visit, Options&... o) {
+  using enum OptionGroup;
   // clang-format off
-  visit({.name = "model", .flag = "model",
-         .help = "Default: that of the weights, or " + nn::model_names()[0],
+  visit({.name = "model", .flag = "model", .group = Model,
+         .help = "The architecture. Default: that of the weights, or " + nn::model_names()[0],
          .choices = nn::model_names(), .stored = Stored::No}, o.model...);
-  visit({.name = "weights", .flag = "weights",
+  visit({.name = "weights", .flag = "weights", .group = Model,
          .help = "A file, a run's folder or a hub name to fine-tune",
          .stored = Stored::No}, o.weights...);
-  visit({.name = "out", .flag = "out",
-         .help = "Default: a new folder under runs/, or with --resume the latest",
+  visit({.name = "out", .flag = "out", .group = Output,
+         .help = "The output folder. Default: a new one under runs/, or with --resume the latest",
          .stored = Stored::No}, o.out...);
-  visit({.name = "resume", .flag = "resume",
+  visit({.name = "resume", .flag = "resume", .group = Output,
          .help = "Carry on from the checkpoint, if there is one",
          .stored = Stored::No}, o.resume...);
-  visit({.name = "overwrite", .flag = "overwrite", .help = "Replace another run's files in --out",
+  visit({.name = "overwrite", .flag = "overwrite", .group = Output,
+         .help = "Replace another run's files in --out",
          .stored = Stored::No}, o.overwrite...);
 
-  visit({.name = "epochs", .flag = "epochs", .help = "Default: follows the task and the data",
+  visit({.name = "epochs", .flag = "epochs", .group = Length,
+         .help = "Passes over the data. Default: follows the task and the data",
          .least = 1}, o.epochs...);
-  visit({.name = "batch_size", .flag = "batch-size",
+  visit({.name = "batch_size", .flag = "batch-size", .group = Length,
          .help = "The images of all ranks together. Default: follows the task and the data",
          .least = 1}, o.batch_size...);
-  visit({.name = "lr", .flag = "lr",
+  visit({.name = "lr", .flag = "lr", .group = Optimizer,
          .help = "The peak learning rate. Default: follows the batch size and --weights",
          .least = 1e-12, .most = 1e38}, o.lr...);
-  visit({.name = "classifier_lr_scale", .flag = "head-lr-scale",
+  visit({.name = "classifier_lr_scale", .flag = "head-lr-scale", .group = Optimizer,
          .help = "The head's learning rate, over --lr. Default: follows --weights", .least = 1e-12,
          .most = 1e12}, o.head_lr_scale...);
-  visit({.name = "schedule", .flag = "schedule", .help = "How the learning rate falls",
+  visit({.name = "schedule", .flag = "schedule", .group = Optimizer,
+         .help = "How the learning rate falls",
          .fallback = "cosine",
          .choices = {"cosine", "linear", "step", "constant", "one_cycle"}}, o.schedule...);
-  visit({.name = "warmup_steps", .flag = "warmup-steps",
+  visit({.name = "warmup_steps", .flag = "warmup-steps", .group = Optimizer,
          .help = "In updates. Default: a tenth of them", .most = 1e15}, o.warmup_steps...);
-  visit({.name = "optimizer", .flag = "optimizer", .help = "Default: follows the model",
+  visit({.name = "optimizer", .flag = "optimizer", .group = Optimizer,
+         .help = "What updates the weights. Default: follows the model",
          .choices = {"adamw", "muon"}}, o.optimizer...);
-  visit({.name = "weight_decay", .flag = "weight-decay", .help = "For all but biases and norms",
+  visit({.name = "weight_decay", .flag = "weight-decay", .group = Optimizer,
+         .help = "For all but biases and norms",
          .fallback = "0.05", .most = 1e3}, o.weight_decay...);
-  visit({.name = "clip", .flag = "clip", .help = "The largest norm of the gradients, or 0",
+  visit({.name = "clip", .flag = "clip", .group = Optimizer,
+         .help = "The largest norm of the gradients, or 0",
          .fallback = "0", .most = 1e38}, o.clip...);
-  visit({.name = "accumulate", .flag = "accumulate", .help = "The batches in one update",
+  visit({.name = "accumulate", .flag = "accumulate", .group = Length,
+         .help = "The batches in one update",
          .fallback = "1", .least = 1}, o.accumulate...);
-  visit({.name = "ema", .flag = "ema",
+  visit({.name = "ema", .flag = "ema", .group = Optimizer,
          .help = "The decay of an average of the weights, which is scored and saved",
          .fallback = "0", .most = 0.9999999}, o.ema...);
-  visit({.name = "label_smoothing", .flag = "label-smoothing", .help = "For classifiers",
+  visit({.name = "label_smoothing", .flag = "label-smoothing", .group = Optimizer,
+         .help = "For classifiers",
          .fallback = "0.1", .most = 1}, o.label_smoothing...);
-  visit({.name = "patience", .flag = "patience",
+  visit({.name = "patience", .flag = "patience", .group = Length,
          .help = "End after so many epochs without a better score; 0 never does", .fallback = "0",
          .stored = Stored::Free}, o.patience...);
-  visit({.name = "seed", .flag = "seed", .help = "For the split, the weights and the order",
+  visit({.name = "seed", .flag = "seed", .group = Length,
+         .help = "For the split, the weights and the order",
          .fallback = "0", .most = 0x1p64}, o.seed...);
 
-  visit({.name = "freeze_backbone", .flag = "freeze-backbone",
+  visit({.name = "freeze_backbone", .flag = "freeze-backbone", .group = Model,
          .help = "Train only the classifier or decoder",
          .fallback = "false"}, o.freeze_backbone...);
-  visit({.name = "freeze_early_stages", .flag = "freeze-early-stages",
-         .help = "After a fifth of the epochs. Default: in short fine-tunes of some models"}, o.freeze_early_stages...);
+  visit({.name = "freeze_early_stages", .flag = "freeze-early-stages", .group = Model,
+         .help = "Freeze them after a fifth of the epochs. Default: in short fine-tunes of some models"}, o.freeze_early_stages...);
   visit({.name = "views"}, o.views...);
-  visit({.name = "whiten", .flag = "whiten",
+  visit({.name = "whiten", .flag = "whiten", .group = Model,
          .help = "Fix the first layer to whiten the images. Default: follows the model"}, o.whiten...);
 
-  visit({.name = "augment", .flag = "augment", .help = "Default: follows the data, and never flips",
+  visit({.name = "augment", .flag = "augment", .group = Images,
+         .help = "How training varies the images. Default: follows the data, and never flips",
          .choices = {"none", "flips", "photo", "shifts", "jitter", "aerial"}}, o.augment...);
   visit({.name = "alternate_flips"}, o.alternate_flips...);
   visit({.name = "shifts"}, o.shifts...);
-  visit({.name = "mosaic_epochs", .flag = "mosaic-epochs",
+  visit({.name = "mosaic_epochs", .flag = "mosaic-epochs", .group = Images,
          .help = "How many epochs may mix images with boxes. Default: the first four fifths"}, o.mosaic_epochs...);
-  visit({.name = "mixup", .flag = "mixup", .help = "The alpha of mixup, or 0", .fallback = "0",
+  visit({.name = "mixup", .flag = "mixup", .group = Images,
+         .help = "The alpha of mixup, or 0", .fallback = "0",
          .most = 100}, o.mixup...);
-  visit({.name = "cutmix", .flag = "cutmix", .help = "The alpha of CutMix, or 0", .fallback = "0",
+  visit({.name = "cutmix", .flag = "cutmix", .group = Images,
+         .help = "The alpha of CutMix, or 0", .fallback = "0",
          .most = 100}, o.cutmix...);
-  visit({.name = "balance", .flag = "balance", .help = "Draw each class equally often",
+  visit({.name = "balance", .flag = "balance", .group = Images,
+         .help = "Draw each class equally often",
          .fallback = "false"}, o.balance...);
-  visit({.name = "even_batches", .flag = "even-batches",
+  visit({.name = "even_batches", .flag = "even-batches", .group = Length,
          .help = "Leave no short last batch. Default: unless --batch-size is given"}, o.even_batches...);
-  visit({.name = "validation_fraction", .flag = "val-fraction",
+  visit({.name = "validation_fraction", .flag = "val-fraction", .group = Data,
          .help = "The share to hold out, if the data has no validation set. Default: 0.2",
          .most = 0.99}, o.validation_fraction...);
-  visit({.name = "folders_are_classes", .flag = "folders-are-classes",
-         .help = "Even where they look like the parts of a split", .fallback = "false",
+  visit({.name = "folders_are_classes", .flag = "folders-are-classes", .group = Data,
+         .help = "Take the subfolders as classes, even if they look like the parts of a split", .fallback = "false",
          .stored = Stored::Free}, o.folders_are_classes...);
 
-  visit({.name = "cache_bytes", .flag = "cache-mib",
+  visit({.name = "cache_bytes", .flag = "cache-mib", .group = Machine,
          .help = "Memory for decoded images. Default: 1024, or less in a small container",
          .most = 0x1p30, .stored = Stored::Free,
          .unit = 1 << 20}, o.cache_bytes...);
-  visit({.name = "sync_batch_norm", .flag = "sync-batch-norm",
+  visit({.name = "sync_batch_norm", .flag = "sync-batch-norm", .group = Machine,
          .help = "Under mpirun, normalise over the whole batch, not each rank's shard",
          .fallback = "false", .stored = Stored::Free}, o.sync_batch_norm...);
   visit({.name = "mixed_precision", .stored = Stored::Free}, o.mixed_precision...);
-  visit({.name = "precision", .flag = "precision",
+  visit({.name = "precision", .flag = "precision", .group = Machine,
          .help = "The type that layers multiply in. Default: auto, the fastest on this CPU",
          .choices = {"auto", "fp32", "bf16", "int16", "bf16+int16"}, .stored = Stored::Free}, o.precision...);
   visit({.name = "threads", .fallback = "0", .stored = Stored::Free}, o.threads...);
@@ -154,30 +169,33 @@ void for_each_train_option(const Visit& visit, Options&... o) {
 /// Calls `visit(row, field)` for each field of a TargetFormat that a user may set.
 template <typename Visit, typename... Formats>
 void for_each_target_option(const Visit& visit, Formats&... o) {
+  using enum OptionGroup;
   // clang-format off
-  visit({.name = "layout", .flag = "layout", .help = "How to read the data, where several ways fit",
+  visit({.name = "layout", .flag = "layout", .group = Data,
+         .help = "How to read the data, where several ways fit",
          .choices = data::layout_names()}, o.layout...);
-  visit({.name = "image_column", .flag = "image-column",
+  visit({.name = "image_column", .flag = "image-column", .group = Tables,
          .help = "A table's column of images. Default: the one that names them"}, o.image_column...);
-  visit({.name = "columns", .flag = "target",
+  visit({.name = "columns", .flag = "target", .group = Tables,
          .help = "A column to learn; may be repeated. Default: all others"}, o.columns...);
-  visit({.name = "group_column", .flag = "group",
+  visit({.name = "group_column", .flag = "group", .group = Tables,
          .help = "A column, such as a patient, to keep on one side of the split, or none"}, o.group_column...);
-  visit({.name = "split_column", .flag = "split-column",
+  visit({.name = "split_column", .flag = "split-column", .group = Tables,
          .help = "The column that says train, val or test, or none"}, o.split_column...);
-  visit({.name = "image_folder", .flag = "images",
+  visit({.name = "image_folder", .flag = "images", .group = Tables,
          .help = "The folder of the images that a table names, where several fit"}, o.image_folder...);
-  visit({.name = "encoding", .flag = "encoding",
+  visit({.name = "encoding", .flag = "encoding", .group = Data,
          .help = "The encoding of tables and label files. Default: UTF-8"}, o.encoding...);
-  visit({.name = "class_depth", .flag = "class-depth",
+  visit({.name = "class_depth", .flag = "class-depth", .group = Data,
          .help = "How many levels of folders name a class. Default: 1", .least = 1,
          .most = 16}, o.class_depth...);
-  visit({.name = "pages", .flag = "pages", .help = "What the pages of a TIFF file are",
+  visit({.name = "pages", .flag = "pages", .group = Data,
+         .help = "What the pages of a TIFF file are",
          .choices = {"", "first", "images", "channels"}}, o.pages...);
-  visit({.name = "unlabelled", .flag = "unlabelled",
+  visit({.name = "unlabelled", .flag = "unlabelled", .group = Data,
          .help = "What to do with images that have no label file",
          .choices = {"", "background", "skip"}}, o.unlabelled...);
-  visit({.name = "ignore_index", .flag = "ignore-index",
+  visit({.name = "ignore_index", .flag = "ignore-index", .group = Data,
          .help = "The value in masks that does not count, or -1. Default: 255 beside indices",
          .least = -1, .most = 65535}, o.ignore_index...);
   // clang-format on

@@ -9,6 +9,12 @@
 // The options as text, from which a front such as the command makes its flags.
 namespace linnet {
 
+/// What an option is for. A list of options shows the groups in this order.
+enum class OptionGroup { Data, Model, Output, Length, Images, Optimizer, Tables, Task, Machine };
+
+/// Returns the heading of a group, such as "Length of the run".
+std::string to_string(OptionGroup group);
+
 /// One option of `Options`.
 template <typename Options>
 struct OptionSpec {
@@ -21,6 +27,7 @@ struct OptionSpec {
   /// Sets the option from text. A value that it cannot take is an Error, which does not name the
   /// flag.
   std::function<void(Options& options, const std::string& text)> set;
+  OptionGroup group = OptionGroup::Model;
 };
 
 /// Returns the options of a run, apart from those of its `targets`.
