@@ -1,12 +1,15 @@
 #include "flags.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linnet/models.h>
 #include <linnet/option_specs.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <sstream>
+
+#include "help.h"
 
 namespace linnet::cli {
 namespace {
@@ -37,6 +40,12 @@ void add_number(CLI::App& command, const std::string& flag, T& value, const std:
   })->type_name("N");
 }
 
+/// Lets a flag take only these names, and has the help list them.
+void limit_to(CLI::Option* flag, const std::vector<std::string>& names) {
+  flag->check(CLI::IsMember(names).description(""))
+      ->type_name(fmt::format("{}", fmt::join(names, "|")));
+}
+
 /// Adds the flag of an option that the library declares.
 template <typename Options>
 void add_flag(CLI::App& command, const OptionSpec<Options>& spec, Options& options) {
@@ -48,6 +57,7 @@ void add_flag(CLI::App& command, const OptionSpec<Options>& spec, Options& optio
       throw CLI::ValidationError(flag, error.what());
     }
   };
+  start_group(command, spec.group);
   if (spec.value_name.empty()) {
     const auto turn = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
     command.add_flag_function(flag + ",!--no-" + spec.flag, turn, spec.help)->take_last();
@@ -76,13 +86,12 @@ void add_pages(CLI::App& command, data::TargetFormat& format) {
 }
 
 void add_model(CLI::App& command, std::string& model, const std::string& help) {
-  command.add_option("--model", model, help)
-      ->check(CLI::IsMember(nn::model_names()))
-      ->type_name("");
+  limit_to(command.add_option("--model", model, help), nn::model_names());
 }
 
 template <typename Path>
 CLI::Option* add_out(CLI::App& command, Path& path, const std::string& help) {
+  start_group(command, OptionGroup::Output);
   return add_text(command, "--out", help,
                   [&path](const std::string& text) {
                     if (text.empty()) throw CLI::ValidationError("--out", "is empty");
@@ -108,6 +117,7 @@ void add_quantity(CLI::App& command, const std::string& flag, Value& value, cons
 }
 
 CLI::Option* add_data(CLI::App& command, std::string& folder) {
+  start_group(command, OptionGroup::Data);
   return command
       .add_option("--data", folder,
                   "A folder of classes, of images/ and masks/, of train/ and val/ or of IDX files; "
@@ -144,11 +154,13 @@ class CommandConfig : public CLI::ConfigTOML {
 };
 
 void add_overwrite(CLI::App& command, bool& overwrite) {
+  start_group(command, OptionGroup::Output);
   command.add_flag("--overwrite", overwrite,
                    "Replace files that are not Linnet's own unchanged output, but never an input");
 }
 
 void add_tiles(CLI::App& command, std::optional<bool>& tiles) {
+  start_group(command, OptionGroup::Task);
   command
       .add_flag_function(
           "--tiles,!--no-tiles", [&tiles](std::int64_t count) { tiles = count > 0; },
@@ -157,7 +169,8 @@ void add_tiles(CLI::App& command, std::optional<bool>& tiles) {
 }
 
 void add_images(CLI::App& command, std::vector<std::string>& inputs) {
-  command.add_option("images", inputs, "Files or folders")
+  start_group(command, OptionGroup::Data);
+  command.add_option("images", inputs, "The images, as files or folders")
       ->required()
       ->take_all()
       ->type_name("PATH");
@@ -166,15 +179,16 @@ void add_images(CLI::App& command, std::vector<std::string>& inputs) {
 }  // namespace
 
 void add_config_flag(CLI::App& app) {
-  app.set_config("--config", "", "For train and check: a TOML or INI file of flags")
-      ->type_name("FILE");
+  app.set_config("--config", "", "Read flags from a TOML or INI file")->type_name("FILE");
   app.config_formatter(std::make_shared<CommandConfig>(app));
   app.allow_config_extras(CLI::config_extras_mode::error);
 }
 
 void add_common_flags(CLI::App& command, CommonArguments& arguments) {
-  add_number(command, "--threads", arguments.threads, "Default: one for each physical core", 1,
-             1024);
+  start_group(command, OptionGroup::Machine);
+  add_number(command, "--threads", arguments.threads,
+             "How many to use. Default: one for each physical core", 1, 1024);
+  start_group(command, OptionGroup::Output);
   command.add_flag("--json", arguments.json, "Print the result as JSON");
 }
 
@@ -183,7 +197,7 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   add_data(command, arguments.data);
   add_target_flags(command, options.targets);
   for (const auto& spec : train_option_specs()) add_flag(command, spec, options);
-  command.fallthrough()->footer("--config FILE reads these flags from a TOML or INI file.");
+  command.fallthrough();
   command.callback([&] {
     if (command.count("--data") == 0 && !(options.resume && command.get_name() == "train")) {
       throw CLI::RequiredError("--data");
@@ -194,18 +208,20 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
 void add_eval_flags(CLI::App& command, EvalArguments& arguments) {
   add_data(command, arguments.data)->required();
   add_target_flags(command, arguments.targets);
-  add_text(command, "--split", "Which part to score. Default: val",
-           [&](const std::string& text) {
-             if (text == "train") arguments.part = data::Part::Train;
-             if (text == "test") arguments.part = data::Part::Test;
-           })
-      ->check(CLI::IsMember({"train", "val", "test"}))
-      ->type_name("");
+  start_group(command, OptionGroup::Data);
+  limit_to(add_text(command, "--split", "Which part to score. Default: val",
+                    [&](const std::string& text) {
+                      if (text == "train") arguments.part = data::Part::Train;
+                      if (text == "test") arguments.part = data::Part::Test;
+                    }),
+           {"train", "val", "test"});
+  start_group(command, OptionGroup::Output);
   command.add_flag("--mistakes", arguments.mistakes, "List the wrong images, the worst first");
   add_tiles(command, arguments.tiles);
 }
 
 void add_model_flags(CLI::App& command, ModelArguments& arguments) {
+  start_group(command, OptionGroup::Model);
   command
       .add_option("--weights", arguments.weights,
                   "A safetensors file from Linnet or timm, a run's folder, or a hub name")
@@ -217,6 +233,7 @@ void add_model_flags(CLI::App& command, ModelArguments& arguments) {
 }
 
 void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
+  start_group(command, OptionGroup::Task);
   add_text(command, "--top", "How many classes a classifier shows. Default: 1",
            [&](const std::string& text) {
              arguments.options.top = parse_number("--top", text, 1, 1'000'000);
@@ -226,17 +243,19 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
           "For masks, overlays and label files. Default: predictions, and no drawn boxes")
       ->required(false)
       ->type_name("DIR");
+  start_group(command, OptionGroup::Task);
   add_quantity(
       command, "--threshold", arguments.options.threshold,
       "The probability from which a tag, a box, or the second of a mask's two classes, counts", 0,
       1);
   add_tiles(command, arguments.options.tiles);
+  start_group(command, OptionGroup::Output);
   std::vector<std::string> formats;
   for (const std::string& task : task_names())
     std::ranges::copy(find_task(task)->presenter().terms().formats, std::back_inserter(formats));
-  command.add_option("--format", arguments.files.format, "Also write the boxes as label files")
-      ->check(CLI::IsMember(formats))
-      ->type_name("");
+  limit_to(
+      command.add_option("--format", arguments.files.format, "Also write the boxes as label files"),
+      formats);
   command
       .add_option("--annotations", arguments.files.annotations,
                   "With --format coco, take the ids of images and categories from this COCO file")
@@ -255,6 +274,7 @@ void add_embed_flags(CLI::App& command, EmbedArguments& arguments) {
 
 void add_quantize_flags(CLI::App& command, QuantizeArguments& arguments) {
   deploy::QuantizeOptions& options = arguments.options;
+  start_group(command, OptionGroup::Data);
   command
       .add_option("--data", arguments.data,
                   "The data that trained the model, or any folder of typical images")
@@ -265,23 +285,26 @@ void add_quantize_flags(CLI::App& command, QuantizeArguments& arguments) {
                    [](const std::string& flag) { return flag != "images"; });
   add_out(command, arguments.out, "The int8 model, a safetensors file");
   add_overwrite(command, arguments.overwrite);
-  add_number(command, "--images", arguments.images, "To calibrate on. Default: 256");
-  add_text(command, "--calibration",
-           "Of the activations' ranges. Default: auto, the better of the two",
-           [&](const std::string& text) {
-             for (const auto method : {deploy::Calibration::Auto, deploy::Calibration::MinMax,
-                                       deploy::Calibration::Percentile}) {
-               if (to_string(method) == text) options.calibration = method;
-             }
-           })
-      ->check(CLI::IsMember({"auto", "minmax", "percentile"}))
-      ->type_name("");
+  start_group(command, OptionGroup::Task);
+  add_number(command, "--images", arguments.images, "How many to calibrate on. Default: 256");
+  limit_to(
+      add_text(command, "--calibration",
+               "How to measure the activations' ranges. Default: auto, the better of the two",
+               [&](const std::string& text) {
+                 for (const auto method : {deploy::Calibration::Auto, deploy::Calibration::MinMax,
+                                           deploy::Calibration::Percentile}) {
+                   if (to_string(method) == text) options.calibration = method;
+                 }
+               }),
+      {"auto", "minmax", "percentile"});
   add_quantity(command, "--tolerance", options.tolerance,
                fmt::format("The KL divergence above which layers stay in float. Default: {}",
                            options.tolerance),
                0, 1e9);
   add_quantity(command, "--max-float-share", options.max_float_share,
-               fmt::format("Of the weights. Default: {}", options.max_float_share), 0, 1);
+               fmt::format("The share of the weights that may stay in float. Default: {}",
+                           options.max_float_share),
+               0, 1);
   command
       .add_option("--float-layer", options.float_layers,
                   "Keep this layer in float; may be repeated")
@@ -292,43 +315,48 @@ void add_quantize_flags(CLI::App& command, QuantizeArguments& arguments) {
 void add_export_flags(CLI::App& command, ExportArguments& arguments) {
   add_out(command, arguments.out, "The .onnx file");
   add_overwrite(command, arguments.overwrite);
-  add_number(command, "--batch-size", arguments.options.batch_size, "Default: any");
+  start_group(command, OptionGroup::Task);
+  add_number(command, "--batch-size", arguments.options.batch_size,
+             "Fix the batch axis. Default: any size");
   command.add_flag("--embed-preprocessing", arguments.options.embed_preprocessing,
                    "Take uint8 [N, H, W, C], and give probabilities");
   command.add_flag("--dynamic-size", arguments.options.dynamic_size,
                    "Take images of any height and width");
   command.add_flag("--nms", arguments.nms, "Give a detector's final boxes, decoded and suppressed");
   add_quantity(command, "--threshold", arguments.prediction.threshold,
-               "The least score of those. Default: the model's", 0, 1);
+               "The least score of those boxes. Default: the model's", 0, 1);
   command.get_option("--threshold")->needs("--nms");
 }
 
 void add_bench_flags(CLI::App& command, BenchArguments& arguments) {
-  add_model(command, arguments.model, "Default: " + arguments.model);
-  command.add_option("--task", arguments.task, "Default: " + arguments.task)
-      ->check(CLI::IsMember(task_names()))
-      ->type_name("");
-  add_number(command, "--classes", arguments.classes, "Or tags, or targets. Default: 10");
-  add_number(command, "--objects", arguments.objects, "In each image, to detect. Default: 20");
+  start_group(command, OptionGroup::Model);
+  add_model(command, arguments.model, "The architecture. Default: " + arguments.model);
+  limit_to(command.add_option("--task", arguments.task,
+                              "Whose head and loss to time. Default: " + arguments.task),
+           task_names());
+  add_number(command, "--classes", arguments.classes,
+             "How many classes, tags or targets. Default: 10");
+  add_number(command, "--objects", arguments.objects, "The boxes in each image. Default: 20");
   add_flag<BenchArguments>(command,
-                           {"image-size", "Default: 224", "N|HxW", false,
+                           {"image-size", "What the model sees. Default: 224", "N|HxW", false,
                             [](BenchArguments& bench, const std::string& text) {
                               bench.image_size = parse_image_size(text);
                             }},
                            arguments);
-  add_number(command, "--batch-size", arguments.batch_size, "Default: 32");
-  add_number(command, "--steps", arguments.steps, "To time, after two untimed ones. Default: 10");
-  command
-      .add_option("--precision", arguments.precision,
-                  "Default: fp32. int8 and dynamic-int8 imply --inference")
-      ->check(
-          CLI::IsMember({"auto", "fp32", "bf16", "int16", "bf16+int16", "int8", "dynamic-int8"}))
-      ->type_name("");
+  start_group(command, OptionGroup::Task);
+  add_number(command, "--batch-size", arguments.batch_size, "The images in a step. Default: 32");
+  add_number(command, "--steps", arguments.steps,
+             "How many to time, after two untimed ones. Default: 10");
+  limit_to(command.add_option(
+               "--precision", arguments.precision,
+               "The type to multiply in. Default: fp32. int8 and dynamic-int8 imply --inference"),
+           {"auto", "fp32", "bf16", "int16", "bf16+int16", "int8", "dynamic-int8"});
   command.add_flag("--inference", arguments.inference, "Only a forward pass, in a session");
   command.add_flag("--eager", arguments.eager, "With --inference, run the module itself");
   command.add_flag("--profile", arguments.profile, "Print the time of each op");
   command.add_flag("--no-fusion", arguments.no_fusion,
                    "Run batch norm and activations on their own");
+  start_group(command, OptionGroup::Model);
   command.add_option("--weights", arguments.weights, "Time inference with this model file")
       ->excludes("--model", "--image-size", "--precision", "--task", "--classes")
       ->type_name("FILE");

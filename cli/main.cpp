@@ -9,6 +9,7 @@
 
 #include "commands.h"
 #include "flags.h"
+#include "help.h"
 #include "terminal.h"
 
 namespace linnet::cli {
@@ -36,14 +37,20 @@ int run(int argc, char** argv) {
                "linnet");
   app.set_version_flag("--version", "linnet " LINNET_VERSION);
   app.require_subcommand(0, 1);
+  use_grouped_help(app);
+  set_examples(app, {"train --data photos --out run", "predict --weights run new-photos"});
   // As with most commands, a flag that is given again replaces the earlier value.
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 
   TrainArguments train_arguments;
   CLI::App& train = *app.add_subcommand("train", "Train or fine-tune a model on a folder or table");
   add_train_flags(train, train_arguments);
+  set_examples(train,
+               {"--data photos --out run",
+                "--data photos --weights timm/resnet18.a1_in1k --epochs 20", "--resume --out run"});
   CLI::App& check = *app.add_subcommand("check", "Look for what would mislead a training run");
   add_train_flags(check, train_arguments);
+  set_examples(check, {"--data photos", "--data table.csv --target weight"});
   add_config_flag(app);
 
   ModelArguments model;
@@ -51,32 +58,40 @@ int run(int argc, char** argv) {
   CLI::App& eval = *app.add_subcommand("eval", "Score a model on held-out images");
   add_model_flags(eval, model);
   add_eval_flags(eval, eval_arguments);
+  set_examples(eval,
+               {"--weights run --data photos", "--weights run --data other-photos --mistakes"});
 
   PredictArguments predict_arguments;
   CLI::App& predict = *app.add_subcommand("predict", "Run a model on images");
   add_model_flags(predict, model);
   add_predict_flags(predict, predict_arguments);
+  set_examples(predict, {"--weights run --top 3 one.jpg new-photos"});
 
   EmbedArguments embed_arguments;
   CLI::App& embed = *app.add_subcommand("embed", "Write the pooled features of images");
   add_model_flags(embed, model);
   embed.remove_option(embed.get_option("--labels"));
   add_embed_flags(embed, embed_arguments);
+  set_examples(embed, {"--weights facebook/dinov2-small --out features.npy photos"});
 
   QuantizeArguments quantize_arguments;
   CLI::App& quantize = *app.add_subcommand("quantize", "Make an int8 model");
   add_model_flags(quantize, model);
   add_quantize_flags(quantize, quantize_arguments);
+  set_examples(quantize, {"--weights run --data photos --out int8.safetensors"});
 
   ExportArguments export_arguments;
   CLI::App& onnx = *app.add_subcommand("export", "Write a model, or any graph, as ONNX");
   add_model_flags(onnx, model);
   add_export_flags(onnx, export_arguments);
+  set_examples(onnx, {"--weights run --out model.onnx"});
 
   BenchArguments bench_arguments;
   CLI::App& bench =
       *app.add_subcommand("bench", "Time a training step, or inference, on random images");
   add_bench_flags(bench, bench_arguments);
+  set_examples(bench, {"--model resnet18 --batch-size 16 --profile",
+                       "--weights int8.safetensors --batch-size 1"});
 
   CommonArguments common;
   for (CLI::App* command : app.get_subcommands({})) add_common_flags(*command, common);

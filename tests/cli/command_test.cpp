@@ -1,3 +1,5 @@
+#include <linnet/option_specs.h>
+
 #include "tests/cli/command.h"
 
 namespace linnet::fixtures {
@@ -18,6 +20,24 @@ TEST_F(Cli, WrongUsageExitsWith2) {
     EXPECT_NE(outcome.err, "") << words;
   }
   EXPECT_THAT(text("train --help"), HasSubstr("--freeze-backbone"));
+}
+
+TEST_F(Cli, TheHelpHasGroupsAndExamplesAndFitsATerminal) {
+  for (const std::string command :
+       {"", "train", "check", "eval", "predict", "embed", "quantize", "export", "bench"}) {
+    const std::string help = text(command + " --help");
+    EXPECT_THAT(help, HasSubstr("Examples:\n  linnet " + command));
+    EXPECT_EQ(help.find_first_of("{}"), std::string::npos) << help;
+    std::istringstream lines(help);
+    for (std::string line; std::getline(lines, line);) EXPECT_LE(line.size(), 80) << line;
+  }
+  const std::string help = text("train --help");
+  for (const auto& spec : train_option_specs()) {
+    const std::size_t heading = help.find("\n" + to_string(spec.group) + ":\n");
+    ASSERT_NE(heading, std::string::npos) << spec.flag;
+    EXPECT_THAT(help.substr(heading, help.find("\n\n", heading) - heading),
+                HasSubstr("\n  --" + spec.flag));
+  }
 }
 
 TEST_F(Cli, AFailureExitsWith1AndNamesItsCause) {
