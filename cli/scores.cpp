@@ -22,7 +22,10 @@ void print_class_table(const TaskScores& scores, const std::string& item) {
   for (const TaskMetric& metric : scores.per_class.at(0).metrics)
     fmt::print("  {:>9}", metric.name);
   fmt::print("{}\n", with_confusion ? "  predicted as each class" : "");
-  for (std::size_t label = 0; label < scores.per_class.size(); ++label) {
+  // A long table starts with the worst. A short one keeps the order of the confusion's columns.
+  std::vector<std::size_t> labels = scores.worst_classes();
+  if (labels.size() <= kMostConfusionColumns) std::ranges::sort(labels);
+  for (const std::size_t label : labels) {
     const ClassScores& each = scores.per_class[label];
     fmt::print("{:<{}}  {:>6}", printable(each.name), width, each.images);
     for (const TaskMetric& metric : each.metrics) fmt::print("  {:>9}", metric.text());

@@ -2,40 +2,28 @@
 
 #include <linnet/task.h>
 
-#include <algorithm>
+#include <functional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "vision/train/internal/html.h"
 
+// The parts of a report that several tasks show.
 namespace linnet {
 
-/// A gallery of the images with the largest errors. `caption(image)` gives HTML.
-template <typename Caption>
-std::string worst_images(std::string_view title, const ReportInput& input, const Caption& caption) {
-  constexpr std::size_t kShown = 16;
-  std::vector<ImageScore> worst = input.scores.mistakes();
-  worst.resize(std::min(worst.size(), kShown));
-  std::string figures;
-  for (const ImageScore& image : worst) {
-    figures += html::figure(input.thumbnail(image.index), image.name, caption(image));
-  }
-  return html::gallery(title, figures);
-}
+/// Returns a gallery of the images with the largest errors. `caption` gives HTML.
+std::string worst_images(std::string_view title, const ReportInput& input,
+                         const std::function<std::string(const ImageScore&)>& caption);
 
-/// A few classes to a plot. `curve(label)` gives the points, as percentages.
-template <typename Curve>
-std::string precision_recall_plots(const std::vector<std::string>& classes, const Curve& curve) {
-  constexpr std::size_t kCurvesInAPlot = 4;
-  constexpr std::size_t kMostCurves = 24;
-  std::string plots;
-  std::vector<html::Series> curves;
-  for (std::size_t label = 0, shown = std::min(classes.size(), kMostCurves); label < shown;
-       ++label) {
-    curves.push_back({.name = classes[label], .points = curve(label), .has_dots = false});
-    if (curves.size() < kCurvesInAPlot && label + 1 < shown) continue;
-    plots += html::plot("Precision against recall, %", "recall", std::exchange(curves, {}));
-  }
-  return html::row(plots);
-}
+/// Returns plots of the worst classes, a few to each. `curve` gives the points, as percentages.
+std::string precision_recall_plots(
+    const TaskScores& scores,
+    const std::function<std::vector<std::pair<double, double>>(std::size_t label)>& curve);
+
+/// Returns a section with the pairs of classes that were confused most often. `totals` has the
+/// number of each true class's images or objects, of which a pair's count is a share.
+std::string confused_pairs(const TaskScores& scores, const std::vector<ConfusionRow>& confusion,
+                           const std::vector<double>& totals, std::string_view unit);
 
 }  // namespace linnet

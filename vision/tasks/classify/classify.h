@@ -18,7 +18,7 @@ struct Guess {
   double probability;  ///< Of the predicted class.
 };
 
-/// The confusion matrix and the most confident mistakes.
+/// Returns what the classes were confused with, and the most confident mistakes.
 std::string classifier_panels(const ReportInput& input);
 const Presenter& classifier_presenter();
 

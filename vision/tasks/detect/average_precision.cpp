@@ -7,6 +7,23 @@
 #include "core/internal/overlap.h"
 
 namespace linnet::detect {
+namespace {
+
+std::int64_t object_of_another_class(const data::BoundingBox& box,
+                                     const std::vector<data::BoundingBox>& truth) {
+  std::int64_t object = -1;
+  double best = 0.5;
+  for (std::int64_t i = 0; i < std::ssize(truth); ++i) {
+    if (truth[i].label == box.label || truth[i].kind != data::BoxKind::Object) continue;
+    if (const double overlap = iou_of(box, truth[i]); overlap >= best) {
+      best = overlap;
+      object = i;
+    }
+  }
+  return object;
+}
+
+}  // namespace
 
 Matches match_boxes(const std::vector<data::BoundingBox>& predicted,
                     const std::vector<data::BoundingBox>& truth) {
@@ -40,9 +57,11 @@ Matches match_boxes(const std::vector<data::BoundingBox>& predicted,
         }
       }
       if (object) taken[*object] |= bit;
+      if (object && t == 0) verdict.object = static_cast<std::int64_t>(*object);
       verdict.hits |= object ? bit : 0;
       verdict.ignored |= !object && is_excused ? bit : 0;
     }
+    if (verdict.is_false_alarm()) verdict.object = object_of_another_class(box, truth);
     matches.verdicts.push_back(verdict);
   }
   for (std::size_t i = 0; i < truth.size(); ++i) matches.found[i] = (taken[i] & 1) != 0;
@@ -51,20 +70,32 @@ Matches match_boxes(const std::vector<data::BoundingBox>& predicted,
 
 std::vector<double> to_values(const std::vector<Verdict>& verdicts) {
   std::vector<double> values;
-  for (const auto& [label, score, hits, ignored] : verdicts) {
+  for (const auto& [label, score, hits, ignored, object] : verdicts) {
     values.insert(values.end(), {static_cast<double>(label), score, static_cast<double>(hits),
-                                 static_cast<double>(ignored)});
+                                 static_cast<double>(ignored), static_cast<double>(object)});
   }
   return values;
 }
 
 std::vector<Verdict> verdicts_of(const ImageScore& image) {
   std::vector<Verdict> verdicts;
-  for (auto at = image.values.begin(); at != image.values.end(); at += 4) {
+  for (auto at = image.values.begin(); at != image.values.end(); at += 5) {
     verdicts.push_back({static_cast<std::int64_t>(at[0]), at[1], static_cast<unsigned>(at[2]),
-                        static_cast<unsigned>(at[3])});
+                        static_cast<unsigned>(at[3]), static_cast<std::int64_t>(at[4])});
   }
   return verdicts;
+}
+
+double count_slips(Slip slip, const ImageScore& image, const data::Dataset& dataset,
+                   double threshold) {
+  const auto is_counted = [&](const Verdict& verdict) {
+    return verdict.score >= threshold &&
+           (slip == Slip::Miss ? verdict.is_hit() : verdict.is_false_alarm());
+  };
+  const auto count = std::ranges::count_if(verdicts_of(image), is_counted);
+  const auto objects = std::ranges::count(dataset.boxes(image.index), data::BoxKind::Object,
+                                          &data::BoundingBox::kind);
+  return static_cast<double>(slip == Slip::Miss ? objects - count : count);
 }
 
 std::vector<ClassRanking> ClassRanking::of(const TaskScores& scores, const data::Dataset& dataset) {

@@ -14,6 +14,9 @@ struct Verdict {
   double score = 0;
   unsigned hits = 0;
   unsigned ignored = 0;
+  /// At an IoU of 0.5, the index of the true box that it found. For a false alarm it is the object
+  /// of another class that it covers best, or -1 if there is none.
+  std::int64_t object = -1;
 
   bool is_hit(int t = 0) const { return (hits >> t & 1) != 0; }
   bool is_false_alarm(int t = 0) const { return ((hits | ignored) >> t & 1) == 0; }
@@ -31,6 +34,12 @@ Matches match_boxes(const std::vector<data::BoundingBox>& predicted,
 // An image's verdicts as its `ImageScore::values`, and back.
 std::vector<double> to_values(const std::vector<Verdict>& verdicts);
 std::vector<Verdict> verdicts_of(const ImageScore& image);
+
+enum class Slip { Miss, FalseAlarm };
+
+/// Counts an image's missed objects or false alarms, among the boxes from this score on.
+double count_slips(Slip slip, const ImageScore& image, const data::Dataset& dataset,
+                   double threshold);
 
 /// The verdicts of one class over all images.
 struct ClassRanking {

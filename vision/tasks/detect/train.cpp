@@ -5,70 +5,18 @@
 #include <utility>
 
 #include "core/internal/check.h"
-#include "vision/image/internal/geometry.h"
 #include "vision/model/internal/inference.h"
 #include "vision/model/internal/tiles.h"
 #include "vision/tasks/common.h"
 #include "vision/tasks/detect/average_precision.h"
 #include "vision/tasks/detect/loss.h"
+#include "vision/tasks/detect/panels.h"
 #include "vision/tasks/detect/predict.h"
 #include "vision/tasks/detect/present.h"
-#include "vision/tasks/panels.h"
 #include "vision/tasks/registry.h"
 
 namespace linnet::detect {
 namespace {
-
-enum class Slip { Miss, FalseAlarm };
-
-double count_slips(Slip slip, const ImageScore& image, const data::Dataset& dataset,
-                   double threshold) {
-  const auto is_counted = [&](const Verdict& verdict) {
-    return verdict.score >= threshold &&
-           (slip == Slip::Miss ? verdict.is_hit() : verdict.is_false_alarm());
-  };
-  const auto count = std::ranges::count_if(verdicts_of(image), is_counted);
-  const auto objects = std::ranges::count(dataset.boxes(image.index), data::BoxKind::Object,
-                                          &data::BoundingBox::kind);
-  return static_cast<double>(slip == Slip::Miss ? objects - count : count);
-}
-
-/// The image with only the objects that were missed, or only the false alarms.
-data::Image draw_slips(Slip slip, const ReportInput& input, std::int64_t index) try {
-  const data::Image image = input.dataset.image(index);
-  const data::Image small = data::thumbnail(image, 480);
-  const std::vector predicted = predict_boxes(image, input.model, input.scores.thresholds[0]);
-  const std::vector<data::BoundingBox>& truth = input.dataset.boxes(index);
-  const Matches matches = match_boxes(predicted, truth);
-  const std::vector<data::BoundingBox>& boxes = slip == Slip::Miss ? truth : predicted;
-  std::vector<data::BoundingBox> shown;
-  for (std::size_t i = 0; i < boxes.size(); ++i) {
-    if (slip == Slip::Miss ? matches.found[i] : !matches.verdicts[i].is_false_alarm()) continue;
-    shown.push_back(data::into_input(boxes[i], image.size(), {small.size(), 0, 0}));
-  }
-  return data::draw_boxes(small, shown, input.dataset.classes());
-} catch (const Error&) {
-  return {};  // A file that has gone since it was scored is no reason to end a run.
-}
-
-std::string worst_slips(Slip slip, const ReportInput& input) {
-  constexpr std::size_t kShown = 4;
-  std::vector<std::pair<double, const ImageScore*>> ranked;
-  for (const ImageScore& image : input.scores.images) {
-    const double count = count_slips(slip, image, input.dataset, input.scores.thresholds[0]);
-    if (count > 0) ranked.emplace_back(-count, &image);
-  }
-  std::ranges::sort(ranked);
-  ranked.resize(std::min(ranked.size(), kShown));
-  std::string figures;
-  for (const auto& [minus_count, image] : ranked) {
-    figures += html::figure(
-        draw_slips(slip, input, image->index), image->name,
-        fmt::format("<b>{:.0f}</b> {}", -minus_count, slip == Slip::Miss ? "missed" : "false"));
-  }
-  return html::gallery(slip == Slip::Miss ? "Worst misses" : "Worst false alarms", figures,
-                       /*is_wide=*/true);
-}
 
 class Detect final : public Task, public Inference {
   data::TargetKind target_kind() const override { return data::TargetKind::Boxes; }
@@ -160,19 +108,7 @@ class Detect final : public Task, public Inference {
         2);
   }
 
-  std::string panels(const ReportInput& input) const override {
-    const std::vector<ClassRanking> classes = ClassRanking::of(input.scores, input.dataset);
-    const auto curve = [&](std::size_t label) {
-      const std::array precisions = classes[label].precisions(0);
-      std::vector<std::pair<double, double>> points;
-      for (int recall = 0; recall <= 100 && classes[label].objects > 0; ++recall) {
-        points.emplace_back(recall, 100 * precisions[recall]);
-      }
-      return points;
-    };
-    return precision_recall_plots(input.dataset.classes(), curve) + worst_slips(Slip::Miss, input) +
-           worst_slips(Slip::FalseAlarm, input);
-  }
+  std::string panels(const ReportInput& input) const override { return box_panels(input); }
 };
 
 }  // namespace

@@ -152,7 +152,7 @@ class Multilabel final : public Task, public Inference {
         text += (text.empty() ? "" : ", ") + html::escape(names[tag]);
       return text.empty() ? "none" : text;
     };
-    return precision_recall_plots(names, points_of) +
+    return precision_recall_plots(input.scores, points_of) +
            worst_images("Most confident mistakes", input, [&](const ImageScore& image) {
              return fmt::format("<b>{}</b><br>is {}",
                                 listed(tags_above(image.values, input.scores.thresholds)),

@@ -1,6 +1,5 @@
 #include <linnet/arithmetic.h>
 #include <linnet/loss.h>
-#include <linnet/predictor.h>
 #include <linnet/reduction.h>
 #include <linnet/upsample.h>
 
@@ -8,13 +7,11 @@
 #include <cmath>
 
 #include "core/internal/check.h"
-#include "vision/image/internal/warp.h"
 #include "vision/model/internal/tiles.h"
 #include "vision/tasks/common.h"
 #include "vision/tasks/registry.h"
 #include "vision/tasks/segment/predict.h"
-#include "vision/train/internal/html.h"
-#include "vision/train/internal/presenting.h"
+#include "vision/tasks/segment/present.h"
 
 namespace linnet::segment {
 namespace {
@@ -48,56 +45,7 @@ std::vector<double> count_overlaps(const data::Image& truth, const data::Image& 
   return {counts.begin(), counts.end()};
 }
 
-/// The true mask beside the predicted one, both over the image.
-data::Image comparison(const ReportInput& input, std::int64_t index) try {
-  const data::Image image = input.dataset.image(index);
-  const data::Image small = data::thumbnail(image, 256);
-  const data::Warp shrink =
-      data::input_warp(image.size(), {.size = small.size(), .resize = data::Resize::Squash});
-  data::Image both({small.height(), 2 * small.width()}, 3);
-  const std::int64_t row = 3 * small.width();
-  for (const int half : {0, 1}) {
-    const data::Image mask =
-        half == 0 ? input.dataset.mask(index) : predict_mask(image, input.model);
-    const data::Image drawn = overlay(small, data::warp_mask(mask, shrink));
-    for (std::int64_t y = 0; y < small.height(); ++y) {
-      std::copy_n(&drawn.values()[y * row], row, &both.values()[(2 * y + half) * row]);
-    }
-  }
-  return both;
-} catch (const Error&) {
-  return {};  // A file that has gone since it was scored is no reason to end a run.
-}
-
-class MaskPresenter final : public Presenter {
-  Terms terms() const override { return {.unit = "pixels", .is_drawn = true}; }
-
-  Description describe(const Prediction& prediction, const ModelInfo& /*info*/) const override {
-    return {.images = {{"mask", prediction.mask}}};
-  }
-
-  data::Image draw(const data::Image& image, const Prediction& prediction,
-                   const ModelInfo& /*info*/) const override {
-    return overlay(image, prediction.mask);
-  }
-
-  // A mask can only be given as a file, so files are written even if none are asked for.
-  std::vector<std::unique_ptr<PredictionWriter>> writers(
-      const ModelInfo& info, const WriteOptions& options,
-      std::vector<InputImage>& images) const override {
-    std::vector all =
-        Presenter::writers(info, {options.folder(), options.format, options.annotations}, images);
-    const auto coded = [&info](const data::Image& /*image*/, const Prediction& prediction) {
-      return data::encode_mask(prediction.mask, info.targets);
-    };
-    all.insert(all.begin(), picture_writer(options.folder(), "mask", "png", coded));
-    return all;
-  }
-};
-
 class Segment final : public Task, public Inference {
-  static constexpr std::size_t kMasksShown = 4;
-
   data::TargetKind target_kind() const override { return data::TargetKind::Mask; }
 
   void prepare(data::Splits& /*splits*/, ModelInfo& info) const override {
@@ -189,10 +137,7 @@ class Segment final : public Task, public Inference {
     return Overlap::of(before, label).wrong_pixels() - Overlap::of(after, label).wrong_pixels();
   }
 
-  const Presenter& presenter() const override {
-    static const MaskPresenter shown;
-    return shown;
-  }
+  const Presenter& presenter() const override { return mask_presenter(); }
   deploy::OutputKind output_kind() const override { return deploy::OutputKind::Classes; }
 
   Tensor random_targets(const ModelInfo& info, std::int64_t batch,
@@ -201,23 +146,7 @@ class Segment final : public Task, public Inference {
     return randint(0, std::ssize(info.classes), {batch, size.height, size.width});
   }
 
-  std::string panels(const ReportInput& input) const override {
-    std::vector<ImageScore> ranked = input.scores.images;
-    std::ranges::stable_sort(ranked, {}, &ImageScore::error);
-    std::string galleries;
-    for (const char* title :
-         {"Best masks: true, and predicted", "Worst masks: true, and predicted"}) {
-      std::string figures;
-      for (std::size_t i = 0; i < std::min(kMasksShown, (ranked.size() + 1) / 2); ++i) {
-        figures +=
-            html::figure(comparison(input, ranked[i].index), ranked[i].name,
-                         fmt::format("<b>{:.1f}%</b> mean IoU", 100 * (1 - ranked[i].error)));
-      }
-      galleries += html::gallery(title, figures, /*is_wide=*/true);
-      std::ranges::reverse(ranked);
-    }
-    return galleries;
-  }
+  std::string panels(const ReportInput& input) const override { return mask_panels(input); }
 };
 
 }  // namespace

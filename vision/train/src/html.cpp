@@ -16,7 +16,6 @@ namespace {
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Linnet training report</title>
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 1040px; margin: 24px auto; padding: 0 20px }
@@ -32,14 +31,24 @@ p { margin: 4px 0 }
 .row > section { flex: 1 1 420px; max-width: 100%; overflow-x: auto }
 .row > section:has(table) { flex-basis: auto }
 .row > section:has(svg) { max-width: 520px }
-body > section:has(+ .row .confusion) { float: left; margin-right: 40px }
-body > h2 { clear: both; padding-top: 8px }
 svg { width: 100%; font-size: 12px; fill: #566070 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 8px; text-align: right }
-th { max-width: 140px; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+.name { max-width: 190px; text-align: left; overflow: hidden; text-overflow: ellipsis;
+        white-space: nowrap }
+th.name[title] { color: #1c2430 }
+.more, section:has(.all:checked) label { display: none }
+section:has(.all:checked) .more { display: table-row }
+label { display: block; padding: 4px 8px; color: #2a6fc9; cursor: pointer }
+.all { position: absolute; opacity: 0 }
+label:focus-within { text-decoration: underline }
+@media print { .more { display: table-row } label { display: none } }
+.legend { display: flex; flex-wrap: wrap; gap: 4px 20px }
+.legend i { display: inline-block; width: 12px; height: 12px; margin-right: 6px;
+            border: 1px solid #566070 }
 .confusion td { text-align: center; min-width: 26px; border: 1px solid #fff }
-.confusion thead span { writing-mode: vertical-rl; rotate: 180deg; max-height: 110px }
+.confusion thead span { writing-mode: vertical-rl; rotate: 180deg; max-height: 110px;
+                        overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
 .confusion thead th { text-align: center; vertical-align: bottom }
 .bar { width: 90px; height: 10px; background: #e6eaf0 }
 .bar div { height: 100%; background: #2a6fc9 }
@@ -50,7 +59,7 @@ figure { margin: 0; font-size: 12px; overflow-wrap: anywhere }
 figure img { width: 100%; aspect-ratio: 1; object-fit: contain; background: #f1f3f6 }
 figure b { color: #1c2430 }
 figure small { display: block; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
-</style></head><body>
+</style>
 )";
 
 std::string base64(std::span<const std::uint8_t> bytes) {
@@ -102,7 +111,10 @@ struct Axis {
 
 }  // namespace
 
-std::string_view page_start() { return kHead; }
+std::string page(std::string_view title, std::string_view body) {
+  return fmt::format("{}<title>{}</title></head><body>\n{}</body></html>\n", kHead, escape(title),
+                     body);
+}
 
 std::string escape(std::string_view text) {
   std::string escaped;
@@ -162,6 +174,33 @@ std::string plot(std::string_view title, std::string_view x_name,
 
 std::string row(std::string_view sections) {
   return fmt::format("<div class=\"row\">{}</div>\n", sections);
+}
+
+std::string table(std::string_view title, std::string_view heads,
+                  const std::vector<std::string>& rows) {
+  constexpr std::size_t kRowsShown = 15;
+  if (rows.empty())
+    return fmt::format("<section><h2>{}</h2><p>None.</p></section>\n", escape(title));
+  // Hiding only a few rows would save no room.
+  const std::size_t shown = rows.size() <= kRowsShown + 5 ? rows.size() : kRowsShown;
+  std::string text = fmt::format("<section><h2>{}</h2><table><tr>{}", escape(title), heads);
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    text += (i < shown ? "\n<tr>" : "\n<tr class=\"more\">") + rows[i];
+  text += "</table>";
+  if (shown < rows.size()) {
+    text += fmt::format(R"(<label><input type="checkbox" class="all">Show all {}</label>)",
+                        rows.size());
+  }
+  return text + "</section>\n";
+}
+
+std::string name_cell(std::string_view name) {
+  return fmt::format(R"(<th class="name" title="{0}">{0})", escape(name));
+}
+
+std::string bar_cell(double share) {
+  return fmt::format(R"(<td><div class="bar"><div style="width:{:.1f}%"></div></div>)",
+                     share > 0 ? 100 * std::min(share, 1.0) : 0);
 }
 
 std::string figure(const data::Image& image, const std::string& path, std::string_view caption) {

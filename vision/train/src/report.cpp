@@ -15,6 +15,7 @@ using html::escape;
 
 constexpr std::size_t kSkippedShown = 100;
 constexpr std::size_t kThumbnailsKept = 256;
+constexpr std::size_t kEvaluationPictures = 96;
 
 std::string spelled(std::string name) {
   std::ranges::replace(name, '_', ' ');
@@ -44,18 +45,45 @@ std::string curves(const std::vector<EpochReport>& epochs) {
       html::plot(shown[0].is_share ? "Held-out score, %" : "Held-out score", "epoch", scores));
 }
 
-std::string class_table(const std::vector<ClassScores>& rows) {
-  if (rows.empty()) return "";
-  std::string table = "<section><h2>By class or target</h2><table><tr><th><th>images";
-  for (const TaskMetric& metric : rows[0].metrics) table += "<th>" + escape(spelled(metric.name));
-  for (const ClassScores& row : rows) {
-    table += fmt::format("\n<tr><th title=\"{0}\">{0}<td>{1}", escape(row.name), row.images);
-    for (const TaskMetric& metric : row.metrics) table += "<td>" + metric.text();
-    const double share = row.metrics.empty() ? 0 : row.metrics[0].value;
-    table += fmt::format(R"(<td><div class="bar"><div style="width:{:.1f}%"></div></div>)",
-                         share > 0 ? 100 * std::min(share, 1.0) : 0);
+std::string figures(const std::vector<TaskMetric>& metrics, const std::string& more = {}) {
+  std::string text;
+  for (const TaskMetric& metric : metrics)
+    text += fmt::format("<div><b>{}</b>{}</div>", metric.text(), escape(spelled(metric.name)));
+  return fmt::format("<div class=\"figures\">{}{}</div>\n", text, more);
+}
+
+std::string warnings(const std::vector<data::Finding>& findings) {
+  std::string text;
+  for (const data::Finding& finding : findings)
+    text += fmt::format("<p class=\"warning\"><b>Warning:</b> {}</p>\n", escape(finding.message));
+  return text;
+}
+
+std::string class_table(const TaskScores& scores, const Task& task) {
+  if (scores.per_class.empty()) return "";
+  std::string heads = "<th><th>images";
+  for (const TaskMetric& metric : scores.per_class[0].metrics)
+    heads += "<th>" + escape(spelled(metric.name));
+  std::vector<std::string> rows;
+  for (const std::size_t label : scores.worst_classes()) {
+    const ClassScores& each = scores.per_class[label];
+    std::string row = fmt::format("{}<td>{}", html::name_cell(each.name), each.images);
+    for (const TaskMetric& metric : each.metrics) row += "<td>" + metric.text();
+    rows.push_back(row + html::bar_cell(each.metrics.empty() ? 0 : each.metrics[0].value));
   }
-  return table + "</table></section>\n";
+  return html::row(html::table(fmt::format("By {}, the worst first", task.presenter().terms().item),
+                               heads, rows));
+}
+
+std::string model_name(const ModelInfo& info) {
+  return info.architecture.empty() ? "Network" : info.architecture;
+}
+
+data::Image read_thumbnail(const data::Dataset& dataset, std::int64_t index) try {
+  return data::thumbnail(dataset.image(index), 160);
+} catch (const Error&) {
+  return {};  // The file was scored from the cache, and has gone since. That is no reason to end a
+              // run.
 }
 
 std::string skipped_list(const std::vector<data::Skipped>& skipped) {
@@ -77,6 +105,7 @@ Report::Report(ModelInfo info, const data::Splits& splits)
 void Report::set_best(const Task& task, const TaskModel& model, const TaskScores& scores) {
   best_ = scores;
   panels_ =
+      class_table(scores, task) +
       task.panels({scores, validation_, model, [this](std::int64_t i) { return thumbnail(i); }});
 }
 
@@ -86,48 +115,48 @@ void Report::save(const std::filesystem::path& path, const History& history,
   if (epochs.empty() || best_.metrics.empty())
     fail("Report::save: it needs an epoch, and a call of set_best");
   const Size2d size = info_.preprocessing.size;
-  std::string page(html::page_start());
-  page += fmt::format(
+  std::string body = fmt::format(
       "<h1>{}: best epoch {} of {}</h1>\n<p>Task {}, with {} training and {} held-out "
-      "images, at {}&times;{} pixels</p>\n<div class=\"figures\">",
-      escape(info_.architecture.empty() ? "Network" : info_.architecture), history.best_epoch,
-      epochs.size(), escape(info_.task), train_images_, best_.images.size(), size.height,
-      size.width);
-  const auto add_figure = [&](const std::string& value, const std::string& name) {
-    page += fmt::format("<div><b>{}</b>{}</div>", value, escape(spelled(name)));
-  };
-  for (const TaskMetric& metric : best_.metrics) add_figure(metric.text(), metric.name);
-  const TaskMetric& last = epochs.back().metrics[0];
-  add_figure(last.text(), last.name + " in the last epoch");
-  add_figure(fmt::format("{:.0f}", epochs.back().images_per_s), "images/s");
-  page +=
-      "</div>\n<p>The best epoch is chosen on these same held-out images, so its score leans "
+      "images, at {}&times;{} pixels</p>\n",
+      escape(model_name(info_)), history.best_epoch, epochs.size(), escape(info_.task),
+      train_images_, best_.images.size(), size.height, size.width);
+  std::vector<TaskMetric> shown = best_.metrics;
+  shown.push_back(epochs.back().metrics[0]);
+  shown.back().name += " in the last epoch";
+  body +=
+      figures(shown, fmt::format("<div><b>{:.0f}</b>images/s</div>", epochs.back().images_per_s));
+  body +=
+      "<p>The best epoch is chosen on these same held-out images, so its score leans "
       "high.</p>\n";
   if (notes.test) {
-    page += fmt::format(
-        "<h2>The best epoch on the {} test images, which took no part in any choice</h2>"
-        "<div class=\"figures\">",
-        notes.test->images.size());
-    for (const TaskMetric& metric : notes.test->metrics) add_figure(metric.text(), metric.name);
-    page += "</div>\n";
+    body += fmt::format(
+        "<h2>The best epoch on the {} test images, which took no part in any choice</h2>{}",
+        notes.test->images.size(), figures(notes.test->metrics));
   }
-  for (const data::Finding& finding : notes.findings) {
-    page += fmt::format("<p class=\"warning\"><b>Warning:</b> {}</p>\n", escape(finding.message));
-  }
-  training::replace_file(path, page + curves(epochs) + class_table(best_.per_class) + panels_ +
-                                   skipped_list(notes.skipped) + "</body></html>\n");
+  body += warnings(notes.findings) + curves(epochs) + panels_ + skipped_list(notes.skipped);
+  training::replace_file(path, html::page("Linnet training report", body));
 }
 
 data::Image Report::thumbnail(std::int64_t index) {
   if (thumbnails_.contains(index)) return thumbnails_[index];
   if (thumbnails_.size() >= kThumbnailsKept) thumbnails_.clear();
-  try {
-    const data::Image image = data::thumbnail(validation_.image(index), 160);
-    return thumbnails_[index] = image;
-  } catch (const Error&) {
-    // The file was scored from the cache, and has gone since. That is no reason to end a run.
-    return {};
-  }
+  return thumbnails_[index] = read_thumbnail(validation_, index);
+}
+
+std::string evaluation_report(const Task& task, const TaskModel& model,
+                              const data::Dataset& dataset, const TaskScores& scores,
+                              std::string_view subject) {
+  const Size2d size = model.info.preprocessing.size;
+  const std::string heading = fmt::format(
+      "<h1>{} on {}</h1>\n<p>Task {}, with {} scored images, at {}&times;{} pixels</p>\n",
+      escape(model_name(model.info)), escape(subject), escape(model.info.task),
+      scores.images.size(), size.height, size.width);
+  const auto thumbnail = [&](std::int64_t index) { return read_thumbnail(dataset, index); };
+  return html::page("Linnet evaluation report",
+                    heading + figures(scores.metrics) + warnings(scores.findings) +
+                        class_table(scores, task) +
+                        task.panels({scores, dataset, model, thumbnail, kEvaluationPictures}) +
+                        skipped_list(scores.skipped));
 }
 
 }  // namespace linnet

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/internal/check.h"
 
@@ -47,6 +48,16 @@ double TaskScores::metric(std::string_view name, std::size_t label) const {
 std::int64_t TaskScores::count(std::size_t label, std::size_t predicted) const {
   check_class(label, confusion.size());
   return confusion[label][predicted];
+}
+
+std::vector<std::size_t> TaskScores::worst_classes() const {
+  std::vector<std::size_t> labels(per_class.size());
+  std::iota(labels.begin(), labels.end(), 0);
+  std::ranges::stable_sort(labels, {}, [&](std::size_t label) {
+    const std::vector<TaskMetric>& own = per_class[label].metrics;
+    return own.empty() || std::isnan(own[0].value) ? HUGE_VAL : own[0].value;
+  });
+  return labels;
 }
 
 std::vector<ImageScore> TaskScores::mistakes() const {

@@ -42,4 +42,10 @@ class Report {
   std::map<std::int64_t, data::Image> thumbnails_;  // Most mistakes recur from epoch to epoch.
 };
 
+/// Returns the HTML of the same report for one scoring of a dataset: without the epochs, and with
+/// more of the mistakes. `subject` names the data in the heading.
+std::string evaluation_report(const Task& task, const TaskModel& model,
+                              const data::Dataset& dataset, const TaskScores& scores,
+                              std::string_view subject);
+
 }  // namespace linnet

@@ -38,6 +38,9 @@ struct ReportInput {
   const data::Dataset& dataset;
   TaskModel model;
   std::function<data::Image(std::int64_t index)> thumbnail;  ///< Empty if the file has gone.
+  /// How many small pictures a gallery may show. A run draws few, since it does so at each best
+  /// epoch.
+  std::size_t most_pictures = 16;
 };
 
 /// What a network is trained to do. It has no state: what it learns of the data goes into the

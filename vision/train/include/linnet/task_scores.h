@@ -77,6 +77,9 @@ struct TaskScores {
   double metric(std::string_view name, std::size_t label) const;
   /// Returns the images with any error, the largest first.
   std::vector<ImageScore> mistakes() const;
+  /// Returns the indices of `per_class` by their first metric, the worst first. Classes that could
+  /// not be scored come last.
+  std::vector<std::size_t> worst_classes() const;
 
   /// Returns the share of the images that a classifier got right.
   double accuracy() const { return metric("accuracy"); }
