@@ -31,6 +31,11 @@ struct EvalArguments {
   bool mistakes = false;
   data::TargetFormat targets;
   std::optional<bool> tiles;
+  std::filesystem::path out;
+  bool overwrite = false;
+
+  /// Returns the path of the report, which is empty if none is asked for.
+  std::filesystem::path report() const { return out.empty() ? out : out / "report.html"; }
 };
 
 struct PredictArguments {

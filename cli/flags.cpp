@@ -217,6 +217,10 @@ void add_eval_flags(CLI::App& command, EvalArguments& arguments) {
            {"train", "val", "test"});
   start_group(command, OptionGroup::Output);
   command.add_flag("--mistakes", arguments.mistakes, "List the wrong images, the worst first");
+  add_out(command, arguments.out, "Write report.html here, with the mistakes as pictures")
+      ->required(false)
+      ->type_name("DIR");
+  add_overwrite(command, arguments.overwrite);
   add_tiles(command, arguments.tiles);
 }
 

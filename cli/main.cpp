@@ -58,8 +58,8 @@ int run(int argc, char** argv) {
   CLI::App& eval = *app.add_subcommand("eval", "Score a model on held-out images");
   add_model_flags(eval, model);
   add_eval_flags(eval, eval_arguments);
-  set_examples(eval,
-               {"--weights run --data photos", "--weights run --data other-photos --mistakes"});
+  set_examples(eval, {"--weights run --data photos",
+                      "--weights run --data other-photos --mistakes --out review"});
 
   PredictArguments predict_arguments;
   CLI::App& predict = *app.add_subcommand("predict", "Run a model on images");

@@ -76,10 +76,16 @@ int run_eval(const ModelArguments& model, const EvalArguments& arguments, bool j
   };
   const Predictor predictor = load_predictor(model);
   predictor.check_options({.tiles = arguments.tiles});
-  const TaskScores scores = predictor.evaluate(arguments.data, {.on_progress = show,
-                                                                .part = arguments.part,
-                                                                .targets = arguments.targets,
-                                                                .tiles = arguments.tiles});
+  EvaluateOptions options{.on_progress = show,
+                          .part = arguments.part,
+                          .targets = arguments.targets,
+                          .tiles = arguments.tiles};
+  data::OutputFiles output = output_for(model, arguments.overwrite);
+  if (!arguments.out.empty()) {
+    output.check(arguments.report());
+    options.on_report = [&](const std::string& page) { output.write(arguments.report(), page); };
+  }
+  const TaskScores scores = predictor.evaluate(arguments.data, options);
   bar.clear();
   print_skipped(scores.skipped);
   print_warnings(scores.findings);

@@ -35,7 +35,8 @@ void print_class_table(const TaskScores& scores, const std::string& item) {
   }
 }
 
-void print_scores_json(const Predictor& predictor, const TaskScores& scores, bool with_mistakes) {
+void print_scores_json(const Predictor& predictor, const TaskScores& scores,
+                       const EvalArguments& arguments) {
   const Presenter& presenter = predictor.task()->presenter();
   Json object = {{"task", predictor.info().task}};
   add_metrics(object, scores.metrics);
@@ -43,11 +44,12 @@ void print_scores_json(const Predictor& predictor, const TaskScores& scores, boo
   for (const ClassScores& each : scores.per_class) object["classes"].push_back(each.name);
   add_class_scores(object, scores, presenter);
   add_skipped(object, scores.skipped);
+  if (!arguments.out.empty()) object["report"] = arguments.report().string();
   object["warnings"] = printed_warnings();
   std::string text = json_text(std::move(object));
   text.pop_back();
   fmt::print("{}", text);
-  if (with_mistakes) {
+  if (arguments.mistakes) {
     std::vector<std::string> rows;
     for (const ImageScore& image : scores.mistakes())
       rows.push_back(
@@ -80,10 +82,11 @@ void print_line(const std::string& path, const std::vector<std::string>& columns
 
 void print_scores(const Predictor& predictor, const TaskScores& scores,
                   const EvalArguments& arguments, bool json) {
-  if (json) return print_scores_json(predictor, scores, arguments.mistakes);
+  if (json) return print_scores_json(predictor, scores, arguments);
   const Presenter& presenter = predictor.task()->presenter();
   fmt::print("{}\n", presenter.headline(
                          scores, arguments.part == data::Part::Train ? "training" : "held-out"));
+  if (!arguments.out.empty()) fmt::print("Report: {}\n", printable(arguments.report().string()));
   print_class_table(scores, presenter.terms().item);
   if (!arguments.mistakes) return;
   const std::vector<ImageScore> mistakes = scores.mistakes();

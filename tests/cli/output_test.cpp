@@ -54,6 +54,23 @@ TEST_F(CliOutput, PredictKeepsTheUsersMasksAndStopsBeforeItWritesAny) {
   expect_refusal(predict + " masks/b.mask.png --overwrite", "is an input");
 }
 
+TEST_F(CliOutput, EvalWritesAReportWithItsMistakesAndKeepsTheUsers) {
+  put_model("classify");
+  // Both classes have the same kind of image, so the model gets some wrong.
+  for (int i = 0; i < 8; ++i)
+    put_png(here / fmt::format("data/{}/{}.png", "ab"[i % 2], i), square_image(i));
+  const std::string eval = "eval --weights classify --data data --mistakes --out review";
+  put_file(here / "review/report.html", "mine");
+  expect_refusal(eval, "--overwrite");
+  EXPECT_EQ(contents(here / "review/report.html"), "mine");
+  const Json scored = json(eval + " --overwrite");
+  const std::string page = contents(here / scored.at("report").get<std::string>());
+  ASSERT_FALSE(scored["mistakes"].empty());
+  for (const Json& mistake : scored["mistakes"])
+    EXPECT_THAT(page, HasSubstr("title=\"" + mistake["path"].get<std::string>() + "\"><img"));
+  text(eval);
+}
+
 TEST_F(CliOutput, PredictedMasksHaveTheUsersColours) {
   put_model("segment", {.mask_values = {data::kMaskColour + 0xff, data::kMaskColour + 0xff00}});
   put_png(here / "a.png", square_image(1));

@@ -46,7 +46,8 @@ TEST_P(CliTask, WorksThroughEveryCommand) {
   EXPECT_EQ(scored[c.rows], trained[c.rows]);
   EXPECT_EQ(scored["images"], 8);
   EXPECT_TRUE(scored.contains("mistakes"));
-  EXPECT_THAT(text("eval" + model + data), HasSubstr(c.metric));
+  EXPECT_THAT(text("eval --out review" + model + data), HasSubstr(c.metric));
+  EXPECT_THAT(contents(here / "review/report.html"), HasSubstr("8 scored images"));
 
   const Json int8 = json("quantize --images 16 --out int8" + model + data);
   EXPECT_NEAR(int8[c.metric + std::string("_after")], trained[c.metric], 0.05);

@@ -1,5 +1,6 @@
 #include <linnet/models.h>
 #include <linnet/predictor.h>
+#include <linnet/report.h>
 
 #include "core/internal/check.h"
 #include "deploy/internal/stored_graph.h"
@@ -166,7 +167,9 @@ Predictor Predictor::captured() const {
   return result;
 }
 
-TaskScores Predictor::evaluate(const data::Dataset& dataset, const EvaluateOptions& options) const {
+TaskScores Predictor::score_validation(const data::Splits& splits, std::string_view subject,
+                                       const EvaluateOptions& options) const {
+  const data::Dataset& dataset = splits.validation;
   check_options({.tiles = options.tiles});
   ModelInfo named = info();
   if (named.classes.empty()) {
@@ -174,9 +177,18 @@ TaskScores Predictor::evaluate(const data::Dataset& dataset, const EvaluateOptio
     named.classes = info().timm_order ? classes_of_outputs(*this, dataset) : dataset.classes();
   }
   // Opening fills in defaults from the data, which `predict` has no way to do.
-  return score(*task_, {.network = runner(), .info = named, .tiles = options.tiles},
-               dataset.with(info().preprocessing).with_classes(named.classes),
-               {options.on_progress});
+  const data::Dataset images = dataset.with(info().preprocessing).with_classes(named.classes);
+  const TaskModel model{.network = runner(), .info = named, .tiles = options.tiles};
+  TaskScores scores = score(*task_, model, images, {options.on_progress});
+  scores.findings.insert(scores.findings.begin(), splits.findings.begin(), splits.findings.end());
+  scores.skipped.insert(scores.skipped.begin(), splits.skipped.begin(), splits.skipped.end());
+  if (options.on_report)
+    options.on_report(evaluation_report(*task_, model, images, scores, subject));
+  return scores;
+}
+
+TaskScores Predictor::evaluate(const data::Dataset& dataset, const EvaluateOptions& options) const {
+  return score_validation({.validation = dataset}, "a dataset", options);
 }
 
 TaskScores Predictor::evaluate(const std::filesystem::path& path,
@@ -184,17 +196,14 @@ TaskScores Predictor::evaluate(const std::filesystem::path& path,
   data::OpenOptions open = as_trained(*this, options);
   open.part = options.part;
   data::Splits splits = data::open_validation(path, open);
-  data::Dataset images = splits.validation;
+  data::Dataset& images = splits.validation;
   if (info().classes.empty()) images = images.with_classes(classes_of_outputs(*this, images));
-  TaskScores scores = evaluate(images, options);
-  scores.findings.insert(scores.findings.begin(), splits.findings.begin(), splits.findings.end());
-  scores.skipped.insert(scores.skipped.begin(), splits.skipped.begin(), splits.skipped.end());
   if (!info().thresholds.empty() && splits.scored_part == data::Part::Validation) {
-    scores.findings.push_back({"thresholds",
+    splits.findings.push_back({"thresholds",
                                "the thresholds were chosen on the images that training "
                                "held out. If these are the same, their F1 leans high"});
   }
-  return scores;
+  return score_validation(splits, path.string(), options);
 }
 
 }  // namespace linnet

@@ -20,6 +20,8 @@ struct EvaluateOptions {
   data::TargetFormat targets = {};
   /// Whether to find masks or boxes tile by tile, as in `PredictOptions`.
   std::optional<bool> tiles = {};
+  /// If it is given, `Predictor::evaluate` draws a report, and passes its HTML to this.
+  std::function<void(const std::string& page)> on_report = {};
 };
 
 /// Scores a network that maps [N, C, H, W] to logits [N, classes], and leaves it in evaluation

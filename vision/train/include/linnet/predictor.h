@@ -60,6 +60,10 @@ class Predictor : public InferenceModel {
  private:
   Predictor(const ModelFile& file, const LoadOptions& options);
 
+  /// Scores the validation set, and adds the notes of the splits. `subject` names it in a report.
+  TaskScores score_validation(const data::Splits& splits, std::string_view subject,
+                              const EvaluateOptions& options) const;
+
   std::shared_ptr<const Task> task_;
   std::vector<data::Finding> findings_;
 };
