@@ -43,6 +43,7 @@ struct PredictArguments {
   WriteOptions files;
   PredictOptions options;
   data::TargetFormat format;
+  bool csv = false;
   bool overwrite = false;
 };
 

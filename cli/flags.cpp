@@ -244,7 +244,8 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
            })
       ->type_name("N");
   add_out(command, arguments.files.out,
-          "For masks, overlays and label files. Default: predictions, and no drawn boxes")
+          "For heat maps, masks, drawn boxes and label files. Default: predictions, for masks and "
+          "label files only")
       ->required(false)
       ->type_name("DIR");
   start_group(command, OptionGroup::Task);
@@ -254,12 +255,20 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
       1);
   add_tiles(command, arguments.options.tiles);
   start_group(command, OptionGroup::Output);
-  std::vector<std::string> formats;
+  std::vector<std::string> formats = {"csv"};
   for (const std::string& task : task_names())
     std::ranges::copy(find_task(task)->presenter().terms().formats, std::back_inserter(formats));
-  limit_to(
-      command.add_option("--format", arguments.files.format, "Also write the boxes as label files"),
-      formats);
+  const auto set_format = [&arguments](const std::string& format) {
+    arguments.csv = format == "csv";
+    if (!arguments.csv) arguments.files.format = format;
+  };
+  limit_to(add_text(command, "--format", "Print a table, or also write boxes as label files",
+                    set_format),
+           formats);
+  command.callback([&] {
+    if (arguments.csv && command.count("--json") > 0)
+      throw CLI::ExcludesError("--format csv", "--json");
+  });
   command
       .add_option("--annotations", arguments.files.annotations,
                   "With --format coco, take the ids of images and categories from this COCO file")

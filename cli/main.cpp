@@ -65,7 +65,9 @@ int run(int argc, char** argv) {
   CLI::App& predict = *app.add_subcommand("predict", "Run a model on images");
   add_model_flags(predict, model);
   add_predict_flags(predict, predict_arguments);
-  set_examples(predict, {"--weights run --top 3 one.jpg new-photos"});
+  set_examples(predict, {"--weights run --top 3 one.jpg new-photos",
+                         "--weights run --format csv new-photos > answers.csv",
+                         "--weights run --out pictures new-photos"});
 
   EmbedArguments embed_arguments;
   CLI::App& embed = *app.add_subcommand("embed", "Write the pooled features of images");

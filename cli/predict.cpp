@@ -16,7 +16,7 @@ class PredictionFiles {
   /// Gives the images their stems, and refuses at once if any of their files may not be written.
   PredictionFiles(const Predictor& predictor, const WriteOptions& options,
                   std::vector<InputImage>& images, data::OutputFiles output)
-      : writers_(predictor.task()->presenter().writers(predictor.info(), options, images)),
+      : writers_(predictor.task()->presenter().writers(predictor, options, images)),
         output_(std::move(output)) {
     if (writers_.empty()) return;
     assign_stems(images);
@@ -57,6 +57,18 @@ void print_prediction(const std::string& path, Description description,
   Json object = {{"path", path}};
   for (const auto& [kind, file] : files) object[kind] = description.columns.emplace_back(file);
   json ? print_json(object, description.json) : print_line(path, description.columns);
+}
+
+/// Prints an image's rows, between its path and those of its files.
+void print_rows(const std::string& path, const PredictionTable& table,
+                const std::map<std::string, std::string>& files, bool with_header) {
+  const auto print = [&](std::vector<TableCell> cells, bool is_header) {
+    cells.insert(cells.begin(), is_header ? "path" : path);
+    for (const auto& [kind, file] : files) cells.emplace_back(is_header ? kind : file);
+    fmt::print("{}", csv_line(cells));
+  };
+  if (with_header) print({table.columns.begin(), table.columns.end()}, true);
+  for (const std::vector<TableCell>& row : table.rows) print(row, false);
 }
 
 }  // namespace
@@ -104,6 +116,7 @@ int run_predict(const ModelArguments& model, const PredictArguments& arguments, 
                          output_for(model, arguments.overwrite));
 
   int status = 0;
+  bool is_first = true;
   std::vector<bool> has_readable(arguments.inputs.size());
   std::set<std::string> warned;
   predict_images(
@@ -122,8 +135,13 @@ int run_predict(const ModelArguments& model, const PredictArguments& arguments, 
           print_warnings(std::vector<data::Finding>{
               {"large_images", fmt::format("{}. The first such image is {}", warning, path)}});
         }
-        print_prediction(path, presenter.describe(prediction, predictor.info()),
-                         writer.write(input, image, prediction), json);
+        const std::map files = writer.write(input, image, prediction);
+        if (arguments.csv) {
+          print_rows(path, presenter.tabulate(prediction, predictor.info()), files,
+                     std::exchange(is_first, false));
+        } else {
+          print_prediction(path, presenter.describe(prediction, predictor.info()), files, json);
+        }
       });
   for (std::size_t argument = 0; argument < has_readable.size(); ++argument) {
     if (has_readable[argument]) continue;

@@ -71,6 +71,53 @@ TEST_F(CliOutput, EvalWritesAReportWithItsMistakesAndKeepsTheUsers) {
   text(eval);
 }
 
+TEST_F(CliOutput, CsvHasFramesInNaturalOrderAndKeepsNamesAsText) {
+  put_model("classify");
+  for (const char* name : {"=f/10.png", "=f/9.png"}) put_png(here / name, square_image(1));
+  put_file(here / "names", "=1+1\n@a,\"b\"\n");
+  const std::string predict = "predict --weights classify --labels names --top 2 ";
+  const Json top = json(predict + "=f/9.png")["top"];
+  std::string cells;
+  for (const Json& each : top) {
+    cells += fmt::format(",{},{:.9g}", each["index"] == 0 ? "'=1+1" : R"("'@a,""b""")",
+                         each["probability"].get<double>());
+  }
+  EXPECT_EQ(
+      text(predict + "--format csv =f"),
+      fmt::format("path,label,probability,label_2,probability_2\n'=f/9.png{0}\n'=f/10.png{0}\n",
+                  cells));
+  EXPECT_EQ(run(predict + "--format csv --json =f").status, 2);
+  EXPECT_EQ(csv_line({-1.5, "-1.5", " =x", "\t=x", ""}), "-1.5,'-1.5,' =x,\\x09=x,\n");
+}
+
+TEST_F(CliOutput, CsvHasARowForEachImageOrBox) {
+  put_png(here / "a.png", square_image(1));
+  for (const auto& [task, header] : {std::pair<std::string, std::string>{"regress", "path,a,b"},
+                                     {"multilabel", "path,labels,a,b"},
+                                     {"segment", "path,a,b,mask,overlay"},
+                                     {"detect", "path,label,score,left,top,right,bottom"}}) {
+    put_model(task);
+    const std::string predict =
+        "predict a.png --weights " + task + (task == "detect" ? " --threshold 0" : "");
+    const std::string csv = text(predict + " --format csv");
+    const std::int64_t rows = task == "detect" ? std::ssize(json(predict)["boxes"]) : 1;
+    ASSERT_GT(rows, 0);
+    EXPECT_THAT(csv, ::testing::StartsWith(header + "\na.png,"));
+    EXPECT_EQ(std::ranges::count(csv, '\n'), rows + 1) << csv;
+    EXPECT_EQ(std::ranges::count(csv, ','), (rows + 1) * std::ranges::count(header, ',')) << csv;
+  }
+}
+
+TEST_F(CliOutput, AClassifierDrawsHeatMapsInInt8Too) {
+  put_model("classify");
+  put_png(here / "new/a.png", square_image(1, 70));
+  text("quantize --weights classify --data new --out int8");
+  for (const std::string model : {"classify", "int8"}) {
+    const Json line = json(fmt::format("predict --weights {0} --out maps-{0} new", model));
+    EXPECT_EQ(data::read_image(here / line.at("heatmap").get<std::string>()).size(), Size2d(70));
+  }
+}
+
 TEST_F(CliOutput, PredictedMasksHaveTheUsersColours) {
   put_model("segment", {.mask_values = {data::kMaskColour + 0xff, data::kMaskColour + 0xff00}});
   put_png(here / "a.png", square_image(1));
@@ -182,7 +229,7 @@ TEST_F(CliOutput, FlagsThatWouldDoNothingAreRefused) {
   put_model("classify");
   put_model("regress");
   put_png(here / "a.png", square_image(1));
-  expect_refusal("predict --weights classify a.png --out answers", "--out is for");
+  expect_refusal("predict --weights regress a.png --out answers", "--out is for");
   expect_refusal("predict --weights classify a.png --tiles", "--tiles");
   expect_refusal("predict --weights classify a.png --annotations a.json", "--format coco");
   expect_refusal("predict --weights regress a.png --top 1", "--top is for");

@@ -5,7 +5,8 @@ linnet_add_library(train ${sources})
 target_link_libraries(linnet_train PUBLIC linnet::runtime linnet::data linnet::deploy)
 linnet_optimise_lightly(linnet_train EXCEPT src/eigenvectors.cpp distributed/gradient_sum.cpp
                         ${vision}/tasks/detect/average_precision.cpp ${vision}/tasks/detect/loss.cpp
-                        ${vision}/tasks/segment/train.cpp ${vision}/tasks/segment/overlay.cpp)
+                        ${vision}/tasks/segment/train.cpp ${vision}/tasks/segment/overlay.cpp
+                        ${vision}/tasks/classify/heat_map.cpp)
 
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(CURL 7.62 REQUIRED)

@@ -77,9 +77,14 @@ bool are_numbers(const std::vector<std::string>& names) {
 }
 
 std::vector<std::string> in_natural_order(std::vector<std::string> names) {
-  std::stable_sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
-    return natural_key(a) < natural_key(b);
-  });
+  // Each key is made once, since a folder of frames may have a million names.
+  std::vector<std::pair<decltype(natural_key({})), std::string>> keyed;
+  keyed.reserve(names.size());
+  for (std::string& name : names)
+    keyed.emplace_back(natural_key(name), "").second = std::move(name);
+  std::stable_sort(keyed.begin(), keyed.end(),
+                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = std::move(keyed[i].second);
   return names;
 }
 

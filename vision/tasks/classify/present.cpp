@@ -1,3 +1,5 @@
+#include <linnet/heat_map.h>
+
 #include "core/internal/check.h"
 #include "vision/tasks/classify/classify.h"
 #include "vision/tasks/common.h"
@@ -26,6 +28,30 @@ class ClassPresenter final : public Presenter {
                              {"probability", prediction.probabilities[index]}});
     }
     return {ascii_json(json), label_columns(prediction, info)};
+  }
+
+  PredictionTable tabulate(const Prediction& prediction, const ModelInfo& info) const override {
+    PredictionTable table{{"label", "probability"},
+                          {{prediction.label, prediction.probabilities[prediction.index]}}};
+    for (std::size_t place = 1; place < prediction.labels.size(); ++place) {
+      const std::int64_t index = prediction.labels[place];
+      table.columns.insert(table.columns.end(), {fmt::format("label_{}", place + 1),
+                                                 fmt::format("probability_{}", place + 1)});
+      table.rows[0].insert(table.rows[0].end(),
+                           {info.label(index), prediction.probabilities[index]});
+    }
+    return table;
+  }
+
+  std::vector<std::unique_ptr<PredictionWriter>> writers(
+      const InferenceModel& model, const WriteOptions& options,
+      std::vector<InputImage>& images) const override {
+    std::vector all = Presenter::writers(model, {{}, options.format, options.annotations}, images);
+    const auto drawn = [&model](const data::Image& image, const Prediction& prediction) {
+      return drawing_bytes(draw_heat_map(image, heat_map(model, image, prediction.index)));
+    };
+    if (!options.out.empty()) all.push_back(picture_writer(options.out, "heatmap", "jpg", drawn));
+    return all;
   }
 
   Description describe_mistake(const ImageScore& image, const TaskScores& scores) const override {

@@ -29,6 +29,14 @@ class BoxPresenter final : public Presenter {
     return {ascii_json({{"boxes", boxes}}), columns};
   }
 
+  PredictionTable tabulate(const Prediction& prediction, const ModelInfo& info) const override {
+    PredictionTable table{.columns = {"label", "score", "left", "top", "right", "bottom"}};
+    for (const data::BoundingBox& box : prediction.boxes)
+      table.rows.push_back(
+          {info.label(box.label), box.score, box.left, box.top, box.right, box.bottom});
+    return table;
+  }
+
   data::Image draw(const data::Image& image, const Prediction& prediction,
                    const ModelInfo& info) const override {
     return data::draw_boxes(image, prediction.boxes, info.classes);
@@ -39,9 +47,10 @@ class BoxPresenter final : public Presenter {
   }
 
   std::vector<std::unique_ptr<PredictionWriter>> writers(
-      const ModelInfo& info, const WriteOptions& options,
+      const InferenceModel& model, const WriteOptions& options,
       std::vector<InputImage>& images) const override {
-    std::vector all = Presenter::writers(info, options, images);
+    const ModelInfo& info = model.info();
+    std::vector all = Presenter::writers(model, options, images);
     if (options.format.empty()) return all;
     if (std::ranges::any_of(images,
                             [](const InputImage& image) { return image.stored.page > 0; })) {

@@ -67,6 +67,17 @@ class TagPresenter final : public Presenter {
     return {ascii_json({{"labels", labels}, {"probabilities", prediction.probabilities}}),
             label_columns(prediction, info)};
   }
+
+  // The row has the tags that count, and then the probability of every tag.
+  PredictionTable tabulate(const Prediction& prediction, const ModelInfo& info) const override {
+    PredictionTable table = Presenter::tabulate({.values = prediction.probabilities}, info);
+    std::string tags;
+    for (const std::int64_t tag : prediction.labels)
+      tags += (tags.empty() ? "" : ";") + info.label(tag);
+    table.columns.insert(table.columns.begin(), "labels");
+    table.rows[0].insert(table.rows[0].begin(), tags);
+    return table;
+  }
 };
 
 class Multilabel final : public Task, public Inference {

@@ -2,6 +2,10 @@
 
 #include <linnet/predictor.h>
 
+#include <algorithm>
+#include <array>
+#include <span>
+
 #include "vision/train/internal/presenting.h"
 
 namespace linnet::segment {
@@ -14,6 +18,14 @@ class MaskPresenter final : public Presenter {
     return {.images = {{"mask", prediction.mask}}};
   }
 
+  // The row has the number of pixels of each class.
+  PredictionTable tabulate(const Prediction& prediction, const ModelInfo& info) const override {
+    std::array<double, 256> pixels = {};
+    for (const std::uint8_t label : prediction.mask.values()) ++pixels[label];
+    const std::span shown = std::span(pixels).first(std::min(info.classes.size(), pixels.size()));
+    return {info.classes, {{shown.begin(), shown.end()}}};
+  }
+
   data::Image draw(const data::Image& image, const Prediction& prediction,
                    const ModelInfo& /*info*/) const override {
     return overlay(image, prediction.mask);
@@ -21,12 +33,12 @@ class MaskPresenter final : public Presenter {
 
   // A mask can only be given as a file, so files are written even if none are asked for.
   std::vector<std::unique_ptr<PredictionWriter>> writers(
-      const ModelInfo& info, const WriteOptions& options,
+      const InferenceModel& model, const WriteOptions& options,
       std::vector<InputImage>& images) const override {
     std::vector all =
-        Presenter::writers(info, {options.folder(), options.format, options.annotations}, images);
-    const auto coded = [&info](const data::Image& /*image*/, const Prediction& prediction) {
-      return data::encode_mask(prediction.mask, info.targets);
+        Presenter::writers(model, {options.folder(), options.format, options.annotations}, images);
+    const auto coded = [&model](const data::Image& /*image*/, const Prediction& prediction) {
+      return data::encode_mask(prediction.mask, model.info().targets);
     };
     all.insert(all.begin(), picture_writer(options.folder(), "mask", "png", coded));
     return all;

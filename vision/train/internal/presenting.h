@@ -13,6 +13,9 @@ namespace linnet {
 /// Returns one line of ASCII. Bytes of a name that is not UTF-8 are spelled out.
 std::string ascii_json(Json json);
 
+/// Returns a JPEG file of a drawing, which is shrunk if it is too large for that format.
+std::vector<std::uint8_t> drawing_bytes(const data::Image& drawing);
+
 using PictureBytes =
     std::function<std::vector<std::uint8_t>(const data::Image&, const Prediction&)>;
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "vision/data/internal/each_image.h"
+#include "vision/data/internal/names.h"
 
 namespace linnet {
 namespace {
@@ -50,7 +51,8 @@ std::vector<InputImage> find_input_images(const std::vector<std::string>& argume
   fs::path root;
   for (std::size_t argument = 0; argument < arguments.size(); ++argument) {
     const fs::path given = arguments[argument];
-    for (const fs::path& path : data::find_images(given)) {
+    const std::vector<fs::path> found = data::find_images(given);
+    for (const fs::path path : data::in_natural_order({found.begin(), found.end()})) {
       if (skips_masks && path != given && path.string().ends_with(".mask.png")) continue;
       const fs::path full = full_path(path);
       const fs::path base = path == given ? full.parent_path() : full_path(given);

@@ -53,6 +53,11 @@ std::string ascii_json(Json json) {
   return json.dump(-1, ' ', true);
 }
 
+std::vector<std::uint8_t> drawing_bytes(const data::Image& drawing) {
+  constexpr std::int64_t kLongestJpegSide = 65500;
+  return data::encode_jpeg(data::thumbnail(drawing, kLongestJpegSide));
+}
+
 std::unique_ptr<PredictionWriter> picture_writer(std::filesystem::path folder, std::string kind,
                                                  std::string extension, PictureBytes bytes) {
   return std::make_unique<PictureWriter>(std::move(folder), std::move(kind), std::move(extension),
@@ -87,6 +92,13 @@ Description Presenter::describe(const Prediction& prediction, const ModelInfo& i
   return {fmt::format(R"({{"values":{{{}}}}})", fmt::join(members, ",")), columns};
 }
 
+PredictionTable Presenter::tabulate(const Prediction& prediction, const ModelInfo& info) const {
+  PredictionTable table{.rows = {{prediction.values.begin(), prediction.values.end()}}};
+  for (std::int64_t i = 0; i < std::ssize(prediction.values); ++i)
+    table.columns.push_back(info.label(i));
+  return table;
+}
+
 Description Presenter::describe_mistake(const ImageScore& image,
                                         const TaskScores& /*scores*/) const {
   return {ascii_json({{"error", image.error}}), {fmt::format("{:.4f}", image.error)}};
@@ -103,19 +115,21 @@ data::Image Presenter::draw_targets(const data::Dataset& /*dataset*/,
 }
 
 std::vector<std::unique_ptr<PredictionWriter>> Presenter::writers(
-    const ModelInfo& info, const WriteOptions& options, std::vector<InputImage>& /*images*/) const {
+    const InferenceModel& model, const WriteOptions& options,
+    std::vector<InputImage>& /*images*/) const {
+  const ModelInfo& info = model.info();
   const Terms own = terms();
   if (!options.format.empty() && std::ranges::count(own.formats, options.format) == 0) {
-    fail("--format is for boxes, but the model's task is {}", info.task);
+    fail("--format {} is for boxes, but the model's task is {}", options.format, info.task);
   }
   if (!options.annotations.empty() && options.format != "coco")
     fail("--annotations is for --format coco");
   std::vector<std::unique_ptr<PredictionWriter>> all;
   if (options.out.empty()) return all;
-  if (!own.is_drawn) fail("--out is for masks and boxes, but the model's task is {}", info.task);
+  if (!own.is_drawn)
+    fail("--out is for classes, masks and boxes, but the model's task is {}", info.task);
   const auto drawn = [this, &info](const data::Image& image, const Prediction& prediction) {
-    constexpr std::int64_t kLongestJpegSide = 65500;
-    return data::encode_jpeg(data::thumbnail(draw(image, prediction, info), kLongestJpegSide));
+    return drawing_bytes(draw(image, prediction, info));
   };
   all.push_back(picture_writer(options.out, "overlay", "jpg", drawn));
   return all;

@@ -24,6 +24,7 @@
 #include <linnet/evaluation.h>
 #include <linnet/gradcheck.h>
 #include <linnet/graph.h>
+#include <linnet/heat_map.h>
 #include <linnet/history.h>
 #include <linnet/image.h>
 #include <linnet/indexing.h>
@@ -47,6 +48,7 @@
 #include <linnet/output_files.h>
 #include <linnet/pooling.h>
 #include <linnet/prediction_files.h>
+#include <linnet/prediction_table.h>
 #include <linnet/predictor.h>
 #include <linnet/preprocessing.h>
 #include <linnet/presenter.h>

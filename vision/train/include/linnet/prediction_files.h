@@ -28,10 +28,10 @@ struct InputImage {
 /// The path from the root, without "." or "..". Links are not followed.
 std::filesystem::path full_path(const std::filesystem::path& path);
 
-/// The images of each file or folder in turn. An image's name is its path within the folder that
-/// was given. If two would then share a stem, all names start from the folder that holds every
-/// argument. `skips_masks` leaves out a folder's NAME.mask.png files, which are no pictures even
-/// once corrected. A page is named like stack#3.tif.
+/// The images of each file or folder in turn, with frame2 before frame10. An image's name is its
+/// path within the folder that was given. If two would then share a stem, all names start from the
+/// folder that holds every argument. `skips_masks` leaves out a folder's NAME.mask.png files, which
+/// are no pictures even once corrected. A page is named like stack#3.tif.
 std::vector<InputImage> find_input_images(const std::vector<std::string>& arguments,
                                           bool skips_masks, data::Pages pages);
 

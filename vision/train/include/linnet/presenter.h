@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/prediction_files.h>
+#include <linnet/prediction_table.h>
 #include <linnet/task_scores.h>
 
 #include <cstdint>
@@ -43,6 +44,8 @@ class Presenter {
   /// Sums up scores in a line. `part` says what was scored, such as "held-out".
   virtual std::string headline(const TaskScores& scores, std::string_view part) const;
   virtual Description describe(const Prediction& prediction, const ModelInfo& info) const;
+  /// Returns a prediction as rows. By default there is one, with a column for each value.
+  virtual PredictionTable tabulate(const Prediction& prediction, const ModelInfo& info) const;
   /// Says what went wrong for one of `scores.mistakes()`.
   virtual Description describe_mistake(const ImageScore& image, const TaskScores& scores) const;
 
@@ -54,9 +57,11 @@ class Presenter {
   virtual data::Image draw_targets(const data::Dataset& dataset, std::int64_t index) const;
 
   /// Returns the writers of the files that `options` asks for, and refuses what would do nothing.
-  /// It may rename the images to suit a format. The presenter and `info` must outlive the writers.
+  /// It may rename the images to suit a format. The presenter and the model must outlive the
+  /// writers.
   virtual std::vector<std::unique_ptr<PredictionWriter>> writers(
-      const ModelInfo& info, const WriteOptions& options, std::vector<InputImage>& images) const;
+      const InferenceModel& model, const WriteOptions& options,
+      std::vector<InputImage>& images) const;
 };
 
 }  // namespace linnet
