@@ -87,7 +87,8 @@ struct BenchArguments {
   bool no_fusion = false;
 };
 
-Predictor load_predictor(const ModelArguments& arguments);
+/// `names` are those of the classes where --labels gives none.
+Predictor load_predictor(const ModelArguments& arguments, std::vector<std::string> names = {});
 /// Where a command writes its files. The model's own files are already protected as inputs.
 data::OutputFiles output_for(const ModelArguments& model, bool overwrite);
 

@@ -73,8 +73,8 @@ void print_rows(const std::string& path, const PredictionTable& table,
 
 }  // namespace
 
-Predictor load_predictor(const ModelArguments& arguments) {
-  LoadOptions options{.model = arguments.model};
+Predictor load_predictor(const ModelArguments& arguments, std::vector<std::string> names) {
+  LoadOptions options{.model = arguments.model, .classes = std::move(names)};
   if (!arguments.labels.empty()) options.classes = read_labels(arguments.labels);
   Predictor predictor = Predictor::load(arguments.weights, options);
   print_warnings(predictor.findings());
@@ -106,7 +106,9 @@ int run_eval(const ModelArguments& model, const EvalArguments& arguments, bool j
 }
 
 int run_predict(const ModelArguments& model, const PredictArguments& arguments, bool json) {
-  const Predictor predictor = load_predictor(model);
+  const Predictor predictor = load_predictor(
+      model, model.labels.empty() ? fetch_class_names(model.weights, {model.model, print_note})
+                                  : std::vector<std::string>());
   predictor.check_options(arguments.options);
   const Presenter& presenter = predictor.task()->presenter();
   std::vector<InputImage> images =

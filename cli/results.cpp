@@ -63,11 +63,14 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
     fmt::print("Report  {}\n", printable((out / "report.html").string()));
     return;
   }
+  const std::filesystem::path& weights = trainer.options().weights;
   Json object = {{"images_per_s", last.images_per_s},
                  {"seconds", seconds},
                  {"epochs", last.epoch},
                  {"best_epoch", result.best_epoch},
                  {"model", trainer.options().model},
+                 {"weights", weights.empty() ? Json() : Json(weights_name(weights))},
+                 {"precision", trainer.options().precision},
                  {"out", out.string()},
                  {"scored_on", is_test ? "test" : "validation"}};
   add_metrics(object, result.evaluation.metrics);

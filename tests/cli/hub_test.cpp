@@ -138,6 +138,34 @@ TEST_F(Hub, TheLibraryTakesANameToo) {
   unsetenv("HF_HUB_OFFLINE");
 }
 
+TEST_F(Hub, NamesImageNetsClassesAndFallsBackOnNumbers) {
+  nn::save_tensors(here / "served", nn::create_model("mobilenet_tiny", {.classes = 1000})->state());
+  weights = contents(here / "served");
+  sha256 = output_of({"/usr/bin/env", "sha256sum", "served"}, here.path()).substr(0, 64);
+  config =
+      R"({"architecture": "mobilenet_tiny", "input_size": [3, 8, 8], "mean": [0.5], "std": [0.5]})";
+  EXPECT_THAT(predict().err, Not(HasSubstr("ImageNet")));
+  fs::copy(model, model.parent_path() / "models--timm--tiny.in1k",
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  const Outcome unnamed = predict({}, "timm/tiny.in1k");
+  EXPECT_EQ(unnamed.status, 0);
+  EXPECT_THAT(unnamed.err, HasSubstr("go by number"));
+  const int index = std::stoi(unnamed.out.substr(unnamed.out.find('\t')));
+
+  Json labels;
+  for (int i = 0; i < 1000; ++i)
+    labels["id2label"][std::to_string(i)] = fmt::format("c{}, synonym", i);
+  hub_fault = [&](const ServedRequest& request, ServedAnswer& answer) {
+    if (request.path.starts_with("/microsoft/resnet-50/") && request.path.ends_with("/config.json"))
+      answer = {200,
+                {{"ETag", '"' + std::string(40, 'd') + '"'}, {"X-Repo-Commit", "def456"}},
+                labels.dump()};
+  };
+  for (const Command& variables : {Command{}, Command{"HF_HUB_OFFLINE=1"}})
+    EXPECT_THAT(predict(variables, "timm/tiny.in1k").out, HasSubstr(fmt::format("\tc{}\t", index)));
+  EXPECT_EQ(weights_name(model / "snapshots/abc123/model.safetensors"), "someone/tiny.v1");
+}
+
 TEST_F(Hub, FollowsARenamedModel) { expect_success({}, "someone/renamed"); }
 
 TEST_F(Hub, KeepsNoDamagedDownload) {

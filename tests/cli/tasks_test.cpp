@@ -36,6 +36,8 @@ TEST_P(CliTask, WorksThroughEveryCommand) {
   const Json trained = json(fmt::format(
       "train --model mobilenet_tiny --epochs {} --precision fp32 --out run{}", c.epochs, data));
   EXPECT_EQ(trained["task"], c.task);
+  EXPECT_EQ(trained.at("precision"), "fp32");
+  EXPECT_EQ(trained.at("weights"), nullptr);
   EXPECT_GT(trained[c.metric], 0.6);
   EXPECT_EQ(json("train --resume --out run")[c.metric], trained[c.metric]);
 

@@ -26,6 +26,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kWeightsName = "model.safetensors";
+constexpr const char* kConfigName = "config.json";
 constexpr std::int64_t kMaxWeightsBytes = std::int64_t{1} << 31;
 constexpr std::int64_t kMaxConfigBytes = std::int64_t{1} << 26;
 
@@ -122,11 +123,13 @@ class CachedModel {
         folder_(settings.cache / fmt::format("models--{}--{}", name.parent_path().string(),
                                              name.filename().string())) {}
 
-  /// The weights as they were last fetched, unchecked, or an empty path.
-  fs::path weights() const {
+  fs::path weights() const { return cached(kWeightsName); }
+
+  /// A file as it was last fetched, unchecked, or an empty path.
+  fs::path cached(const char* name) const {
     std::string commit;
     std::ifstream(folder_ / "refs/main") >> commit;
-    const fs::path link = folder_ / "snapshots" / commit / kWeightsName;
+    const fs::path link = folder_ / "snapshots" / commit / name;
     std::error_code ignored;
     return is_plain_name(commit) && fs::exists(link, ignored) ? link : fs::path();
   }
@@ -137,21 +140,35 @@ class CachedModel {
     const fs::path snapshot = folder_ / "snapshots" / latest.commit;
     // The weights come last, so that whoever finds them finds the config too, and so that a model
     // which Linnet cannot run costs no large download.
-    for (const char* const name : {"config.json", "preprocessor_config.json"}) {
+    for (const char* const name : {kConfigName, "preprocessor_config.json"}) {
       if (const auto config = hub.describe(latest.commit, name, /*may_be_absent=*/true))
         keep(hub, *config, kMaxConfigBytes);
     }
     training::read_published_config(snapshot, settings_.fetch.model, /*own_network=*/false);
     keep(hub, latest, kMaxWeightsBytes);
-    if (weights() != snapshot / kWeightsName) {
-      PartialFile reference(own_temporary(folder_ / "refs/main"));
-      reference.append(latest.commit);
-      reference.commit(folder_ / "refs/main");
-    }
-    return snapshot / kWeightsName;
+    return make_current(latest);
+  }
+
+  /// Fetches the latest config.json alone, and returns its path.
+  fs::path update_config(HubClient& hub) const {
+    const HubFile latest = hub.describe("main", kConfigName, /*may_be_absent=*/false).value();
+    keep(hub, latest, kMaxConfigBytes);
+    return make_current(latest);
   }
 
  private:
+  /// Makes the commit of a file that has been kept the one that `cached` reads, and returns its
+  /// path.
+  fs::path make_current(const HubFile& file) const {
+    fs::path link = folder_ / "snapshots" / file.commit / file.name;
+    if (cached(file.name.c_str()) != link) {
+      PartialFile reference(own_temporary(folder_ / "refs/main"));
+      reference.append(file.commit);
+      reference.commit(folder_ / "refs/main");
+    }
+    return link;
+  }
+
   void keep(const HubClient& hub, const HubFile& file, std::int64_t max_bytes) const {
     const fs::path link = folder_ / "snapshots" / file.commit / file.name;
     if (is_intact(link, file.etag, file.size)) return;
@@ -220,6 +237,17 @@ fs::path fetch_model(const fs::path& weights, const FetchOptions& options) {
   return cached;
 }
 
+/// Returns a model's config.json from the cache, and asks the hub only if it is not there.
+fs::path fetch_config(const fs::path& name, const FetchOptions& options) {
+  HubSettings settings = read_hub_settings();
+  settings.fetch = options;
+  const CachedModel model(settings, name);
+  if (fs::path cached = model.cached(kConfigName); !cached.empty()) return cached;
+  if (settings.offline) throw Error("HF_HUB_OFFLINE is set");
+  HubClient hub(settings, name, /*has_fallback=*/true);
+  return model.update_config(hub);
+}
+
 }  // namespace
 }  // namespace linnet::hub
 
@@ -228,6 +256,41 @@ namespace linnet {
 std::filesystem::path fetch_weights(const std::filesystem::path& name,
                                     const FetchOptions& options) {
   return hub::is_hub_name(name) ? hub::fetch_model(name, options) : name;
+}
+
+std::string weights_name(const std::filesystem::path& path) {
+  const std::filesystem::path snapshots = path.parent_path().parent_path();
+  const std::string folder = snapshots.parent_path().filename();
+  constexpr std::string_view kPrefix = "models--";
+  const std::size_t split = folder.find("--", kPrefix.size());
+  if (snapshots.filename() != "snapshots" || !folder.starts_with(kPrefix) ||
+      split == std::string::npos)
+    return path;
+  return folder.substr(kPrefix.size(), split - kPrefix.size()) + '/' + folder.substr(split + 2);
+}
+
+std::vector<std::string> fetch_class_names(const std::filesystem::path& weights,
+                                           const FetchOptions& options) {
+  constexpr const char* kSource = "microsoft/resnet-50";
+  constexpr std::size_t kClasses = 1000;
+  // The tag of timm's weights ends with the data that they were last trained on.
+  const std::string name = weights_name(weights);
+  if (name == weights || !name.starts_with("timm/") || !name.ends_with("in1k")) return {};
+  if (!training::read_published_config(weights.parent_path(), options.model, /*own_network=*/false)
+           .classes.empty())
+    return {};
+  try {
+    std::vector names = training::read_short_labels(hub::fetch_config(kSource, options));
+    if (names.size() != kClasses) throw Error(fmt::format("it has {} names", names.size()));
+    return names;
+  } catch (const std::runtime_error& error) {
+    if (options.on_note) {
+      options.on_note(
+          fmt::format("The classes go by number, since ImageNet's names cannot be had from {}: {}",
+                      kSource, error.what()));
+    }
+    return {};
+  }
 }
 
 }  // namespace linnet

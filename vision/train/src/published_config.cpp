@@ -194,6 +194,12 @@ ModelInfo read_published_config(const std::filesystem::path& folder, const std::
   });
 }
 
+std::vector<std::string> read_short_labels(const std::filesystem::path& config) {
+  std::vector<std::string> names = label_names(read_config_object(config), "id2label", 0);
+  for (std::string& name : names) name.resize(std::min(name.find(','), name.size()));
+  return names;
+}
+
 std::string how_to_give_preprocessing(const std::filesystem::path& folder, const ModelInfo& info) {
   constexpr std::string_view kMean = "[0.485, 0.456, 0.406]";
   constexpr std::string_view kDeviation = "[0.229, 0.224, 0.225]";

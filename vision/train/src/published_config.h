@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace linnet::training {
 
@@ -12,6 +13,10 @@ namespace linnet::training {
 /// own network, a config that describes none of the built-in models is an Error.
 ModelInfo read_published_config(const std::filesystem::path& folder, const std::string& model,
                                 bool own_network);
+
+/// Returns the first name of each class in a config.json of the transformers package, which lists a
+/// class's synonyms with commas between them.
+std::vector<std::string> read_short_labels(const std::filesystem::path& config);
 
 /// Tells a user which file to save in `folder` to give the model the usual preprocessing.
 std::string how_to_give_preprocessing(const std::filesystem::path& folder, const ModelInfo& info);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // From the name that a user gives for weights to their file. Whatever takes weights does this
 // itself, so a program calls these only to watch a download or to learn the path.
@@ -25,6 +26,15 @@ struct FetchOptions {
 /// is.
 std::filesystem::path fetch_weights(const std::filesystem::path& name,
                                     const FetchOptions& options = {});
+
+/// Returns the hub name of weights that lie in the Hugging Face cache, and any other path as it is.
+std::string weights_name(const std::filesystem::path& path);
+
+/// Returns the names of the 1,000 classes, if these are timm's weights for ImageNet in the Hugging
+/// Face cache, whose config.json has none. They come from the config.json of microsoft/resnet-50,
+/// which is downloaded once. For other weights, or with a note if that fails, the list is empty.
+std::vector<std::string> fetch_class_names(const std::filesystem::path& weights,
+                                           const FetchOptions& options = {});
 
 /// Returns the file that a path to weights means: the path itself, or in a folder its
 /// best.safetensors or else its model.safetensors. If there is none, the Error says what to give.
