@@ -6,6 +6,7 @@
 #include "core/internal/check.h"
 #include "vision/data/formats/readers.h"
 #include "vision/data/internal/names.h"
+#include "vision/data/src/class_names.h"
 #include "vision/data/src/opening.h"
 #include "vision/image/internal/input.h"
 
@@ -39,7 +40,23 @@ void prepend(const std::vector<T>& first, std::vector<T>& all) {
 Splits open_files(const std::filesystem::path& path, OpenOptions options, bool for_training) {
   const FileList files(path, options.targets.encoding);
   const Reader& reader = choose_reader(files, options);
+  if (!options.labels.empty()) {
+    if (!options.classes.empty() && options.classes != options.labels)
+      fail("--labels gives other names than the model has: {}", list_of(options.classes));
+    // The data is first read without them, since readers doubt less once the classes are known.
+    if (options.classes.empty()) check_labels(reader.read(files, options).source, options);
+    options.classes = options.labels;
+  }
   Catalogue catalogue = reader.read(files, options);
+  if (const std::string named = name_numbered_classes(catalogue.source, options.classes);
+      !named.empty()) {
+    // A model that is scored may have learnt its names from other data, with other numbers.
+    if (for_training) {
+      catalogue.notes.push_back(named);
+    } else {
+      catalogue.findings.push_back({"numbered_classes", named});
+    }
+  }
   catalogue.source.cache_bytes = catalogue.is_idx ? 0 : options.cache_bytes;
   options.targets = catalogue.targets;
   options.targets.layout = reader.name;
@@ -57,8 +74,8 @@ Splits open_files(const std::filesystem::path& path, OpenOptions options, bool f
   splits.notes = catalogue.notes;
   if (!for_training) return splits;
 
-  if (options.numbers_in_order && all.target_kind() == TargetKind::Label &&
-      are_numbers(splits.train.classes())) {
+  if (options.numbers_in_order && options.labels.empty() &&
+      all.target_kind() == TargetKind::Label && are_numbers(splits.train.classes())) {
     const std::vector<std::string> classes = in_natural_order(splits.train.classes());
     for (Dataset* set : {&splits.train, &splits.validation, &splits.test})
       *set = set->with_classes(classes);
@@ -74,6 +91,8 @@ Splits open_files(const std::filesystem::path& path, OpenOptions options, bool f
 
 OpenOptions options_for(std::string_view op, const Dataset& dataset, OpenOptions options) {
   check_open_options(op, options);
+  if (!options.labels.empty())
+    fail("{}: labels are for files; a Dataset names its own classes", op);
   if (options.preprocessing == Preprocessing()) options.preprocessing = dataset.preprocessing();
   return options;
 }

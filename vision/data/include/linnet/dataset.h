@@ -151,6 +151,9 @@ struct OpenOptions {
   /// Where `preprocessing` is partly that of pretrained weights, the part that the caller chose.
   /// The data may overrule the channels and the normalisation of the rest.
   std::optional<Preprocessing> binding = {};
+  /// Names for the classes of files, in the order of a new model's outputs. They name classes that
+  /// the data only numbers, and order those that it names.
+  std::vector<std::string> labels = {};
 };
 
 /// All the sets have the same classes and the same, complete preprocessing.
