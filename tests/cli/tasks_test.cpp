@@ -85,6 +85,37 @@ TEST_F(Cli, MasksHaveTheImagesSizeAndNeverReplaceEachOther) {
   EXPECT_EQ(json("check --data data --layout classes")["classes"], (Json{"images", "masks"}));
 }
 
+TEST_F(Cli, TrainNamesNumberedClassesAndTheModelKeepsThem) {
+  for (int i = 0; i < 20; ++i)
+    put_png(here / fmt::format("folders/{}/{}.png", i < 12 ? 2 : 0, i), square_image(i));
+  put_squares(here / "masks", 10);
+  put_square_boxes(here / "boxes", 10);
+  fs::remove(here / "boxes/classes.txt");
+  for (const auto& [folder, names] :
+       {std::pair<std::string, std::vector<std::string>>{"folders", {"z", "unseen", "a"}},
+        {"masks", {"ground", "patch"}},
+        {"boxes", {"patch"}}}) {
+    std::string lines;
+    for (const std::string& name : names) lines += name + "\n";
+    put_file(here / "names", lines);
+    const Json trained = json(fmt::format(
+        "train --model mobilenet_tiny --epochs 1 --labels names --data {0} --out run-{0}", folder));
+    EXPECT_EQ(trained["classes"], Json(names));
+    if (folder == "folders") {
+      EXPECT_EQ(trained["counts"]["train"]["a"], 10);
+    }
+    EXPECT_EQ(json("train --resume --out run-" + folder)["classes"], Json(names));
+    EXPECT_EQ(json(fmt::format("eval --weights run-{0} --data {0}", folder))["per_class"],
+              trained["per_class"]);
+  }
+  EXPECT_THAT(run("eval --weights run-folders --data folders").err, HasSubstr("2 is a"));
+  EXPECT_THAT(run("train --resume --out run-folders --labels names").err, HasSubstr("other names"));
+  EXPECT_THAT(run("check --data folders --labels names").err, HasSubstr("is not among"));
+  EXPECT_THAT(run("check --data masks --labels names").err, HasSubstr("have 2 classes"));
+  put_file(here / "names", "1\n0\n");
+  EXPECT_THAT(run("check --data masks --labels names").err, HasSubstr("masks' order"));
+}
+
 TEST_F(Cli, PredictedBoxesGoBackInAsLabels) {
   put_square_boxes(here / "data", 20);
   const Json checked = json("check --data data --out seen");

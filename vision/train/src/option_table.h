@@ -124,6 +124,9 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .fallback = "false"}, o.balance...);
   visit({.name = "even_batches", .flag = "even-batches", .group = Length,
          .help = "Leave no short last batch. Default: unless --batch-size is given"}, o.even_batches...);
+  visit({.name = "labels", .flag = "labels", .group = Data,
+         .help = "A file of the classes' names, one a line, for data that only numbers them",
+         .stored = Stored::No}, o.labels...);
   visit({.name = "validation_fraction", .flag = "val-fraction", .group = Data,
          .help = "The share to hold out, if the data has no validation set. Default: 0.2",
          .most = 0.99}, o.validation_fraction...);

@@ -1,5 +1,6 @@
 #include "vision/train/src/setup.h"
 
+#include <linnet/classifier.h>
 #include <linnet/layers.h>
 #include <linnet/models.h>
 #include <linnet/runtime.h>
@@ -57,6 +58,7 @@ data::Splits open_splits(const TrainOptions& options, const data::Preprocessing&
                             // A program's own network keeps the labels that `data::open` gives it.
                             .numbers_in_order = resumed == nullptr && !options.network,
                             .transform = options.transform};
+  if (!options.labels.empty()) open.labels = read_labels(options.labels);
   if (resumed != nullptr) {
     open.split = resumed->split.empty() ? data::kUnrecordedSplit : resumed->split;
     open.classes = resumed->classes;

@@ -142,6 +142,8 @@ struct TrainFields {
   /// The `Precision` of the steps: "fp32", "bf16", "int16", "bf16+int16", or "auto" for
   /// `fastest_precision()`. By default, a resumed run keeps its own, and a new one takes "auto".
   Option<std::string> precision = {};
+  /// A file with the names of the classes, one a line; see `data::OpenOptions::labels`.
+  std::filesystem::path labels = {};
 };
 
 /// What a run is asked for. An option that is set is obeyed. One that is left unset or empty
