@@ -45,7 +45,8 @@ std::string flag_entry(const CLI::Option& flag) {
   std::string value = flag.get_items_expected_max() == 0 ? "" : flag.get_type_name();
   // A long list of choices goes into the text, where it can wrap.
   if (value.find('|') != std::string::npos && name.size() + value.size() + 5 > kFlagColumns) {
-    text += ". One of " + CLI::detail::find_and_replace(value, "|", ", ");
+    text.insert(std::min(text.find(". Default:"), text.size()),
+                ". One of " + CLI::detail::find_and_replace(value, "|", ", "));
     value = "NAME";
   }
   if (flag.get_positional()) {

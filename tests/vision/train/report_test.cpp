@@ -59,7 +59,7 @@ TEST(Report, OfManyClassesHasTheWorstFirstAndPairsInPlaceOfAMatrix) {
   EXPECT_EQ(classes[0], "c70 4 25.00% 50.00% ");
   EXPECT_EQ(classes[1], "c9 4 75.00% 100.00% ");
   EXPECT_EQ(classes[80], "c0 0 - - ");
-  EXPECT_THAT(page, HasSubstr("Show all 81"));
+  EXPECT_THAT(page, HasSubstr("Show 66 more"));
   EXPECT_THAT(table_rows(page, "Most confused pairs"),
               ::testing::ElementsAre("c70 c5 3 75% ", "c9 c70 1 25% "));
   EXPECT_THAT(page, Not(HasSubstr("class=\"confusion\"")));

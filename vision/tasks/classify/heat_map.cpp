@@ -9,6 +9,7 @@
 #include "vision/data/internal/each_image.h"
 #include "vision/image/internal/geometry.h"
 #include "vision/image/internal/warp.h"
+#include "vision/model/internal/inference.h"
 
 namespace linnet {
 namespace {
@@ -32,20 +33,30 @@ data::Image shrunk_for(const data::Image& image, const data::Preprocessing& inpu
   return scale < 1 ? data::thumbnail(image, std::llround(scale * longest)) : image;
 }
 
-/// Fills a box of the image with the image's mean level in each channel.
+/// Returns an image of the same size, filled with the mean level of each channel.
 template <typename Level>
-void cover_with_mean(data::Image& image, const data::BoundingBox& box) {
+data::Image mean_image(data::Image image) {
   const std::span levels = image.values<Level>();
   const int channels = image.channels();
   for (int channel = 0; channel < channels; ++channel) {
     std::int64_t total = 0;
     for (std::int64_t at = channel; at < std::ssize(levels); at += channels) total += levels[at];
     const auto mean = static_cast<Level>(total / (image.height() * image.width()));
-    for (auto y = std::llround(box.top); y < std::llround(box.bottom); ++y) {
-      for (auto x = std::llround(box.left); x < std::llround(box.right); ++x)
-        levels[(y * image.width() + x) * channels + channel] = mean;
-    }
+    for (std::int64_t at = channel; at < std::ssize(levels); at += channels) levels[at] = mean;
   }
+  return image;
+}
+
+/// Returns `below` with the pixels of `above` inside a box. The two have one size and depth.
+template <typename Level>
+data::Image patched(data::Image below, const data::Image& above, const data::BoundingBox& box) {
+  const std::int64_t left = std::llround(box.left);
+  const std::int64_t count = (std::llround(box.right) - left) * below.channels();
+  for (std::int64_t y = std::llround(box.top); y < std::llround(box.bottom); ++y) {
+    const std::int64_t at = (y * below.width() + left) * below.channels();
+    std::copy_n(above.values<Level>().data() + at, count, below.values<Level>().data() + at);
+  }
+  return below;
 }
 
 /// Unlike a probability, the log-odds still move where the model is all but certain.
@@ -81,10 +92,25 @@ HeatMap heat_map(const InferenceModel& classifier, const data::Image& image, std
   const data::Preprocessing& input = classifier.info().preprocessing;
   const data::Image small = shrunk_for(image, input);
   const data::BoundingBox seen = seen_part(small.size(), input);
-  const double plain = log_odds(classifier.predict(small), label);
+  const bool has_bytes = small.bits() == 8;
+  const data::Image blank =
+      has_bytes ? mean_image<std::uint8_t>(small) : mean_image<std::uint16_t>(small);
+  const auto patch = has_bytes ? patched<std::uint8_t> : patched<std::uint16_t>;
+  const Prediction whole = classifier.predict(small);
+  const double with_all = log_odds(whole, label);
+  const auto odds_for = [&](const data::Image& part) {
+    try {
+      check_levels(part, input);
+    } catch (const Error&) {
+      // The model refuses a 16-bit image that is nearly black, so that speaks for no class.
+      return log_odds({.probabilities = std::vector(whole.probabilities.size(), 1.0)}, label);
+    }
+    return log_odds(classifier.predict(part), label);
+  };
+  const double with_none = odds_for(blank);
 
-  std::array<double, std::size_t{kCoverPlaces}* kCoverPlaces> falls = {};
-  data::for_each_image(std::ssize(falls), [&](std::int64_t place, int /*worker*/) {
+  std::array<double, std::size_t{kCoverPlaces}* kCoverPlaces> worth = {};
+  data::for_each_image(std::ssize(worth), [&](std::int64_t place, int /*worker*/) {
     const auto edge = [](double from, double to, std::int64_t cell) {
       return std::lerp(from, to, static_cast<double>(cell) / kHeatCells);
     };
@@ -94,23 +120,23 @@ HeatMap heat_map(const InferenceModel& classifier, const data::Image& image, std
                                    edge(seen.top, seen.bottom, row),
                                    edge(seen.left, seen.right, column + kCoverCells),
                                    edge(seen.top, seen.bottom, row + kCoverCells)};
-    data::Image covered = small;
-    (small.bits() == 8 ? cover_with_mean<std::uint8_t> : cover_with_mean<std::uint16_t>)(covered,
-                                                                                         box);
-    falls[place] = plain - log_odds(classifier.predict(covered), label);
+    // Hiding alone would miss evidence that the image has twice, such as two flowers of one kind.
+    const double lost = with_all - odds_for(patch(small, blank, box));
+    const double gained = odds_for(patch(blank, small, box)) - with_none;
+    worth[place] = (lost + gained) / 2;
   });
 
-  // A cell gets the mean fall of the squares that cover it.
+  // A cell gets the mean worth of the squares that cover it.
   HeatMap map{seen_part(image.size(), input)};
   for (int cell = 0; cell < kHeatCells * kHeatCells; ++cell) {
     const auto covers = [](int first, int at) { return at >= first && at < first + kCoverCells; };
     double total = 0;
     int squares = 0;
-    for (int place = 0; place < std::ssize(falls); ++place) {
+    for (int place = 0; place < std::ssize(worth); ++place) {
       if (!covers(place / kCoverPlaces, cell / kHeatCells) ||
           !covers(place % kCoverPlaces, cell % kHeatCells))
         continue;
-      total += falls[place];
+      total += worth[place];
       ++squares;
     }
     map.evidence.push_back(total / squares);

@@ -80,8 +80,8 @@ std::vector<ConfusionRow> box_confusion(const ReportInput& input) {
     std::erase_if(verdicts, [&](const Verdict& verdict) {
       return verdict.score < input.scores.thresholds[0] || verdict.object < 0;
     });
-    std::ranges::stable_partition(verdicts,
-                                  [](const Verdict& verdict) { return verdict.is_hit(); });
+    std::stable_partition(verdicts.begin(), verdicts.end(),
+                          [](const Verdict& verdict) { return verdict.is_hit(); });
     std::set<std::int64_t> counted;
     for (const Verdict& verdict : verdicts) {
       if (counted.insert(verdict.object).second)

@@ -78,6 +78,13 @@ std::string base64(std::span<const std::uint8_t> bytes) {
 
 constexpr std::array kColours = {"#d95f24", "#2a6fc9", "#2e9e5b", "#9350b8", "#c4a000", "#5a6472"};
 
+/// Returns a name of at most `most` bytes and an ellipsis, cut between two characters.
+std::string shortened(const std::string& name, std::size_t most) {
+  if (name.size() <= most) return name;
+  while (most > 0 && (name[most] & 0xC0) == 0x80) --most;
+  return name.substr(0, most) + "...";
+}
+
 /// Round numbers that enclose some values.
 struct Axis {
   Axis(const std::vector<Series>& all, double std::pair<double, double>::*coordinate) {
@@ -131,6 +138,8 @@ std::string escape(std::string_view text) {
 std::string plot(std::string_view title, std::string_view x_name,
                  const std::vector<Series>& series) {
   constexpr double kLeft = 52, kRight = 484, kTop = 26, kBottom = 196;
+  constexpr std::size_t kLegendLetters =
+      56;  // Of all the names together, so that they do not overlap.
   const Axis across(series, &std::pair<double, double>::first);
   const Axis up(series, &std::pair<double, double>::second);
   std::string svg =
@@ -156,7 +165,7 @@ std::string plot(std::string_view title, std::string_view x_name,
     svg += fmt::format(
         R"(<g fill="{}"><text x="{:.0f}" y="12">&#9679; {}</text>)", colour,
         kLeft + (kRight - kLeft) * static_cast<double>(i) / static_cast<double>(series.size()),
-        escape(series[i].name));
+        escape(shortened(series[i].name, kLegendLetters / series.size())));
     std::string line;
     for (const auto& [x, y] : series[i].points) {
       if (!std::isfinite(x + y)) continue;
@@ -188,8 +197,8 @@ std::string table(std::string_view title, std::string_view heads,
     text += (i < shown ? "\n<tr>" : "\n<tr class=\"more\">") + rows[i];
   text += "</table>";
   if (shown < rows.size()) {
-    text += fmt::format(R"(<label><input type="checkbox" class="all">Show all {}</label>)",
-                        rows.size());
+    text += fmt::format(R"(<label><input type="checkbox" class="all">Show {} more</label>)",
+                        rows.size() - shown);
   }
   return text + "</section>\n";
 }

@@ -55,7 +55,9 @@ std::vector<std::size_t> TaskScores::worst_classes() const {
   std::iota(labels.begin(), labels.end(), 0);
   std::ranges::stable_sort(labels, {}, [&](std::size_t label) {
     const std::vector<TaskMetric>& own = per_class[label].metrics;
-    return own.empty() || std::isnan(own[0].value) ? HUGE_VAL : own[0].value;
+    // Of two classes with one score, the one with more images has more mistakes.
+    return std::pair(own.empty() || std::isnan(own[0].value) ? HUGE_VAL : own[0].value,
+                     -per_class[label].images);
   });
   return labels;
 }
