@@ -109,23 +109,55 @@ Tensor joined_weight(const Tensor& weight, std::int64_t groups, std::int64_t joi
                  {weight.size(0), -1, weight.size(2), weight.size(3)});
 }
 
+/// Drops the taps at both ends that read only padding, with that padding, so the outputs stay the
+/// same. Returns the taps that are left.
+Range drop_padding_taps(WindowAxis& axis) {
+  Range taps = {0, axis.taps};
+  for (; axis.taps > 1 && axis.pad >= axis.dilation && axis.position(axis.output - 1, 0) < 0;
+       --axis.taps, ++taps.begin) {
+    axis.pad -= axis.dilation;
+  }
+  for (; axis.taps > 1 && axis.pad_after >= axis.dilation &&
+         axis.position(0, axis.taps - 1) >= axis.input;
+       --axis.taps, --taps.end) {
+    axis.pad_after -= axis.dilation;
+  }
+  return taps;
+}
+
+/// The geometry and the weight that conv2d runs. `Auto` may choose others than the caller's, which
+/// give the same result for less work.
+std::pair<ConvGeometry, Tensor> cheapest_form(ConvGeometry geometry, const Tensor& input,
+                                              Tensor weight, ConvAlgorithm asked) {
+  if (asked != ConvAlgorithm::Auto || OpObserver::is_watching()) return {geometry, weight};
+  // A dilation or a kernel as large as the image leaves most of a window in the padding.
+  Window window = geometry.window;
+  const Range down = drop_padding_taps(window.y);
+  const Range across = drop_padding_taps(window.x);
+  if (geometry.algorithm == ConvAlgorithm::Im2col && window != geometry.window) {
+    weight = slice(slice(weight, 2, down.begin, down.end), 3, across.begin, across.end);
+    geometry = automatic_geometry(input, weight, geometry.groups, window, ConvDirection::Forward);
+  }
+  if (const std::int64_t joined = groups_to_join(geometry); joined > 1) {
+    weight = joined_weight(weight, geometry.groups, joined);
+    geometry = automatic_geometry(input, weight, geometry.groups / joined, geometry.window,
+                                  ConvDirection::Forward);
+  }
+  return {geometry, weight};
+}
+
 }  // namespace
 
 ConvAlgorithm conv2d_algorithm(const Tensor& input, const Tensor& weight,
                                const Conv2dFuncOptions& options) {
-  return conv_geometry("conv2d", 4, input, weight, options).algorithm;
+  const ConvGeometry given = conv_geometry("conv2d", 4, input, weight, options);
+  return cheapest_form(given, input, weight, options.algorithm).first.algorithm;
 }
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
               const Conv2dFuncOptions& options) {
-  ConvGeometry geometry = conv_geometry("conv2d", 4, input, weight, options);
-  Tensor used_weight = weight;
-  if (const std::int64_t joined = groups_to_join(geometry);
-      joined > 1 && options.algorithm == ConvAlgorithm::Auto && !OpObserver::is_watching()) {
-    used_weight = joined_weight(weight, options.groups, joined);
-    geometry = automatic_geometry(input, used_weight, options.groups / joined, geometry.window,
-                                  ConvDirection::Forward);
-  }
+  const auto [geometry, used_weight] = cheapest_form(
+      conv_geometry("conv2d", 4, input, weight, options), input, weight, options.algorithm);
   return conv_op("conv2d", ConvDirection::Forward, geometry,
                  window_attributes(geometry.window, options.padding.is_same), input, used_weight,
                  bias);

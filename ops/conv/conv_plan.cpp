@@ -256,8 +256,9 @@ bool algorithm_applies(ConvAlgorithm algorithm, const ConvGeometry& geometry) {
 }
 
 ConvAlgorithm automatic_algorithm(ConvGeometry geometry, ConvDirection direction) {
+  // Depthwise comes first, since a matrix product for each channel would use one lane of a vector.
   for (const ConvAlgorithm algorithm :
-       {ConvAlgorithm::Pointwise, ConvAlgorithm::Flattened, ConvAlgorithm::Depthwise}) {
+       {ConvAlgorithm::Depthwise, ConvAlgorithm::Pointwise, ConvAlgorithm::Flattened}) {
     if (!algorithm_applies(algorithm, geometry)) continue;
     geometry.algorithm = algorithm;
     // Transposed, a restatement would change the output, which takes the bias as it is written.

@@ -40,6 +40,33 @@ TEST_F(Conv, OneByOneKeepsItsGroups) {
               ConvAlgorithm::Pointwise, ge(counting({1, 16, 1, 1}), 8));
 }
 
+TEST_F(Conv, OneByOneWithAGroupForEachChannelIsDepthwise) {
+  expect_conv(ones({1, 2, 3, 3}), floats({2, 3}, {2, 1, 1, 1}), {.stride = 2, .groups = 2},
+              ConvAlgorithm::Depthwise, floats({2, 2, 2, 2, 3, 3, 3, 3}, {1, 2, 2, 2}));
+}
+
+TEST_F(Conv, TapsThatReadOnlyPaddingAreDropped) {
+  EXPECT_EQ(conv2d_algorithm(ones({1, 2, 4, 4}), ones({3, 2, 3, 3}), {.padding = 4, .dilation = 4}),
+            ConvAlgorithm::Pointwise);
+  const Tensor x = small_integers({2, 3, 2, 4});
+  const Tensor w = small_integers({5, 3, 5, 3});
+  const auto results = [&](const Conv2dFuncOptions& options) {
+    const Tensor input = x.clone().set_requires_grad();
+    const Tensor weight = w.clone().set_requires_grad();
+    const Tensor output = conv2d(input, weight, {}, options);
+    output.backward(counting(output.shape()));
+    return Tensors{output, input.grad(), weight.grad()};
+  };
+  for (const std::int64_t stride : {1, 2, 5}) {
+    for (const std::int64_t gap : {1, 3, 4}) {
+      for (const Padding& padding : {Padding(2 * gap, gap), Padding(4 * gap, 1, 0, 2 * gap + 1)}) {
+        EXPECT_TRUE(all_match(results({stride, padding, gap}),
+                              results({stride, padding, gap, 1, ConvAlgorithm::Im2col})));
+      }
+    }
+  }
+}
+
 TEST_F(Conv, InputPastTheLastWindowGetsZeroGradient) {
   for_each_setting([](Layout layout) {
     const Tensor x = ones({1, 9, 32, 32}).contiguous(layout).set_requires_grad();

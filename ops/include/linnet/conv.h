@@ -7,7 +7,7 @@
 
 namespace linnet {
 
-/// `Auto` takes the first of the others that applies.
+/// `Auto` takes `Depthwise` if that applies, and otherwise the first of the others that does.
 enum class ConvAlgorithm {
   Auto,
   Pointwise,  ///< 1x1 kernel, no padding.
