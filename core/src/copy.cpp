@@ -47,6 +47,11 @@ void update_rows(const RunBlock& block, std::int64_t first, To* to, const From* 
     for (std::int64_t i = 0; i < count; ++i) out[i] = update(out[i], in[i]);
     return;
   }
+  if (std::is_floating_point_v<To> && kRows == 1 && out_step == 1 && in_step == 0) {
+    const From value = *in;
+    for (std::int64_t i = 0; i < count; ++i) out[i] = update(out[i], value);
+    return;
+  }
   for (std::int64_t i = 0; i < count; ++i) {
     for (int row = 0; row < kRows; ++row) {
       To& element = out[row * out_row + i * out_step];

@@ -59,7 +59,8 @@ Tensor activation_gradient(Activation activation, bool mixed, const BackwardCont
   if (!affine) return activate_elements(activation, input, context.grad());
   RowOutput output(input.shape(), input.dtype(), mixed && is_whole_gradient(context, 0));
   output.pass_back_through(*affine);
-  kernels::transfer_rows(affine->rows(), as_rows(context.grad()).prologue(), output.epilogue());
+  kernels::transfer_rows(affine->rows(), as_rows_or_slice(context.grad()).prologue(),
+                         output.epilogue());
   return output.finish();
 }
 

@@ -30,9 +30,9 @@ Tensor add_pending(const Tensor& left, const Tensor& right) {
   if (left.shape() != right.shape() || !(reads_best_as_rows(left) || reads_best_as_rows(right)))
     return {};
   Op op(kAddOp, {left, right});
-  const DeferredAffine first = as_rows(left);
+  const DeferredAffine first = as_rows_or_slice(left);
   RowOutput output(left.shape(), left.dtype(), stores_bfloat16());
-  output.add(as_rows(right));
+  output.add(as_rows_or_slice(right));
   kernels::transfer_rows(first.rows(), first.prologue(), output.epilogue());
   return op.finish(output.finish(), {}, [](const BackwardContext& context) {
     return std::vector{context.grad(), context.grad()};

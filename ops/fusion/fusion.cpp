@@ -57,6 +57,17 @@ std::shared_ptr<const GatheredSums> gathered_with(const Tensor& tensor, kernels:
   return known && known->kind == kind && is_whole(tensor, known->shape) ? known : nullptr;
 }
 
+/// If the tensor is some of the channels of channels-last images, their number; otherwise 0.
+std::int64_t channels_around(const Tensor& tensor) {
+  if (tensor.dim() != 4 || tensor.is_contiguous(Layout::ChannelsLast)) return 0;
+  Shape whole = tensor.shape();
+  whole[1] = tensor.strides()[3];
+  const bool is_slice =
+      whole[1] > tensor.size(1) &&
+      same_strides(tensor.shape(), tensor.strides(), strides_for(whole, Layout::ChannelsLast));
+  return is_slice ? whole[1] : 0;
+}
+
 }  // namespace
 
 kernels::Prologue DeferredAffine::prologue() const {
@@ -72,7 +83,8 @@ kernels::Prologue DeferredAffine::prologue() const {
           narrow_gradient,
           read_address(gates),
           gates.defined() ? rows() / values.size(0) : 0,
-          expansion ? std::make_shared<kernels::Factors>(expansion->factors()) : nullptr};
+          expansion ? std::make_shared<kernels::Factors>(expansion->factors()) : nullptr,
+          whole_channels};
 }
 
 std::int64_t DeferredAffine::rows() const {
@@ -124,6 +136,14 @@ DeferredAffine as_rows_or_factors(const Tensor& tensor) {
   return rows;
 }
 
+DeferredAffine as_rows_or_slice(const Tensor& tensor) {
+  const std::int64_t whole_channels = channels_around(tensor);
+  if (whole_channels == 0) return as_rows(tensor);
+  DeferredAffine rows(tensor);
+  rows.whole_channels = whole_channels;
+  return rows;
+}
+
 Tensor defer(const DeferredAffine& affine) {
   Tensor deferred =
       pending_tensor(affine.values.shape(), affine, std::make_shared<DeferredAffine>(affine));
@@ -133,6 +153,11 @@ Tensor defer(const DeferredAffine& affine) {
   if (!fusion_enabled() || is_exposed(affine.values) || is_exposed(affine.gradient))
     impl_of(deferred).storage->materialise();
   return deferred;
+}
+
+void write_channels(const DeferredAffine& rows, const Tensor& output, std::int64_t first_channel) {
+  kernels::Epilogue epilogue = {write_address(output), output.size(1)};
+  kernels::transfer_rows(rows.rows(), rows.prologue(), epilogue, first_channel);
 }
 
 kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gather,
@@ -190,13 +215,14 @@ RowOutput RowOutput::for_input_gradient(const BackwardContext& context, const Sh
                                         bool may_narrow) {
   Tensor& earlier = earlier_gradient(context, 0);
   const bool adds = fusion_enabled() && earlier.defined() && shape.size() == 4 &&
-                    earlier.shape() == shape && earlier.is_contiguous(Layout::ChannelsLast);
+                    earlier.shape() == shape &&
+                    (earlier.is_contiguous(Layout::ChannelsLast) || channels_around(earlier) > 0);
   const Tensor addend = adds ? std::exchange(earlier, {}) : Tensor();
   const bool passes_back = affine != nullptr && claim_backward_fusion(context, 0);
   // A sum that goes on along a residual path is not rounded at each block.
   RowOutput output(shape, dtype,
                    may_narrow && is_whole_gradient(context, 0) && (passes_back || !adds));
-  if (adds) output.add(as_rows(addend));
+  if (adds) output.add(as_rows_or_slice(addend));
   if (passes_back) output.pass_back_through(*affine);
   return output;
 }

@@ -31,6 +31,8 @@ struct DeferredAffine final : Pending {
 
   /// Stands for `values`, for a kernel that takes factors.
   std::shared_ptr<const Expansion> expansion;
+  /// If `values` is a slice of wider rows, the channels of those; otherwise 0.
+  std::int64_t whole_channels = 0;
 };
 
 /// Whether `tensor` shows its storage just as a channels-last tensor of this shape wrote it.
@@ -52,9 +54,15 @@ bool reads_best_as_rows(const Tensor& tensor);
 DeferredAffine as_rows(const Tensor& tensor);
 /// The same for the depthwise kernel, which can leave an Expansion pending.
 DeferredAffine as_rows_or_factors(const Tensor& tensor);
+/// The same for the passes of rows.h and for an addend, which read a slice of channels where it
+/// lies.
+DeferredAffine as_rows_or_slice(const Tensor& tensor);
 
 /// A tensor of the affine's values. It is pending unless fusion is off or they could change unseen.
 Tensor defer(const DeferredAffine& affine);
+
+/// Forms the rows straight in the channels of channels-last `output` from `first_channel` on.
+void write_channels(const DeferredAffine& rows, const Tensor& output, std::int64_t first_channel);
 
 /// A pass that only gathers; `input` is as for a kernels::Epilogue.
 kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gather,

@@ -4,6 +4,7 @@
 
 #include "core/internal/check.h"
 #include "ops/elementwise/broadcast.h"
+#include "ops/fusion/fusion.h"
 #include "ops/fusion/layout.h"
 #include "ops/internal/definitions.h"
 
@@ -48,7 +49,15 @@ Tensor cat(const std::vector<Tensor>& inputs, int axis) {
   Op op(kCatOp, inputs, {{"axis", std::int64_t{axis}}});
   const Tensor output = empty(shape, widest.dtype(), layout);
   const std::vector<Tensor> parts = split(output, sizes, axis);
-  for (std::size_t i = 0; i < parts.size(); ++i) parts[i].copy_(inputs[i]);
+  std::int64_t first = 0;
+  for (std::size_t i = 0; i < parts.size(); first += sizes[i++]) {
+    if (axis == 1 && layout == Layout::ChannelsLast && dtypes[i] == output.dtype() &&
+        sizes[i] > 0 && reads_best_as_rows(inputs[i])) {
+      write_channels(as_rows(inputs[i]), output, first);
+    } else {
+      parts[i].copy_(inputs[i]);
+    }
+  }
   return op.finish(output, {}, [sizes, dtypes, axis](const BackwardContext& context) {
     std::vector<Tensor> gradients = split(context.grad(), sizes, axis);
     for (std::size_t i = 0; i < gradients.size(); ++i) {

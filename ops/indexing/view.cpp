@@ -6,6 +6,7 @@
 
 #include "core/internal/check.h"
 #include "core/internal/strides.h"
+#include "core/internal/tape.h"
 #include "core/internal/tensor_impl.h"
 #include "ops/internal/definitions.h"
 #include "ops/reduction/sum_to.h"
@@ -244,6 +245,13 @@ Tensor slice(const Tensor& input, int axis, std::int64_t begin, std::int64_t end
   return op.finish(
       strided_view(input, shape, strides, offset), {},
       [=, whole = input.shape(), order = input.strides()](const BackwardContext& context) {
+        if (context.grad().shape() == whole) return std::vector{context.grad()};
+        // The parts of a split share one gradient, to which each adds only its own elements.
+        if (Tensor& earlier = earlier_gradient(context, 0);
+            earlier.defined() && is_exclusive(earlier)) {
+          slice(earlier, axis, begin, end, step).add_(context.grad());
+          return std::vector{Tensor()};
+        }
         const Tensor grad =
             empty_strided(whole, dense_strides_like(whole, order), context.grad().dtype());
         slice(grad.zero_(), axis, begin, end, step).copy_(context.grad());

@@ -16,6 +16,7 @@
 #include "ops/fusion/fusion.h"
 #include "ops/internal/batch_share.h"
 #include "ops/kernels/norm/batch_norm.h"
+#include "ops/kernels/tile/rows.h"
 
 namespace linnet {
 namespace {
@@ -48,6 +49,18 @@ bool takes_plane_kernel(const Tensor& input) {
 /// The plain values of a tensor, in the layout that the chosen kernel reads.
 DeferredAffine raw_values(const Tensor& tensor, bool planes) {
   return DeferredAffine(tensor.contiguous(planes ? Layout::RowMajor : Layout::ChannelsLast));
+}
+
+/// The plain values of the gradient of `output`. A slice of channels, which is what `cat` passes
+/// back, has to be copied, and that pass gathers its sums too.
+DeferredAffine gradient_values(const Tensor& gradient, const DeferredAffine& output, bool planes) {
+  if (planes || gradient.is_contiguous(Layout::ChannelsLast)) return raw_values(gradient, planes);
+  DeferredAffine rows = as_rows_or_slice(gradient);
+  if (rows.whole_channels == 0) return rows;
+  RowOutput copy(gradient.shape(), gradient.dtype(), /*may_narrow=*/false);
+  copy.pass_back_through(output);
+  kernels::transfer_rows(output.rows(), rows.prologue(), copy.epilogue());
+  return DeferredAffine(copy.finish());
 }
 
 /// Applies a deferred affine's constants: at once for planes, and as late as possible for rows.
@@ -149,7 +162,7 @@ std::vector<Tensor> batch_norm_backward(const Normalisation& norm, const Backwar
   const bool planes = takes_plane_kernel(context.saved(0));
   DeferredAffine input = raw_values(context.saved(0), planes);
   input.constants = context.saved(1);
-  DeferredAffine gradient = raw_values(context.grad(), planes);
+  DeferredAffine gradient = gradient_values(context.grad(), input, planes);
   const DType dtype = input.values.dtype();
   const std::size_t channels = norm.mean.size();
   const PerChannel zero(channels);

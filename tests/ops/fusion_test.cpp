@@ -2,6 +2,7 @@
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 #include <linnet/conv.h>
+#include <linnet/indexing.h>
 #include <linnet/matmul.h>
 #include <linnet/norm.h>
 #include <linnet/pooling.h>
@@ -136,7 +137,7 @@ class RandomChain {
 
   Tensor branch(const Tensor& x) {
     const std::int64_t channels = x.size(1);
-    switch (choose("branch", 7)) {
+    switch (choose("branch", 10)) {
       case 0: {
         const Tensor residual = unit(x, channels, 1);
         return residual.shape() == x.shape() ? x + residual : residual;
@@ -154,6 +155,19 @@ class RandomChain {
         return x * sigmoid(convolve(mean(x, {2, 3}, true), channels, 1));
       case 4:
         return x + x;
+      case 5: {  // A ghost module.
+        const Tensor cheap = activate(normalise(
+            conv2d(x, leaf({channels, 1, 3, 3}, 0.3), {}, {.padding = 1, .groups = channels})));
+        return cat({x, cheap}, 1);
+      }
+      case 6: {  // Res2Net's split.
+        if (channels < 3) return x;
+        const Tensors parts = split(x, {1, channels / 2, channels - 1 - channels / 2}, 1);
+        return cat({parts[2], activate(normalise(parts[1])) + parts[1], normalise(parts[0])}, 1);
+      }
+      case 7:  // RepViT's branches.
+        return normalise(x) + x +
+               conv2d(x, leaf({channels, 1, 1, 1}, 1), leaf({channels}, 1), {.groups = channels});
       default:
         return x;
     }
@@ -326,6 +340,36 @@ TEST_F(Fusion, ResidualAndSqueezeExciteReadPendingTensors) {
   global_avg_pool(x + y);
   global_avg_pool(x * reshape(global_avg_pool(x), {2, 8, 1, 1}));
   EXPECT_EQ(counter.passes().materialised, 0);
+}
+
+TEST_F(Fusion, CatReadsPendingTensorsAndItsGradientIsReadInPlace) {
+  const Tensor x = randn({2, 8, 16, 16}).contiguous(Layout::ChannelsLast).set_requires_grad();
+  const Tensor seed = randn({2, 16, 16, 16}).contiguous(Layout::ChannelsLast);
+  const Tensor weight = randn({8, 1, 3, 3});
+  const PassCounter forward(sizeof(float) * x.numel());
+  const Tensor first = pending_activation(x);
+  const Tensor second = pending_activation(conv2d(first, weight, {}, {.padding = 1, .groups = 8}));
+  const Tensor joined = cat({first, second}, 1);
+  EXPECT_EQ(forward.passes().materialised, 0);
+  const PassCounter backward(sizeof(float) * x.numel());
+  joined.backward(seed);
+  // The second activation's gradient, the convolution's, and the leaf's, which is formed and
+  // copied.
+  EXPECT_EQ(backward.passes().writes, 4);
+}
+
+TEST_F(Fusion, ThePartsOfASplitShareOneGradient) {
+  const Tensor x = randn({2, 16, 8, 8}).set_requires_grad();
+  const Tensor seed = randn({2, 4, 8, 8});
+  const Tensor whole = slice(x, 0, 0, 2);
+  const Tensors parts = split(whole, 4, 1);
+  const Tensor total = parts[0] + parts[1] + parts[2] + parts[3] + slice(whole, 1, 2, 6);
+  const PassCounter counter(sizeof(float) * x.numel());
+  total.backward(seed);
+  EXPECT_EQ(counter.passes().writes, 6);  // The zeros, and then each of the five parts.
+  const Tensor expected = cat({seed, seed, seed, seed}, 1);
+  slice(expected, 1, 2, 6).add_(seed);
+  EXPECT_TRUE(matches(x.grad(), expected));
 }
 
 TEST_F(Fusion, LaterWritesDoNotReachAPendingTensor) {

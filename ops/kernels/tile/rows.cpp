@@ -30,6 +30,8 @@ void for_each_tile(Range rows, std::int64_t pixels, std::int64_t channels, Prefe
     prefetch(Range{std::min(row + most, rows.end), std::min(row + most + count, rows.end)});
     prefetcher.spread_over(loops * count * ceil_div(channels, kStripLanes<T>) * kStripCycles);
     visit(Rows{row, count});
+    // Each loop fetches from one tensor, and a pass may have more tensors than loops.
+    prefetcher.fetch_rest();
     row += count;
   }
 }
@@ -61,15 +63,17 @@ void prefetch_output(const Epilogue& epilogue, const Writer<T>& writer, Prefetch
 }
 
 template <typename T>
-void transfer_share(Range share, const Prologue& source, Epilogue& epilogue, int worker) {
+void transfer_share(Range share, const Prologue& source, Epilogue& epilogue,
+                    std::int64_t first_channel, int worker) {
   Prefetcher prefetcher;
   const TileReader<T> reader(source, prefetcher);
-  Writer<T> writer(epilogue, worker, prefetcher);
+  Writer<T> writer(epilogue, worker, prefetcher, {first_channel, first_channel + source.channels});
   for_each_tile<T>(
       share, share.end, source.channels, prefetcher, source.is_plain() ? 1 : 2,
       [&](Range next) {
         reader.prefetch(next);
-        prefetch_output(epilogue, writer, prefetcher, next);
+        if (is_worth_prefetching(source.channels, epilogue.channels))
+          prefetch_output(epilogue, writer, prefetcher, next);
       },
       [&](Rows rows) { writer.store(rows, reader.tile(rows)); });
 }
@@ -146,11 +150,13 @@ void share_rows(std::int64_t rows, Epilogue& epilogue, FunctionRef<void(Range, i
 
 }  // namespace
 
-void transfer_rows(std::int64_t rows, const Prologue& source, Epilogue& epilogue) {
+void transfer_rows(std::int64_t rows, const Prologue& source, Epilogue& epilogue,
+                   std::int64_t first_channel) {
   with_floating(source.dtype, [&]<typename T>() {
     const auto run = LINNET_DISPATCH(transfer_share<T>);
-    share_rows(rows, epilogue,
-               [&](Range share, int worker) { run(share, source, epilogue, worker); });
+    share_rows(rows, epilogue, [&](Range share, int worker) {
+      run(share, source, epilogue, first_channel, worker);
+    });
   });
 }
 

@@ -6,8 +6,10 @@
 namespace linnet::kernels {
 
 /// epilogue = source. With a pending source this applies batch norm; with a gathering epilogue it
-/// finds batch norm's statistics or the sums of its backward.
-void transfer_rows(std::int64_t rows, const Prologue& source, Epilogue& epilogue);
+/// finds batch norm's statistics or the sums of its backward. A source with fewer channels than the
+/// epilogue goes to those from `first_channel` on.
+void transfer_rows(std::int64_t rows, const Prologue& source, Epilogue& epilogue,
+                   std::int64_t first_channel = 0);
 
 struct ImageRows {
   std::int64_t images;

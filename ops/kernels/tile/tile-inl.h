@@ -70,6 +70,11 @@ struct Affine {
   Vec<T> mean, scale, shift, gain;
 };
 
+/// Rows are prefetched whole, which wastes too much on a small slice of their channels.
+inline bool is_worth_prefetching(std::int64_t channels, std::int64_t whole_channels) {
+  return 2 * channels >= whole_channels;
+}
+
 template <typename T>
 void prefetch_rows(Prefetcher& prefetcher, const void* values, bool narrow, Range rows,
                    std::int64_t channels) {
@@ -115,7 +120,7 @@ class Reader {
   std::int64_t channels() const { return source_.channels; }
   template <typename To>
   const To* row(std::int64_t index) const {
-    return static_cast<const To*>(source_.values) + index * source_.channels;
+    return static_cast<const To*>(source_.values) + index * source_.pitch();
   }
 
   template <typename To>
@@ -125,7 +130,7 @@ class Reader {
   template <typename To>
   Tile<To> view(const Rows& rows, Range channels, To* scratch, std::int64_t pitch) const {
     if (is_tile_of<To>())
-      return {row<To>(rows.first) + channels.begin, rows.step * source_.channels};
+      return {row<To>(rows.first) + channels.begin, rows.step * source_.pitch()};
     load(rows, channels, scratch, pitch);
     return {scratch, pitch};
   }

@@ -37,6 +37,12 @@ struct Prologue {
   /// In place of `values`. Only the depthwise kernel takes these, and with no gradient or gates.
   std::shared_ptr<const Factors> factors = {};
 
+  /// For plain values that are a slice of wider rows, the channels of those; otherwise 0. Only the
+  /// passes of rows.h and an epilogue's addend take these.
+  std::int64_t whole_channels = 0;
+
+  /// The distance between the rows of `values`.
+  std::int64_t pitch() const { return whole_channels > 0 ? whole_channels : channels; }
   bool is_plain() const {
     return constants == nullptr && gates == nullptr && activation.is_identity();
   }

@@ -73,7 +73,8 @@ template <typename T, typename Form, typename To>
 HWY_NOINLINE HWY_FLATTEN void load_tile(const Prologue& source, const Rows& rows, Range channels,
                                         To* to, std::int64_t pitch, const Lines& lines,
                                         Prefetcher& prefetcher) {
-  const std::int64_t step = rows.step * source.channels;
+  const std::int64_t source_pitch = source.pitch();
+  const std::int64_t step = rows.step * source_pitch;
   // A few rows at a time, so that memory is read nearly in order.
   const std::int64_t block = lines.rows > 0                    ? lines.rows
                              : channels.size() > 4 * kLanes<T> ? 24
@@ -94,7 +95,7 @@ HWY_NOINLINE HWY_FLATTEN void load_tile(const Prologue& source, const Rows& rows
                         const Form last(source, image, channel + (kVectors - 1) * kLanes<T>, width);
                         const StoredLanes<T, To> lanes(width);
                         To* strip = to + channel - channels.begin;
-                        std::int64_t at = row * source.channels + channel;
+                        std::int64_t at = row * source_pitch + channel;
                         for (std::int64_t i = count; i > 0; --i, at += step, strip += pitch) {
                           ahead.next();
                           // Both are formed before either is stored, so that their steps can
@@ -153,7 +154,9 @@ void Reader<T>::load(const Rows& rows, Range channels, To* to, std::int64_t pitc
 
 template <typename T>
 void Reader<T>::prefetch(Range rows) const {
-  prefetch_rows<T>(prefetcher_, source_.values, source_.narrow_values != nullptr, rows, channels());
+  if (!is_worth_prefetching(channels(), source_.pitch())) return;
+  prefetch_rows<T>(prefetcher_, source_.values, source_.narrow_values != nullptr, rows,
+                   source_.pitch());
   if (source_.gradient == nullptr) return;
   prefetch_rows<T>(prefetcher_, source_.gradient, source_.narrow_gradient != nullptr, rows,
                    channels());

@@ -52,6 +52,14 @@ class Prefetcher {
     return cursor;
   }
 
+  /// Fetches at once what the loops have left.
+  void fetch_rest() {
+    for (; current_ < count_; ++current_) {
+      Cursor cursor(blocks_[current_].address, kLine);
+      for (std::int64_t left = blocks_[current_].bytes; left > 0; left -= kLine) cursor.next();
+    }
+  }
+
  private:
   static constexpr int kPaceBits = 10;
 
