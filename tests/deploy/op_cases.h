@@ -112,6 +112,8 @@ inline std::vector<Case> op_cases(DType dtype = DType::Float32) {
   const Tensor plane = noise("plane", {5, 1}).to(dtype);
   const Tensor channels = noise("channels", {4}).to(dtype);
   const Tensor spreading = noise("spreading", {4, 2, 3, 3}).to(dtype);
+  const Tensor scales = noise("scales", {4, 1, 1, 1}).to(dtype);
+  const Tensor dilated = noise("dilated", {2, 4, 3, 3}).to(dtype);
   std::vector<Case> cases = {
       {"nothing", image, [=](T x) { return x.contiguous().clone(); }},
       {"arithmetic", image, [=](T x) { return (1 - x * row) / (abs(x) + 2) - plane + -x; }},
@@ -163,6 +165,14 @@ inline std::vector<Case> op_cases(DType dtype = DType::Float32) {
        [=](T x) {
          const auto parts = split(x, 2, 1);
          return cat({stack({parts[1], parts[0]}, 2), unsqueeze(parts[0], 2)}, 2);
+       }},
+      {"depthwise_one_by_one", image, [=](T x) { return conv2d(x, scales, {}, {.groups = 4}); }},
+      {"taps_in_padding", image,
+       [=](T x) { return conv2d(x, dilated, {}, {.padding = 5, .dilation = 5}); }},
+      {"joined_channels", image,
+       [=](T x) {
+         const Tensor wide = cat({x, x * x}, 1);
+         return cat({silu(wide), slice(wide, 1, 1, 4), slice(wide, 1, 2, 8)}, 1);
        }},
       {"index_select", image,
        [=](T x) {

@@ -24,6 +24,8 @@ ROW = noise("row", (6,))
 PLANE = noise("plane", (5, 1))
 CHANNELS = noise("channels", (4,))
 SPREADING = noise("spreading", (4, 2, 3, 3))
+SCALES = noise("scales", (4, 1, 1, 1))
+DILATED = noise("dilated", (2, 4, 3, 3))
 
 
 def norm(x: torch.Tensor) -> torch.Tensor:
@@ -88,6 +90,12 @@ CASES: dict[str, tuple[tuple[int, ...], Callable[[torch.Tensor], torch.Tensor]]]
     "pixel_shuffle": ((8, 2, 3), lambda x: F.pixel_shuffle(x, 2)),
     "rows_of_samples": (SMALL, lambda x: x.reshape(-1, 6).softmax(1)),
     "joins": (SMALL, lambda x: torch.stack([x[:, 2:], x[:, :2], x[:, :2]], 2)),
+    "depthwise_one_by_one": (SMALL, lambda x: F.conv2d(x, SCALES, groups=4)),
+    "taps_in_padding": (SMALL, lambda x: F.conv2d(x, DILATED, None, 1, 5, 5)),
+    "joined_channels": (
+        SMALL,
+        lambda x: torch.cat([F.silu(wide := torch.cat([x, x * x], 1)), wide[:, 1:4], wide[:, 2:]], 1),
+    ),
     "index_select": (SMALL, lambda x: x[:, :, [4, 0, 0]].flip(1, -1)),
     "pads": (
         SMALL,
