@@ -206,6 +206,11 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return ops.cat(tensors, dim)
 
 
+@rule("stack")
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    return ops.cat([ops.unsqueeze(tensor, dim) for tensor in tensors], dim)
+
+
 @rule("contiguous", view=True)
 def contiguous(input: Tensor, memory_format: object = None) -> Tensor:
     return input  # Linnet takes any strides, and what leaves a stretch gets PyTorch's.
@@ -224,6 +229,11 @@ def permute(input: Tensor, *dims: Ints) -> Tensor:
 @rule("expand", view=True)
 def expand(input: Tensor, *sizes: Ints) -> Tensor:
     return ops.expand(input, joined(sizes))
+
+
+@rule("expand_as", view=True)
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    return ops.expand(input, other.shape)
 
 
 @rule("flatten", view=True)
@@ -260,6 +270,8 @@ def getitem(input: Tensor | tuple[Tensor, ...], index: int | slice | tuple[int |
         return input[parts[0]]
     for axis, part in reversed(list(enumerate(parts))):
         refuse_if(type(part) not in (int, slice), "indices other than numbers and slices")
+        if isinstance(part, slice) and part.indices(input.shape[axis]) == (0, input.shape[axis], 1):
+            continue  # An op here would keep the layers on either side from fusing their gradients.
         input = (ops.slice(input, axis, *part.indices(input.shape[axis])) if isinstance(part, slice)
                  else ops.select(input, axis, part))
     return input

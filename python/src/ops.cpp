@@ -1,6 +1,8 @@
 // The ops that linnet/rules.py is written in.
 #include <linnet/linnet.h>
 
+#include "core/internal/check.h"
+#include "ops/reduction/sum_to.h"
 #include "python/src/module.h"
 
 namespace linnet::python {
@@ -29,6 +31,19 @@ void def_arithmetic(nb::module_& module, const char* name) {
       module, name, +[](In a, double b) { return Operation()(a, b); });
   def(
       module, name, +[](double a, In b) { return Operation()(a, b); });
+}
+
+/// sum(x * x, axes, keepdim), with one pass over x in each direction.
+Tensor sum_of_squares(In x, Axes axes, bool keepdim) {
+  Shape kept = axes.empty() ? Shape(x.dim(), 1) : x.shape();
+  for (const int axis : axes) kept[wrap_axis("norm", axis, x.dim())] = 1;
+  const Tensor sums = [&] {
+    Op op("sum_of_squares", {x});
+    return op.finish(sum_product_to(kept, x, x), {x}, [](const BackwardContext& context) {
+      return std::vector{context.saved(0) * (2 * context.grad())};
+    });
+  }();
+  return sum(sums, axes, keepdim);  // This only drops the axes.
 }
 
 void bind_layers(nb::module_& module) {
@@ -113,7 +128,7 @@ void bind_ops(nb::module_& module) {
   def(
       module, "norm", +[](In x, Axes axes, bool keepdim) {
         // At 0 the root's slope is infinite, and PyTorch's gradient is 0.
-        const Tensor squares = sum(x * x, axes, keepdim);
+        const Tensor squares = sum_of_squares(x, axes, keepdim);
         const Tensor is_zero = eq(squares, 0);
         return where(is_zero, 0, sqrt(where(is_zero, 1, squares)));
       });

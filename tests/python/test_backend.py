@@ -141,7 +141,8 @@ def every_rule(x):
         F.interpolate(x, (5, 11), mode="bilinear"), F.pad(x, (1, 0, 2, 1), value=0.5), F.relu(x - 1), F.relu6(4 * x),
         F.hardswish(x), F.hardsigmoid(x), x.sigmoid(), F.leaky_relu(1 - x, 0.2), F.gelu(x, approximate="tanh"),
         F.gelu(x), x.softmax(1), x.tanh() / (2 + x), rows @ rows.permute(0, 2, 1), x.sum(1), x.mean(-1, True),
-        torch.cat([second, first], 1), x.split([3, 5], 2)[1], x.unbind(1)[2], x[1, ::2, -3:],
+        torch.cat([second, first], 1), x.split([3, 5], 2)[1], x.unbind(1)[2], x[1, ::2, -3:], x[:, :8, :],
+        torch.stack([second, first], -2), x[:, :1].expand_as(x),
         x.norm(p=2, dim=(2, 3), keepdim=True), (x - x).norm(dim=1), x.norm(),
         torch.addcmul(first, second, first), x.view(x.size(0), -1).unsqueeze(1).expand(-1, 2, -1)]
 
