@@ -27,7 +27,8 @@ TIMM = [
     "efficientnet_b0", "resnet18", "resnet50", "convnext_atto", "tf_efficientnet_lite0", "mnasnet_100",
     "fbnetc_100", "lcnet_100", "ghostnet_100", "rexnet_100", "mixnet_s", "tinynet_c", "regnetx_004",
     "regnety_004", "seresnet18", "resnet26d", "dla34", "repvgg_a0", "convnextv2_atto", "edgenext_xx_small",
-    "mobilevit_xxs", "poolformer_s12", "vit_tiny_patch16_224", "resmlp_12_224"]
+    "mobilevit_xxs", "poolformer_s12", "vit_tiny_patch16_224", "resmlp_12_224", "repvit_m0_9",
+    "repghostnet_100", "inception_next_atto", "fasternet_t0"]
 TORCHVISION = [
     "alexnet", "vgg11_bn", "squeezenet1_1", "shufflenet_v2_x1_0", "googlenet", "densenet121",
     "resnext50_32x4d", "mobilenet_v3_large", "swin_t", "lraspp_mobilenet_v3_large",
