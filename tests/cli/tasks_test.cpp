@@ -108,6 +108,9 @@ TEST_F(Cli, TrainNamesNumberedClassesAndTheModelKeepsThem) {
     EXPECT_EQ(json(fmt::format("eval --weights run-{0} --data {0}", folder))["per_class"],
               trained["per_class"]);
   }
+  for (const int i : {30, 31}) put_png(here / fmt::format("table/{}.png", i), square_image(i));
+  put_file(here / "table/rows.csv", "image,label\n30.png,0\n31.png,2\n");
+  EXPECT_THAT(run("eval --weights run-folders --data table/rows.csv").err, HasSubstr("2 is a"));
   EXPECT_THAT(run("eval --weights run-folders --data folders").err, HasSubstr("2 is a"));
   EXPECT_THAT(run("train --resume --out run-folders --labels names").err, HasSubstr("other names"));
   EXPECT_THAT(run("check --data folders --labels names").err, HasSubstr("is not among"));

@@ -63,7 +63,7 @@ class NameReader {
 
   TableTargets read() const {
     TableTargets targets;
-    targets.classes = known_.empty() ? find_classes(targets.notes) : known_;
+    targets.classes = known_.empty() || has_only_numbers() ? find_classes(targets.notes) : known_;
     const SpellingIndex index(targets.classes);
     std::vector<RowTargets> by_value(column_.value_count());
     for (std::size_t n = 0; n < by_value.size(); ++n) {
@@ -83,6 +83,14 @@ class NameReader {
   }
 
  private:
+  /// Whether the column numbers classes that the model names. Opening then matches the two.
+  bool has_only_numbers() const {
+    const SpellingIndex index(known_);
+    return !are_tags_ && !column_.find([&](const std::string& cell) {
+      return !is_unknown(cell) && (!are_numbers({cell}) || index.find(cell));
+    });
+  }
+
   /// Whether a cell says that the label is not known. An empty list says that there are no tags.
   bool is_unknown(const std::string& cell) const {
     if (cell.empty()) return !are_tags_;
