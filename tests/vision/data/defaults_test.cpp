@@ -12,6 +12,24 @@ Dataset generated(const Names& classes, std::int64_t count,
   return Dataset(source);
 }
 
+TEST(Defaults, PhotosFromOneCameraArePhotos) {
+  // Each image has its own coarse pattern of colours, and with `layout` one that they all share
+  // too.
+  const auto opened = [](int layout) {
+    return split(generated({"a", "b"}, 20, [=](std::int64_t i) {
+      Generator own(1, i), shared(2);
+      Image coarse(4, 3);
+      for (std::uint8_t& value : coarse.values())
+        value = own.below(256 - layout) + shared.below(layout + 1);
+      return resize(coarse, {96, 128});
+    }));
+  };
+  EXPECT_EQ(opened(0).augment, Augment::Jitter);
+  EXPECT_EQ(opened(0).train.preprocessing().resize, Resize::Crop);
+  EXPECT_EQ(opened(160).augment, Augment::Shifts);
+  EXPECT_EQ(opened(160).train.preprocessing().resize, Resize::Squash);
+}
+
 TEST(Defaults, FramesOfOneShapeKeepTheirWholeView) {
   const Preprocessing pretrained = {.size = 32, .crop_fraction = 0.875};
   for (const Size2d size : {Size2d(90, 160), Size2d(96, 96), Size2d(27, 48)}) {

@@ -64,6 +64,28 @@ std::string describe_channels(int channels) {
   return channels == 1 ? "1 channel" : fmt::format("{} channels", channels);
 }
 
+/// Whether the images show all manner of scenes, as a camera's photos do. The frames of an
+/// inspection share a layout, or are even at a coarse scale, as a texture is.
+bool are_unlike_scenes(const std::vector<const Glance*>& glances) {
+  // Cells differed between images by 38 to 52 levels in three sets of photos, of whose variance the
+  // mean image explained under 0.22. In four sets of frames they differed by 12 to 26 levels.
+  constexpr double kLeastDeviation = 32;
+  constexpr double kMostSharedVariance = 0.35;
+  const auto count = static_cast<double>(glances.size());
+  double total = 0, shared = 0;
+  for (int cell = 0; cell < Sketch::kCells; ++cell) {
+    double mean = 0;
+    for (const Glance* glance : glances) {
+      const double level = double{glance->sketch.step} * glance->sketch.cells[cell];
+      mean += level / count;
+      total += level * level / count / Sketch::kCells;
+    }
+    shared += mean * mean / Sketch::kCells;
+  }
+  return total - shared >= kLeastDeviation * kLeastDeviation &&
+         shared <= kMostSharedVariance * total;
+}
+
 /// The number of bands that all the readable images share, or 0 if they are grey or colour.
 int common_bands(const Dataset& dataset, const std::vector<Glance>& glances) {
   const auto first = std::ranges::find_if(glances, &Glance::readable);
@@ -124,6 +146,9 @@ Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
   const bool is_small = longer <= kSmallSide;
   const bool are_many = std::ssize(seen) >= kFewestFrames;
   one_shape_ = 20 * odd_shapes <= std::ssize(seen) && (are_many || colour_images_ == 0);
+  if (target_kind_ == TargetKind::Label && !is_small && longer < 2 * shorter &&
+      2 * colour_images_ > std::ssize(seen) && bands_ == 0 && are_unlike_scenes(seen))
+    one_shape_ = false;
   // A crop could lose what a tag, a count or a mask is about.
   if (target_kind_ != TargetKind::Label || longer >= 2 * shorter || (one_shape_ && !is_small)) {
     kind_ = Kind::Frames;
