@@ -2,6 +2,7 @@
 
 #include <linnet/models.h>
 #include <linnet/output_files.h>
+#include <linnet/session.h>
 #include <linnet/shipping.h>
 #include <linnet/trainer.h>
 
@@ -50,6 +51,7 @@ struct PredictArguments {
 struct EmbedArguments {
   std::vector<std::string> inputs;
   std::string out;
+  deploy::DynamicQuantization rounding = {};
   data::TargetFormat format;
   bool overwrite = false;
 };

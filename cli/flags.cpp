@@ -243,16 +243,18 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
              arguments.options.top = parse_number("--top", text, 1, 1'000'000);
            })
       ->type_name("N");
+  command.add_flag("--reject-unknown", arguments.options.reject_unknown,
+                   "Let a classifier answer \"none of these\", below its stored threshold");
   add_out(command, arguments.files.out,
           "For heat maps, masks, drawn boxes and label files. Default: predictions, for masks and "
           "label files only")
       ->required(false)
       ->type_name("DIR");
   start_group(command, OptionGroup::Task);
-  add_quantity(
-      command, "--threshold", arguments.options.threshold,
-      "The probability from which a tag, a box, or the second of a mask's two classes, counts", 0,
-      1);
+  add_quantity(command, "--threshold", arguments.options.threshold,
+               "The probability from which a class, a tag, a box, or the second of a mask's two "
+               "classes, counts",
+               0, 1);
   add_tiles(command, arguments.options.tiles);
   start_group(command, OptionGroup::Output);
   std::vector<std::string> formats = {"csv"};
@@ -280,6 +282,14 @@ void add_predict_flags(CLI::App& command, PredictArguments& arguments) {
 
 void add_embed_flags(CLI::App& command, EmbedArguments& arguments) {
   add_out(command, arguments.out, "The features, a .npy file with a row for each image");
+  const auto set_precision = [&arguments](const std::string& name) {
+    using enum deploy::DynamicQuantization;
+    arguments.rounding = name == "int16" ? Int16 : name == "dynamic-int8" ? Int8 : None;
+  };
+  add_text(command, "--precision",
+           "Integers are faster, and change the features slightly. Default: fp32", set_precision)
+      ->check(CLI::IsMember({"fp32", "int16", "dynamic-int8"}).description(""))
+      ->type_name("fp32|int16|dynamic-int8");
   add_pages(command, arguments.format);
   add_overwrite(command, arguments.overwrite);
   add_images(command, arguments.inputs);

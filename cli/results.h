@@ -39,4 +39,9 @@ void print_export(const ExportArguments& arguments, const deploy::Graph& graph,
                   const std::vector<std::string>& outputs, bool json);
 void print_bench(const BenchArguments& arguments, const BenchResult& result, bool json);
 
+/// Adds the "interval" of the metric that has one.
+void add_interval(Json& json, const TaskScores& scores);
+/// Returns sentences on how far the scores can be trusted.
+std::vector<std::string> describe_interval(const TaskScores& scores);
+
 }  // namespace linnet::cli

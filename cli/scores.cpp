@@ -12,6 +12,12 @@ namespace {
 
 constexpr std::size_t kMostConfusionColumns = 20;
 
+const TaskMetric* metric_with_interval(const TaskScores& scores) {
+  const auto found = std::ranges::find_if(
+      scores.metrics, [](const TaskMetric& each) { return each.interval.has_value(); });
+  return found == scores.metrics.end() ? nullptr : &*found;
+}
+
 void print_class_table(const TaskScores& scores, const std::string& item) {
   std::size_t width = item.size();
   for (const ClassScores& each : scores.per_class)
@@ -40,6 +46,7 @@ void print_scores_json(const Predictor& predictor, const TaskScores& scores,
   const Presenter& presenter = predictor.task()->presenter();
   Json object = {{"task", predictor.info().task}};
   add_metrics(object, scores.metrics);
+  add_interval(object, scores);
   object.update(Json{{"loss", scores.loss}, {"images", scores.images.size()}});
   for (const ClassScores& each : scores.per_class) object["classes"].push_back(each.name);
   add_class_scores(object, scores, presenter);
@@ -65,6 +72,29 @@ void print_scores_json(const Predictor& predictor, const TaskScores& scores,
 
 }  // namespace
 
+void add_interval(Json& json, const TaskScores& scores) {
+  const TaskMetric* const metric = metric_with_interval(scores);
+  if (metric == nullptr) return;
+  const auto [low, high] = metric->interval.value_or(ScoreInterval());
+  json["interval"] = {{"metric", metric->name}, {"low", low}, {"high", high}};
+}
+
+std::vector<std::string> describe_interval(const TaskScores& scores) {
+  // With fewer, even a perfect accuracy may be a true 93%.
+  constexpr std::size_t kEnoughImages = 50;
+  std::vector<std::string> lines;
+  if (const TaskMetric* const metric = metric_with_interval(scores))
+    lines.push_back(
+        fmt::format("95% interval of the {}: {}", metric->name, metric->interval_text()));
+  if (scores.images.size() < kEnoughImages) {
+    lines.push_back(
+        fmt::format("That score rests on too few images ({}) to rely on. Check it on new ones with "
+                    "`linnet eval`",
+                    scores.images.size()));
+  }
+  return lines;
+}
+
 void add_class_scores(Json& json, const TaskScores& scores, const Presenter& presenter) {
   const std::string item = presenter.terms().item;
   for (const ClassScores& each : scores.per_class) {
@@ -86,6 +116,7 @@ void print_scores(const Predictor& predictor, const TaskScores& scores,
   const Presenter& presenter = predictor.task()->presenter();
   fmt::print("{}\n", presenter.headline(
                          scores, arguments.part == data::Part::Train ? "training" : "held-out"));
+  for (const std::string& line : describe_interval(scores)) fmt::print("{}\n", line);
   if (!arguments.out.empty()) fmt::print("Report: {}\n", printable(arguments.report().string()));
   print_class_table(scores, presenter.terms().item);
   if (!arguments.mistakes) return;

@@ -47,7 +47,7 @@ data::OutputFiles output_for(const ModelArguments& model, bool overwrite) {
 }
 
 int run_embed(const ModelArguments& model, const EmbedArguments& arguments, bool json) {
-  const Embedder embedder = Embedder::load(model.weights, model.model);
+  const Embedder embedder = Embedder::load(model.weights, model.model, {}, arguments.rounding);
   std::vector<fs::path> files;
   for (const std::string& input : arguments.inputs) {
     const std::vector<fs::path> found = data::find_images(input);

@@ -20,7 +20,7 @@ class CliTask : public Cli, public ::testing::WithParamInterface<TaskCase> {};
 INSTANTIATE_TEST_SUITE_P(
     Tasks, CliTask,
     ::testing::Values(TaskCase{"regress", "data/table.csv --target grams", "r2", "per_target",
-                               "values", "values", 12},
+                               "values", "values", 20},
                       TaskCase{"multilabel", "data/table.csv --target tags", "mean_ap", "per_class",
                                "labels", "logits"},
                       TaskCase{"segment", "data", "mean_iou", "per_class", "mask", "logits"},

@@ -109,10 +109,12 @@ TEST(InferenceModel, RefusesOptionsThatItsTaskHasNoUseFor) {
     const Predictor predictor = untrained(task);
     predictor.save(scratch / "model");
     const auto model = InferenceModel::load(scratch / "model");
-    EXPECT_THAT([&] { predictor.predict(speckled(0), {.threshold = 0.5}); },
-                throws_with("--threshold", task));
-    EXPECT_THAT([&] { model.predict(speckled(0), {.threshold = 0.5}); },
-                throws_with("--threshold"));
+    EXPECT_THAT([&] { predictor.predict(speckled(0), {.reject_unknown = true}); },
+                throws_with("--reject-unknown"));
+    if (task == "regress") {
+      EXPECT_THAT([&] { model.predict(speckled(0), {.threshold = 0.5}); },
+                  throws_with("--threshold", task));
+    }
     EXPECT_THAT([&] { model.predict(speckled(0), {.tiles = true}); }, throws_with("--tiles", task));
   }
 }

@@ -135,7 +135,8 @@ TEST(Trainer, KeepsTheBestEpochBesideTheLast) {
   // The report is of the best epoch, and a resume has to measure that again.
   const std::string page = contents(scratch / "report.html");
   EXPECT_THAT(page, ::testing::HasSubstr("best epoch 3 of 4"));
-  EXPECT_THAT(page, ::testing::HasSubstr("<b>100.00%</b>accuracy</div>"));
+  EXPECT_THAT(page, ::testing::HasSubstr(
+                        "<b>100.00%</b>accuracy<br>95% interval: 67.56% to 100.00%</div>"));
   options.resume = true;
   EXPECT_EQ(Trainer(shades(40), options).run().best_scores.loss, result.epochs[2].validation_loss);
   EXPECT_EQ(contents(scratch / "report.html"), page);

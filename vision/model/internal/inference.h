@@ -17,7 +17,7 @@ void check_levels(const data::Image& image, const data::Preprocessing& input);
 struct UsedOptions {
   bool threshold = false;
   bool tiles = false;
-  bool top = false;
+  bool top = false;  ///< And `reject_unknown`.
 };
 /// Throws if any other option is set.
 void refuse_options(const PredictOptions& options, const ModelInfo& info, UsedOptions used);

@@ -35,9 +35,10 @@ void refuse_options(const PredictOptions& options, const ModelInfo& info, UsedOp
   const auto refuse = [&](bool is_unused, std::string_view use) {
     if (is_unused) fail("{}, but the model's task is {}", use, info.task);
   };
-  refuse(options.threshold && !used.threshold, "--threshold is for tags, masks and boxes");
+  refuse(options.threshold && !used.threshold, "--threshold is for classes, tags, masks and boxes");
   refuse(options.tiles && !used.tiles, "--tiles and --no-tiles are for masks and boxes");
   refuse(options.top && !used.top, "--top is for classifiers");
+  refuse(options.reject_unknown && !used.top, "--reject-unknown is for classifiers");
 }
 
 }  // namespace linnet

@@ -58,6 +58,8 @@ ModelInfo info_of(const Json& record) {
   for (const Json& input : record.value("inputs", Json::array())) {
     info.inputs.push_back({input.at("shape"), input.at("int64") ? DType::Int64 : DType::Float32});
   }
+  info.confidence = {record.value("temperature", 1.0), record.value("unknown_threshold", 0.0)};
+  if (!(info.confidence.temperature > 0)) fail("its temperature is not positive");
   info.task = record.at("task");
   info.targets = decode_targets(record.at("targets"));
   info.median_image = {record.at("median_image").at(0), record["median_image"].at(1)};
@@ -138,6 +140,8 @@ Json record_of(std::string_view kind, const ModelInfo& info, const std::string& 
           {"output_shift", info.output_shift},
           {"thresholds", info.thresholds},
           {"inputs", inputs},
+          {"temperature", info.confidence.temperature > 0 ? info.confidence.temperature : 1},
+          {"unknown_threshold", info.confidence.threshold},
           {"split", split}};
 }
 

@@ -21,13 +21,17 @@ class ClassPresenter final : public Presenter {
   }
 
   Description describe(const Prediction& prediction, const ModelInfo& info) const override {
-    Json json = {{"label", prediction.label}, {"probabilities", prediction.probabilities}};
+    Json json = {{"label", prediction.is_unknown ? Json() : Json(prediction.label)},
+                 {"probabilities", prediction.probabilities}};
     for (const std::int64_t index : prediction.labels) {
       json["top"].push_back({{"index", index},
                              {"label", info.label(index)},
                              {"probability", prediction.probabilities[index]}});
     }
-    return {ascii_json(json), label_columns(prediction, info)};
+    std::vector columns = label_columns(prediction, info);
+    if (prediction.is_unknown)
+      columns[0] = fmt::format("(none of these; nearest is {})", columns[0]);
+    return {ascii_json(json), columns};
   }
 
   PredictionTable tabulate(const Prediction& prediction, const ModelInfo& info) const override {

@@ -7,10 +7,12 @@
 
 #include "core/internal/check.h"
 #include "vision/model/internal/inference.h"
+#include "vision/tasks/classify/calibration.h"
 #include "vision/tasks/classify/classify.h"
 #include "vision/tasks/classify/predict.h"
 #include "vision/tasks/common.h"
 #include "vision/tasks/registry.h"
+#include "vision/train/internal/intervals.h"
 
 namespace linnet::classify {
 namespace {
@@ -37,11 +39,15 @@ class Classify final : public Task, public Inference {
       guesses.push_back({static_cast<double>(dataset.label(indices[guesses.size()])),
                          static_cast<double>(best - row.begin()), *best});
     }
+    if (model.info.confidence.temperature == 0)
+      add_calibration_terms(outputs, dataset.size(), guesses);
     return guesses;
   }
 
   void summarise(TaskScores& scores, const data::Dataset& dataset,
-                 const ModelInfo& /*info*/) const override {
+                 const ModelInfo& info) const override {
+    scores.confidence =
+        info.confidence.temperature == 0 ? calibrate(scores.images) : info.confidence;
     const std::size_t classes = dataset.classes().size();
     scores.confusion.assign(classes, {classes});
     std::vector<double> truths(classes), guesses(classes);
@@ -61,8 +67,9 @@ class Classify final : public Task, public Inference {
            static_cast<std::int64_t>(truths[label]),
            {{"recall", hits / truths[label], true}, {"precision", hits / guesses[label], true}}});
     }
+    const auto images = static_cast<double>(scores.images.size());
     scores.metrics = {mean_over_classes(scores, "recall", "balanced_accuracy"),
-                      {"accuracy", correct / static_cast<double>(scores.images.size()), true}};
+                      {"accuracy", correct / images, true, wilson_interval(correct, images)}};
   }
 
   double class_gain(const ImageScore& before, const ImageScore& after, std::size_t label,

@@ -38,6 +38,13 @@ std::vector<std::string> export_onnx(const std::filesystem::path& path, const Pr
   options.output_kind = predictor.task()->output_kind();
   options.output_scale = info.output_scale;
   options.output_shift = info.output_shift;
+  if (const double temperature = info.confidence.temperature; temperature != 1 && temperature > 0) {
+    options.output_scale.assign(info.classes.size(), 1 / temperature);
+    options.output_shift.assign(info.classes.size(), 0);
+    options.metadata["temperature"] = fmt::format("{}", temperature);
+  }
+  if (info.confidence.threshold > 0)
+    options.metadata["unknown_threshold"] = fmt::format("{}", info.confidence.threshold);
   options.metadata["task"] = data::to_utf8(info.task);
   options.metadata["preprocessing"] = spelled_out(info.preprocessing);
   if (!info.thresholds.empty()) options.metadata["thresholds"] = fmt::format("{}", info.thresholds);

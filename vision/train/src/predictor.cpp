@@ -9,6 +9,7 @@
 #include "vision/model/internal/json_file.h"
 #include "vision/tasks/registry.h"
 #include "vision/train/internal/as_trained.h"
+#include "vision/train/internal/intervals.h"
 #include "vision/train/internal/pretrained.h"
 #include "vision/train/internal/scoring.h"
 #include "vision/train/internal/stored.h"
@@ -180,6 +181,7 @@ TaskScores Predictor::score_validation(const data::Splits& splits, std::string_v
   const data::Dataset images = dataset.with(info().preprocessing).with_classes(named.classes);
   const TaskModel model{.network = runner(), .info = named, .tiles = options.tiles};
   TaskScores scores = score(*task_, model, images, {options.on_progress});
+  add_bootstrap_interval(scores, *task_, images, named);
   scores.findings.insert(scores.findings.begin(), splits.findings.begin(), splits.findings.end());
   scores.skipped.insert(scores.skipped.begin(), splits.skipped.begin(), splits.skipped.end());
   if (options.on_report)

@@ -47,8 +47,10 @@ std::string curves(const std::vector<EpochReport>& epochs) {
 
 std::string figures(const std::vector<TaskMetric>& metrics, const std::string& more = {}) {
   std::string text;
-  for (const TaskMetric& metric : metrics)
-    text += fmt::format("<div><b>{}</b>{}</div>", metric.text(), escape(spelled(metric.name)));
+  for (const TaskMetric& metric : metrics) {
+    text += fmt::format("<div><b>{}</b>{}{}</div>", metric.text(), escape(spelled(metric.name)),
+                        metric.interval ? "<br>95% interval: " + metric.interval_text() : "");
+  }
   return fmt::format("<div class=\"figures\">{}{}</div>\n", text, more);
 }
 

@@ -57,8 +57,8 @@ class Run {
   bool finish_epoch(const EpochPlan& plan, Trainer& trainer);
   /// Returns none if a stop cut it short on any rank.
   std::optional<TaskScores> score_epoch(const EpochPlan& plan, bool may_stop);
-  /// Returns the layers to score on a dataset: themselves, or a session of them where that pays.
-  std::shared_ptr<nn::Module> scored_form(nn::Module& layers, const data::Dataset& dataset) const;
+  /// Returns the layers to score: a session of a built-in model, and otherwise themselves.
+  std::shared_ptr<nn::Module> scored_form(nn::Module& layers) const;
   bool finished() const;
   bool agree_to_stop() const { return group_.any("checking for a stop", stop_requested_); }
 
@@ -82,6 +82,9 @@ class Run {
   data::Batch note_skipped(data::Batch batch);
   ReportNotes notes() const;
   TrainResult result();
+
+  /// Returns the model's record with what these scores have chosen: thresholds and a temperature.
+  ModelInfo tuned_by(const TaskScores& scores) const;
 
   const Recipe& recipe() const { return setup_.recipe; }
   const Task& task() const { return *recipe().task; }

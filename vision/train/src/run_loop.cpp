@@ -18,9 +18,6 @@ namespace {
 constexpr std::int64_t kBatchNormBatches = 6;
 constexpr std::int64_t kLastBatchNormBatches = 32;
 
-// Capturing and planning a session takes about as long as it saves on so many images.
-constexpr std::int64_t kLeastImagesForASession = 100;
-
 // Leaves an evaluation early.
 struct StopRequested {};
 
@@ -98,7 +95,7 @@ bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
     return false;
   }
   scores_ = std::move(*scored);
-  info_.thresholds = scores_.thresholds;
+  info_ = tuned_by(scores_);
   if (!std::isfinite(scores_.loss)) {
     group_.fail_all(fmt::format(
         "Trainer: the held-out loss is infinite after epoch {}, so training has diverged",
@@ -120,12 +117,11 @@ bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
 }
 
 std::optional<TaskScores> Run::score_epoch(const EpochPlan& plan, bool may_stop) {
-  ModelInfo untuned = info_;
-  untuned.thresholds.clear();
+  const ModelInfo untuned = tuned_by({.confidence = {.temperature = 0}});
   own_.on_progress = [this, may_stop](auto, auto) {
     if (may_stop && stop_requested_) throw StopRequested();
   };
-  const std::shared_ptr layers = scored_form(*plan.validation_layers, setup_.splits.validation);
+  const std::shared_ptr layers = scored_form(*plan.validation_layers);
   Scoring scoring(task(), {*layers, untuned}, setup_.splits.validation, own_);
   bool stopped = false;
   group_.together("scoring", [&] {
@@ -139,15 +135,22 @@ std::optional<TaskScores> Run::score_epoch(const EpochPlan& plan, bool may_stop)
   return scoring.finish(group_);
 }
 
-std::shared_ptr<nn::Module> Run::scored_form(nn::Module& layers,
-                                             const data::Dataset& dataset) const {
+std::shared_ptr<nn::Module> Run::scored_form(nn::Module& layers) const {
   // A program's own network or task may do what a session cannot.
   const bool is_built_in_model =
       &layers == &network() && !recipe().network && is_built_in(task().name());
-  if (!is_built_in_model || dataset.size() < kLeastImagesForASession)
-    return {setup_.network, &layers};
+  // Frozen early stages may be scored from their kept maps, and the size of the cache must not
+  // change a score.
+  if (!is_built_in_model || recipe().freeze_early_stages) return {setup_.network, &layers};
   return std::make_shared<GraphNetwork>(
       InferenceModel(setup_.network, info_, recipe().task).graph());
+}
+
+ModelInfo Run::tuned_by(const TaskScores& scores) const {
+  ModelInfo tuned = info_;
+  tuned.thresholds = scores.thresholds;
+  tuned.confidence = scores.confidence;
+  return tuned;
 }
 
 bool Run::finished() const {

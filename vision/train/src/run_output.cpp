@@ -1,5 +1,6 @@
 // What a run saves and returns.
 #include "vision/train/distributed/shared_run.h"
+#include "vision/train/internal/intervals.h"
 #include "vision/train/internal/scoring.h"
 #include "vision/train/internal/stored.h"
 #include "vision/train/src/run.h"
@@ -42,11 +43,7 @@ void Run::save_results(bool with_best) {
   const TaskScores& best = best_scores();
   write_output([&](const OutputFolder& output) {
     write_model(output.path(kModelFile), {info_, network().state()});
-    if (with_best) {
-      ModelFile file{info_, history_.best_state};
-      file.info.thresholds = best.thresholds;
-      write_model(output.path(kBestFile), file);
-    }
+    if (with_best) write_model(output.path(kBestFile), {tuned_by(best), history_.best_state});
     history_.save_metrics(output.path(kMetricsFile));
     history_.save_events(output.path(kEventsFile));
     report_->save(output.path(kReportFile), history_, shown);
@@ -70,20 +67,18 @@ const TaskScores& Run::best_scores() {
 
 void Run::score_test_set() {
   own_.on_progress = {};
-  const auto score_with = [&](const std::vector<double>& thresholds) {
-    ModelInfo tuned = info_;
-    tuned.thresholds = thresholds;
-    const std::shared_ptr layers = scored_form(network(), setup_.splits.test);
+  const auto score_with = [&](const ModelInfo& tuned) {
+    const std::shared_ptr layers = scored_form(network());
     Scoring scoring(task(), {*layers, tuned}, setup_.splits.test, own_);
     group_.together("scoring the test set", [&] { scoring.add_shard(group_.shard()); });
     return scoring.finish(group_);
   };
-  const std::vector<double> best_thresholds = best_scores().thresholds;
-  best_test_scores_ = test_scores_ = score_with(scores_.thresholds);
+  const ModelInfo best_info = tuned_by(best_scores());
+  best_test_scores_ = test_scores_ = score_with(tuned_by(scores_));
   if (history_.best_epoch == epoch()) return;
   const nn::TensorMap latest = snapshot(network());
   put_back(network(), history_.best_state);
-  best_test_scores_ = score_with(best_thresholds);
+  best_test_scores_ = score_with(best_info);
   put_back(network(), latest);
 }
 
@@ -118,6 +113,9 @@ TrainResult Run::result() {
   if (!result.finished) return result;
   result.evaluation = test_scores_.value_or(scores_);
   result.best_scores = best_test_scores_ ? *best_test_scores_ : best_scores();
+  const data::Dataset& scored = test_scores_ ? setup_.splits.test : setup_.splits.validation;
+  for (TaskScores* scores : {&result.evaluation, &result.best_scores})
+    add_bootstrap_interval(*scores, task(), scored, info_);
   return result;
 }
 

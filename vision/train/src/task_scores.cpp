@@ -26,6 +26,12 @@ std::string TaskMetric::text() const {
   return is_share ? fmt::format("{:.2f}%", 100 * value) : fmt::format("{:.4g}", value);
 }
 
+std::string TaskMetric::interval_text() const {
+  if (!interval) return "";
+  return TaskMetric{name, interval->low, is_share}.text() + " to " +
+         TaskMetric{name, interval->high, is_share}.text();
+}
+
 std::int64_t ConfusionRow::operator[](std::size_t predicted) const {
   check_class(predicted, classes);
   const auto found = counts.find(predicted);

@@ -16,6 +16,17 @@ struct InputSpec {
   bool operator==(const InputSpec&) const = default;
 };
 
+/// How a classifier's outputs become probabilities that can be acted on.
+struct Confidence {
+  /// The logits are divided by this. With 0 they are taken as they are, and scoring fits both
+  /// fields.
+  double temperature = 1;
+  /// The least probability of an answer that `reject_unknown` lets through, or 0 if none is known.
+  double threshold = 0;
+
+  bool operator==(const Confidence&) const = default;
+};
+
 /// What a model file records beside the weights.
 struct ModelInfo {
   std::string architecture = {};          ///< Empty for a network of one's own.
@@ -35,6 +46,7 @@ struct ModelInfo {
   std::vector<double> output_shift = {};
   std::vector<double> thresholds = {};  ///< The least probability at which a tag or box counts.
   std::vector<InputSpec> inputs = {};   ///< What the network takes after the image, if anything.
+  Confidence confidence = {};
 
   /// Returns the name of a class, or its number if the names are unknown.
   std::string label(std::int64_t index) const;

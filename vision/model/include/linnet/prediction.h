@@ -27,13 +27,16 @@ struct TaskModel {
 };
 
 struct PredictOptions {
-  /// For a tag, a box, or the second of a mask's two classes.
+  /// The least probability of a classifier's answer, a tag, a box, or the second of a mask's two
+  /// classes.
   std::optional<double> threshold = {};
   /// Whether to find masks or boxes tile by tile, at the scale of training. By default, only if the
   /// model was trained on tiles.
   std::optional<bool> tiles = {};
   /// How many classes a classifier lists in `labels`, the most probable first. By default, one.
   std::optional<std::int64_t> top = {};
+  /// Lets a classifier answer "none of these" below the threshold that it has stored.
+  bool reject_unknown = false;
 };
 
 /// What a model says about one image. Each task fills the fields that it has.
@@ -47,6 +50,8 @@ struct Prediction {
   std::int64_t index = 0;                     ///< A classifier's most probable class.
   std::string label = {};                     ///< The name of that class.
   data::Fields fields = {};  ///< What a program's own task predicts, such as `data::Points`.
+  /// Whether that class fell short of a classifier's threshold. The `label` is then empty.
+  bool is_unknown = false;
 };
 using TaskPrediction = Prediction;
 

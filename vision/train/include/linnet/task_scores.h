@@ -1,22 +1,34 @@
 #pragma once
 
 #include <linnet/dataset.h>
+#include <linnet/model_info.h>
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace linnet {
 
+/// The range in which a score would lie on unlimited images of the same kind, with 95% confidence.
+struct ScoreInterval {
+  double low = 0;
+  double high = 0;
+};
+
 struct TaskMetric {
   std::string name = {};
   double value = 0;
   bool is_share = false;  ///< From 0 to 1, and shown as a percentage.
+  /// Accuracy has one. In the final scores of another built-in task, the first metric has.
+  std::optional<ScoreInterval> interval = {};
 
   /// "72.10%" or "0.6125", and "-" for NaN.
   std::string text() const;
+  /// "61.20% to 80.90%", or "" without an interval.
+  std::string interval_text() const;
 };
 
 struct ClassScores {
@@ -70,6 +82,7 @@ struct TaskScores {
   std::vector<data::Finding> findings = {};
   /// A classifier's count of images, as [true class][predicted class]. Empty for other tasks.
   std::vector<ConfusionRow> confusion = {};
+  Confidence confidence = {};  ///< The one that was used, for the model to keep.
 
   /// Returns the value of a metric. An unknown name is an Error.
   double metric(std::string_view name) const;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <linnet/task.h>
+
+#include <vector>
+
+// Temperature scaling (Guo et al., 2017). Each image keeps its loss at every temperature of a grid,
+// and not its logits, so that many classes take no more memory than few.
+namespace linnet::classify {
+
+/// Appends what `calibrate` needs to the row of each image of a batch, after its `Guess`.
+void add_calibration_terms(const Tensor& logits, std::int64_t dataset_size,
+                           std::vector<std::vector<double>>& rows);
+
+/// Fits the temperature and the threshold, and leaves each image with just its calibrated `Guess`.
+Confidence calibrate(std::vector<ImageScore>& images);
+
+}  // namespace linnet::classify
