@@ -22,7 +22,7 @@ CLASSES = 10
 BATCH = 3
 SIZES = [(67, 45), (40, 40)]  # In turn, since a stride treats odd and even sides differently.
 STEPS = 10
-# timm's names, but for the first two and the last.
+# timm's names, but for the first two and the last two.
 MODELS = [
     "mobilenet_small",
     "mobilenet_tiny",
@@ -39,6 +39,7 @@ MODELS = [
     "resnet50",
     "convnext_atto",
     "dinov2_small",
+    "dinov2_small_pooled",
 ]
 
 
@@ -66,6 +67,20 @@ class Dinov2(transformers.Dinov2ForImageClassification):
             return function(images)
 
 
+class PooledDinov2(Dinov2):
+    """Linnet's own head, on the hidden states of every third block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.classifier = nn.Linear(4 * 3 * 384, CLASSES)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        whole = nn.functional.interpolate(images, [(side + 7) // 14 * 14 for side in images.shape[2:]], mode="bilinear")
+        states = self.run(lambda x: self.dinov2(x, output_hidden_states=True), whole).hidden_states[3::3]
+        normed = [self.dinov2.layernorm(state) for state in states]
+        return self.classifier(torch.cat([part for x in normed for part in (x[:, 1:].amax(1), x[:, 1:].mean(1), x[:, 0])], 1))
+
+
 def plain(name: str) -> str:
     return name.removeprefix("dinov2.")
 
@@ -83,6 +98,8 @@ def tiny() -> nn.Module:
 def create_model(name: str) -> nn.Module:
     if name == "dinov2_small":
         return Dinov2()
+    if name == "dinov2_small_pooled":
+        return PooledDinov2()
     if name == "mobilenet_tiny":
         return tiny()
     if name != "mobilenet_small":
