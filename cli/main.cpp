@@ -18,18 +18,10 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
-/// Downloads weights that are given by their hub name, and shows the progress.
 std::filesystem::path locate_weights(const std::filesystem::path& weights,
                                      const std::string& model) {
   ProgressBar bar;
-  const auto note = [&](std::string_view sentence) {
-    bar.clear();
-    print_note(sentence);
-  };
-  const auto show = [&](std::string_view file, std::int64_t done, std::int64_t total) {
-    bar.show(file, done, total, fmt::format("{}/{} kB", done / 1000, total / 1000));
-  };
-  return fetch_weights(weights, {model, note, show});
+  return fetch_weights(weights, showing_downloads(bar, model));
 }
 
 int run(int argc, char** argv) {
@@ -115,8 +107,6 @@ int run(int argc, char** argv) {
   if (!model.weights.empty())
     model.weights = find_weights(locate_weights(model.weights, model.model));
   bench_arguments.weights = locate_weights(bench_arguments.weights, "");
-  train_arguments.options.weights =
-      locate_weights(train_arguments.options.weights, train_arguments.options.model);
   const bool json = common.json;
   if (train) return run_train(train_arguments, json);
   if (check) return run_check(train_arguments, json);

@@ -5,6 +5,7 @@
 #include <linnet/runtime.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <span>
 
@@ -15,6 +16,21 @@ namespace linnet::cli {
 namespace {
 
 constexpr std::size_t kMostPathsListed = 20;
+
+/// Returns the least time that a saved model takes for one image of its input's size.
+double prediction_ms(const std::filesystem::path& file) {
+  constexpr int kRuns = 3;  // The first also plans the session.
+  const Predictor model = Predictor::load(file);
+  const data::Preprocessing& input = model.info().preprocessing;
+  const data::Image image(input.size, input.channels);
+  std::chrono::duration<double, std::milli> least(HUGE_VAL);
+  for (int run = 0; run < kRuns; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    model.predict(image);
+    least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - start);
+  }
+  return least.count();
+}
 
 }  // namespace
 
@@ -53,6 +69,8 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
   const EpochReport& last = result.epochs.back();
   const Presenter& presenter = trainer.options().task->presenter();
   const bool is_test = trainer.data().scored_part == data::Part::Test;
+  const std::uintmax_t bytes = std::filesystem::file_size(out / "best.safetensors");
+  const double ms = prediction_ms(out / "best.safetensors");
   if (!json) {
     fmt::print("Best    {} (epoch {})\n        {}\n",
                printable((out / "best.safetensors").string()), result.best_epoch,
@@ -60,21 +78,29 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
     fmt::print("Model   {} (epoch {})\n        {}\n",
                printable((out / "model.safetensors").string()), last.epoch,
                presenter.headline(result.evaluation, is_test ? "test" : "held-out"));
+    fmt::print("Size    {:.1f} MB, and {:.1f} ms for one image on this machine\n",
+               static_cast<double>(bytes) / 1e6, ms);
     fmt::print("Report  {}\n", printable((out / "report.html").string()));
+    for (const std::string& line : describe_interval(result.evaluation)) fmt::print("{}\n", line);
     return;
   }
   const std::filesystem::path& weights = trainer.options().weights;
-  Json object = {{"images_per_s", last.images_per_s},
-                 {"seconds", seconds},
-                 {"epochs", last.epoch},
-                 {"best_epoch", result.best_epoch},
-                 {"model", trainer.options().model},
-                 {"weights", weights.empty() ? Json() : Json(weights_name(weights))},
-                 {"precision", trainer.options().precision},
-                 {"out", out.string()},
-                 {"scored_on", is_test ? "test" : "validation"}};
+  Json object = {
+      {"images_per_s", last.images_per_s},
+      {"seconds", seconds},
+      {"epochs", last.epoch},
+      {"best_epoch", result.best_epoch},
+      {"model", trainer.options().model},
+      {"preset", trainer.options().preset == "none" ? Json() : Json(trainer.options().preset)},
+      {"weights", weights.empty() ? Json() : Json(weights_name(weights))},
+      {"precision", trainer.options().precision},
+      {"out", out.string()},
+      {"model_bytes", bytes},
+      {"ms_per_image", ms},
+      {"scored_on", is_test ? "test" : "validation"}};
   add_metrics(object, result.evaluation.metrics);
   add_metrics(object, result.best_scores.metrics, "best_");
+  add_interval(object, result.evaluation);
   add_class_scores(object, result.evaluation, presenter);
   object.update(data_fields(trainer));
   add_skipped(object, result.skipped);

@@ -92,4 +92,15 @@ void ProgressBar::clear() {
   drawn_ = false;
 }
 
+FetchOptions showing_downloads(ProgressBar& bar, const std::string& model) {
+  const auto note = [&bar](std::string_view sentence) {
+    bar.clear();
+    print_note(sentence);
+  };
+  const auto show = [&bar](std::string_view file, std::int64_t done, std::int64_t total) {
+    bar.show(file, done, total, fmt::format("{}/{} kB", done / 1000, total / 1000));
+  };
+  return {model, note, show};
+}
+
 }  // namespace linnet::cli

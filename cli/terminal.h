@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/dataset.h>
+#include <linnet/weights.h>
 
 #include <chrono>
 #include <cstdint>
@@ -45,5 +46,8 @@ class ProgressBar {
   bool drawn_ = false;
   std::chrono::steady_clock::time_point last_shown_ = std::chrono::steady_clock::now();
 };
+
+/// Returns options that show the progress of a download on this bar.
+FetchOptions showing_downloads(ProgressBar& bar, const std::string& model = {});
 
 }  // namespace linnet::cli

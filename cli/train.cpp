@@ -52,10 +52,12 @@ void print_plan(const Trainer& trainer) {
   print_skipped(splits.skipped);
   print_warnings(splits.findings);
   for (const std::string& line : describe_data(trainer)) print_note(line);
-  print_note(fmt::format("{}, batch {}, learning rate {:.3g}, {}, {}{}{}", options.model,
-                         options.batch_size, options.lr, options.optimizer, options.precision,
-                         options.whiten ? ", whitening" : "",
-                         options.freeze_early_stages ? ", freezing the early stages" : ""));
+  print_note(options.solve_head
+                 ? options.model + ", frozen, with a head solved by ridge regression"
+                 : fmt::format("{}, batch {}, learning rate {:.3g}, {}, {}{}{}", options.model,
+                               options.batch_size, options.lr, options.optimizer, options.precision,
+                               options.whiten ? ", whitening" : "",
+                               options.freeze_early_stages ? ", freezing the early stages" : ""));
   if (distributed::world_size() > 1) {
     print_note(fmt::format("{} ranks, {} thread{} on rank 0, batch norm over {}",
                            distributed::world_size(), num_threads(), num_threads() == 1 ? "" : "s",
@@ -101,6 +103,8 @@ int run_check(TrainArguments arguments, bool json) {
   const std::filesystem::path out = std::exchange(options.out, {});
   options.resume = options.data_parallel = false;
   options.freeze_backbone = false;
+  options.preset.reset();  // It would download weights and try them.
+  options.fetch = showing_downloads(bar);
   options.cache_bytes = 0;  // No image is read twice.
   options.on_open = [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Reading images", done, total);
@@ -126,10 +130,17 @@ int run_train(TrainArguments arguments, bool json) {
   const auto start = std::chrono::steady_clock::now();
   TrainOptions& options = arguments.options;
   if (options.out.empty()) options.out = default_folder(options.resume);
+  // Unlike a program, the command may use the network unasked.
+  if (!options.preset && !options.from_scratch && options.model.empty() && options.weights.empty())
+    options.preset = "best";
 
   ProgressBar bar;
   std::stop_source stop;
   std::int64_t epochs = 0;
+  options.fetch = showing_downloads(bar);
+  options.on_trial = [&](std::int64_t done, std::int64_t total) {
+    bar.show_count("Trying a backbone", done, total);
+  };
   options.on_open = [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Reading images", done, total);
   };

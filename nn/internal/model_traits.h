@@ -17,6 +17,8 @@ struct ModelTraits {
   std::string_view hub_name = {};  ///< Its published weights, unless they are timm's.
   /// Another model whose weights fit this one, apart from the classifier.
   std::string_view weights_of = {};
+  /// Where the classifier reads several depths, how many of its last inputs are the deepest.
+  std::int64_t late_features = 0;
 };
 
 /// Returns the defaults for a name that is not a built-in model's.

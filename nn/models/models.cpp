@@ -72,13 +72,15 @@ constexpr std::array kArchitectures = {
                  },
                  {.least_side = 14, .hub_name = "facebook/dinov2-small"},
                  "embeddings.patch_embeddings.projection.weight"},
-    Architecture{
-        "dinov2_small_pooled",
-        [](auto& o) {
-          return build_pooled_dinov2({384, 12, 6}, o);
-        },
-        {.least_side = 14, .hub_name = "facebook/dinov2-small", .weights_of = "dinov2_small"},
-        "embeddings.patch_embeddings.projection.weight"},
+    Architecture{"dinov2_small_pooled",
+                 [](auto& o) {
+                   return build_pooled_dinov2({384, 12, 6}, o);
+                 },
+                 {.least_side = 14,
+                  .hub_name = "facebook/dinov2-small",
+                  .weights_of = "dinov2_small",
+                  .late_features = 768},
+                 "embeddings.patch_embeddings.projection.weight"},
 };
 
 const Architecture& find_architecture(std::string_view op, std::string_view name) {

@@ -181,7 +181,8 @@ TEST_F(Cli, LearnsARareDefectInTheCornerOfWideFrames) {
   put("data/val/good", false, 200, 20);
   put("data/val/defect", true, 200, 10);
   const Json result = json(
-      "train --data data --out run --image-size 24x96 --resize squash --augment none --balance "
+      "train --data data --out run --from-scratch --image-size 24x96 --resize squash --augment "
+      "none --balance "
       "--epochs 6");
   EXPECT_GE(result.at("balanced_accuracy"), 0.95);
 

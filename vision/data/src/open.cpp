@@ -8,6 +8,7 @@
 #include "vision/data/internal/names.h"
 #include "vision/data/src/class_names.h"
 #include "vision/data/src/opening.h"
+#include "vision/data/src/survey.h"
 #include "vision/image/internal/input.h"
 
 namespace linnet::data {
@@ -116,6 +117,15 @@ TargetKind find_target_kind(const std::filesystem::path& path, const OpenOptions
                                   : reader.kinds[0];
   });
 }
+
+Size2d typical_image_size(const std::filesystem::path& path, const OpenOptions& options) {
+  return naming_errors("data::open", [&] {
+    const FileList files(path, options.targets.encoding);
+    return typical_image_size(Dataset(choose_reader(files, options).read(files, options).source));
+  });
+}
+
+Size2d typical_image_size(const Dataset& dataset) { return Survey(dataset).median_size(); }
 
 Splits open_validation(const std::filesystem::path& folder, const OpenOptions& options) {
   constexpr std::string_view op = "data::open_validation";

@@ -27,6 +27,7 @@ class Survey {
   /// The range to use: that of the 16-bit images, if they fill only a small part of the scale.
   LevelRange range(const Preprocessing& preprocessing) const;
   Augment augment() const;
+  Size2d median_size() const { return median_size_; }
 
   /// What this preprocessing loses of such images.
   std::vector<Finding> losses(const Preprocessing& preprocessing) const;

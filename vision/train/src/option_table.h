@@ -30,7 +30,8 @@ struct OptionRow {
   double most = 1e6;
   std::vector<std::string> choices = {};  ///< For an enumeration, its names in order.
   Stored stored = Stored::Fixed;
-  std::int64_t unit = 1;  ///< What 1 stands for in the flag.
+  std::int64_t unit = 1;        ///< What 1 stands for in the flag.
+  bool needs_no_steps = false;  ///< Whether it shapes a run whose head is solved, too.
 };
 
 /// Calls `visit(row, field...)` for each field of TrainFields, with that field of each of `o`.
@@ -38,6 +39,11 @@ template <typename Visit, typename... Options>
 void for_each_train_option(const Visit& visit, Options&... o) {
   using enum OptionGroup;
   // clang-format off
+  visit({.name = "preset", .flag = "preset", .group = Model,
+         .help = "best is the most accurate model that a few minutes give, and the default without --model or --weights. small is a MobileNet",
+         .choices = {"best", "small", "none"}, .needs_no_steps = true}, o.preset...);
+  visit({.name = "from_scratch", .flag = "from-scratch", .group = Model,
+         .help = "Use no pretrained weights and no network", .stored = Stored::No}, o.from_scratch...);
   visit({.name = "model", .flag = "model", .group = Model,
          .help = "The architecture. Default: that of the weights, or " + nn::model_names()[0],
          .choices = nn::model_names(), .stored = Stored::No}, o.model...);
@@ -95,11 +101,12 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .stored = Stored::Free}, o.patience...);
   visit({.name = "seed", .flag = "seed", .group = Length,
          .help = "For the split, the weights and the order",
-         .fallback = "0", .most = 0x1p64}, o.seed...);
+         .fallback = "0", .most = 0x1p64, .needs_no_steps = true}, o.seed...);
 
   visit({.name = "freeze_backbone", .flag = "freeze-backbone", .group = Model,
          .help = "Train only the classifier or decoder",
-         .fallback = "false"}, o.freeze_backbone...);
+         .fallback = "false", .needs_no_steps = true}, o.freeze_backbone...);
+  visit({.name = "solve_head", .needs_no_steps = true}, o.solve_head...);
   visit({.name = "freeze_early_stages", .flag = "freeze-early-stages", .group = Model,
          .help = "Freeze them after a fifth of the epochs. Default: in short fine-tunes of some models"}, o.freeze_early_stages...);
   visit({.name = "views"}, o.views...);
@@ -129,7 +136,7 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .stored = Stored::No}, o.labels...);
   visit({.name = "validation_fraction", .flag = "val-fraction", .group = Data,
          .help = "The share to hold out, if the data has no validation set. Default: 0.2",
-         .most = 0.99}, o.validation_fraction...);
+         .most = 0.99, .needs_no_steps = true}, o.validation_fraction...);
   visit({.name = "folders_are_classes", .flag = "folders-are-classes", .group = Data,
          .help = "Take the subfolders as classes, even if they look like the parts of a split", .fallback = "false",
          .stored = Stored::Free}, o.folders_are_classes...);
@@ -163,6 +170,8 @@ void for_each_train_option(const Visit& visit, Options&... o) {
   visit({.stored = Stored::No}, o.preprocessing...);
   visit({.stored = Stored::No}, o.targets...);
   visit({.stored = Stored::No}, o.data_parallel...);
+  visit({.stored = Stored::No}, o.fetch...);
+  visit({.stored = Stored::No}, o.on_trial...);
   visit({.stored = Stored::No}, o.on_open...);
   visit({.stored = Stored::No}, o.on_step...);
   visit({.stored = Stored::No}, o.on_epoch...);

@@ -44,6 +44,21 @@ void check_ranges(const TrainOptions& options) {
       options);
 }
 
+std::string option_for_steps(const TrainOptions& options) {
+  std::string found;
+  for_each_train_option(
+      [&]<typename T>(const OptionRow& row, const T& field) {
+        bool is_set = false;
+        if constexpr (std::is_constructible_v<bool, T>) is_set = static_cast<bool>(field);
+        if constexpr (std::is_same_v<T, decltype(Recipe::hooks)>) is_set = !field.empty();
+        const bool shapes_run = row.stored == Stored::Fixed || row.stored == Stored::Presence;
+        if (is_set && shapes_run && !row.needs_no_steps && found.empty())
+          found = row.flag.empty() ? row.name : "--" + row.flag;
+      },
+      options);
+  return found;
+}
+
 void take_stored(TrainOptions& options, const Json& stored) {
   for_each_train_option(
       [&]<typename T>(const OptionRow& row, T& field) {

@@ -7,6 +7,8 @@
 // What is done alike for every row of the table of options.
 namespace linnet::training {
 
+inline constexpr const char* kNoPreset = "none";
+
 /// Throws for a value that is out of its range.
 void check_ranges(const TrainOptions& options);
 
@@ -21,5 +23,9 @@ Recipe to_recipe(const TrainOptions& options);
 Json settings_of(const Recipe& recipe);
 /// Returns the "recipe" that a checkpoint with no settings at all stands for.
 Json fallback_settings();
+
+/// Returns the name of an option that is set and that only training by gradient steps can obey, or
+/// "" if there is none.
+std::string option_for_steps(const TrainOptions& options);
 
 }  // namespace linnet::training

@@ -109,6 +109,14 @@ void check_options(const TrainOptions& options) {
   }
   refuse_both(options.freeze_early_stages == true && freezes_backbone, "freeze_early_stages",
               "freeze_backbone");
+  if (options.preset.value_or(kNoPreset) != kNoPreset) {
+    refuse_both(!options.model.empty() || !options.weights.empty() || options.network ||
+                    options.from_scratch,
+                "the preset " + *options.preset, "a model, weights, a network or from_scratch");
+  }
+  refuse_both(options.from_scratch && !options.weights.empty(), "weights", "from_scratch");
+  const std::string step_option = option_for_steps(options);
+  refuse_both(options.solve_head == true && !step_option.empty(), "solve_head", step_option);
   refuse_both(options.network && !options.model.empty(), "the model " + options.model, "a network");
   refuse_both(options.make_optimizer && options.optimizer,
               "the optimizer " + options.optimizer.value_or(""), "make_optimizer");
@@ -129,6 +137,8 @@ TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, Json s
   if (options.model.empty() && !options.network) options.model = info.architecture;
   options.preprocessing = merge(options.preprocessing, info.preprocessing);
   options.targets = merge(options.targets, info.targets);
+  // The run has made its choices, and whatever they were is what "best" now stands for.
+  if (options.preset == "best") options.preset.reset();
   take_stored_precision(options, settings);
   take_stored(options, settings);
   return options;
@@ -137,6 +147,7 @@ TrainOptions with_checkpoint(TrainOptions options, const ModelInfo& info, Json s
 TrainOptions with_weights(TrainOptions options, const ModelFile* weights) {
   take_fallbacks(options);
   if (options.views > 0 && !*options.freeze_backbone) fail("Trainer: views needs freeze_backbone");
+  fill(options.preset, kNoPreset);
   fill(options.cache_bytes, data::default_cache_bytes());
   options.targets.kind = options.task->target_kind();
   if (weights != nullptr) {
@@ -173,6 +184,10 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   options.validation_fraction = facts.splits.validation_fraction;
   settle_precision(options, facts.automatic_precision);
 
+  if (fill(options.solve_head, false)) {
+    fill(options.epochs, 1);
+    fill(options.views, 1);
+  }
   const std::int64_t epochs =
       fill(options.epochs, usual.epochs > 0 ? usual.epochs : kDefaultEpochs);
   fill(options.even_batches, !options.batch_size);

@@ -5,6 +5,7 @@
 #include "vision/model/internal/model_file.h"
 #include "vision/train/distributed/shared_run.h"
 #include "vision/train/hooks/hooks.h"
+#include "vision/train/hooks/solved_head.h"
 #include "vision/train/src/recipe.h"
 #include "vision/train/src/resume.h"
 #include "vision/train/src/run.h"
@@ -64,6 +65,8 @@ Run::Run(const TrainOptions& options, const DataSource& source)
     const data::Dataset images = epoch_images(setup_.splits);
     loader_.emplace(images, loading);
     measuring_loader_.emplace(images, for_statistics(loading, images));
+    // A hook may capture the weights that it finds.
+    if (checkpoint) network().load_state(checkpoint->model);
     add_hooks(/*is_new=*/!checkpoint);
     optimizer_.emplace(setup_, recipe().epochs * updates_per_epoch());
     report_.emplace(info_, setup_.splits);
@@ -93,8 +96,17 @@ void Run::add_hooks(bool is_new) {
   const Recipe& own = recipe();
   if (own.ema > 0) hooks_.emplace_back("ema.", weight_average(network(), own.ema));
   if (own.whiten) hooks_.emplace_back("whiten.", whitening(setup_, is_new));
-  if (own.freeze_backbone)
+  if (own.solve_head) {
+    std::shared_ptr<SolvedHead>& head = setup_.solved_head;
+    if (!head)
+      head = std::make_shared<SolvedHead>(setup_.network, info_, own.task, setup_.splits.train,
+                                          own.seed);
+    head->batch_as(
+        {.batch_size = own.batch_size, .shard = group_.shard(), .even_batches = own.even_batches});
+    hooks_.emplace_back("solved_head.", head);
+  } else if (own.freeze_backbone) {
     hooks_.emplace_back("backbone.", frozen_backbone(setup_, group_.shard()));
+  }
   if (own.freeze_early_stages) hooks_.emplace_back("early_stages.", frozen_early_stages(setup_));
   if (own.on_batch) hooks_.emplace_back("on_batch.", std::make_shared<BatchEditor>(own));
   for (std::size_t i = 0; i < own.hooks.size(); ++i)
@@ -122,7 +134,6 @@ void Run::restore(const Checkpoint& checkpoint) {
          recipe().out.string(), step(), steps(), history_.best_epoch);
   }
   optimizer_->load_state(checkpoint.optimizer);
-  network().load_state(checkpoint.model);
   for (const auto& [prefix, hook] : hooks_)
     hook->load_state(tensors_under(prefix, checkpoint.extra));
   resumed_ = true;

@@ -12,10 +12,12 @@
 #include "nn/internal/model_traits.h"
 #include "vision/data/internal/split_record.h"
 #include "vision/tasks/registry.h"
+#include "vision/train/hooks/solved_head.h"
 #include "vision/train/internal/fingerprint.h"
 #include "vision/train/internal/network.h"
 #include "vision/train/internal/pretrained.h"
 #include "vision/train/src/options.h"
+#include "vision/train/src/preset.h"
 #include "vision/train/src/recipe.h"
 #include "vision/train/src/resume.h"
 
@@ -109,6 +111,7 @@ ModelInfo describe_model(const TrainOptions& options, data::Splits& splits,
   options.task->prepare(splits, info);
   if (resumed != nullptr) {
     info.thresholds = resumed->thresholds;
+    info.confidence = resumed->confidence;
     if (!resumed->split.empty()) info.split = resumed->split;
   } else if (weights != nullptr) {
     info.split = data::SplitRecord::extend(info.split, weights->info.split);
@@ -138,10 +141,10 @@ void build_network(RunSetup& run, const TrainOptions& options, const ModelFile* 
 }
 
 /// Returns the size of the head's input for one image, if the head is the network's last Linear.
-std::int64_t feature_bytes(const RunSetup& run, const Task& task) {
+std::int64_t feature_bytes(const RunSetup& run) {
   const auto* const linear = dynamic_cast<const nn::Linear*>(run.head);
-  if (linear == nullptr || linear != task.Task::head(*run.network) || !run.info.inputs.empty() ||
-      run.splits.train.has_spatial_targets())
+  if (linear == nullptr || linear != &nn::find_classifier(*run.network) ||
+      !run.info.inputs.empty() || run.splits.train.has_spatial_targets())
     return 0;
   return linear->weight().size(1) * static_cast<std::int64_t>(size_of(linear->weight().dtype()));
 }
@@ -155,6 +158,9 @@ void review_recipe(RunSetup& run, bool is_from_scratch) {
   if (is_from_scratch && !recipe.network && splits.augment == data::Augment::Jitter)
     splits.notes.emplace_back(
         "Photos train far better with --weights timm/mobilenetv2_100.ra_in1k");
+  if (is_from_scratch && recipe.preset != kNoPreset)
+    splits.notes.emplace_back(
+        "Chose to train from scratch: the images are too small for pretrained weights");
   const std::int64_t updates =
       recipe.epochs *
       ceil_div(data::Loader(epoch_images(splits), loading_of(recipe)).size(), recipe.accumulate);
@@ -168,6 +174,15 @@ void review_recipe(RunSetup& run, bool is_from_scratch) {
 }
 
 }  // namespace
+
+Size2d DataSource::typical_size(const data::OpenOptions& options) const {
+  return kind ? data::typical_image_size(images) : data::typical_image_size(folder, options);
+}
+
+bool has_room_to_solve(const RunSetup& run, std::int64_t bytes) {
+  const std::int64_t each = SolvedHead::kCopiesOfFeatures * feature_bytes(run);
+  return each > 0 && each * run.splits.train.size() <= bytes;
+}
 
 RunSetup set_up(TrainOptions options, DataSource source,
                 const std::optional<Checkpoint>& checkpoint, Precision automatic_precision) {
@@ -195,9 +210,17 @@ RunSetup set_up(TrainOptions options, DataSource source,
   if (options.threads > 0) set_num_threads(*options.threads);
   if (!options.task) options.task = task_for_data(options, source);
 
+  const std::string step_option = option_for_steps(options);
+  const std::string against_trial = options.freeze_backbone == false ? "--no-freeze-backbone"
+                                    : options.solve_head == false    ? "solve_head"
+                                                                     : step_option;
+  const bool follows_preset = !checkpoint && options.preset.value_or(kNoPreset) != kNoPreset;
+  if (follows_preset) options = with_preset(options, source);
+
   std::optional<ModelFile> file;
   if (!options.weights.empty()) {
-    options.weights = fetch_weights(options.weights, {options.model});
+    options.fetch.model = options.model;
+    options.weights = fetch_weights(options.weights, options.fetch);
     file = read_weights(options.weights, options.model, options.network != nullptr);
   } else if (!checkpoint && !options.network) {
     if (options.freeze_backbone == true)
@@ -215,9 +238,34 @@ RunSetup set_up(TrainOptions options, DataSource source,
          options.task->name());
   run.info = describe_model(options, run.splits, resumed, weights);
   build_network(run, options, weights);
+  if (follows_preset && options.preset == "best" && file && feature_bytes(run) > 0) {
+    std::optional<ModelFile> large;
+    const auto start = [&](RunSetup& other, const TrainOptions& its) {
+      build_network(other, its,
+                    &large.emplace(read_weights(its.weights, its.model, /*own_network=*/false)));
+    };
+    if (!against_trial.empty()) {
+      run.splits.notes.push_back(
+          fmt::format("Chose MobileNet, since {} asks for gradient steps", against_trial));
+    } else if (try_frozen_backbone(run, options, start)) {
+      file = std::move(large);
+    }
+  }
+  const bool can_solve = !options.network && is_built_in(options.task->name()) &&
+                         has_room_to_solve(run, *options.cache_bytes);
+  if (options.solve_head == true && !(can_solve && *options.freeze_backbone)) {
+    fail(
+        "Trainer: solve_head needs freeze_backbone, a built-in model and task that end in a "
+        "Linear, "
+        "and a cache that holds {} copies of the features",
+        SolvedHead::kCopiesOfFeatures);
+  }
+  if (!options.solve_head)
+    options.solve_head = can_solve && *options.freeze_backbone && step_option.empty();
+  if (*options.solve_head) run.splits.augment = data::Augment::None;
   const nn::TensorMap pretrained = file ? file->state : loaded_parameters(*run.network);
   run.recipe = resolve(options, {run.splits, *run.network, pretrained, file && !file->from_linnet,
-                                 automatic_precision, feature_bytes(run, *options.task)});
+                                 automatic_precision, feature_bytes(run)});
   review_recipe(run, !checkpoint && pretrained.empty());
 
   record.folder = source.folder.empty() ? "" : std::filesystem::absolute(source.folder).string();

@@ -72,7 +72,8 @@ Trainer::Trainer(const data::Dataset& dataset, const TrainOptions& options) {
   const auto split = [&](const fs::path&, const data::OpenOptions& open) {
     return data::split(dataset, for_dataset(open, dataset));
   };
-  run_ = std::make_unique<Run>(options, training::DataSource{{}, dataset.target_kind(), split});
+  run_ = std::make_unique<Run>(options,
+                               training::DataSource{{}, dataset.target_kind(), split, dataset});
 }
 
 Trainer::Trainer(const data::Dataset& train, const data::Dataset& validation,
@@ -80,15 +81,16 @@ Trainer::Trainer(const data::Dataset& train, const data::Dataset& validation,
   const auto check = [&](const fs::path&, const data::OpenOptions& open) {
     return data::check(train, validation, for_dataset(open, train));
   };
-  run_ = std::make_unique<Run>(options, training::DataSource{{}, train.target_kind(), check});
+  run_ =
+      std::make_unique<Run>(options, training::DataSource{{}, train.target_kind(), check, train});
 }
 
 Trainer::Trainer(const data::Splits& splits, const TrainOptions& options) {
   const auto again = [&](const fs::path&, const data::OpenOptions& open) {
     return reopen(splits, open);
   };
-  run_ =
-      std::make_unique<Run>(options, training::DataSource{{}, splits.train.target_kind(), again});
+  run_ = std::make_unique<Run>(
+      options, training::DataSource{{}, splits.train.target_kind(), again, splits.train});
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;

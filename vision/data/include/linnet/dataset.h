@@ -195,6 +195,11 @@ Splits open(const std::filesystem::path& folder, const OpenOptions& options = {}
 /// What `open` would take the targets for, without decoding an image. Doubt is an Error.
 TargetKind find_target_kind(const std::filesystem::path& path, const OpenOptions& options = {});
 
+/// Returns the median height and width of a few evenly spaced images, of those that `open` would
+/// find or of a dataset's.
+Size2d typical_image_size(const std::filesystem::path& path, const OpenOptions& options = {});
+Size2d typical_image_size(const Dataset& dataset);
+
 /// Opens only the images to score a model on, as `validation`: the folder's own validation set, or
 /// else its test set; else the files that `options.split` held out; else everything. Images that
 /// `options.split` was trained on are left out. One class is enough.

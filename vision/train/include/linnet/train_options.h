@@ -6,6 +6,7 @@
 #include <linnet/scorer.h>
 #include <linnet/task.h>
 #include <linnet/train_hook.h>
+#include <linnet/weights.h>
 
 #include <concepts>
 #include <cstdint>
@@ -144,6 +145,17 @@ struct TrainFields {
   Option<std::string> precision = {};
   /// A file with the names of the classes, one a line; see `data::OpenOptions::labels`.
   std::filesystem::path labels = {};
+
+  /// Lets the Trainer choose and download the weights: "best" for the most accurate model that a
+  /// few minutes give, or "small" for a fine-tuned MobileNet. By default "none".
+  Option<std::string> preset = {};
+  bool from_scratch = false;  ///< Use no pretrained weights, as is the default without a preset.
+  /// Fit a frozen backbone's last Linear by ridge regression, in one pass over the images. By
+  /// default, unless an option such as `epochs` or `lr` asks for gradient steps.
+  Option<bool> solve_head = {};
+  FetchOptions fetch = {};  ///< Its callbacks follow the download of weights.
+  /// Called while the constructor tries a backbone for the preset "best".
+  std::function<void(std::int64_t done, std::int64_t total)> on_trial = {};
 };
 
 /// What a run is asked for. An option that is set is obeyed. One that is left unset or empty
