@@ -19,6 +19,7 @@ struct ModelTraits {
   std::string_view weights_of = {};
   /// Where the classifier reads several depths, how many of its last inputs are the deepest.
   std::int64_t late_features = 0;
+  bool is_listed = true;  ///< Not for a model that only a preset puts together.
 };
 
 /// Returns the defaults for a name that is not a built-in model's.

@@ -60,16 +60,18 @@ struct Detector::Decoder : Pyramid {
   Conv2d& classes;
 };
 
-Detector::Detector(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width)
-    : backbone_(child("backbone", std::move(backbone))),
-      decoder_(child("decoder", Decoder(backbone_.feature_info(), classes, width))) {
-  clone_with<Detector>(backbone_, classes, width);
+Detector::Detector(std::unique_ptr<Backbone> encoder, std::int64_t classes, std::int64_t width)
+    : EncoderDecoder(std::move(encoder)),
+      decoder_(child("decoder", Decoder(backbone().feature_info(), classes, width))) {
+  clone_with<Detector>(backbone(), classes, width);
 }
 
-Tensor Detector::forward(const Tensor& images) {
-  std::vector<Tensor> maps = at_places(backbone_.features(images), decoder_.places);
+std::size_t Detector::unread_maps() const { return decoder_.places[0]; }
+
+Tensor Detector::decode(std::vector<Tensor> maps, Size2d image) {
+  maps = at_places(maps, decoder_.places);
   for (std::size_t level = 0; level < maps.size(); ++level) {
-    const Size2d size = grid({images.size(2), images.size(3)}, kStrides[level]);
+    const Size2d size = grid(image, kStrides[level]);
     if (size == Size2d(maps[level].size(2), maps[level].size(3))) continue;
     maps[level] = upsample(maps[level], {.size = size, .mode = UpsampleMode::Bilinear});
   }

@@ -13,6 +13,8 @@ std::unique_ptr<Backbone> build_mobilenet_small(const ModelOptions& options);
 std::unique_ptr<Backbone> build_mobilenet_tiny(const ModelOptions& options);
 std::unique_ptr<Backbone> build_mobilenet_v1(double width, const ModelOptions& options);
 std::unique_ptr<Backbone> build_mobilenet_v2(double width, const ModelOptions& options);
+/// The stages of MobileNetV2 as far as stride 8.
+std::unique_ptr<Backbone> build_mobilenet_v2_start(std::int64_t in_channels);
 std::unique_ptr<Backbone> build_mobilenet_v3_small(const ModelOptions& options);
 std::unique_ptr<Backbone> build_mobilenet_v3_large(const ModelOptions& options);
 std::unique_ptr<Backbone> build_mobilenet_v4_conv_small(const ModelOptions& options);
@@ -33,6 +35,7 @@ struct TransformerSpec {
 std::unique_ptr<Backbone> build_dinov2(const TransformerSpec& spec, const ModelOptions& options);
 std::unique_ptr<Backbone> build_pooled_dinov2(const TransformerSpec& spec,
                                               const ModelOptions& options);
+std::unique_ptr<Backbone> build_hybrid(const TransformerSpec& spec, const ModelOptions& options);
 
 /// The last layer of a model: a Linear, or without classes an Identity.
 std::unique_ptr<Module> classifier_layer(std::int64_t features, const ModelOptions& options);

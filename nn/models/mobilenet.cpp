@@ -76,6 +76,17 @@ struct V2 : MobileNet {
   BatchNorm* bn2;
 };
 
+struct V2Start : MobileNet {
+  V2Start(const Stages& stages, std::int64_t in_channels)
+      : MobileNet(padded_conv(in_channels, stages[0][0].hidden, 3, 2), relu6,
+                  stages.back()[0].out) {
+    for (const auto& specs : stages) add_blocks(specs, residual_block);
+    add_classifier({.classes = 0});
+  }
+
+  Tensor head(const Tensor& map) override { return global_avg_pool(map); }
+};
+
 struct V3 : MobileNet {
   V3(const Stages& stages, std::int64_t width, const ModelOptions& options)
       : MobileNet(padded_conv(options.in_channels, 16, 3, 2), hardswish, width) {
@@ -140,6 +151,11 @@ std::unique_ptr<Backbone> build_mobilenet_small(const ModelOptions& options) {
 
 std::unique_ptr<Backbone> build_mobilenet_v1(double width, const ModelOptions& options) {
   return with_mobilenet_init(std::make_unique<mobilenet::V1>(width, /*stem_stride=*/2, options));
+}
+
+std::unique_ptr<Backbone> build_mobilenet_v2_start(std::int64_t in_channels) {
+  return std::make_unique<mobilenet::V2Start>(
+      mobilenet::sixfold_stages({{16, 1, 1}, {24, 2, 2}, {32, 3, 2}}, 1, relu6), in_channels);
 }
 
 std::unique_ptr<Backbone> build_mobilenet_v2(double width, const ModelOptions& options) {

@@ -81,6 +81,13 @@ constexpr std::array kArchitectures = {
                   .weights_of = "dinov2_small",
                   .late_features = 768},
                  "embeddings.patch_embeddings.projection.weight"},
+    Architecture{"dinov2_small_hybrid",
+                 [](auto& o) {
+                   return build_hybrid({384, 12, 6}, o);
+                 },
+                 {.is_listed = false},
+                 "detail.conv_stem.weight",
+                 "transformer.classifier.weight"},
 };
 
 const Architecture& find_architecture(std::string_view op, std::string_view name) {
@@ -149,7 +156,9 @@ ModelTraits model_traits(std::string_view name) {
 std::vector<std::string> model_names() {
   std::vector<std::string> names;
   names.reserve(kArchitectures.size());
-  for (const Architecture& architecture : kArchitectures) names.emplace_back(architecture.name);
+  for (const Architecture& architecture : kArchitectures) {
+    if (architecture.traits.is_listed) names.emplace_back(architecture.name);
+  }
   return names;
 }
 

@@ -20,18 +20,17 @@ struct Segmenter::Decoder : Pyramid {
   Sequential& head;
 };
 
-Segmenter::Segmenter(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width)
-    : backbone_(child("backbone", std::move(backbone))),
-      decoder_(child("decoder", Decoder(backbone_.feature_info(), classes, width))) {
-  clone_with<Segmenter>(backbone_, classes, width);
+Segmenter::Segmenter(std::unique_ptr<Backbone> encoder, std::int64_t classes, std::int64_t width)
+    : EncoderDecoder(std::move(encoder)),
+      decoder_(child("decoder", Decoder(backbone().feature_info(), classes, width))) {
+  clone_with<Segmenter>(backbone(), classes, width);
 }
 
-Tensor Segmenter::forward(const Tensor& images) {
-  const Tensor finest = decoder_.merge(backbone_.features(images))[0];
+Tensor Segmenter::decode(std::vector<Tensor> maps, Size2d image) {
+  const Tensor finest = decoder_.merge(std::move(maps))[0];
   const Tensor logits = decoder_(finest);
   // With few classes, planes fill the vectors of the enlargement and the losses.
-  return upsample(logits.contiguous(),
-                  {.size = {images.size(2), images.size(3)}, .mode = UpsampleMode::Bilinear});
+  return upsample(logits.contiguous(), {.size = image, .mode = UpsampleMode::Bilinear});
 }
 
 }  // namespace linnet::nn

@@ -21,7 +21,7 @@ class Backbone : public Module {
   /// [N, C, H, W] -> the last map at each stride, finest first: timm's `features_only`.
   virtual std::vector<Tensor> features(const Tensor& images);
   /// One for each of those maps.
-  std::vector<FeatureInfo> feature_info() const;
+  virtual std::vector<FeatureInfo> feature_info() const;
   /// The children that `features` runs in turn, as far as its map at this stride.
   std::vector<Module*> stages_up_to(std::int64_t stride);
 

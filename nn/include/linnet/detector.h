@@ -1,6 +1,6 @@
 #pragma once
 
-#include <linnet/backbone.h>
+#include <linnet/encoder_decoder.h>
 #include <linnet/size2d.h>
 
 #include <array>
@@ -15,7 +15,7 @@ namespace linnet::nn {
 /// The cells are those of a grid for each of `kStrides` in turn, row by row. A cell's values are
 /// x, y, w, h and a logit for each class. Its box is centred (x, y) * stride from its own centre,
 /// and has the size exp(w, h) * `kBoxCells` * stride.
-class Detector : public Module {
+class Detector : public EncoderDecoder {
  public:
   static constexpr std::array<std::int64_t, 3> kStrides = {8, 16, 32};
   static constexpr double kBoxCells = 4;
@@ -23,16 +23,14 @@ class Detector : public Module {
     return {(image.height + stride - 1) / stride, (image.width + stride - 1) / stride};
   }
 
-  Detector(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width = 96);
+  Detector(std::unique_ptr<Backbone> encoder, std::int64_t classes, std::int64_t width = 96);
 
-  Tensor forward(const Tensor& images) override;
-
-  Backbone& backbone() const { return backbone_; }
+  Tensor decode(std::vector<Tensor> maps, Size2d image) override;
+  std::size_t unread_maps() const override;
 
  private:
   struct Decoder;
 
-  Backbone& backbone_;
   Decoder& decoder_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <linnet/backbone.h>
+#include <linnet/encoder_decoder.h>
 
 #include <cstdint>
 #include <memory>
@@ -9,18 +9,15 @@ namespace linnet::nn {
 
 /// Images [N, C, H, W] -> logits [N, classes, H, W]. Its children are the "backbone" and a light
 /// "decoder", which merges the backbone's last four maps from the coarsest to the finest.
-class Segmenter : public Module {
+class Segmenter : public EncoderDecoder {
  public:
-  Segmenter(std::unique_ptr<Backbone> backbone, std::int64_t classes, std::int64_t width = 48);
+  Segmenter(std::unique_ptr<Backbone> encoder, std::int64_t classes, std::int64_t width = 48);
 
-  Tensor forward(const Tensor& images) override;
-
-  Backbone& backbone() const { return backbone_; }
+  Tensor decode(std::vector<Tensor> maps, Size2d image) override;
 
  private:
   struct Decoder;
 
-  Backbone& backbone_;
   Decoder& decoder_;
 };
 

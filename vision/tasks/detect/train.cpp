@@ -1,5 +1,7 @@
 #include <linnet/arithmetic.h>
 #include <linnet/indexing.h>
+#include <linnet/matmul.h>
+#include <linnet/view.h>
 
 #include <algorithm>
 #include <utility>
@@ -36,6 +38,27 @@ class Detect final : public Task, public Inference {
 
   Tensor loss(const Tensor& outputs, const Tensor& targets, const TaskModel& model) const override {
     return detection_loss(outputs, targets, Cells(outputs, model.info));
+  }
+
+  Tensor coverage(const Tensor& targets, Size2d grid, const ModelInfo& info) const override {
+    const auto column = [&](std::int64_t place) { return slice(targets, 2, place, place + 1); };
+    // [N, boxes, cells]: the share of each cell along one axis that lies between two of a box's
+    // sides.
+    const auto overlap = [&](std::int64_t first, std::int64_t cells, std::int64_t pixels) {
+      const double scale = static_cast<double>(cells) / static_cast<double>(pixels);
+      const Tensor starts = arange(cells, DType::Float32);
+      return clamp(
+          minimum(scale * column(first + 2), starts + 1) - maximum(scale * column(first), starts),
+          0, 1);
+    };
+    const Size2d input = info.preprocessing.size;
+    const Tensor areas = unsqueeze(overlap(1, grid.height, input.height), 3) *
+                         unsqueeze(overlap(0, grid.width, input.width), 2);
+    const Tensor classes =
+        (column(4) == arange(std::ssize(info.classes), DType::Float32)).to(DType::Float32) *
+        clamp(column(5), 0, 1);
+    const Tensor covered = clamp(matmul(transpose(classes, 1, 2), flatten(areas, 2)), 0, 1);
+    return reshape(covered, {targets.size(0), -1, grid.height, grid.width});
   }
 
   std::vector<std::vector<double>> measure(const Tensor& outputs, const data::Dataset& dataset,

@@ -1,7 +1,9 @@
 #include <linnet/arithmetic.h>
 #include <linnet/loss.h>
+#include <linnet/pooling.h>
 #include <linnet/reduction.h>
 #include <linnet/upsample.h>
+#include <linnet/view.h>
 
 #include <algorithm>
 #include <cmath>
@@ -78,6 +80,11 @@ class Segment final : public Task, public Inference {
                          {.ignore_index = data::kIgnoredPixel, .reduction = Reduction::Sum}) /
                pixels +
            dice_loss(logits, targets, {.ignore_index = data::kIgnoredPixel});
+  }
+
+  Tensor coverage(const Tensor& targets, Size2d grid, const ModelInfo& info) const override {
+    const Tensor classes = reshape(arange(std::ssize(info.classes), targets.dtype()), {-1, 1, 1});
+    return adaptive_avg_pool2d((unsqueeze(targets, 1) == classes).to(DType::Float32), grid);
   }
 
   std::vector<std::vector<double>> measure(const Tensor& outputs, const data::Dataset& dataset,

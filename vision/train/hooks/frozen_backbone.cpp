@@ -6,6 +6,7 @@
 #include "nn/internal/call_interceptor.h"
 #include "vision/model/internal/inference.h"
 #include "vision/train/hooks/feature_cache.h"
+#include "vision/train/hooks/frozen_maps.h"
 #include "vision/train/hooks/hooks.h"
 #include "vision/train/internal/network.h"
 #include "vision/train/src/recipe.h"
@@ -65,41 +66,56 @@ std::optional<Cut> cut_at_classifier(const std::shared_ptr<nn::Module>& network,
 
 class FrozenBackbone final : public TrainHook {
  public:
-  FrozenBackbone(const RunSetup& run, data::Shard shard) : head_(run.head) {
+  FrozenBackbone(const RunSetup& run, data::Shard shard)
+      : head_(run.head), epoch_(run.epoch) {
     const Recipe& recipe = run.recipe;
     // Each rank comes to need nearly all the features, which many ranks would not repay.
-    if (recipe.views == 0 || (recipe.views == 1 && shard.count >= recipe.epochs)) return;
-    const std::optional<Cut> cut = cut_at_classifier(run.network, run.splits.validation);
-    if (!cut) return;
-    data::LoaderOptions loading = loading_of(recipe);
+    const std::int64_t passes = epoch_.place(recipe.epochs, 0).pass;
+    if (recipe.views == 0 || (recipe.views == 1 && shard.count >= passes)) return;
+    auto* const decodes = dynamic_cast<nn::EncoderDecoder*>(run.network.get());
+    has_maps_ = decodes != nullptr && !recipe.network;
+    const std::optional<Cut> exact =
+        has_maps_ ? cut_at_decoder(*decodes, recipe.preprocessing, MapDetail::Exact)
+                  : cut_at_classifier(run.network, run.splits.validation);
+    if (!exact) return;
+    const Cut cut =
+        has_maps_ ? cut_at_decoder(*decodes, recipe.preprocessing, MapDetail::Rounded) : *exact;
+    data::LoaderOptions loading = loading_of(recipe, epoch_);
     loading.shard = shard;
     order_.emplace(run.splits.train, loading);
     for (std::int64_t view = 0; view < recipe.views; ++view) {
       // The first view is the one that the model will meet.
       views_.emplace_back(
-          *cut, run.splits.train,
+          cut, run.splits.train,
           data::LoaderOptions{.augment = view == 0 ? data::Augment::None : recipe.augment,
                               .seed = recipe.seed,
                               .alternate_flips = recipe.alternate_flips,
                               .shifts = recipe.shifts},
           view);
     }
-    validation_.emplace(*cut, run.splits.validation);
+    validation_.emplace(*exact, run.splits.validation);
   }
 
   void plan_epoch(EpochPlan& plan) override {
     plan.trained_part = head_;
     if (!validation_) return;
-    FeatureCache& view = views_[plan.epoch % views_.size()];
-    plan.layers = &view.rest();
-    plan.batches = [this, &view, epoch = plan.epoch](std::int64_t number) {
-      return view.batch(order_->planned_indices(epoch, number));
+    plan.layers = &validation_->rest();
+    plan.batches = [this, epoch = plan.epoch](std::int64_t step) {
+      const auto [pass, batch] = epoch_.place(epoch, step);
+      // Each pass of a decoder mixes the views, so that batch norm's averages are of them all.
+      return views_[(pass + (has_maps_ ? batch : 0)) % views_.size()].batch(
+          order_->planned_indices(pass, batch));
     };
+    // Measuring would run the backbone again, and on fixed features the moving averages are good.
+    if (has_maps_) plan.batch_norm_batches = 0;
     validation_->score_in(plan);
   }
 
  private:
   nn::Module* head_;
+  const EpochLength& epoch_;
+  // Whether the features are a backbone's maps, and not a classifier's input.
+  bool has_maps_ = false;
   std::optional<data::Loader> order_;  // It loads nothing, but says which images a batch has.
   std::vector<FeatureCache> views_;
   std::optional<FeatureCache> validation_;

@@ -1,23 +1,32 @@
 #include "vision/train/src/preset.h"
 
+#include <linnet/models.h>
 #include <linnet/weights.h>
 
 #include "core/internal/check.h"
+#include "core/internal/parallel.h"
+#include "vision/train/hooks/frozen_maps.h"
 #include "vision/train/hooks/solved_head.h"
 #include "vision/train/internal/network.h"
+#include "vision/train/internal/pretrained.h"
+#include "vision/train/src/recipe.h"
 
 namespace linnet::training {
 namespace {
 
 constexpr const char* kSmallWeights = "timm/mobilenetv2_100.ra_in1k";
 constexpr const char* kLargeWeights = "facebook/dinov2-small";
-constexpr const char* kLargeModel = "dinov2_small_pooled";
 // Pretrained layers expect more detail than images of up to this side have.
 constexpr std::int64_t kTinySide = 64;
 // A fine-tune gains on its backbone's frozen features, so the large backbone's error has to be
 // under this share of the small one's. The share was 0.45 on flowers, where the frozen model is 6
 // points better, and 0.75 on coffee leaves, where it is worse.
 constexpr double kMostRelativeError = 0.65;
+// A decoder overfits a single view of each image.
+constexpr std::int64_t kLeastViews = 2;
+constexpr std::int64_t kMostViews = 3;
+// Each epoch saves the large backbone again, so a decoder takes its passes in a few long ones.
+constexpr std::int64_t kDecoderEpochs = 3;
 
 std::filesystem::path fetch_for_preset(const char* name, const TrainOptions& options,
                                        std::string_view instead) {
@@ -29,10 +38,78 @@ std::filesystem::path fetch_for_preset(const char* name, const TrainOptions& opt
   }
 }
 
-double frozen_error(RunSetup& run, const TrainOptions& options) {
-  run.solved_head = std::make_shared<SolvedHead>(run.network, run.info, options.task,
-                                                 run.splits.train, *options.seed);
-  return run.solved_head->try_on_sample(options.on_trial);
+/// A run on the large backbone, and how its frozen features did beside the small one's.
+struct Trial {
+  RunSetup run;
+  TrainOptions options;
+  double large_error = 0;
+  double small_error = 0;
+
+  void start(const char* model) {
+    options.model = run.info.architecture = model;
+    options.freeze_backbone = true;
+    run.network = options.task->network(run.info);
+    run.head = options.task->head(*run.network);
+  }
+};
+
+/// For targets of the whole image. Returns false if the features would not fit in the cache.
+bool try_solved_head(const RunSetup& small, Trial& trial) {
+  const TrainOptions& options = trial.options;
+  trial.start("dinov2_small_pooled");
+  if (!has_room_to_solve(trial.run, *options.cache_bytes)) return false;
+  start_from(read_weights(options.weights, options.model, /*own_network=*/false),
+             *trial.run.network, trial.run.head, trial.run.info);
+  const auto head_of = [&](const RunSetup& run) {
+    return std::make_shared<SolvedHead>(run.network, run.info, options.task, run.splits.train,
+                                        *options.seed);
+  };
+  // The trial solves the small network's head too, but its fine-tune starts from zeros.
+  const nn::TensorMap untried = snapshot(*small.head);
+  trial.small_error = head_of(small)->try_on_sample(options.on_trial);
+  put_back(*small.head, untried);
+  trial.run.solved_head = head_of(trial.run);
+  trial.large_error = trial.run.solved_head->try_on_sample(options.on_trial);
+  return true;
+}
+
+
+/// For targets that lie somewhere in the image. Returns false if the features would not fit in the
+/// cache.
+bool try_decoder(nn::Backbone& small, Trial& trial) {
+  TrainOptions& options = trial.options;
+  const data::Splits& splits = trial.run.splits;
+  const ModelInfo& info = trial.run.info;
+  trial.start("dinov2_small_hybrid");
+  auto& network = dynamic_cast<nn::EncoderDecoder&>(*trial.run.network);
+  nn::Backbone& large = network.backbone();
+  nn::load_pretrained(large.submodule("transformer"),
+                      read_weights(options.weights, "", /*own_network=*/false).state);
+  put_back(large.submodule("detail"), small.state());
+
+  const Tensor labels = data::Loader(splits.validation, {.batch_size = 1}).begin()->labels;
+  const auto label_bytes = labels.numel() * static_cast<std::int64_t>(size_of(labels.dtype()));
+  const std::int64_t values = values_in_maps(network, info.preprocessing);
+  const std::int64_t validation_bytes =
+      splits.validation.size() * (values * std::int64_t{sizeof(float)} + label_bytes);
+  const std::int64_t views =
+      (*options.cache_bytes - validation_bytes) / (splits.train.size() * (values + label_bytes));
+  if (views < kLeastViews) return false;
+  options.views = std::min<std::int64_t>(views, kMostViews);
+  options.epochs = kDecoderEpochs;
+  options.batch_size = 8;
+  const std::int64_t passes = options.task->recipe(splits.train).epochs;
+  options.steps_per_epoch = ceil_div(passes * epoch_length(splits, options).pass_steps, kDecoderEpochs);
+  options.optimizer = "muon";
+  options.lr = 0.005;
+  options.weight_decay = 0.05;
+  const auto error_of = [&](nn::Backbone& backbone) {
+    return try_maps_on_sample(backbone, *options.task, info, splits.train, *options.seed,
+                              options.on_trial);
+  };
+  trial.small_error = error_of(small);
+  trial.large_error = error_of(large);
+  return true;
 }
 
 }  // namespace
@@ -50,43 +127,36 @@ TrainOptions with_preset(TrainOptions options, const DataSource& source) {
   return options;
 }
 
-bool try_frozen_backbone(RunSetup& run, TrainOptions& options,
-                         const std::function<void(RunSetup&, const TrainOptions&)>& start) {
+void try_frozen_backbone(RunSetup& run, TrainOptions& options) {
   std::vector<std::string>& notes = run.splits.notes;
-  TrainOptions frozen = options;
-  frozen.weights = fetch_for_preset(kLargeWeights, options, "--preset small or --from-scratch");
-  frozen.model = kLargeModel;
-  frozen.freeze_backbone = true;
-  RunSetup large = run;
-  large.info.architecture = kLargeModel;
-  start(large, frozen);
-  if (!has_room_to_solve(large, *options.cache_bytes)) {
+  if (run.info.preprocessing.resize == data::Resize::Tile) {
+    notes.emplace_back("Chose MobileNet, since each epoch cuts new tiles from the images");
+    return;
+  }
+  Trial trial{run, options};
+  trial.options.weights =
+      fetch_for_preset(kLargeWeights, options, "--preset small or --from-scratch");
+  auto* const decodes = dynamic_cast<nn::EncoderDecoder*>(run.network.get());
+  if (!(decodes != nullptr ? try_decoder(decodes->backbone(), trial)
+                           : try_solved_head(run, trial))) {
     notes.emplace_back(
         "Chose MobileNet, since DINOv2's features of so many images exceed --cache-mib");
-    return false;
+    return;
   }
-
-  // The trial solves the small network's head too, but its fine-tune starts from zeros.
-  const nn::TensorMap untried = snapshot(*run.head);
-  const double small_error = frozen_error(run, options);
-  put_back(*run.head, untried);
-  run.solved_head.reset();
-  const double large_error = frozen_error(large, frozen);
-  const bool wins = large_error < (*options.freeze_backbone ? 1 : kMostRelativeError) * small_error;
-  const std::string trial = fmt::format(
+  const std::string outcome = fmt::format(
       "in a trial on training images, frozen DINOv2 left {:.0f}% of the targets' variance "
-      "unexplained, "
-      "and frozen MobileNet {:.0f}%",
-      100 * large_error, 100 * small_error);
-  if (!wins) {
-    notes.push_back(fmt::format("Chose MobileNet: {}{}", trial,
-                                *options.freeze_backbone ? "" : ", which fine-tuning improves on"));
-    return false;
+      "unexplained, and frozen MobileNet {:.0f}%",
+      100 * trial.large_error, 100 * trial.small_error);
+  const bool fine_tunes = !*options.freeze_backbone;
+  if (trial.large_error >=
+      (fine_tunes ? kMostRelativeError : 1) * trial.small_error) {
+    notes.push_back(fmt::format("Chose MobileNet: {}{}", outcome,
+                                fine_tunes ? ", which fine-tuning improves on" : ""));
+    return;
   }
-  large.splits.notes.push_back("Chose frozen DINOv2 with a solved head: " + trial);
-  run = std::move(large);
-  options = std::move(frozen);
-  return true;
+  run = std::move(trial.run);
+  options = std::move(trial.options);
+  run.splits.notes.push_back("Chose frozen DINOv2: " + outcome);
 }
 
 }  // namespace linnet::training

@@ -2,9 +2,6 @@
 
 #include <linnet/train_options.h>
 
-#include <functional>
-#include <string>
-
 #include "vision/train/src/setup.h"
 
 // The presets, which choose a run's weights and how they are trained.
@@ -16,9 +13,7 @@ TrainOptions with_preset(TrainOptions options, const DataSource& source);
 
 /// Tries the frozen features of a large backbone on some of the training images, beside those of
 /// the small one that `run` is about to fine-tune. Where they are clearly better, `run` and
-/// `options` become that backbone's, and the result is true. `start` builds a run's network from
-/// the weights in the options. The choice and its reason go into the run's notes.
-bool try_frozen_backbone(RunSetup& run, TrainOptions& options,
-                         const std::function<void(RunSetup&, const TrainOptions&)>& start);
+/// `options` become that backbone's. The choice and its reason go into the run's notes.
+void try_frozen_backbone(RunSetup& run, TrainOptions& options);
 
 }  // namespace linnet::training

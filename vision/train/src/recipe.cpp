@@ -192,10 +192,7 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
       fill(options.epochs, usual.epochs > 0 ? usual.epochs : kDefaultEpochs);
   fill(options.even_batches, !options.batch_size);
   fill(options.batch_size, usual.batch_size > 0 ? usual.batch_size : default_batch_size(drawn));
-  const std::int64_t batches = data::Loader(drawn, {.batch_size = *options.batch_size,
-                                                    .seed = options.seed,
-                                                    .sampler = options.sampler})
-                                   .size();
+  const std::int64_t batches = epoch_length(facts.splits, options).steps;
   const std::int64_t updates = epochs * ceil_div(batches, *options.accumulate);
   fill(options.warmup_steps, updates / 10);
   fill(options.mosaic_epochs,
@@ -234,7 +231,7 @@ data::Dataset epoch_images(const data::Splits& splits) {
   return splits.train.subset(indices);
 }
 
-data::LoaderOptions loading_of(const Recipe& recipe) {
+data::LoaderOptions loading_of(const Recipe& recipe, EpochLength epoch) {
   return {.batch_size = recipe.batch_size,
           .shuffle = true,
           .augment = recipe.augment,
@@ -243,7 +240,7 @@ data::LoaderOptions loading_of(const Recipe& recipe) {
           .transform = recipe.transform,
           .alternate_flips = recipe.alternate_flips,
           .shifts = recipe.shifts,
-          .mosaic_epochs = recipe.mosaic_epochs,
+          .mosaic_epochs = epoch.place(recipe.mosaic_epochs, 0).pass,
           .even_batches = recipe.even_batches,
           .sampler = recipe.sampler};
 }

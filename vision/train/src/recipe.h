@@ -6,6 +6,7 @@
 
 #include "vision/model/internal/json_file.h"
 #include "vision/model/internal/model_file.h"
+#include "vision/train/src/epoch_length.h"
 
 // How a run's options settle into its recipe: the caller's come first, then the checkpoint's, then
 // those of the weights, the task and the data. These functions change nothing and read no file.
@@ -37,6 +38,17 @@ Recipe resolve(TrainOptions options, const RunFacts& facts);
 
 /// Returns the training images as an epoch draws them: one that is tiled, about once for each tile.
 data::Dataset epoch_images(const data::Splits& splits);
-data::LoaderOptions loading_of(const Recipe& recipe);
+/// Returns the length of the epochs of a recipe, or of options that have their batch size.
+template <typename Options>
+EpochLength epoch_length(const data::Splits& splits, const Options& options) {
+  const std::int64_t pass =
+      data::Loader(epoch_images(splits), {.batch_size = *std::optional(options.batch_size),
+                                          .seed = options.seed,
+                                          .sampler = options.sampler})
+          .size();
+  const std::int64_t asked = *std::optional(options.steps_per_epoch);
+  return {pass, asked > 0 ? asked : pass};
+}
+data::LoaderOptions loading_of(const Recipe& recipe, EpochLength epoch);
 
 }  // namespace linnet::training

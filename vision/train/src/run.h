@@ -90,9 +90,10 @@ class Run {
   const Task& task() const { return *recipe().task; }
   nn::Module& network() const { return *setup_.network; }
   std::int64_t epoch() const { return std::ssize(history_.epochs); }
-  std::int64_t step() const { return epoch() * loader_->size() + progress_.batches; }
-  std::int64_t steps() const { return recipe().epochs * loader_->size(); }
-  std::int64_t updates_per_epoch() const { return 1 + (loader_->size() - 1) / recipe().accumulate; }
+  std::int64_t epoch_steps() const { return setup_.epoch.steps; }
+  std::int64_t step() const { return epoch() * epoch_steps() + progress_.batches; }
+  std::int64_t steps() const { return recipe().epochs * epoch_steps(); }
+  std::int64_t updates_per_epoch() const { return 1 + (epoch_steps() - 1) / recipe().accumulate; }
 
   distributed::ProcessGroup group_;
   std::optional<OutputFolder> output_;  // Only on rank 0.

@@ -47,10 +47,14 @@ TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
 }
 
 EpochPlan Run::plan_epoch(std::int64_t number) {
+  const auto load = [this, number](std::int64_t step) {
+    const auto [pass, batch] = setup_.epoch.place(number, step);
+    return loader_->load(pass, batch);
+  };
   EpochPlan plan{
       .epoch = number,
       .layers = &network(),
-      .batches = [this, number](std::int64_t batch) { return loader_->load(number, batch); },
+      .batches = load,
       .validation_layers = &network(),
       .frozen_layers = frozen_,
       .batch_norm_batches =
@@ -62,7 +66,7 @@ EpochPlan Run::plan_epoch(std::int64_t number) {
 bool Run::train_epoch(const EpochPlan& plan, Trainer& trainer) {
   if (agree_to_stop()) return false;
   Stopwatch watch;
-  while (progress_.batches < loader_->size()) {
+  while (progress_.batches < epoch_steps()) {
     const bool has_updated = take_step(plan, note_skipped(plan.batches(progress_.batches)));
     progress_.seconds += watch.restart();
     if (recipe().on_step) recipe().on_step(step_report(), trainer);
@@ -84,7 +88,7 @@ bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
   replica_->take_buffers_of_rank_0();
   const nn::TensorMap unmeasured = snapshot(network());
   const auto measured_batch = [&](std::int64_t batch) {
-    return note_skipped(measuring_loader_->load(plan.epoch, batch));
+    return note_skipped(measuring_loader_->load(setup_.epoch.place(plan.epoch, epoch_steps() - 1).pass, batch));
   };
   measure_batch_statistics(*replica_, plan, measured_batch,
                            std::min(plan.batch_norm_batches, measuring_loader_->size()));

@@ -60,7 +60,7 @@ Run::Run(const TrainOptions& options, const DataSource& source)
     random_ = random_state();
     frozen_ = frozen_layers(network());
     network().eval();
-    data::LoaderOptions loading = loading_of(recipe());
+    data::LoaderOptions loading = loading_of(recipe(), setup_.epoch);
     loading.shard = group_.shard();
     const data::Dataset images = epoch_images(setup_.splits);
     loader_.emplace(images, loading);
@@ -128,7 +128,7 @@ void Run::restore(const Checkpoint& checkpoint) {
   progress_ = checkpoint.progress;
   random_ = checkpoint.random;
   const bool has_best = history_.best_epoch >= 1 && !history_.best_state.empty();
-  if (progress_.batches < 0 || progress_.batches > loader_->size() || step() > steps() ||
+  if (progress_.batches < 0 || progress_.batches > epoch_steps() || step() > steps() ||
       history_.best_epoch > epoch() || has_best != (epoch() > 0)) {
     fail("Trainer: the checkpoint in {} is damaged: it is at step {} of {}, with best epoch {}",
          recipe().out.string(), step(), steps(), history_.best_epoch);

@@ -27,7 +27,7 @@ class Run::Step final : public TrainStep {
     }
     const std::int64_t accumulate = run.recipe().accumulate;
     const std::int64_t first = run.progress_.batches / accumulate * accumulate;
-    batches_ = std::min(accumulate, run.loader_->size() - first);
+    batches_ = std::min(accumulate, run.epoch_steps() - first);
     place_ = run.progress_.batches - first;
     epoch = plan.epoch;
     updates = epoch * run.updates_per_epoch() + first / accumulate;
@@ -136,7 +136,7 @@ StepReport Run::step_report() const {
   double scoring_seconds = 0;
   if (epoch() > 0) {
     const EpochReport& last = history_.epochs.back();
-    const double epoch_images = static_cast<double>(loader_->size()) * images / batches;
+    const double epoch_images = static_cast<double>(epoch_steps()) * images / batches;
     scoring_seconds = std::max(last.seconds - epoch_images / last.images_per_s, 0.0);
   }
   return {.epoch = epoch() + 1,

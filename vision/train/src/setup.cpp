@@ -161,9 +161,7 @@ void review_recipe(RunSetup& run, bool is_from_scratch) {
   if (is_from_scratch && recipe.preset != kNoPreset)
     splits.notes.emplace_back(
         "Chose to train from scratch: the images are too small for pretrained weights");
-  const std::int64_t updates =
-      recipe.epochs *
-      ceil_div(data::Loader(epoch_images(splits), loading_of(recipe)).size(), recipe.accumulate);
+  const std::int64_t updates = recipe.epochs * ceil_div(run.epoch.steps, recipe.accumulate);
   if (const double stale = std::pow(recipe.ema, static_cast<double>(updates)); stale > 0.05) {
     splits.findings.push_back(
         {"slow_ema",
@@ -238,17 +236,12 @@ RunSetup set_up(TrainOptions options, DataSource source,
          options.task->name());
   run.info = describe_model(options, run.splits, resumed, weights);
   build_network(run, options, weights);
-  if (follows_preset && options.preset == "best" && file && feature_bytes(run) > 0) {
-    std::optional<ModelFile> large;
-    const auto start = [&](RunSetup& other, const TrainOptions& its) {
-      build_network(other, its,
-                    &large.emplace(read_weights(its.weights, its.model, /*own_network=*/false)));
-    };
-    if (!against_trial.empty()) {
+  if (follows_preset && options.preset == "best" && file && is_built_in(options.task->name())) {
+    if (against_trial.empty()) {
+      try_frozen_backbone(run, options);
+    } else {
       run.splits.notes.push_back(
           fmt::format("Chose MobileNet, since {} asks for gradient steps", against_trial));
-    } else if (try_frozen_backbone(run, options, start)) {
-      file = std::move(large);
     }
   }
   const bool can_solve = !options.network && is_built_in(options.task->name()) &&
@@ -266,6 +259,7 @@ RunSetup set_up(TrainOptions options, DataSource source,
   const nn::TensorMap pretrained = file ? file->state : loaded_parameters(*run.network);
   run.recipe = resolve(options, {run.splits, *run.network, pretrained, file && !file->from_linnet,
                                  automatic_precision, feature_bytes(run)});
+  run.epoch = epoch_length(run.splits, run.recipe);
   review_recipe(run, !checkpoint && pretrained.empty());
 
   record.folder = source.folder.empty() ? "" : std::filesystem::absolute(source.folder).string();

@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "vision/train/src/epoch_length.h"
+
 namespace linnet::training {
 
 /// Where a run's data comes from.
@@ -29,6 +31,7 @@ class SolvedHead;
 /// All that is settled before a run's first step.
 struct RunSetup {
   Recipe recipe;
+  EpochLength epoch;
   data::Splits splits;
   ModelInfo info;
   std::shared_ptr<nn::Module> network;  ///< With its starting weights.

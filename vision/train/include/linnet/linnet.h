@@ -20,6 +20,7 @@
 #include <linnet/dropout.h>
 #include <linnet/dtype.h>
 #include <linnet/embedder.h>
+#include <linnet/encoder_decoder.h>
 #include <linnet/error.h>
 #include <linnet/evaluation.h>
 #include <linnet/gradcheck.h>

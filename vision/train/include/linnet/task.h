@@ -64,6 +64,14 @@ class Task : public virtual InferenceTask {
   virtual Tensor batch_loss(const std::vector<Tensor>& outputs, const data::Batch& batch,
                             const TaskModel& model) const;
 
+  /// For targets that lie somewhere in the image: how much of each cell of a grid each class
+  /// covers, as [N, classes, rows, columns]. The preset "best" tries backbones on it. By default it
+  /// is undefined.
+  virtual Tensor coverage(const Tensor& /*targets*/, Size2d /*grid*/,
+                          const ModelInfo& /*info*/) const {
+    return {};
+  }
+
   /// For each image of a batch, what `summarise` needs of it; by default, its outputs.
   virtual std::vector<std::vector<double>> measure(const Tensor& outputs,
                                                    const data::Dataset& dataset,

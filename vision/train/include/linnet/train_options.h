@@ -153,6 +153,9 @@ struct TrainFields {
   /// Fit a frozen backbone's last Linear by ridge regression, in one pass over the images. By
   /// default, unless an option such as `epochs` or `lr` asks for gradient steps.
   Option<bool> solve_head = {};
+  /// The batches in an epoch, or 0 for one pass over the images. An epoch takes up the passes where
+  /// the one before left off. Fewer, longer epochs score and save less often.
+  Option<std::int64_t> steps_per_epoch = {};
   FetchOptions fetch = {};  ///< Its callbacks follow the download of weights.
   /// Called while the constructor tries a backbone for the preset "best".
   std::function<void(std::int64_t done, std::int64_t total)> on_trial = {};

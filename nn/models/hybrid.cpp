@@ -1,0 +1,61 @@
+// A backbone for masks and boxes on frozen features. DINOv2 knows what things are, at a coarse
+// grid, and the first stages of MobileNetV2 know where their edges lie.
+#include <linnet/upsample.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "nn/models/families.h"
+
+namespace linnet::nn {
+namespace {
+
+class Hybrid final : public Backbone {
+ public:
+  Hybrid(const TransformerSpec& spec, const ModelOptions& options)
+      : Backbone(spec.width),
+        detail_(child("detail", build_mobilenet_v2_start(options.in_channels))),
+        transformer_(child("transformer", build_dinov2(spec, options))) {}
+
+  /// The maps at strides 4 and 8, and the transformer's, whose stride is 16 in name only.
+  std::vector<Tensor> features(const Tensor& images) override {
+    const std::vector<Tensor> fine = detail_.features(images);
+    return {fine[1], fine[2], transformer_.features(for_transformer(images))[0]};
+  }
+  std::vector<FeatureInfo> feature_info() const override {
+    const std::vector<FeatureInfo> fine = detail_.feature_info();
+    return {fine[1], fine[2], {16, embedding_size()}};
+  }
+
+  Tensor embed(const Tensor& images) override {
+    return transformer_.embed(for_transformer(images));
+  }
+  Tensor forward(const Tensor& images) override { return transformer_(for_transformer(images)); }
+
+ private:
+  /// Scales images to whole patches: about kPatches of them, or fewer where that would enlarge
+  /// much.
+  Tensor for_transformer(const Tensor& images) const {
+    constexpr double kPatches = 440;
+    constexpr double kLeastStride = 12;
+    const auto height = static_cast<double>(images.size(2));
+    const auto width = static_cast<double>(images.size(3));
+    const double stride = std::max(kLeastStride, std::sqrt(height * width / kPatches));
+    const std::int64_t patch = transformer_.feature_info()[0].stride;
+    const auto side = [&](double length) {
+      return patch * std::max(1LL, std::llround(length / stride));
+    };
+    return upsample(images, {.size = {side(height), side(width)}, .mode = UpsampleMode::Bilinear});
+  }
+
+  Backbone& detail_;
+  Backbone& transformer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backbone> build_hybrid(const TransformerSpec& spec, const ModelOptions& options) {
+  return std::make_unique<Hybrid>(spec, options);
+}
+
+}  // namespace linnet::nn

@@ -1,0 +1,137 @@
+#include "vision/train/hooks/frozen_maps.h"
+
+#include <linnet/arithmetic.h>
+#include <linnet/autograd.h>
+#include <linnet/indexing.h>
+#include <linnet/matmul.h>
+#include <linnet/reduction.h>
+#include <linnet/session.h>
+#include <linnet/upsample.h>
+#include <linnet/view.h>
+
+#include <algorithm>
+
+#include "core/internal/parallel.h"
+#include "vision/train/hooks/ridge.h"
+
+namespace linnet::training {
+namespace {
+
+Tensor blank_image(const data::Preprocessing& input) {
+  return zeros({1, input.channels, input.size.height, input.size.width});
+}
+
+/// [N, C, H, W] -> [N, H, W, C]
+Tensor by_cell(const Tensor& map) { return permute(map, {0, 2, 3, 1}); }
+
+/// Returns a session that gives the backbone's maps from the level `first` on.
+deploy::Session session_of(nn::Backbone& backbone, std::size_t first,
+                           const data::Preprocessing& input, MapDetail detail) {
+  const auto maps = [&](const std::vector<Tensor>& images) {
+    const std::vector<Tensor> all = backbone.features(images[0]);
+    return std::vector(all.begin() + static_cast<std::ptrdiff_t>(first), all.end());
+  };
+  using enum deploy::DynamicQuantization;
+  return deploy::Session(deploy::capture(backbone, {blank_image(input)}, maps),
+                         {.layout = Layout::ChannelsLast,
+                          .dynamic_quantization = detail == MapDetail::Exact ? None : Int8});
+}
+
+// A byte stands for x / (|x| + kKnee), so its steps are fine near zero and no value is out of
+// range. Maps after a normalisation have standard deviations of about this size.
+constexpr double kKnee = 5;
+
+Tensor to_bytes(const Tensor& x) { return (128 * x / (abs(x) + kKnee) + 128).to(DType::UInt8); }
+
+Tensor from_bytes(const Tensor& bytes) {
+  const Tensor steps = bytes.to(DType::Float32) - 127.5;
+  return kKnee * steps / (128 - abs(steps));
+}
+
+/// Takes each image's row apart into maps of these shapes, and decodes them.
+struct RowDecoder final : nn::Module {
+  RowDecoder(nn::EncoderDecoder& whole, std::vector<Shape> map_shapes, Size2d image_size)
+      : network(whole), shapes(std::move(map_shapes)), image(image_size) {}
+
+  Tensor forward(const Tensor& kept) override {
+    const Tensor rows = is_floating(kept.dtype()) ? kept : from_bytes(kept);
+    std::vector<Tensor> maps(network.unread_maps());
+    std::int64_t end = 0;
+    for (const Shape& shape : shapes) {
+      const std::int64_t begin = std::exchange(end, end + shape[1] * shape[2] * shape[3]);
+      const Tensor cells =
+          reshape(slice(rows, 1, begin, end), {rows.size(0), shape[2], shape[3], shape[1]});
+      maps.push_back(permute(cells, {0, 3, 1, 2}));
+    }
+    return network.decode(std::move(maps), image);
+  }
+
+  nn::EncoderDecoder& network;
+  std::vector<Shape> shapes;
+  Size2d image;
+};
+
+}  // namespace
+
+Cut cut_at_decoder(nn::EncoderDecoder& network, const data::Preprocessing& input,
+                   MapDetail detail) {
+  const deploy::Session session =
+      session_of(network.backbone(), network.unread_maps(), input, detail);
+  const auto rows = [session, detail](const Tensor& images) {
+    std::vector<Tensor> maps = session.run(std::vector{images});
+    for (Tensor& map : maps) map = flatten(by_cell(map), 1);
+    return detail == MapDetail::Exact ? cat(maps, 1) : to_bytes(cat(maps, 1));
+  };
+  return {network, rows,
+          std::make_shared<RowDecoder>(network, session.graph().output_shapes(), input.size)};
+}
+
+std::int64_t values_in_maps(nn::EncoderDecoder& network, const data::Preprocessing& input) {
+  const NoGrad no_grad;
+  network.eval();
+  const std::vector<Tensor> maps = network.backbone().features(blank_image(input));
+  std::int64_t values = 0;
+  for (std::size_t level = network.unread_maps(); level < maps.size(); ++level)
+    values += maps[level].numel();
+  return values;
+}
+
+double try_maps_on_sample(nn::Backbone& backbone, const Task& task, const ModelInfo& info,
+                          const data::Dataset& images, std::uint64_t seed,
+                          const std::function<void(std::int64_t, std::int64_t)>& on_progress) {
+  constexpr std::int64_t kImages = 64;
+  constexpr std::int64_t kStride = 16;
+  constexpr double kPenalty = 10;
+  const NoGrad no_grad;
+  const data::Preprocessing& input = info.preprocessing;
+  const Size2d grid(ceil_div(input.size.height, kStride), ceil_div(input.size.width, kStride));
+  const auto is_fine = [](const nn::FeatureInfo& map) { return map.stride < kStride; };
+  const deploy::Session session = session_of(
+      backbone, std::ranges::count_if(backbone.feature_info(), is_fine), input, MapDetail::Rounded);
+  data::Loader loader(images,
+                      {.batch_size = 4, .shuffle = true, .seed = seed, .background_threads = 0});
+  const std::int64_t batches = std::min(kImages / 4, loader.size());
+
+  // Each is [cells, channels] or [cells, classes], for the batches that are fitted and the others.
+  std::array<std::vector<Tensor>, 2> features, targets;
+  for (std::int64_t number = 0; number < batches; ++number) {
+    const data::Batch batch = loader.load(0, number);
+    std::vector<Tensor> coarse = session.run(std::vector{batch.images});
+    for (Tensor& map : coarse) map = upsample(map, {.size = grid, .mode = UpsampleMode::Bilinear});
+    features[number % 2].push_back(flatten(by_cell(cat(coarse, 1)), 0, 2));
+    targets[number % 2].push_back(flatten(by_cell(task.coverage(batch.labels, grid, info)), 0, 2));
+    if (on_progress) on_progress(number + 1, batches);
+  }
+  if (batches < 2) return 1;
+  double squared_error = 0, variance = 0;
+  for (const int fitted : {0, 1}) {
+    const Tensor known = cat(targets[fitted]), truth = cat(targets[1 - fitted]);
+    const LinearFit fit = fit_ridge(cat(features[fitted]), known, kPenalty);
+    squared_error +=
+        sum(pow(linear(cat(features[1 - fitted]), fit.weight, fit.bias) - truth, 2)).item<double>();
+    variance += sum(pow(truth - mean(known, 0), 2)).item<double>();
+  }
+  return variance > 0 ? squared_error / variance : 1;
+}
+
+}  // namespace linnet::training
