@@ -71,16 +71,21 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
   const bool is_test = trainer.data().scored_part == data::Part::Test;
   const std::uintmax_t bytes = std::filesystem::file_size(out / "best.safetensors");
   const double ms = prediction_ms(out / "best.safetensors");
+  const bool is_scored = !result.evaluation.images.empty();
   if (!json) {
+    const auto headline = [&](const TaskScores& scores) {
+      return is_scored ? presenter.headline(scores, is_test ? "test" : "held-out") : "not scored, since no image was held out";
+    };
     fmt::print("Best    {} (epoch {})\n        {}\n",
                printable((out / "best.safetensors").string()), result.best_epoch,
-               presenter.headline(result.best_scores, is_test ? "test" : "held-out"));
+               headline(result.best_scores));
     fmt::print("Model   {} (epoch {})\n        {}\n",
                printable((out / "model.safetensors").string()), last.epoch,
-               presenter.headline(result.evaluation, is_test ? "test" : "held-out"));
+               headline(result.evaluation));
     fmt::print("Size    {:.1f} MB, and {:.1f} ms for one image on this machine\n",
                static_cast<double>(bytes) / 1e6, ms);
     fmt::print("Report  {}\n", printable((out / "report.html").string()));
+    if (!is_scored) return;
     for (const std::string& line : describe_interval(result.evaluation)) fmt::print("{}\n", line);
     return;
   }
@@ -97,7 +102,7 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
       {"out", out.string()},
       {"model_bytes", bytes},
       {"ms_per_image", ms},
-      {"scored_on", is_test ? "test" : "validation"}};
+      {"scored_on", is_scored ? Json(is_test ? "test" : "validation") : Json()}};
   add_metrics(object, result.evaluation.metrics);
   add_metrics(object, result.best_scores.metrics, "best_");
   add_interval(object, result.evaluation);

@@ -5,6 +5,7 @@
 #include <linnet/trainer.h>
 
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <filesystem>
 
@@ -154,8 +155,9 @@ int run_train(TrainArguments arguments, bool json) {
     bar.clear();
     const auto accuracy = std::ranges::find(report.metrics, "accuracy", &TaskMetric::name);
     const TaskMetric& shown = accuracy != report.metrics.end() ? *accuracy : report.metrics[0];
-    print_note(fmt::format("Epoch {}/{}  loss {:.3f}  {} {}  {:.0f} images/s  {}", report.epoch,
-                           epochs, report.train_loss, shown.name, shown.text(), report.images_per_s,
+    const std::string score = std::isnan(report.validation_loss) ? "" : fmt::format("  {} {}", shown.name, shown.text());
+    print_note(fmt::format("Epoch {}/{}  loss {:.3f}{}  {:.0f} images/s  {}", report.epoch,
+                           epochs, report.train_loss, score, report.images_per_s,
                            clock_time(report.seconds)));
   };
 

@@ -66,6 +66,8 @@ Splits open_files(const std::filesystem::path& path, OpenOptions options, bool f
     input.resize = Resize::Tile;
     if (input.tile_scale == 0) input.tile_scale = catalogue.tile_scale;
   }
+  if (options.trains_on_validation)
+    std::ranges::replace(catalogue.parts, Part::Validation, Part::Train);
   const Dataset all(std::move(catalogue.source));
   detail::DatasetAccess::store(all).origin = catalogue.origin;
   Opening opening(all, catalogue.parts, options);

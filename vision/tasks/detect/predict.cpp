@@ -20,7 +20,6 @@
 namespace linnet::detect {
 namespace {
 
-constexpr double kUntunedThreshold = 0.25;
 constexpr std::size_t kMostCandidates = 10'000;
 
 struct Candidate {

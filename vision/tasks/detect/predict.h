@@ -20,6 +20,7 @@ class Inference : public virtual InferenceTask {
 
 inline constexpr double kLeastScore = 0.01;       ///< No box is ever given below it.
 inline constexpr std::int64_t kMostBoxes = 1000;  ///< From one input, which may be a tile.
+inline constexpr double kUntunedThreshold = 0.25;
 inline constexpr double kNmsIou = 0.55;
 inline constexpr double kMostLogSize = 5;
 

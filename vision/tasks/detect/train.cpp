@@ -31,7 +31,8 @@ class Detect final : public Task, public Inference {
             .batch_size = images < 400 ? 4 : 8,
             .scratch_lr = 0.01,
             .pretrained_lr = 0.03,
-            .head_lr = 0.01};
+            .head_lr = 0.01,
+.plain_threshold = kUntunedThreshold};
   }
 
   nn::Module* head(nn::Module& network) const override { return find_decoder(network); }

@@ -84,7 +84,11 @@ class Multilabel final : public Task, public Inference {
   static constexpr std::size_t kMostCurvePoints = 200;
 
   data::TargetKind target_kind() const override { return data::TargetKind::Tags; }
-  TaskRecipe recipe(const data::Dataset& train) const override { return table_recipe(train); }
+  TaskRecipe recipe(const data::Dataset& train) const override {
+    TaskRecipe usual = table_recipe(train);
+    usual.plain_threshold = kPlainThreshold;
+    return usual;
+  }
 
   Tensor loss(const Tensor& outputs, const Tensor& targets, const TaskModel& model) const override {
     check_rows(outputs, model.info);

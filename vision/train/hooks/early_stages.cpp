@@ -54,7 +54,7 @@ class FrozenEarlyStages final : public TrainHook {
         thawed_epochs_(ceil_div(run.recipe.epochs, 5)) {
     const data::Dataset& validation = run.splits.validation;
     const data::Preprocessing& input = validation.preprocessing();
-    if (drifts() || !run.info.inputs.empty() ||
+    if (drifts() || validation.size() == 0 || !run.info.inputs.empty() ||
         stages.map_bytes(input.size) * validation.size() > recipe_.cache_bytes)
       return;
     if (const auto cut =

@@ -35,8 +35,7 @@ class ClassifierStandIn final : public nn::CallInterceptor {
   const nn::Linear& classifier_;
 };
 
-bool ends_in_classifier(nn::Module& network, const data::Dataset& dataset) {
-  const data::Batch batch = *data::Loader(dataset, {.batch_size = 2}).begin();
+bool ends_in_classifier(nn::Module& network, const data::Batch& batch) {
   if (!batch.inputs.empty()) return false;
   const Tensor& images = batch.images;
   // Features that need a gradient then depend on the classifier's own weights.
@@ -54,8 +53,8 @@ bool ends_in_classifier(nn::Module& network, const data::Dataset& dataset) {
 
 /// Returns none unless the network's output is just its classifier's, of one row for each image.
 std::optional<Cut> cut_at_classifier(const std::shared_ptr<nn::Module>& network,
-                                     const data::Dataset& dataset) {
-  if (!ends_in_classifier(*network, dataset)) return {};
+                                     const data::Batch& example) {
+  if (!ends_in_classifier(*network, example)) return {};
   const auto classifier_input = [network](const Tensor& images) {
     ClassifierStandIn stand_in(*network);
     (*network)(std::vector{images});
@@ -76,7 +75,7 @@ class FrozenBackbone final : public TrainHook {
     has_maps_ = decodes != nullptr && !recipe.network;
     const std::optional<Cut> exact =
         has_maps_ ? cut_at_decoder(*decodes, recipe.preprocessing, MapDetail::Exact)
-                  : cut_at_classifier(run.network, run.splits.validation);
+                  : cut_at_classifier(run.network, example_batch(run.splits, 2));
     if (!exact) return;
     const Cut cut =
         has_maps_ ? cut_at_decoder(*decodes, recipe.preprocessing, MapDetail::Rounded) : *exact;
@@ -93,13 +92,13 @@ class FrozenBackbone final : public TrainHook {
                               .shifts = recipe.shifts},
           view);
     }
-    validation_.emplace(*exact, run.splits.validation);
+    if (run.splits.validation.size() > 0) validation_.emplace(*exact, run.splits.validation);
   }
 
   void plan_epoch(EpochPlan& plan) override {
     plan.trained_part = head_;
-    if (!validation_) return;
-    plan.layers = &validation_->rest();
+    if (views_.empty()) return;
+    plan.layers = &views_[0].rest();
     plan.batches = [this, epoch = plan.epoch](std::int64_t step) {
       const auto [pass, batch] = epoch_.place(epoch, step);
       // Each pass of a decoder mixes the views, so that batch norm's averages are of them all.
@@ -108,7 +107,7 @@ class FrozenBackbone final : public TrainHook {
     };
     // Measuring would run the backbone again, and on fixed features the moving averages are good.
     if (has_maps_) plan.batch_norm_batches = 0;
-    validation_->score_in(plan);
+    if (validation_) validation_->score_in(plan);
   }
 
  private:

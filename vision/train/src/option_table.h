@@ -136,7 +136,7 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .help = "A file of the classes' names, one a line, for data that only numbers them",
          .stored = Stored::No}, o.labels...);
   visit({.name = "validation_fraction", .flag = "val-fraction", .group = Data,
-         .help = "The share to hold out, if the data has no validation set. Default: 0.2",
+         .help = "The share to hold out, if the data has no validation set. 0 trains on everything but a test set. Default: 0.2",
          .most = 0.99, .needs_no_steps = true}, o.validation_fraction...);
   visit({.name = "folders_are_classes", .flag = "folders-are-classes", .group = Data,
          .help = "Take the subfolders as classes, even if they look like the parts of a split", .fallback = "false",

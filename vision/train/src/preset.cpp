@@ -87,7 +87,7 @@ bool try_decoder(nn::Backbone& small, Trial& trial) {
                       read_weights(options.weights, "", /*own_network=*/false).state);
   put_back(large.submodule("detail"), small.state());
 
-  const Tensor labels = data::Loader(splits.validation, {.batch_size = 1}).begin()->labels;
+  const Tensor labels = example_batch(splits, 1).labels;
   const auto label_bytes = labels.numel() * static_cast<std::int64_t>(size_of(labels.dtype()));
   const std::int64_t values = values_in_maps(network, info.preprocessing);
   const std::int64_t validation_bytes =

@@ -22,8 +22,14 @@ std::string spelled(std::string name) {
   return name;
 }
 
+html::Series training_loss(const std::vector<EpochReport>& epochs) {
+  html::Series loss{"training"};
+  for (const EpochReport& epoch : epochs) loss.points.emplace_back(epoch.epoch, epoch.train_loss);
+  return loss;
+}
+
 std::string curves(const std::vector<EpochReport>& epochs) {
-  std::vector<html::Series> losses = {{"training"}, {"held out"}};
+  std::vector<html::Series> losses = {training_loss(epochs), {"held out"}};
   // Shares have one scale, and any other metric its own.
   const std::vector<TaskMetric>& shown = epochs.back().metrics;
   std::vector<html::Series> scores;
@@ -36,10 +42,8 @@ std::string curves(const std::vector<EpochReport>& epochs) {
                                         (shown[0].is_share ? 100 : 1) * epoch.metrics[m].value);
     }
   }
-  for (const EpochReport& epoch : epochs) {
-    losses[0].points.emplace_back(epoch.epoch, epoch.train_loss);
+  for (const EpochReport& epoch : epochs)
     losses[1].points.emplace_back(epoch.epoch, epoch.validation_loss);
-  }
   return html::row(
       html::plot("Loss", "epoch", losses) +
       html::plot(shown[0].is_share ? "Held-out score, %" : "Held-out score", "epoch", scores));
@@ -106,6 +110,7 @@ Report::Report(ModelInfo info, const data::Splits& splits)
 
 void Report::set_best(const Task& task, const TaskModel& model, const TaskScores& scores) {
   best_ = scores;
+  if (scores.images.empty()) return;
   panels_ =
       class_table(scores, task) +
       task.panels({scores, validation_, model, [this](std::int64_t i) { return thumbnail(i); }});
@@ -125,17 +130,17 @@ void Report::save(const std::filesystem::path& path, const History& history,
   std::vector<TaskMetric> shown = best_.metrics;
   shown.push_back(epochs.back().metrics[0]);
   shown.back().name += " in the last epoch";
-  body +=
-      figures(shown, fmt::format("<div><b>{:.0f}</b>images/s</div>", epochs.back().images_per_s));
-  body +=
-      "<p>The best epoch is chosen on these same held-out images, so its score leans "
-      "high.</p>\n";
+  const bool is_scored = !best_.images.empty();
+  body += is_scored ? figures(shown, fmt::format("<div><b>{:.0f}</b>images/s</div>", epochs.back().images_per_s)) +
+      "<p>The best epoch is chosen on these same held-out images, so its score leans high.</p>\n"
+      : "<p>No image was held out, so the last epoch is kept.</p>\n";
   if (notes.test) {
     body += fmt::format(
         "<h2>The best epoch on the {} test images, which took no part in any choice</h2>{}",
         notes.test->images.size(), figures(notes.test->metrics));
   }
-  body += warnings(notes.findings) + curves(epochs) + panels_ + skipped_list(notes.skipped);
+  body += warnings(notes.findings) +
+      (is_scored ? curves(epochs) + panels_ : html::row(html::plot("Loss", "epoch", {training_loss(epochs)}))) + skipped_list(notes.skipped);
   training::replace_file(path, html::page("Linnet training report", body));
 }
 

@@ -57,6 +57,8 @@ class Run {
   bool finish_epoch(const EpochPlan& plan, Trainer& trainer);
   /// Returns none if a stop cut it short on any rank.
   std::optional<TaskScores> score_epoch(const EpochPlan& plan, bool may_stop);
+  /// Returns the scores of an epoch where no image is held out: metrics that are NaN.
+  TaskScores unscored() const;
   /// Returns the layers to score: a session of a built-in model, and otherwise themselves.
   std::shared_ptr<nn::Module> scored_form(nn::Module& layers) const;
   bool finished() const;
@@ -89,6 +91,7 @@ class Run {
   const Recipe& recipe() const { return setup_.recipe; }
   const Task& task() const { return *recipe().task; }
   nn::Module& network() const { return *setup_.network; }
+  bool holds_out() const { return setup_.splits.validation.size() > 0; }
   std::int64_t epoch() const { return std::ssize(history_.epochs); }
   std::int64_t epoch_steps() const { return setup_.epoch.steps; }
   std::int64_t step() const { return epoch() * epoch_steps() + progress_.batches; }

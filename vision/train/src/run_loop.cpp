@@ -100,7 +100,7 @@ bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
   }
   scores_ = std::move(*scored);
   info_ = tuned_by(scores_);
-  if (!std::isfinite(scores_.loss)) {
+  if (holds_out() && !std::isfinite(scores_.loss)) {
     group_.fail_all(fmt::format(
         "Trainer: the held-out loss is infinite after epoch {}, so training has diverged",
         epoch() + 1));
@@ -121,6 +121,7 @@ bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
 }
 
 std::optional<TaskScores> Run::score_epoch(const EpochPlan& plan, bool may_stop) {
+  if (!holds_out()) return unscored();
   const ModelInfo untuned = tuned_by({.confidence = {.temperature = 0}});
   own_.on_progress = [this, may_stop](auto, auto) {
     if (may_stop && stop_requested_) throw StopRequested();
@@ -137,6 +138,17 @@ std::optional<TaskScores> Run::score_epoch(const EpochPlan& plan, bool may_stop)
   });
   if (group_.any("checking for a stop", stopped)) return {};
   return scoring.finish(group_);
+}
+
+TaskScores Run::unscored() const {
+  TaskScores scores{.loss = NAN};
+  for (const std::string& name : task().presenter().terms().metrics)
+    scores.metrics.push_back({name, NAN});
+  if (scores.metrics.empty()) scores.metrics.push_back({"score", NAN});
+  // Without thresholds, scoring a test set would choose them on it.
+  if (const double plain = task().recipe(setup_.splits.train).plain_threshold; plain > 0)
+    scores.thresholds.assign(info_.classes.size(), plain);
+  return scores;
 }
 
 std::shared_ptr<nn::Module> Run::scored_form(nn::Module& layers) const {

@@ -94,7 +94,7 @@ ReportNotes Run::notes() const {
   for (const auto& [name, cause] : skipped_) mine.push_back({name, cause});
   std::ranges::copy(gather_skipped(group_, mine), std::back_inserter(notes.skipped));
   std::ranges::copy(scores_.skipped, std::back_inserter(notes.skipped));
-  if (!finished()) return notes;
+  if (!finished() || !holds_out()) return notes;
   for (const data::Finding& finding : task().review(scores_, recipe().augment)) {
     // Thresholds flatter only the images that chose them.
     if (!test_scores_ || finding.kind != "thresholds") notes.findings.push_back(finding);

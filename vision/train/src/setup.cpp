@@ -60,6 +60,9 @@ data::Splits open_splits(const TrainOptions& options, const data::Preprocessing&
                             // A program's own network keeps the labels that `data::open` gives it.
                             .numbers_in_order = resumed == nullptr && !options.network,
                             .transform = options.transform};
+  // A run that did validate on the data's own set has to resume so.
+  open.trains_on_validation = options.validation_fraction == 0 &&
+      (resumed == nullptr || (!resumed->split.empty() && !data::SplitRecord(resumed->split).came_split()));
   if (!options.labels.empty()) open.labels = read_labels(options.labels);
   if (resumed != nullptr) {
     open.split = resumed->split.empty() ? data::kUnrecordedSplit : resumed->split;
@@ -84,14 +87,17 @@ data::Splits open_splits(const TrainOptions& options, const data::Preprocessing&
   return source.open(source.folder, open);
 }
 
-void check_splits(const data::Splits& splits, const Task& task) {
-  if (splits.train.target_kind() != task.target_kind()) {
-    fail("Trainer: the data's targets are not of the kind that the task {} takes", task.name());
+void check_splits(const data::Splits& splits, const TrainOptions& options) {
+  if (splits.train.target_kind() != options.task->target_kind()) {
+    fail("Trainer: the data's targets are not of the kind that the task {} takes", options.task->name());
   }
-  if (splits.train.size() < 2 || splits.validation.size() == 0) {
+  const bool holds_out = splits.validation.size() > 0;
+  if (splits.train.size() < 2 || (!holds_out && options.validation_fraction != 0)) {
     fail("Trainer: there are {} training and {} held-out images, but it needs at least 2 and 1",
          splits.train.size(), splits.validation.size());
   }
+  if (!holds_out && options.patience > 0)
+    fail("Trainer: patience needs held-out images, but the validation fraction is 0");
 }
 
 ModelInfo describe_model(const TrainOptions& options, data::Splits& splits,
@@ -104,9 +110,7 @@ ModelInfo describe_model(const TrainOptions& options, data::Splits& splits,
                  .targets = splits.targets,
                  .median_image = splits.median_image,
                  .largest_image = splits.largest_image};
-  const data::Batch first =
-      *data::Loader(splits.validation, {.batch_size = 1, .background_threads = 0}).begin();
-  for (const Tensor& input : first.inputs)
+  for (const Tensor& input : example_batch(splits, 1).inputs)
     info.inputs.push_back({{input.shape().begin() + 1, input.shape().end()}, input.dtype()});
   options.task->prepare(splits, info);
   if (resumed != nullptr) {
@@ -177,6 +181,11 @@ Size2d DataSource::typical_size(const data::OpenOptions& options) const {
   return kind ? data::typical_image_size(images) : data::typical_image_size(folder, options);
 }
 
+data::Batch example_batch(const data::Splits& splits, std::int64_t images) {
+  const data::Dataset& from = splits.validation.size() > 0 ? splits.validation : splits.train;
+  return *data::Loader(from, {.batch_size = images, .background_threads = 0}).begin();
+}
+
 bool has_room_to_solve(const RunSetup& run, std::int64_t bytes) {
   const std::int64_t each = SolvedHead::kCopiesOfFeatures * feature_bytes(run);
   return each > 0 && each * run.splits.train.size() <= bytes;
@@ -230,7 +239,7 @@ RunSetup set_up(TrainOptions options, DataSource source,
 
   RunSetup run;
   run.splits = open_splits(options, asked, source, resumed, weights);
-  check_splits(run.splits, *options.task);
+  check_splits(run.splits, options);
   if (asks_for_smoothing && !options.task->recipe(run.splits.train).smooths_labels)
     fail("Trainer: the task {} does not smooth its labels; leave label_smoothing out",
          options.task->name());

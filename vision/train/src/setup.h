@@ -42,6 +42,9 @@ struct RunSetup {
   nn::TensorMap digests;                     ///< For `Checkpoint::extra`.
 };
 
+/// Returns a batch that shows the shapes of a run's tensors.
+data::Batch example_batch(const data::Splits& splits, std::int64_t images);
+
 /// Whether the run's head is a last Linear, whose features fit in so much memory while it is
 /// solved.
 bool has_room_to_solve(const RunSetup& run, std::int64_t bytes);

@@ -15,11 +15,18 @@ namespace linnet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RandomState, seed, step)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochProgress, batches, images, loss_sum, seconds)
 
+namespace {
+
+/// JSON has no NaN, and writes null for it.
+double number_or_nan(const nlohmann::json& json) { return json.is_null() ? NAN : json.get<double>(); }
+
+}  // namespace
+
 void to_json(nlohmann::json& json, const TaskMetric& metric) {
   json = nlohmann::json::array({metric.name, metric.value, metric.is_share});
 }
 void from_json(const nlohmann::json& json, TaskMetric& metric) {
-  metric = {json.at(0), json.at(1).is_null() ? NAN : json[1].get<double>(), json.at(2)};
+  metric = {json.at(0), number_or_nan(json.at(1)), json.at(2)};
 }
 
 void to_json(nlohmann::json& json, const EpochReport& report) {
@@ -35,7 +42,7 @@ void from_json(const nlohmann::json& json, EpochReport& report) {
   report = {.epoch = json.at("epoch"),
             .lr = json.at("lr"),
             .train_loss = json.at("train_loss"),
-            .validation_loss = json.at("validation_loss"),
+            .validation_loss = number_or_nan(json.at("validation_loss")),
             .images_per_s = json.at("images_per_s"),
             .seconds = json.at("seconds")};
   training::set_metrics(report, json.at("metrics"));

@@ -154,6 +154,8 @@ struct OpenOptions {
   /// Names for the classes of files, in the order of a new model's outputs. They name classes that
   /// the data only numbers, and order those that it names.
   std::vector<std::string> labels = {};
+  /// Whether `open` takes the data's own validation set for more training images.
+  bool trains_on_validation = false;
 };
 
 /// All the sets have the same classes and the same, complete preprocessing.

@@ -33,7 +33,7 @@ struct History {
 
   /// Appends `report`, with its number and the validation `scores` filled in. If the first metric
   /// is the best so far, or equals that, it copies the network's weights and returns true. Where
-  /// the metric is NaN, the loss decides.
+  /// the metric is NaN, the loss decides, and where that is NaN too, the latest epoch is the best.
   bool add(EpochReport report, const TaskScores& scores, const nn::Module& network);
   /// Returns how many epochs have followed the first one that reached the best score.
   std::int64_t epochs_without_progress() const;

@@ -30,6 +30,8 @@ struct TaskRecipe {
   bool freezes_early_stages = false;
   /// Whether the loss reads `TaskModel::label_smoothing`. If not, setting that option is an Error.
   bool smooths_labels = false;
+  /// Each class's threshold where no images are held out to choose one, or 0 if the task has none.
+  double plain_threshold = 0;
 };
 
 /// What a task draws its part of the report from.

@@ -60,7 +60,9 @@ struct TrainFields {
   Option<data::Augment> augment = {};
   data::Transform transform = {};  ///< Edits each training sample; see `data::LoaderOptions`.
   Option<bool> balance = {};       ///< Draw each class equally often.
-  Option<double> validation_fraction = {};  ///< See `data::OpenOptions`.
+  /// See `data::OpenOptions`. With 0, a folder's own validation set is trained on too. The epochs'
+  /// scores are then NaN, and the last epoch counts as the best.
+  Option<double> validation_fraction = {};
   Option<std::int64_t> cache_bytes = {};  ///< Memory for decoded images, and as much for features.
 
   Option<std::int64_t> epochs = {};
