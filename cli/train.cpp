@@ -59,6 +59,10 @@ void print_plan(const Trainer& trainer) {
                                options.batch_size, options.lr, options.optimizer, options.precision,
                                options.whiten ? ", whitening" : "",
                                options.freeze_early_stages ? ", freezing the early stages" : ""));
+  if (options.time > 0) {
+    print_note(fmt::format("Planned for {}: {} steps in each of {} epochs{}", clock_time(options.time), options.steps_per_epoch, options.epochs,
+      options.views > 0 ? fmt::format(", on {} views of the images", options.views) : ""));
+  }
   if (distributed::world_size() > 1) {
     print_note(fmt::format("{} ranks, {} thread{} on rank 0, batch norm over {}",
                            distributed::world_size(), num_threads(), num_threads() == 1 ? "" : "s",
@@ -140,7 +144,7 @@ int run_train(TrainArguments arguments, bool json) {
   std::int64_t epochs = 0;
   options.fetch = showing_downloads(bar);
   options.on_trial = [&](std::int64_t done, std::int64_t total) {
-    bar.show_count("Trying a backbone", done, total);
+    bar.show_count("Running a backbone", done, total);
   };
   options.on_open = [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Reading images", done, total);

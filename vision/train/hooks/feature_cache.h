@@ -1,6 +1,6 @@
 #pragma once
 
-#include <linnet/train_hook.h>
+#include <linnet/train_options.h>
 
 #include <cstdint>
 #include <functional>
@@ -25,6 +25,12 @@ class FeatureCache {
   FeatureCache(Cut cut, const data::Dataset& dataset, data::LoaderOptions options = {},
                std::int64_t epoch = 0);
 
+  /// Returns the cache of one of a recipe's views of the images. View 0 is not augmented, since
+  /// that is how the model will meet them.
+  static FeatureCache of_view(Cut cut, const data::Dataset& dataset, const Recipe& recipe, std::int64_t view);
+
+  const Cut& cut() const { return cut_; }
+  std::int64_t size() const { return images_; }
   nn::Module& rest() const { return *cut_.rest; }
 
   /// Returns a batch of these images, whose `images` are features. The next image stands in for one

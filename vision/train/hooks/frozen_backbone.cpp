@@ -2,6 +2,7 @@
 #include <linnet/models.h>
 #include <linnet/view.h>
 
+#include "core/internal/check.h"
 #include "core/internal/strides.h"
 #include "nn/internal/call_interceptor.h"
 #include "vision/model/internal/inference.h"
@@ -70,7 +71,9 @@ class FrozenBackbone final : public TrainHook {
     const Recipe& recipe = run.recipe;
     // Each rank comes to need nearly all the features, which many ranks would not repay.
     const std::int64_t passes = epoch_.place(recipe.epochs, 0).pass;
-    if (recipe.views == 0 || (recipe.views == 1 && shard.count >= passes)) return;
+    if (recipe.views == 0 || (recipe.views == 1 && recipe.time == 0 && shard.count >= passes)) return;
+    if (recipe.preprocessing.resize == data::Resize::Tile)
+      fail("Trainer: views cannot be kept of images that each epoch cuts new tiles from");
     auto* const decodes = dynamic_cast<nn::EncoderDecoder*>(run.network.get());
     has_maps_ = decodes != nullptr && !recipe.network;
     const std::optional<Cut> exact =
@@ -82,17 +85,20 @@ class FrozenBackbone final : public TrainHook {
     data::LoaderOptions loading = loading_of(recipe, epoch_);
     loading.shard = shard;
     order_.emplace(run.splits.train, loading);
-    for (std::int64_t view = 0; view < recipe.views; ++view) {
-      // The first view is the one that the model will meet.
-      views_.emplace_back(
-          cut, run.splits.train,
-          data::LoaderOptions{.augment = view == 0 ? data::Augment::None : recipe.augment,
-                              .seed = recipe.seed,
-                              .alternate_flips = recipe.alternate_flips,
-                              .shifts = recipe.shifts},
-          view);
-    }
+    for (std::int64_t view = 0; view < recipe.views; ++view)
+      views_.push_back(FeatureCache::of_view(cut, run.splits.train, recipe, view));
     if (run.splits.validation.size() > 0) validation_.emplace(*exact, run.splits.validation);
+  }
+
+  void fill(const std::function<void(std::int64_t, std::int64_t)>& on_progress) {
+    for (std::size_t view = 0; view < views_.size(); ++view) {
+      const std::int64_t images = views_[view].size();
+      for (std::int64_t i = 0; i < images; ++i) {
+        views_[view].batch({i});
+        if (on_progress) on_progress(static_cast<std::int64_t>(view) * images + i + 1, std::ssize(views_) * images);
+      }
+    }
+    for (std::int64_t i = 0; validation_ && i < validation_->size(); ++i) validation_->batch({i});
   }
 
   void plan_epoch(EpochPlan& plan) override {
@@ -122,8 +128,10 @@ class FrozenBackbone final : public TrainHook {
 
 }  // namespace
 
-std::shared_ptr<TrainHook> frozen_backbone(const RunSetup& run, data::Shard shard) {
-  return std::make_shared<FrozenBackbone>(run, shard);
+std::shared_ptr<TrainHook> frozen_backbone(const RunSetup& run, data::Shard shard, bool fills_now) {
+  const auto hook = std::make_shared<FrozenBackbone>(run, shard);
+  if (fills_now) hook->fill(run.recipe.on_trial);
+  return hook;
 }
 
 }  // namespace linnet::training

@@ -100,6 +100,7 @@ double try_maps_on_sample(nn::Backbone& backbone, const Task& task, const ModelI
                           const data::Dataset& images, std::uint64_t seed,
                           const std::function<void(std::int64_t, std::int64_t)>& on_progress) {
   constexpr std::int64_t kImages = 64;
+  constexpr std::int64_t kBatch = 4;
   constexpr std::int64_t kStride = 16;
   constexpr double kPenalty = 10;
   const NoGrad no_grad;
@@ -109,8 +110,8 @@ double try_maps_on_sample(nn::Backbone& backbone, const Task& task, const ModelI
   const deploy::Session session = session_of(
       backbone, std::ranges::count_if(backbone.feature_info(), is_fine), input, MapDetail::Rounded);
   data::Loader loader(images,
-                      {.batch_size = 4, .shuffle = true, .seed = seed, .background_threads = 0});
-  const std::int64_t batches = std::min(kImages / 4, loader.size());
+                      {.batch_size = kBatch, .shuffle = true, .seed = seed, .background_threads = 0});
+  const std::int64_t batches = std::min(kImages / kBatch, loader.size());
 
   // Each is [cells, channels] or [cells, classes], for the batches that are fitted and the others.
   std::array<std::vector<Tensor>, 2> features, targets;
@@ -120,7 +121,7 @@ double try_maps_on_sample(nn::Backbone& backbone, const Task& task, const ModelI
     for (Tensor& map : coarse) map = upsample(map, {.size = grid, .mode = UpsampleMode::Bilinear});
     features[number % 2].push_back(flatten(by_cell(cat(coarse, 1)), 0, 2));
     targets[number % 2].push_back(flatten(by_cell(task.coverage(batch.labels, grid, info)), 0, 2));
-    if (on_progress) on_progress(number + 1, batches);
+    if (on_progress) on_progress(kBatch * (number + 1), kBatch * batches);
   }
   if (batches < 2) return 1;
   double squared_error = 0, variance = 0;

@@ -11,8 +11,9 @@ namespace linnet::training {
 
 /// Freezes the first convolution. If the run `is_new`, it first makes that whiten the images.
 std::shared_ptr<TrainHook> whitening(const RunSetup& run, bool is_new);
-/// Trains only the head, and where it can, on features that are computed once for each view.
-std::shared_ptr<TrainHook> frozen_backbone(const RunSetup& run, data::Shard shard);
+/// Trains only the head, and where it can, on features that are computed once for each view. That
+/// happens as they are needed, unless it `fills_now`, after which all steps take equally long.
+std::shared_ptr<TrainHook> frozen_backbone(const RunSetup& run, data::Shard shard, bool fills_now);
 /// Freezes a backbone's early stages after a fifth of the epochs.
 std::shared_ptr<TrainHook> frozen_early_stages(const RunSetup& run);
 /// Mixes each batch with itself in reverse order, as timm's Mixup does. An alpha of 0 leaves that

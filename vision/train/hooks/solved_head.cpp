@@ -106,8 +106,9 @@ SolvedHead::SolvedHead(const std::shared_ptr<nn::Module>& network, ModelInfo inf
     : info_(std::move(info)),
       task_(std::move(task)),
       head_(nn::find_classifier(*network)),
-      shuffled_(in_random_order(train, seed)),
-      features_(cut_in_session(network, info_.preprocessing), shuffled_) {}
+      shuffled_(in_random_order(train, seed)) {
+  views_.emplace_back(cut_in_session(network, info_.preprocessing), shuffled_);
+}
 
 double SolvedHead::try_on_sample(
     const std::function<void(std::int64_t, std::int64_t)>& on_progress) {
@@ -115,53 +116,82 @@ double SolvedHead::try_on_sample(
       std::min(shuffled_.size(), std::clamp(kTrialImagesForAClass * std::ssize(info_.classes),
                                             kLeastTrialImages, kMostImagesLeftOut));
   for (std::int64_t i = 0; i < images; ++i) {
-    features_.batch({i});
+    views_[0].batch({i});
     if (on_progress) on_progress(i + 1, images);
   }
-  return solve(images);
+  const data::Batch sample = views_[0].batch(first_indices(images));
+  return solve(sample.images, sample.labels);
 }
 
-void SolvedHead::batch_as(const data::LoaderOptions& loading) {
-  order_.emplace(shuffled_, data::LoaderOptions{.batch_size = loading.batch_size,
-                                                .shard = loading.shard,
-                                                .even_batches = loading.even_batches});
+void SolvedHead::follow(const Recipe& recipe, const EpochLength& epoch, data::Shard shard) {
+  recipe_ = &recipe;
+  epoch_ = &epoch;
+  data::LoaderOptions batching{.batch_size = recipe.batch_size, .even_batches = recipe.even_batches};
+  whole_batches_.emplace(shuffled_, batching);
+  batching.shard = shard;
+  own_shards_.emplace(shuffled_, batching);
+}
+
+std::int64_t SolvedHead::most_steps() const {
+  if (recipe_->augment == data::Augment::None) return epoch_->pass_steps;
+  const std::int64_t row_bytes = kCopiesOfFeatures * head_.weight().size(1) * std::int64_t{sizeof(float)};
+  return std::max(epoch_->pass_steps, recipe_->cache_bytes / (row_bytes * recipe_->batch_size));
+}
+
+data::Batch SolvedHead::features_of(std::int64_t step, data::Loader& order) {
+  const auto [view, batch] = epoch_->place(0, step);
+  while (std::ssize(views_) <= view)
+    views_.push_back(FeatureCache::of_view(views_[0].cut(), shuffled_, *recipe_, std::ssize(views_)));
+  return views_[view].batch(order.planned_indices(0, batch));
 }
 
 void SolvedHead::plan_epoch(EpochPlan& plan) {
   plan.layers = plan.trained_part = &head_;
-  plan.batches = [this](std::int64_t number) {
-    return features_.batch(order_->planned_indices(0, number));
-  };
+  plan.batches = [this](std::int64_t step) { return features_of(step, *own_shards_); };
 }
 
-double SolvedHead::solve(std::int64_t images) {
+void SolvedHead::before_scoring(nn::Module& /*network*/) {
+  std::vector<Tensor> features, labels;
+  for (std::int64_t step = 0; step < epoch_->steps; ++step) {
+    const data::Batch batch = features_of(step, *whole_batches_);
+    features.push_back(batch.images);
+    labels.push_back(batch.labels);
+  }
+  const Tensor rows = cat(std::exchange(features, {}));
+  solve(rows, cat(labels));
+}
+
+double SolvedHead::solve(const Tensor& features, const Tensor& labels) {
   const MixedPrecision in_float32(false);
-  const data::Batch all = features_.batch(first_indices(images));
-  const Tensor targets = head_targets(all.labels, info_);
+  const Tensor targets = head_targets(labels, info_);
+  // Leaving a row out says nothing while another view of its image stays in.
+  const std::int64_t images = std::min(features.size(0), shuffled_.size());
   const auto sample = [&](const Tensor& rows) {
     return slice(rows, 0, 0, std::min(images, kMostImagesLeftOut));
   };
-  const std::int64_t width = all.images.size(1);
+  const std::int64_t width = features.size(1);
   const auto from = [&](std::int64_t first, const Tensor& rows) {
     return slice(rows, 1, first, width);
   };
 
   // Photos are often told apart better by the late features alone.
   std::int64_t first = 0;
-  LeaveOneOut best = leave_one_out(sample(all.images), sample(targets));
+  LeaveOneOut best = leave_one_out(sample(features), sample(targets));
   if (const std::int64_t late = nn::model_traits(info_.architecture).late_features; late > 0) {
     const LeaveOneOut other =
-        leave_one_out(from(width - late, sample(all.images)), sample(targets));
+        leave_one_out(from(width - late, sample(features)), sample(targets));
     if (other.unexplained < best.unexplained) {
       best = other;
       first = width - late;
     }
   }
   Link link;
-  link.fit(best.predictions, sample(all.labels), *task_, info_);
+  link.fit(best.predictions, sample(labels), *task_, info_);
 
   const NoGrad no_grad;
-  const LinearFit fit = fit_ridge(from(first, all.images), targets, best.penalty);
+  // The views of an image together weigh as much as one would.
+  const double views = static_cast<double>(features.size(0)) / static_cast<double>(images);
+  const LinearFit fit = fit_ridge(from(first, features), targets, views * best.penalty);
   head_.weight().zero_();
   from(first, head_.weight()).copy_(exp(link.log_gain) * fit.weight);
   head_.bias().copy_(link(fit.bias));

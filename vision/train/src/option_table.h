@@ -64,6 +64,7 @@ void for_each_train_option(const Visit& visit, Options&... o) {
          .help = "Passes over the data. Default: follows the task and the data",
          .least = 1}, o.epochs...);
   visit({.name = "steps_per_epoch", .fallback = "0", .most = 1e12}, o.steps_per_epoch...);
+  visit({.name = "time", .fallback = "0", .most = 1e8, .needs_no_steps = true}, o.time...);
   visit({.name = "batch_size", .flag = "batch-size", .group = Length,
          .help = "The images of all ranks together. Default: follows the task and the data",
          .least = 1}, o.batch_size...);

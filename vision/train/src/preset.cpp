@@ -22,11 +22,17 @@ constexpr std::int64_t kTinySide = 64;
 // under this share of the small one's. The share was 0.45 on flowers, where the frozen model is 6
 // points better, and 0.75 on coffee leaves, where it is worse.
 constexpr double kMostRelativeError = 0.65;
-// A decoder overfits a single view of each image.
+constexpr double kMostRelativeErrorOfMaps = 0.85;
+// A decoder overfits a single view of each image, unless there are many images.
 constexpr std::int64_t kLeastViews = 2;
-constexpr std::int64_t kMostViews = 3;
+constexpr std::int64_t kImagesForOneView = 2000;
+constexpr std::int64_t kUsualViews = 3;
 // Each epoch saves the large backbone again, so a decoder takes its passes in a few long ones.
 constexpr std::int64_t kDecoderEpochs = 3;
+// Of a run's `time`, at most this share goes to the large backbone's first features.
+constexpr double kShareOfFeatures = 0.65;
+// Held-out images are scored in float32, which takes this many times as long as integer products.
+constexpr double kCostOfScoredImage = 2.5;
 
 std::filesystem::path fetch_for_preset(const char* name, const TrainOptions& options,
                                        std::string_view instead) {
@@ -38,18 +44,34 @@ std::filesystem::path fetch_for_preset(const char* name, const TrainOptions& opt
   }
 }
 
+using Progress = std::function<void(std::int64_t done, std::int64_t total)>;
+
 /// A run on the large backbone, and how its frozen features did beside the small one's.
 struct Trial {
   RunSetup run;
   TrainOptions options;
+  double most_relative_error = 0;
   double large_error = 0;
   double small_error = 0;
+  double seconds_per_image = 0;  // Of the large backbone.
 
   void start(const char* model) {
     options.model = run.info.architecture = model;
     options.freeze_backbone = true;
     run.network = options.task->network(run.info);
     run.head = options.task->head(*run.network);
+  }
+
+  /// Takes a function that tries the large backbone, and counts its images to a `Progress`.
+  void try_large(const std::function<double(const Progress&)>& error_of) {
+    const Stopwatch watch;
+    double first = 0;  // The first images also plan the session.
+    std::int64_t first_images = 0;
+    large_error = error_of([&](std::int64_t done, std::int64_t total) {
+      if (first_images == 0) std::tie(first, first_images) = std::pair(watch.seconds(), done);
+      seconds_per_image = (watch.seconds() - first) / static_cast<double>(std::max<std::int64_t>(done - first_images, 1));
+      if (options.on_trial) options.on_trial(done, total);
+    });
   }
 };
 
@@ -69,13 +91,14 @@ bool try_solved_head(const RunSetup& small, Trial& trial) {
   trial.small_error = head_of(small)->try_on_sample(options.on_trial);
   put_back(*small.head, untried);
   trial.run.solved_head = head_of(trial.run);
-  trial.large_error = trial.run.solved_head->try_on_sample(options.on_trial);
+  trial.try_large([&](const Progress& progress) { return trial.run.solved_head->try_on_sample(progress); });
+  trial.most_relative_error = kMostRelativeError;
   return true;
 }
 
 
-/// For targets that lie somewhere in the image. Returns false if the features would not fit in the
-/// cache.
+/// For targets that lie somewhere in the image. It sets `views` to as many as the cache holds, and
+/// returns false if those are too few.
 bool try_decoder(nn::Backbone& small, Trial& trial) {
   TrainOptions& options = trial.options;
   const data::Splits& splits = trial.run.splits;
@@ -92,24 +115,29 @@ bool try_decoder(nn::Backbone& small, Trial& trial) {
   const std::int64_t values = values_in_maps(network, info.preprocessing);
   const std::int64_t validation_bytes =
       splits.validation.size() * (values * std::int64_t{sizeof(float)} + label_bytes);
-  const std::int64_t views =
-      (*options.cache_bytes - validation_bytes) / (splits.train.size() * (values + label_bytes));
-  if (views < kLeastViews) return false;
-  options.views = std::min<std::int64_t>(views, kMostViews);
-  options.epochs = kDecoderEpochs;
+  options.views = (*options.cache_bytes - validation_bytes) / (splits.train.size() * (values + label_bytes));
+  if (options.views < (splits.train.size() < kImagesForOneView ? kLeastViews : 1)) return false;
+
+  const auto error_of = [&](nn::Backbone& backbone, const Progress& progress) {
+    return try_maps_on_sample(backbone, *options.task, info, splits.train, *options.seed, progress);
+  };
+  trial.small_error = error_of(small, options.on_trial);
+  trial.try_large([&](const Progress& progress) { return error_of(large, progress); });
+  trial.most_relative_error = kMostRelativeErrorOfMaps;
+  return true;
+}
+
+/// Sets how a decoder trains on kept maps. `views` are those that there is time for.
+void set_decoder_recipe(TrainOptions& options, const data::Splits& splits, std::int64_t views) {
+  options.views = splits.augment == data::Augment::None ? 1 : std::min(*options.views, views);
   options.batch_size = 8;
-  const std::int64_t passes = options.task->recipe(splits.train).epochs;
-  options.steps_per_epoch = ceil_div(passes * epoch_length(splits, options).pass_steps, kDecoderEpochs);
   options.optimizer = "muon";
   options.lr = 0.005;
   options.weight_decay = 0.05;
-  const auto error_of = [&](nn::Backbone& backbone) {
-    return try_maps_on_sample(backbone, *options.task, info, splits.train, *options.seed,
-                              options.on_trial);
-  };
-  trial.small_error = error_of(small);
-  trial.large_error = error_of(large);
-  return true;
+  if (options.time > 0) return;
+  const std::int64_t passes = options.task->recipe(splits.train).epochs;
+  options.epochs = kDecoderEpochs;
+  options.steps_per_epoch = ceil_div(passes * epoch_length(splits, options).pass_steps, kDecoderEpochs);
 }
 
 }  // namespace
@@ -127,7 +155,7 @@ TrainOptions with_preset(TrainOptions options, const DataSource& source) {
   return options;
 }
 
-void try_frozen_backbone(RunSetup& run, TrainOptions& options) {
+void try_frozen_backbone(RunSetup& run, TrainOptions& options, const TimeBudget& budget) {
   std::vector<std::string>& notes = run.splits.notes;
   if (run.info.preprocessing.resize == data::Resize::Tile) {
     notes.emplace_back("Chose MobileNet, since each epoch cuts new tiles from the images");
@@ -149,11 +177,24 @@ void try_frozen_backbone(RunSetup& run, TrainOptions& options) {
       100 * trial.large_error, 100 * trial.small_error);
   const bool fine_tunes = !*options.freeze_backbone;
   if (trial.large_error >=
-      (fine_tunes ? kMostRelativeError : 1) * trial.small_error) {
+      (fine_tunes ? trial.most_relative_error : 1) * trial.small_error) {
     notes.push_back(fmt::format("Chose MobileNet: {}{}", outcome,
                                 fine_tunes ? ", which fine-tuning improves on" : ""));
     return;
   }
+
+  std::int64_t views = kUsualViews;
+  if (options.time > 0) {
+    const double images = kShareOfFeatures * budget.seconds_left() / budget.slowest(trial.seconds_per_image) -
+        kCostOfScoredImage * static_cast<double>(run.splits.validation.size());
+    views = static_cast<std::int64_t>(std::min(1e6, images / static_cast<double>(run.splits.train.size())));
+    // A head can be solved on a part of the images.
+    if (decodes != nullptr ? views < 1 : images < 0) {
+      notes.emplace_back("Chose MobileNet, since the time is too short for DINOv2");
+      return;
+    }
+  }
+  if (decodes != nullptr) set_decoder_recipe(trial.options, run.splits, views);
   run = std::move(trial.run);
   options = std::move(trial.options);
   run.splits.notes.push_back("Chose frozen DINOv2: " + outcome);

@@ -51,6 +51,10 @@ std::int64_t default_batch_size(const data::Dataset& train) {
   return size.height * size.width <= std::int64_t{64} * 64 && train.size() >= 5000 ? 128 : 32;
 }
 
+std::int64_t default_warmup(std::int64_t updates) { return updates / 10; }
+// The last fifth sees whole images, as the model will.
+std::int64_t default_mosaic_epochs(std::int64_t epochs) { return epochs * 4 / 5; }
+
 template <typename T>
 T& fill(std::optional<T>& option, const std::type_identity_t<T>& value) {
   return option ? *option : option.emplace(value);
@@ -114,6 +118,7 @@ void check_options(const TrainOptions& options) {
                     options.from_scratch,
                 "the preset " + *options.preset, "a model, weights, a network or from_scratch");
   }
+  refuse_both(options.time > 0 && (options.epochs || options.steps_per_epoch), "time", options.epochs ? "epochs" : "steps_per_epoch");
   refuse_both(options.from_scratch && !options.weights.empty(), "weights", "from_scratch");
   const std::string step_option = option_for_steps(options);
   refuse_both(options.solve_head == true && !step_option.empty(), "solve_head", step_option);
@@ -168,7 +173,7 @@ TrainOptions with_weights(TrainOptions options, const ModelFile* weights) {
   }
   // In so few epochs a frozen backbone has time for one view of each image, which is the plain one.
   if (*options.freeze_backbone && !data::is_spatial(*options.targets.kind) && !options.network &&
-      !needs_every_batch(options) && options.epochs.value_or(kDefaultEpochs) <= kEpochsPerView) {
+      !needs_every_batch(options) && options.time == 0 && options.epochs.value_or(kDefaultEpochs) <= kEpochsPerView) {
     fill(options.augment, data::Augment::None);
   }
   return options;
@@ -194,9 +199,8 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   fill(options.batch_size, usual.batch_size > 0 ? usual.batch_size : default_batch_size(drawn));
   const std::int64_t batches = epoch_length(facts.splits, options).steps;
   const std::int64_t updates = epochs * ceil_div(batches, *options.accumulate);
-  fill(options.warmup_steps, updates / 10);
-  fill(options.mosaic_epochs,
-       epochs * 4 / 5);  // The last fifth sees whole images, as the model will.
+  fill(options.warmup_steps, default_warmup(updates));
+  fill(options.mosaic_epochs, default_mosaic_epochs(epochs));
 
   const bool is_short = model.has_short_recipe && facts.pretrained.empty();
   const Size2d size = options.preprocessing.size;
@@ -207,13 +211,22 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   fill(options.shifts, !is_short || epochs >= kLeastEpochsForShifts);
 
   fill(options.views, default_views(options, facts));
-  // Linnet's own weights may come from a run that was too short to settle the early stages.
+  // Linnet's own weights may come from a run that was too short to settle the early stages. A plan
+  // for a time needs steps that all take equally long.
   fill(options.freeze_early_stages,
        usual.freezes_early_stages && model.bears_freezing && facts.is_published &&
-           !*options.freeze_backbone && options.ema == 0 && !options.step && epochs > 1 &&
+           !*options.freeze_backbone && options.ema == 0 && options.time == 0 && !options.step && epochs > 1 &&
            updates <= kMostStepsForFreezing && EarlyStages::of(facts.network));
   fill_learning_rates(options, facts, usual);
   return to_recipe(options);
+}
+
+void set_length(Recipe& recipe, const TrainOptions& asked, TimePlan plan) {
+  recipe.epochs = plan.epochs;
+  recipe.steps_per_epoch = plan.steps_per_epoch;
+  recipe.warmup_steps = asked.warmup_steps.value_or(
+      default_warmup(plan.epochs * ceil_div(plan.steps_per_epoch, recipe.accumulate)));
+  recipe.mosaic_epochs = asked.mosaic_epochs.value_or(default_mosaic_epochs(plan.epochs));
 }
 
 data::Dataset epoch_images(const data::Splits& splits) {

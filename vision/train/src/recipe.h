@@ -7,6 +7,7 @@
 #include "vision/model/internal/json_file.h"
 #include "vision/model/internal/model_file.h"
 #include "vision/train/src/epoch_length.h"
+#include "vision/train/src/time_budget.h"
 
 // How a run's options settle into its recipe: the caller's come first, then the checkpoint's, then
 // those of the weights, the task and the data. These functions change nothing and read no file.
@@ -35,6 +36,8 @@ struct RunFacts {
 
 /// Fills every default that is left.
 Recipe resolve(TrainOptions options, const RunFacts& facts);
+/// Gives a recipe a plan's length, and the defaults that follow from it.
+void set_length(Recipe& recipe, const TrainOptions& asked, TimePlan plan);
 
 /// Returns the training images as an epoch draws them: one that is tiled, about once for each tile.
 data::Dataset epoch_images(const data::Splits& splits);

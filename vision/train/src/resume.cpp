@@ -75,6 +75,12 @@ void record_data(RunSetup& run, RunRecord record, bool is_resumed) {
     run.digests[kMaskDigests] = from_vector(digests);
 }
 
+void record_recipe(RunSetup& run) {
+  Json settings = parse_json(run.settings);
+  settings["recipe"].update(settings_of(run.recipe).at("recipe"));
+  run.settings = dump(settings);
+}
+
 void check_same_as(const Checkpoint& checkpoint, const RunSetup& run) {
   std::vector<std::string> changes;
   for (const data::Finding& finding : run.splits.findings) {

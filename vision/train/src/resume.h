@@ -27,6 +27,8 @@ RunRecord record_in(const Json& settings);
 
 /// Sets the run's `settings` and `digests`, from its recipe, its data and the rest of `record`.
 void record_data(RunSetup& run, RunRecord record, bool is_resumed);
+/// Brings the `settings` up to date with a recipe that has changed since.
+void record_recipe(RunSetup& run);
 
 /// Throws an Error that lists each difference, unless the checkpoint is of this run.
 void check_same_as(const Checkpoint& checkpoint, const RunSetup& run);

@@ -3,7 +3,6 @@
 #include <linnet/report.h>
 
 #include <atomic>
-#include <chrono>
 #include <map>
 #include <stop_token>
 #include <utility>
@@ -15,19 +14,6 @@
 #include "vision/train/src/setup.h"
 
 namespace linnet::training {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-  double restart() {
-    const Clock::time_point start = std::exchange(start_, Clock::now());
-    return std::chrono::duration<double>(start_ - start).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 // The checkpoint is the one record of a run. It is written first and the other files follow from
 // it, so a resume can make up for a kill at any point.
@@ -48,8 +34,17 @@ class Run {
  private:
   // run_start.cpp
   std::filesystem::path claim_output(const TrainOptions& options);
+  void make_loaders_and_optimizer();
   void add_hooks(bool is_new);
   void restore(const Checkpoint& checkpoint);
+
+  // run_timing.cpp
+  /// Gives the recipe the length that fits its `time`. `asked` has the caller's own options.
+  void plan_time(const TrainOptions& asked, const TimeBudget& budget);
+  /// Takes a few steps, undoes them, and returns the seconds of one.
+  double time_steps(const TimeBudget& budget);
+  /// Returns the costs of all but the steps on this rank, from scoring a few images.
+  TimeCosts time_scoring();
 
   // run_loop.cpp
   EpochPlan plan_epoch(std::int64_t number);

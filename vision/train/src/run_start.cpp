@@ -36,6 +36,7 @@ struct BatchEditor final : TrainHook {
 Run::Run(const TrainOptions& options, const DataSource& source)
     : group_(options.data_parallel ? distributed::ProcessGroup::world()
                                    : distributed::ProcessGroup()) {
+  const TimeBudget budget(group_, options.time.value_or(0));
   std::filesystem::path checkpoint_file;
   group_.together("claiming the output folder", [&] {
     check_options(options);
@@ -54,21 +55,16 @@ Run::Run(const TrainOptions& options, const DataSource& source)
     options.network->set_loaded(false);
 
   group_.together("preparing the run", [&] {
-    setup_ = set_up(options, source, checkpoint, automatic_precision);
+    setup_ = set_up(options, source, checkpoint, automatic_precision, budget);
     info_ = setup_.info;
     own_ = {.loss = recipe().loss, .metric = recipe().metric};
     random_ = random_state();
     frozen_ = frozen_layers(network());
     network().eval();
-    data::LoaderOptions loading = loading_of(recipe(), setup_.epoch);
-    loading.shard = group_.shard();
-    const data::Dataset images = epoch_images(setup_.splits);
-    loader_.emplace(images, loading);
-    measuring_loader_.emplace(images, for_statistics(loading, images));
     // A hook may capture the weights that it finds.
     if (checkpoint) network().load_state(checkpoint->model);
     add_hooks(/*is_new=*/!checkpoint);
-    optimizer_.emplace(setup_, recipe().epochs * updates_per_epoch());
+    make_loaders_and_optimizer();
     report_.emplace(info_, setup_.splits);
     if (checkpoint) restore(*checkpoint);
     history_.lower_is_better = recipe().metric.lower_is_better;
@@ -80,6 +76,17 @@ Run::Run(const TrainOptions& options, const DataSource& source)
   group_.check_same("Trainer", settings);
   replica_.emplace(group_, network(),
                    distributed::DataParallelOptions{.sync_batch_norm = recipe().sync_batch_norm});
+  if (recipe().time > 0 && !checkpoint) plan_time(options, budget);
+  review_length(setup_);
+}
+
+void Run::make_loaders_and_optimizer() {
+  data::LoaderOptions loading = loading_of(recipe(), setup_.epoch);
+  loading.shard = group_.shard();
+  const data::Dataset images = epoch_images(setup_.splits);
+  loader_.emplace(images, loading);
+  measuring_loader_.emplace(images, for_statistics(loading, images));
+  optimizer_.emplace(setup_, recipe().epochs * updates_per_epoch());
 }
 
 /// Returns the checkpoint to resume from, or an empty path.
@@ -101,11 +108,10 @@ void Run::add_hooks(bool is_new) {
     if (!head)
       head = std::make_shared<SolvedHead>(setup_.network, info_, own.task, setup_.splits.train,
                                           own.seed);
-    head->batch_as(
-        {.batch_size = own.batch_size, .shard = group_.shard(), .even_batches = own.even_batches});
+    head->follow(own, setup_.epoch, group_.shard());
     hooks_.emplace_back("solved_head.", head);
   } else if (own.freeze_backbone) {
-    hooks_.emplace_back("backbone.", frozen_backbone(setup_, group_.shard()));
+    hooks_.emplace_back("backbone.", frozen_backbone(setup_, group_.shard(), /*fills_now=*/is_new && own.time > 0));
   }
   if (own.freeze_early_stages) hooks_.emplace_back("early_stages.", frozen_early_stages(setup_));
   if (own.on_batch) hooks_.emplace_back("on_batch.", std::make_shared<BatchEditor>(own));

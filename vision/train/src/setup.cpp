@@ -165,17 +165,21 @@ void review_recipe(RunSetup& run, bool is_from_scratch) {
   if (is_from_scratch && recipe.preset != kNoPreset)
     splits.notes.emplace_back(
         "Chose to train from scratch: the images are too small for pretrained weights");
+}
+
+}  // namespace
+
+void review_length(RunSetup& run) {
+  const Recipe& recipe = run.recipe;
   const std::int64_t updates = recipe.epochs * ceil_div(run.epoch.steps, recipe.accumulate);
   if (const double stale = std::pow(recipe.ema, static_cast<double>(updates)); stale > 0.05) {
-    splits.findings.push_back(
+    run.splits.findings.push_back(
         {"slow_ema",
          fmt::format("after this run's {} updates, {:.0f}% of the average is still the untrained "
                      "weights; try --ema {:.3g}",
                      updates, 100 * stale, std::max(0.0, 1 - 10 / static_cast<double>(updates)))});
   }
 }
-
-}  // namespace
 
 Size2d DataSource::typical_size(const data::OpenOptions& options) const {
   return kind ? data::typical_image_size(images) : data::typical_image_size(folder, options);
@@ -192,7 +196,7 @@ bool has_room_to_solve(const RunSetup& run, std::int64_t bytes) {
 }
 
 RunSetup set_up(TrainOptions options, DataSource source,
-                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision) {
+                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision, const TimeBudget& budget) {
   const data::Preprocessing asked = options.preprocessing;
   const bool asks_for_smoothing = options.label_smoothing > 0;
   const ModelInfo* const resumed = checkpoint ? &checkpoint->info : nullptr;
@@ -247,7 +251,7 @@ RunSetup set_up(TrainOptions options, DataSource source,
   build_network(run, options, weights);
   if (follows_preset && options.preset == "best" && file && is_built_in(options.task->name())) {
     if (against_trial.empty()) {
-      try_frozen_backbone(run, options);
+      try_frozen_backbone(run, options, budget);
     } else {
       run.splits.notes.push_back(
           fmt::format("Chose MobileNet, since {} asks for gradient steps", against_trial));
@@ -264,7 +268,7 @@ RunSetup set_up(TrainOptions options, DataSource source,
   }
   if (!options.solve_head)
     options.solve_head = can_solve && *options.freeze_backbone && step_option.empty();
-  if (*options.solve_head) run.splits.augment = data::Augment::None;
+  if (*options.solve_head && options.time == 0) run.splits.augment = data::Augment::None;
   const nn::TensorMap pretrained = file ? file->state : loaded_parameters(*run.network);
   run.recipe = resolve(options, {run.splits, *run.network, pretrained, file && !file->from_linnet,
                                  automatic_precision, feature_bytes(run)});

@@ -158,8 +158,11 @@ struct TrainFields {
   /// The batches in an epoch, or 0 for one pass over the images. An epoch takes up the passes where
   /// the one before left off. Fewer, longer epochs score and save less often.
   Option<std::int64_t> steps_per_epoch = {};
+  /// The seconds, from the Trainer's construction, within which the run is to end; 0 is no limit.
+  /// The constructor times a few steps, undoes them, and sets `epochs` and `steps_per_epoch`.
+  Option<double> time = {};
   FetchOptions fetch = {};  ///< Its callbacks follow the download of weights.
-  /// Called while the constructor tries a backbone for the preset "best".
+  /// Called while the constructor runs a frozen backbone, for the preset "best" or for a `time`.
   std::function<void(std::int64_t done, std::int64_t total)> on_trial = {};
 };
 
