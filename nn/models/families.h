@@ -35,7 +35,9 @@ struct TransformerSpec {
 std::unique_ptr<Backbone> build_dinov2(const TransformerSpec& spec, const ModelOptions& options);
 std::unique_ptr<Backbone> build_pooled_dinov2(const TransformerSpec& spec,
                                               const ModelOptions& options);
-std::unique_ptr<Backbone> build_hybrid(const TransformerSpec& spec, const ModelOptions& options);
+/// Its transformer sees `least_patches` or more, unless the images are too small for that.
+std::unique_ptr<Backbone> build_hybrid(const TransformerSpec& spec, double least_patches,
+                                       const ModelOptions& options);
 
 /// The last layer of a model: a Linear, or without classes an Identity.
 std::unique_ptr<Module> classifier_layer(std::int64_t features, const ModelOptions& options);

@@ -12,8 +12,9 @@ namespace {
 
 class Hybrid final : public Backbone {
  public:
-  Hybrid(const TransformerSpec& spec, const ModelOptions& options)
+  Hybrid(const TransformerSpec& spec, double least_patches, const ModelOptions& options)
       : Backbone(spec.width),
+        least_patches_(least_patches),
         detail_(child("detail", build_mobilenet_v2_start(options.in_channels))),
         transformer_(child("transformer", build_dinov2(spec, options))) {}
 
@@ -33,14 +34,17 @@ class Hybrid final : public Backbone {
   Tensor forward(const Tensor& images) override { return transformer_(for_transformer(images)); }
 
  private:
-  /// Scales images to whole patches: about kPatches of them, or fewer where that would enlarge
-  /// much.
+  /// Scales images to whole patches. The transformer's time grows with their number, so that
+  /// follows the images' size only within limits.
   Tensor for_transformer(const Tensor& images) const {
-    constexpr double kPatches = 440;
+    constexpr double kUsualStride = 20;
     constexpr double kLeastStride = 12;
+    constexpr double kMostPatches = 590;
     const auto height = static_cast<double>(images.size(2));
     const auto width = static_cast<double>(images.size(3));
-    const double stride = std::max(kLeastStride, std::sqrt(height * width / kPatches));
+    const double patches =
+        std::clamp(height * width / (kUsualStride * kUsualStride), least_patches_, kMostPatches);
+    const double stride = std::max(kLeastStride, std::sqrt(height * width / patches));
     const std::int64_t patch = transformer_.feature_info()[0].stride;
     const auto side = [&](double length) {
       return patch * std::max(1LL, std::llround(length / stride));
@@ -48,14 +52,16 @@ class Hybrid final : public Backbone {
     return upsample(images, {.size = {side(height), side(width)}, .mode = UpsampleMode::Bilinear});
   }
 
+  double least_patches_;
   Backbone& detail_;
   Backbone& transformer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backbone> build_hybrid(const TransformerSpec& spec, const ModelOptions& options) {
-  return std::make_unique<Hybrid>(spec, options);
+std::unique_ptr<Backbone> build_hybrid(const TransformerSpec& spec, double least_patches,
+                                       const ModelOptions& options) {
+  return std::make_unique<Hybrid>(spec, least_patches, options);
 }
 
 }  // namespace linnet::nn

@@ -83,7 +83,14 @@ constexpr std::array kArchitectures = {
                  "embeddings.patch_embeddings.projection.weight"},
     Architecture{"dinov2_small_hybrid",
                  [](auto& o) {
-                   return build_hybrid({384, 12, 6}, o);
+                   return build_hybrid({384, 12, 6}, 256, o);
+                 },
+                 {.is_listed = false},
+                 "detail.conv_stem.weight",
+                 "transformer.classifier.weight"},
+    Architecture{"dinov2_small_hybrid_fine",
+                 [](auto& o) {
+                   return build_hybrid({384, 12, 6}, 440, o);
                  },
                  {.is_listed = false},
                  "detail.conv_stem.weight",

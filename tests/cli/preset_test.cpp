@@ -15,11 +15,14 @@ class Presets : public Cli {
     }
   }
 
-  Outcome train(const std::string& words) const {
+  Command offline(const std::string& words) const {
     Command command = linnet("train " + words);
     command.insert(command.begin(),
                    {"/usr/bin/env", "HF_HUB_OFFLINE=1", "HF_HUB_CACHE=" + (here / "hub").string()});
-    return Process(command, here.path()).finish();
+    return command;
+  }
+  Outcome train(const std::string& words) const {
+    return Process(offline(words), here.path()).finish();
   }
 
   void publish(const std::string& name, const nn::TensorMap& weights,
@@ -93,6 +96,33 @@ TEST_F(Presets, AFrozenBackboneThatWinsItsTrialIsAnOrdinaryModel) {
   EXPECT_EQ(Json::parse(train("--resume --out run --json").out).at("preset"), "best");
   EXPECT_EQ(json("predict --weights run photos/light/1.png").at("label"), "light");
   EXPECT_EQ(json("predict --weights run --threshold 1 photos/light/1.png").at("label"), nullptr);
+}
+
+TEST_F(Presets, AFrozenBackboneThatFindsBoxesBetterGetsADecoder) {
+  publish_mobilenet(/*blind=*/true);
+  publish_dinov2(/*blind=*/false);
+  // Half of the images are light all over, and are one object each.
+  for (int i = 0; i < 24; ++i) {
+    fs::create_directories(here / "boxes/images");
+    const std::string name = fmt::format("{}.png", i);
+    fs::copy(here / "photos" / (i % 2 == 0 ? "dark" : "light") / name,
+             here / "boxes/images" / name);
+    put_file(here / fmt::format("boxes/labels/{}.txt", i), i % 2 == 0 ? "" : "0 0.5 0.5 1 1");
+  }
+  Process stopped(offline("--data boxes --image-size 32 --out run"), here.path());
+  stopped.wait_until([&] { return fs::exists(here / "run/best.safetensors"); });
+  stopped.send(SIGINT);
+  EXPECT_THAT(stopped.finish().err, HasSubstr("Chose frozen DINOv2"));
+  EXPECT_EQ(Predictor::load(here / "run").info().architecture, "dinov2_small_hybrid");
+  const Json last = json_lines(contents(here / "run/metrics.jsonl")).back();
+  EXPECT_NEAR(json("eval --weights run/model.safetensors --data boxes").at("loss"),
+              last.at("validation_loss"), 1e-3);
+}
+
+TEST_F(Presets, ATimeNeedsItsUnit) {
+  EXPECT_THAT(train("--data photos --time 90").err, HasSubstr("such as 90s, 10m or 2h"));
+  EXPECT_THAT(train("--data photos --from-scratch --image-size 16 --time 0.02m").err,
+              HasSubstr("Planned for 0:01"));
 }
 
 }  // namespace

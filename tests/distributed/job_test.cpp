@@ -104,6 +104,12 @@ TEST_F(Job, DetectsOnThreeRanksAsInOneProcess) {
   EXPECT_NEAR(loss_on(3), loss_on(1), 1e-3);  // One rank has no image in the last batch.
 }
 
+TEST_F(Job, RanksAgreeOnThePlanForATime) {
+  const Outcome outcome = run(train(2, "--time 2s --val-fraction 0 --out run"));
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(nlohmann::json::parse(outcome.out).at("scored_on"), "test");
+}
+
 TEST_F(Job, EndsWhenOneRankFailsInAStep) {
   for (const std::string flag : {"", "--own-mpi"}) {
     const Outcome outcome = run(mpirun(2, LINNET_TESTS, "'--gtest_filter=OneRank.*' " + flag));

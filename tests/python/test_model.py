@@ -69,7 +69,7 @@ def test_bad_input_is_named():
     with pytest.raises(RuntimeError, match=r"\[3, 8, 8\]"):
         model.predict(np.zeros((3, 8, 8), np.uint8))
     with pytest.raises(RuntimeError, match="threshold"):
-        model.predict(np.zeros((8, 8), np.uint8), threshold=0.5)
+        model.predict(np.zeros((8, 8), np.uint8), threshold=1.5)
     with pytest.raises(RuntimeError, match="tiles"):
         model.predict(np.zeros((8, 8), np.uint8), tiles=True)
 

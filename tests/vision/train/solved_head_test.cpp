@@ -60,6 +60,21 @@ TEST_F(SolvedHead, IsTheDefaultForAFrozenBackboneAndResumesToTheSameBits) {
                           trainer.predictor().network().state()));
 }
 
+TEST_F(SolvedHead, SpendsATimeOnAsManyViewsAsTheCacheHolds) {
+  TrainOptions options = frozen();
+  options.augment = data::Augment::Flips;
+  options.time = 1e6;
+  const std::int64_t width =
+      nn::find_classifier(Predictor::load(here / "start").network()).weight().size(1);
+  options.cache_bytes = 16 * width * 256;  // For 256 rows, of which a view has 96.
+  options.solve_head = true;
+  Trainer trainer(shades(120, 100), options);
+  EXPECT_EQ(trainer.options().steps_per_epoch * trainer.options().batch_size, 256);
+  EXPECT_EQ(trainer.options().views, 3);
+  EXPECT_THAT(trainer.data().notes, ::testing::Contains(::testing::HasSubstr("Ending early")));
+  EXPECT_EQ(trainer.run().evaluation.accuracy(), 1);
+}
+
 TEST_F(SolvedHead, LearnsNumbersInTheirOwnUnits) {
   data::Source source{.classes = {"level"},
                       .read = [](std::int64_t i) { return shade(i % 3, 100 + i); },

@@ -66,12 +66,12 @@ std::optional<Cut> cut_at_classifier(const std::shared_ptr<nn::Module>& network,
 
 class FrozenBackbone final : public TrainHook {
  public:
-  FrozenBackbone(const RunSetup& run, data::Shard shard)
-      : head_(run.head), epoch_(run.epoch) {
+  FrozenBackbone(const RunSetup& run, data::Shard shard) : head_(run.head), epoch_(run.epoch) {
     const Recipe& recipe = run.recipe;
     // Each rank comes to need nearly all the features, which many ranks would not repay.
     const std::int64_t passes = epoch_.place(recipe.epochs, 0).pass;
-    if (recipe.views == 0 || (recipe.views == 1 && recipe.time == 0 && shard.count >= passes)) return;
+    if (recipe.views == 0 || (recipe.views == 1 && recipe.time == 0 && shard.count >= passes))
+      return;
     if (recipe.preprocessing.resize == data::Resize::Tile)
       fail("Trainer: views cannot be kept of images that each epoch cuts new tiles from");
     auto* const decodes = dynamic_cast<nn::EncoderDecoder*>(run.network.get());
@@ -95,7 +95,9 @@ class FrozenBackbone final : public TrainHook {
       const std::int64_t images = views_[view].size();
       for (std::int64_t i = 0; i < images; ++i) {
         views_[view].batch({i});
-        if (on_progress) on_progress(static_cast<std::int64_t>(view) * images + i + 1, std::ssize(views_) * images);
+        if (on_progress)
+          on_progress(static_cast<std::int64_t>(view) * images + i + 1,
+                      std::ssize(views_) * images);
       }
     }
     for (std::int64_t i = 0; validation_ && i < validation_->size(); ++i) validation_->batch({i});
@@ -111,8 +113,6 @@ class FrozenBackbone final : public TrainHook {
       return views_[(pass + (has_maps_ ? batch : 0)) % views_.size()].batch(
           order_->planned_indices(pass, batch));
     };
-    // Measuring would run the backbone again, and on fixed features the moving averages are good.
-    if (has_maps_) plan.batch_norm_batches = 0;
     if (validation_) validation_->score_in(plan);
   }
 

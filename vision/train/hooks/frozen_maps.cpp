@@ -2,6 +2,7 @@
 
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
+#include <linnet/dropout.h>
 #include <linnet/indexing.h>
 #include <linnet/matmul.h>
 #include <linnet/reduction.h>
@@ -48,6 +49,10 @@ Tensor from_bytes(const Tensor& bytes) {
   return kKnee * steps / (128 - abs(steps));
 }
 
+// A decoder soon learns a few views of each image by heart. Dropping this share of the coarsest
+// map's channels gained 3 points of mAP50 on photos of vehicles.
+constexpr double kChannelDropout = 0.25;
+
 /// Takes each image's row apart into maps of these shapes, and decodes them.
 struct RowDecoder final : nn::Module {
   RowDecoder(nn::EncoderDecoder& whole, std::vector<Shape> map_shapes, Size2d image_size)
@@ -62,6 +67,11 @@ struct RowDecoder final : nn::Module {
       const Tensor cells =
           reshape(slice(rows, 1, begin, end), {rows.size(0), shape[2], shape[3], shape[1]});
       maps.push_back(permute(cells, {0, 3, 1, 2}));
+    }
+    if (grad_enabled()) {
+      Tensor& coarsest = maps.back();
+      coarsest = coarsest * dropout(ones({coarsest.size(0), coarsest.size(1), 1, 1}),
+                                    kChannelDropout, /*training=*/true);
     }
     return network.decode(std::move(maps), image);
   }
@@ -109,8 +119,8 @@ double try_maps_on_sample(nn::Backbone& backbone, const Task& task, const ModelI
   const auto is_fine = [](const nn::FeatureInfo& map) { return map.stride < kStride; };
   const deploy::Session session = session_of(
       backbone, std::ranges::count_if(backbone.feature_info(), is_fine), input, MapDetail::Rounded);
-  data::Loader loader(images,
-                      {.batch_size = kBatch, .shuffle = true, .seed = seed, .background_threads = 0});
+  data::Loader loader(
+      images, {.batch_size = kBatch, .shuffle = true, .seed = seed, .background_threads = 0});
   const std::int64_t batches = std::min(kImages / kBatch, loader.size());
 
   // Each is [cells, channels] or [cells, classes], for the batches that are fitted and the others.

@@ -112,7 +112,7 @@ void measure_batch_statistics(distributed::Replica& replica, const EpochPlan& pl
     norms.set_momentum(static_cast<double>(share.total) / static_cast<double>(seen));
     const ScopedBatchShare scope(share);
     batch.inputs.insert(batch.inputs.begin(), batch.images);
-    network(as_inputs_of(network, batch.inputs));
+    (*plan.layers)(as_inputs_of(*plan.layers, batch.inputs));
   }
 }
 

@@ -52,7 +52,10 @@ std::string option_for_steps(const TrainOptions& options) {
         if constexpr (std::is_constructible_v<bool, T>) is_set = static_cast<bool>(field);
         if constexpr (std::is_same_v<T, decltype(Recipe::hooks)>) is_set = !field.empty();
         const bool shapes_run = row.stored == Stored::Fixed || row.stored == Stored::Presence;
-        if (is_set && shapes_run && !row.needs_no_steps && found.empty())
+        // With a time, a solved head sees augmented views too.
+        const bool needs_no_steps =
+            row.needs_no_steps || (row.name == "augment" && options.time > 0);
+        if (is_set && shapes_run && !needs_no_steps && found.empty())
           found = row.flag.empty() ? row.name : "--" + row.flag;
       },
       options);

@@ -22,11 +22,13 @@ constexpr std::int64_t kTinySide = 64;
 // under this share of the small one's. The share was 0.45 on flowers, where the frozen model is 6
 // points better, and 0.75 on coffee leaves, where it is worse.
 constexpr double kMostRelativeError = 0.65;
+// The same for masks and boxes. It was 0.72 on vehicles, where the frozen model is 9 points better,
+// and 0.97 to 1.1 on scans, blood cells, leaves and small signs, where it is worse.
 constexpr double kMostRelativeErrorOfMaps = 0.85;
-// A decoder overfits a single view of each image, unless there are many images.
+// A decoder overfits a single view of each image, unless there are many images. On photos of
+// vehicles, a third view gained nothing.
 constexpr std::int64_t kLeastViews = 2;
 constexpr std::int64_t kImagesForOneView = 2000;
-constexpr std::int64_t kUsualViews = 3;
 // Each epoch saves the large backbone again, so a decoder takes its passes in a few long ones.
 constexpr std::int64_t kDecoderEpochs = 3;
 // Of a run's `time`, at most this share goes to the large backbone's first features.
@@ -69,7 +71,8 @@ struct Trial {
     std::int64_t first_images = 0;
     large_error = error_of([&](std::int64_t done, std::int64_t total) {
       if (first_images == 0) std::tie(first, first_images) = std::pair(watch.seconds(), done);
-      seconds_per_image = (watch.seconds() - first) / static_cast<double>(std::max<std::int64_t>(done - first_images, 1));
+      seconds_per_image = (watch.seconds() - first) /
+                          static_cast<double>(std::max<std::int64_t>(done - first_images, 1));
       if (options.on_trial) options.on_trial(done, total);
     });
   }
@@ -91,19 +94,21 @@ bool try_solved_head(const RunSetup& small, Trial& trial) {
   trial.small_error = head_of(small)->try_on_sample(options.on_trial);
   put_back(*small.head, untried);
   trial.run.solved_head = head_of(trial.run);
-  trial.try_large([&](const Progress& progress) { return trial.run.solved_head->try_on_sample(progress); });
+  trial.try_large(
+      [&](const Progress& progress) { return trial.run.solved_head->try_on_sample(progress); });
   trial.most_relative_error = kMostRelativeError;
   return true;
 }
 
-
 /// For targets that lie somewhere in the image. It sets `views` to as many as the cache holds, and
 /// returns false if those are too few.
-bool try_decoder(nn::Backbone& small, Trial& trial) {
+bool try_decoder(nn::EncoderDecoder& fine_tuned, Trial& trial) {
+  nn::Backbone& small = fine_tuned.backbone();
   TrainOptions& options = trial.options;
   const data::Splits& splits = trial.run.splits;
   const ModelInfo& info = trial.run.info;
-  trial.start("dinov2_small_hybrid");
+  // A decoder that reads even the finest map draws outlines, which need small patches.
+  trial.start(fine_tuned.unread_maps() == 0 ? "dinov2_small_hybrid_fine" : "dinov2_small_hybrid");
   auto& network = dynamic_cast<nn::EncoderDecoder&>(*trial.run.network);
   nn::Backbone& large = network.backbone();
   nn::load_pretrained(large.submodule("transformer"),
@@ -115,7 +120,8 @@ bool try_decoder(nn::Backbone& small, Trial& trial) {
   const std::int64_t values = values_in_maps(network, info.preprocessing);
   const std::int64_t validation_bytes =
       splits.validation.size() * (values * std::int64_t{sizeof(float)} + label_bytes);
-  options.views = (*options.cache_bytes - validation_bytes) / (splits.train.size() * (values + label_bytes));
+  options.views =
+      (*options.cache_bytes - validation_bytes) / (splits.train.size() * (values + label_bytes));
   if (options.views < (splits.train.size() < kImagesForOneView ? kLeastViews : 1)) return false;
 
   const auto error_of = [&](nn::Backbone& backbone, const Progress& progress) {
@@ -133,11 +139,11 @@ void set_decoder_recipe(TrainOptions& options, const data::Splits& splits, std::
   options.batch_size = 8;
   options.optimizer = "muon";
   options.lr = 0.005;
-  options.weight_decay = 0.05;
   if (options.time > 0) return;
   const std::int64_t passes = options.task->recipe(splits.train).epochs;
   options.epochs = kDecoderEpochs;
-  options.steps_per_epoch = ceil_div(passes * epoch_length(splits, options).pass_steps, kDecoderEpochs);
+  options.steps_per_epoch =
+      ceil_div(passes * epoch_length(splits, options).pass_steps, kDecoderEpochs);
 }
 
 }  // namespace
@@ -165,8 +171,7 @@ void try_frozen_backbone(RunSetup& run, TrainOptions& options, const TimeBudget&
   trial.options.weights =
       fetch_for_preset(kLargeWeights, options, "--preset small or --from-scratch");
   auto* const decodes = dynamic_cast<nn::EncoderDecoder*>(run.network.get());
-  if (!(decodes != nullptr ? try_decoder(decodes->backbone(), trial)
-                           : try_solved_head(run, trial))) {
+  if (!(decodes != nullptr ? try_decoder(*decodes, trial) : try_solved_head(run, trial))) {
     notes.emplace_back(
         "Chose MobileNet, since DINOv2's features of so many images exceed --cache-mib");
     return;
@@ -176,18 +181,19 @@ void try_frozen_backbone(RunSetup& run, TrainOptions& options, const TimeBudget&
       "unexplained, and frozen MobileNet {:.0f}%",
       100 * trial.large_error, 100 * trial.small_error);
   const bool fine_tunes = !*options.freeze_backbone;
-  if (trial.large_error >=
-      (fine_tunes ? trial.most_relative_error : 1) * trial.small_error) {
+  if (trial.large_error >= (fine_tunes ? trial.most_relative_error : 1) * trial.small_error) {
     notes.push_back(fmt::format("Chose MobileNet: {}{}", outcome,
                                 fine_tunes ? ", which fine-tuning improves on" : ""));
     return;
   }
 
-  std::int64_t views = kUsualViews;
+  std::int64_t views = kLeastViews;
   if (options.time > 0) {
-    const double images = kShareOfFeatures * budget.seconds_left() / budget.slowest(trial.seconds_per_image) -
+    const double images =
+        kShareOfFeatures * budget.seconds_left() / budget.slowest(trial.seconds_per_image) -
         kCostOfScoredImage * static_cast<double>(run.splits.validation.size());
-    views = static_cast<std::int64_t>(std::min(1e6, images / static_cast<double>(run.splits.train.size())));
+    views = static_cast<std::int64_t>(
+        std::min(1e6, images / static_cast<double>(run.splits.train.size())));
     // A head can be solved on a part of the images.
     if (decodes != nullptr ? views < 1 : images < 0) {
       notes.emplace_back("Chose MobileNet, since the time is too short for DINOv2");

@@ -51,14 +51,13 @@ EpochPlan Run::plan_epoch(std::int64_t number) {
     const auto [pass, batch] = setup_.epoch.place(number, step);
     return loader_->load(pass, batch);
   };
-  EpochPlan plan{
-      .epoch = number,
-      .layers = &network(),
-      .batches = load,
-      .validation_layers = &network(),
-      .frozen_layers = frozen_,
-      .batch_norm_batches =
-          number + 1 == recipe().epochs ? kLastBatchNormBatches : kBatchNormBatches};
+  EpochPlan plan{.epoch = number,
+                 .layers = &network(),
+                 .batches = load,
+                 .validation_layers = &network(),
+                 .frozen_layers = frozen_,
+                 .batch_norm_batches =
+                     number + 1 == recipe().epochs ? kLastBatchNormBatches : kBatchNormBatches};
   for (const auto& entry : hooks_) entry.second->plan_epoch(plan);
   return plan;
 }
@@ -88,7 +87,10 @@ bool Run::finish_epoch(const EpochPlan& plan, Trainer& trainer) {
   replica_->take_buffers_of_rank_0();
   const nn::TensorMap unmeasured = snapshot(network());
   const auto measured_batch = [&](std::int64_t batch) {
-    return note_skipped(measuring_loader_->load(setup_.epoch.place(plan.epoch, epoch_steps() - 1).pass, batch));
+    // A hook's own layers take its own batches, which may be features.
+    if (plan.layers != &network()) return plan.batches(batch % epoch_steps());
+    return note_skipped(
+        measuring_loader_->load(setup_.epoch.place(plan.epoch, epoch_steps() - 1).pass, batch));
   };
   measure_batch_statistics(*replica_, plan, measured_batch,
                            std::min(plan.batch_norm_batches, measuring_loader_->size()));
