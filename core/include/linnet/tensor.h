@@ -135,6 +135,7 @@ class Selection : public Tensor {
  public:
   explicit Selection(const Tensor& copy) : Tensor(copy) {}
   Selection(const Selection&) = default;
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): hiding them is the purpose.
   Selection& operator=(const Selection&) & = default;
   Selection& operator=(const Tensor& other) & { return *this = Selection(other); }
 
@@ -149,10 +150,11 @@ class Selection : public Tensor {
   void zero_() const&& = delete;                          // x[mask] is a copy: use where().
   void add_(const Tensor&, double = 1) const&& = delete;  // x[mask] is a copy: use where().
   void mul_(double) const&& = delete;                     // x[mask] is a copy: use where().
-  void operator+=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
-  void operator-=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
-  void operator*=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
-  void operator/=(const auto&) const&& = delete;          // x[mask] is a copy: use where().
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+  void operator+=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
+  void operator-=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
+  void operator*=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
+  void operator/=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
 };
 
 /// Uninitialised.

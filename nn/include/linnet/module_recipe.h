@@ -53,7 +53,7 @@ auto remembered(const Argument& argument) {
 }
 
 template <typename Layer, typename... Remembered>
-ModuleRecipe recipe_of(Remembered... arguments) {
+ModuleRecipe recipe_of(const Remembered&... arguments) {
   ModuleRecipe recipe = {&typeid(Layer), [=]([[maybe_unused]] Cloner& cloner) {
                            return std::unique_ptr<nn::Module>(new Layer(arguments(cloner)...));
                          }};

@@ -49,9 +49,11 @@ void link_writer_backward();
       ::linnet::kernels::backward_address<HWY_CHOOSE_AVX2(function)>,                              \
       ::linnet::kernels::backward_address<HWY_CHOOSE_AVX3(function)>))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a template cannot have them.
 /// Sets the pointers to a template of kernels, for float and double and every instruction set.
 #define LINNET_LINK_BACKWARD(function)                                          \
   ::linnet::kernels::link_backward<                                             \
       &HWY_STATIC_DISPATCH(function<float>), HWY_CHOOSE_AVX2(function<float>),  \
       HWY_CHOOSE_AVX3(function<float>), &HWY_STATIC_DISPATCH(function<double>), \
       HWY_CHOOSE_AVX2(function<double>), HWY_CHOOSE_AVX3(function<double>)>()
+// NOLINTEND(bugprone-macro-parentheses)

@@ -362,7 +362,7 @@ TEST(EarlyStages, AreFrozenUnaskedOnlyInAShortFineTuneOfOthersWeights) {
     return Trainer(shades(40), options).options();
   };
   const auto freezes = [&](const std::function<void(TrainOptions&)>& edit) {
-    return settled(edit).freeze_early_stages == true;
+    return settled(edit).freeze_early_stages;
   };
   EXPECT_TRUE(freezes([](TrainOptions& options) { options.epochs = 250; }));
   EXPECT_FALSE(freezes([](TrainOptions& options) { options.epochs = 251; }));

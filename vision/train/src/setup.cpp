@@ -61,8 +61,10 @@ data::Splits open_splits(const TrainOptions& options, const data::Preprocessing&
                             .numbers_in_order = resumed == nullptr && !options.network,
                             .transform = options.transform};
   // A run that did validate on the data's own set has to resume so.
-  open.trains_on_validation = options.validation_fraction == 0 &&
-      (resumed == nullptr || (!resumed->split.empty() && !data::SplitRecord(resumed->split).came_split()));
+  open.trains_on_validation =
+      options.validation_fraction == 0 &&
+      (resumed == nullptr ||
+       (!resumed->split.empty() && !data::SplitRecord(resumed->split).came_split()));
   if (!options.labels.empty()) open.labels = read_labels(options.labels);
   if (resumed != nullptr) {
     open.split = resumed->split.empty() ? data::kUnrecordedSplit : resumed->split;
@@ -73,7 +75,7 @@ data::Splits open_splits(const TrainOptions& options, const data::Preprocessing&
     // The first layer of a program's own network cannot be widened for colour.
     if (options.network && options.preprocessing.channels == 1) open.binding->channels = 1;
   }
-  const data::Splits splits = source.open(source.folder, open);
+  data::Splits splits = source.open(source.folder, open);
   const Size2d size = splits.train.preprocessing().size;
   const std::int64_t least = nn::model_traits(options.model).least_side;
   const std::int64_t side = std::min(size.height, size.width);
@@ -89,7 +91,8 @@ data::Splits open_splits(const TrainOptions& options, const data::Preprocessing&
 
 void check_splits(const data::Splits& splits, const TrainOptions& options) {
   if (splits.train.target_kind() != options.task->target_kind()) {
-    fail("Trainer: the data's targets are not of the kind that the task {} takes", options.task->name());
+    fail("Trainer: the data's targets are not of the kind that the task {} takes",
+         options.task->name());
   }
   const bool holds_out = splits.validation.size() > 0;
   if (splits.train.size() < 2 || (!holds_out && options.validation_fraction != 0)) {
@@ -196,7 +199,8 @@ bool has_room_to_solve(const RunSetup& run, std::int64_t bytes) {
 }
 
 RunSetup set_up(TrainOptions options, DataSource source,
-                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision, const TimeBudget& budget) {
+                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision,
+                const TimeBudget& budget) {
   const data::Preprocessing asked = options.preprocessing;
   const bool asks_for_smoothing = options.label_smoothing > 0;
   const ModelInfo* const resumed = checkpoint ? &checkpoint->info : nullptr;

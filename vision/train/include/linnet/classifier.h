@@ -14,14 +14,15 @@ namespace linnet {
 class Classifier : public Predictor {
  public:
   explicit Classifier(Predictor predictor);
-  Classifier(std::shared_ptr<nn::Module> network, ModelInfo info)
-      : Classifier(Predictor(std::move(network), std::move(info))) {}
-  Classifier(const deploy::Graph& graph, ModelInfo info)
-      : Classifier(Predictor(graph, std::move(info))) {}
+  Classifier(std::shared_ptr<nn::Module> network, const ModelInfo& info)
+      : Classifier(Predictor(std::move(network), info)) {}
+  Classifier(const deploy::Graph& graph, const ModelInfo& info)
+      : Classifier(Predictor(graph, info)) {}
 
   static Classifier load(const std::filesystem::path& path, const LoadOptions& options = {}) {
     return Classifier(Predictor::load(path, options));
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): only the type is narrower.
   Classifier captured() const { return Classifier(Predictor::captured()); }
 };
 
