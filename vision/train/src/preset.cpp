@@ -25,6 +25,9 @@ constexpr double kMostRelativeError = 0.65;
 // The same for masks and boxes. It was 0.72 on vehicles, where the frozen model is 9 points better,
 // and 0.97 to 1.1 on scans, blood cells, leaves and small signs, where it is worse.
 constexpr double kMostRelativeErrorOfMaps = 0.85;
+// Where both leave little unexplained, the ratio is noise, and the small model is the better one to
+// ship. On masks of leaves they left 4% and 5%, and the two routes scored alike.
+constexpr double kLeastGain = 0.03;
 // A decoder overfits a single view of each image, unless there are many images. On photos of
 // vehicles, a third view gained nothing.
 constexpr std::int64_t kLeastViews = 2;
@@ -181,7 +184,8 @@ void try_frozen_backbone(RunSetup& run, TrainOptions& options, const TimeBudget&
       "unexplained, and frozen MobileNet {:.0f}%",
       100 * trial.large_error, 100 * trial.small_error);
   const bool fine_tunes = !*options.freeze_backbone;
-  if (trial.large_error >= (fine_tunes ? trial.most_relative_error : 1) * trial.small_error) {
+  if (trial.large_error >= (fine_tunes ? trial.most_relative_error : 1) * trial.small_error ||
+      trial.small_error - trial.large_error < kLeastGain) {
     notes.push_back(fmt::format("Chose MobileNet: {}{}", outcome,
                                 fine_tunes ? ", which fine-tuning improves on" : ""));
     return;

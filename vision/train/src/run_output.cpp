@@ -114,8 +114,12 @@ TrainResult Run::result() {
   result.evaluation = test_scores_.value_or(scores_);
   result.best_scores = best_test_scores_ ? *best_test_scores_ : best_scores();
   const data::Dataset& scored = test_scores_ ? setup_.splits.test : setup_.splits.validation;
-  for (TaskScores* scores : {&result.evaluation, &result.best_scores})
-    add_bootstrap_interval(*scores, task(), scored, info_);
+  add_bootstrap_interval(result.evaluation, task(), scored, info_);
+  if (history_.best_epoch == epoch()) {
+    result.best_scores = result.evaluation;
+  } else {
+    add_bootstrap_interval(result.best_scores, task(), scored, info_);
+  }
   return result;
 }
 
