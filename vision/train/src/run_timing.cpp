@@ -17,7 +17,7 @@ namespace {
 constexpr double kShareOfRehearsal = 0.03;
 constexpr double kLongestRehearsal = 20;
 // Timings are off by a few percent, and a run had better be early than late.
-constexpr double kShareOfMargin = 0.03;
+constexpr double kShareOfMargin = 0.05;
 // A run that misses its time by more than this share says so.
 constexpr double kTolerance = 0.1;
 constexpr std::int64_t kImagesToTimeScoring = 32;
