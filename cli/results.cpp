@@ -74,7 +74,8 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
   const bool is_scored = !result.evaluation.images.empty();
   if (!json) {
     const auto headline = [&](const TaskScores& scores) {
-      return is_scored ? presenter.headline(scores, is_test ? "test" : "held-out") : "not scored, since no image was held out";
+      return is_scored ? presenter.headline(scores, is_test ? "test" : "held-out")
+                       : "not scored, since no image was held out";
     };
     fmt::print("Best    {} (epoch {})\n        {}\n",
                printable((out / "best.safetensors").string()), result.best_epoch,

@@ -60,8 +60,10 @@ void print_plan(const Trainer& trainer) {
                                options.whiten ? ", whitening" : "",
                                options.freeze_early_stages ? ", freezing the early stages" : ""));
   if (options.time > 0) {
-    print_note(fmt::format("Planned for {}: {} steps in each of {} epochs{}", clock_time(options.time), options.steps_per_epoch, options.epochs,
-      options.views > 0 ? fmt::format(", on {} views of the images", options.views) : ""));
+    print_note(fmt::format(
+        "Planned for {}: {} steps in each of {} epochs{}", clock_time(options.time),
+        options.steps_per_epoch, options.epochs,
+        options.views > 0 ? fmt::format(", on {} views of the images", options.views) : ""));
   }
   if (distributed::world_size() > 1) {
     print_note(fmt::format("{} ranks, {} thread{} on rank 0, batch norm over {}",
@@ -159,9 +161,10 @@ int run_train(TrainArguments arguments, bool json) {
     bar.clear();
     const auto accuracy = std::ranges::find(report.metrics, "accuracy", &TaskMetric::name);
     const TaskMetric& shown = accuracy != report.metrics.end() ? *accuracy : report.metrics[0];
-    const std::string score = std::isnan(report.validation_loss) ? "" : fmt::format("  {} {}", shown.name, shown.text());
-    print_note(fmt::format("Epoch {}/{}  loss {:.3f}{}  {:.0f} images/s  {}", report.epoch,
-                           epochs, report.train_loss, score, report.images_per_s,
+    const std::string score =
+        std::isnan(report.validation_loss) ? "" : fmt::format("  {} {}", shown.name, shown.text());
+    print_note(fmt::format("Epoch {}/{}  loss {:.3f}{}  {:.0f} images/s  {}", report.epoch, epochs,
+                           report.train_loss, score, report.images_per_s,
                            clock_time(report.seconds)));
   };
 

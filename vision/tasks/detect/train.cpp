@@ -32,7 +32,7 @@ class Detect final : public Task, public Inference {
             .scratch_lr = 0.01,
             .pretrained_lr = 0.03,
             .head_lr = 0.01,
-.plain_threshold = kUntunedThreshold};
+            .plain_threshold = kUntunedThreshold};
   }
 
   nn::Module* head(nn::Module& network) const override { return find_decoder(network); }

@@ -30,12 +30,15 @@ FeatureCache::FeatureCache(Cut cut, const data::Dataset& dataset, data::LoaderOp
       epoch_(epoch),
       chunks_(loader_.size()) {}
 
-FeatureCache FeatureCache::of_view(Cut cut, const data::Dataset& dataset, const Recipe& recipe, std::int64_t view) {
-  return {std::move(cut), dataset,
+FeatureCache FeatureCache::of_view(Cut cut, const data::Dataset& dataset, const Recipe& recipe,
+                                   std::int64_t view) {
+  return {std::move(cut),
+          dataset,
           {.augment = view == 0 ? data::Augment::None : recipe.augment,
            .seed = recipe.seed,
            .alternate_flips = recipe.alternate_flips,
-           .shifts = recipe.shifts}, view};
+           .shifts = recipe.shifts},
+          view};
 }
 
 const data::Batch& FeatureCache::chunk(std::int64_t number) {

@@ -27,7 +27,8 @@ class FeatureCache {
 
   /// Returns the cache of one of a recipe's views of the images. View 0 is not augmented, since
   /// that is how the model will meet them.
-  static FeatureCache of_view(Cut cut, const data::Dataset& dataset, const Recipe& recipe, std::int64_t view);
+  static FeatureCache of_view(Cut cut, const data::Dataset& dataset, const Recipe& recipe,
+                              std::int64_t view);
 
   const Cut& cut() const { return cut_; }
   std::int64_t size() const { return images_; }

@@ -126,7 +126,8 @@ double SolvedHead::try_on_sample(
 void SolvedHead::follow(const Recipe& recipe, const EpochLength& epoch, data::Shard shard) {
   recipe_ = &recipe;
   epoch_ = &epoch;
-  data::LoaderOptions batching{.batch_size = recipe.batch_size, .even_batches = recipe.even_batches};
+  data::LoaderOptions batching{.batch_size = recipe.batch_size,
+                               .even_batches = recipe.even_batches};
   whole_batches_.emplace(shuffled_, batching);
   batching.shard = shard;
   own_shards_.emplace(shuffled_, batching);
@@ -134,14 +135,16 @@ void SolvedHead::follow(const Recipe& recipe, const EpochLength& epoch, data::Sh
 
 std::int64_t SolvedHead::most_steps() const {
   if (recipe_->augment == data::Augment::None) return epoch_->pass_steps;
-  const std::int64_t row_bytes = kCopiesOfFeatures * head_.weight().size(1) * std::int64_t{sizeof(float)};
+  const std::int64_t row_bytes =
+      kCopiesOfFeatures * head_.weight().size(1) * std::int64_t{sizeof(float)};
   return std::max(epoch_->pass_steps, recipe_->cache_bytes / (row_bytes * recipe_->batch_size));
 }
 
 data::Batch SolvedHead::features_of(std::int64_t step, data::Loader& order) {
   const auto [view, batch] = epoch_->place(0, step);
   while (std::ssize(views_) <= view)
-    views_.push_back(FeatureCache::of_view(views_[0].cut(), shuffled_, *recipe_, std::ssize(views_)));
+    views_.push_back(
+        FeatureCache::of_view(views_[0].cut(), shuffled_, *recipe_, std::ssize(views_)));
   return views_[view].batch(order.planned_indices(0, batch));
 }
 
@@ -178,8 +181,7 @@ double SolvedHead::solve(const Tensor& features, const Tensor& labels) {
   std::int64_t first = 0;
   LeaveOneOut best = leave_one_out(sample(features), sample(targets));
   if (const std::int64_t late = nn::model_traits(info_.architecture).late_features; late > 0) {
-    const LeaveOneOut other =
-        leave_one_out(from(width - late, sample(features)), sample(targets));
+    const LeaveOneOut other = leave_one_out(from(width - late, sample(features)), sample(targets));
     if (other.unexplained < best.unexplained) {
       best = other;
       first = width - late;

@@ -27,8 +27,9 @@ bool History::add(EpochReport report, const TaskScores& scores, const nn::Module
   training::set_metrics(report, scores.metrics);
   if (start_time == 0) start_time = static_cast<double>(std::time(nullptr)) - report.seconds;
   // Of equally good epochs, the later one has had more training.
-  const bool is_best = best_epoch == 0 || std::isnan(scores.loss) || merit(report, lower_is_better) >=
-                                              merit(epochs.at(best_epoch - 1), lower_is_better);
+  const bool is_best =
+      best_epoch == 0 || std::isnan(scores.loss) ||
+      merit(report, lower_is_better) >= merit(epochs.at(best_epoch - 1), lower_is_better);
   if (is_best) {
     best_epoch = report.epoch;
     best_state = training::snapshot(network);

@@ -69,7 +69,8 @@ OptionSpec<TrainOptions> choice(std::string flag, OptionGroup group, std::string
 /// A bare number is refused, since other tools read it as seconds, or as hours.
 double parse_duration(const std::string& text) {
   const std::size_t unit = std::string_view("smh").find(text.empty() ? ' ' : text.back());
-  if (unit == std::string_view::npos || text.size() < 2) fail("\"{}\" is no time, such as 90s, 10m or 2h", text);
+  if (unit == std::string_view::npos || text.size() < 2)
+    fail("\"{}\" is no time, such as 90s, 10m or 2h", text);
   double count = 0;
   training::parse_option({.least = 0.01, .most = 1e4}, text.substr(0, text.size() - 1), count);
   return count * std::array{1.0, 60.0, 3600.0}.at(unit);
@@ -104,9 +105,10 @@ std::vector<OptionSpec<TrainOptions>> train_option_specs() {
                       task_names(), [](TrainOptions& options, const std::string& name) {
                         options.task = find_task(name);
                       }));
-  specs.push_back({"time", "Plan the run to end within this time, in place of --epochs", "90s|10m|2h", false,
-                   [](TrainOptions& options, const std::string& text) { options.time = parse_duration(text); },
-                   OptionGroup::Length});
+  specs.push_back(
+      {"time", "Plan the run to end within this time, in place of --epochs", "90s|10m|2h", false,
+       [](TrainOptions& options, const std::string& text) { options.time = parse_duration(text); },
+       OptionGroup::Length});
   specs.push_back({"image-size", "What the model sees. Default: follows the weights or the data",
                    "N|HxW", false,
                    [](TrainOptions& options, const std::string& text) {

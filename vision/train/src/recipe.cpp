@@ -118,7 +118,8 @@ void check_options(const TrainOptions& options) {
                     options.from_scratch,
                 "the preset " + *options.preset, "a model, weights, a network or from_scratch");
   }
-  refuse_both(options.time > 0 && (options.epochs || options.steps_per_epoch), "time", options.epochs ? "epochs" : "steps_per_epoch");
+  refuse_both(options.time > 0 && (options.epochs || options.steps_per_epoch), "time",
+              options.epochs ? "epochs" : "steps_per_epoch");
   refuse_both(options.from_scratch && !options.weights.empty(), "weights", "from_scratch");
   const std::string step_option = option_for_steps(options);
   refuse_both(options.solve_head == true && !step_option.empty(), "solve_head", step_option);
@@ -173,7 +174,8 @@ TrainOptions with_weights(TrainOptions options, const ModelFile* weights) {
   }
   // In so few epochs a frozen backbone has time for one view of each image, which is the plain one.
   if (*options.freeze_backbone && !data::is_spatial(*options.targets.kind) && !options.network &&
-      !needs_every_batch(options) && options.time == 0 && options.epochs.value_or(kDefaultEpochs) <= kEpochsPerView) {
+      !needs_every_batch(options) && options.time == 0 &&
+      options.epochs.value_or(kDefaultEpochs) <= kEpochsPerView) {
     fill(options.augment, data::Augment::None);
   }
   return options;
@@ -215,8 +217,8 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   // for a time needs steps that all take equally long.
   fill(options.freeze_early_stages,
        usual.freezes_early_stages && model.bears_freezing && facts.is_published &&
-           !*options.freeze_backbone && options.ema == 0 && options.time == 0 && !options.step && epochs > 1 &&
-           updates <= kMostStepsForFreezing && EarlyStages::of(facts.network));
+           !*options.freeze_backbone && options.ema == 0 && options.time == 0 && !options.step &&
+           epochs > 1 && updates <= kMostStepsForFreezing && EarlyStages::of(facts.network));
   fill_learning_rates(options, facts, usual);
   return to_recipe(options);
 }

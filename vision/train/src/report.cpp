@@ -131,16 +131,20 @@ void Report::save(const std::filesystem::path& path, const History& history,
   shown.push_back(epochs.back().metrics[0]);
   shown.back().name += " in the last epoch";
   const bool is_scored = !best_.images.empty();
-  body += is_scored ? figures(shown, fmt::format("<div><b>{:.0f}</b>images/s</div>", epochs.back().images_per_s)) +
-      "<p>The best epoch is chosen on these same held-out images, so its score leans high.</p>\n"
-      : "<p>No image was held out, so the last epoch is kept.</p>\n";
+  body += is_scored ? figures(shown, fmt::format("<div><b>{:.0f}</b>images/s</div>",
+                                                 epochs.back().images_per_s)) +
+                          "<p>The best epoch is chosen on these same held-out images, so its score "
+                          "leans high.</p>\n"
+                    : "<p>No image was held out, so the last epoch is kept.</p>\n";
   if (notes.test) {
     body += fmt::format(
         "<h2>The best epoch on the {} test images, which took no part in any choice</h2>{}",
         notes.test->images.size(), figures(notes.test->metrics));
   }
   body += warnings(notes.findings) +
-      (is_scored ? curves(epochs) + panels_ : html::row(html::plot("Loss", "epoch", {training_loss(epochs)}))) + skipped_list(notes.skipped);
+          (is_scored ? curves(epochs) + panels_
+                     : html::row(html::plot("Loss", "epoch", {training_loss(epochs)}))) +
+          skipped_list(notes.skipped);
   training::replace_file(path, html::page("Linnet training report", body));
 }
 

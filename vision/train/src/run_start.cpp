@@ -111,7 +111,8 @@ void Run::add_hooks(bool is_new) {
     head->follow(own, setup_.epoch, group_.shard());
     hooks_.emplace_back("solved_head.", head);
   } else if (own.freeze_backbone) {
-    hooks_.emplace_back("backbone.", frozen_backbone(setup_, group_.shard(), /*fills_now=*/is_new && own.time > 0));
+    hooks_.emplace_back(
+        "backbone.", frozen_backbone(setup_, group_.shard(), /*fills_now=*/is_new && own.time > 0));
   }
   if (own.freeze_early_stages) hooks_.emplace_back("early_stages.", frozen_early_stages(setup_));
   if (own.on_batch) hooks_.emplace_back("on_batch.", std::make_shared<BatchEditor>(own));

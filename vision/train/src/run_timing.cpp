@@ -47,11 +47,13 @@ void Run::plan_time(const TrainOptions& asked, const TimeBudget& budget) {
     const Stopwatch watch;
     SolvedHead& head = *setup_.solved_head;
     const auto has_time = [&] {
-      return seconds_left() > costs.epoch_end + costs.run_end + kShareOfSolving * budget.slowest(watch.seconds());
+      return seconds_left() >
+             costs.epoch_end + costs.run_end + kShareOfSolving * budget.slowest(watch.seconds());
     };
     for (; plan.steps_per_epoch < head.most_steps() && has_time(); ++plan.steps_per_epoch) {
       group_.together("gathering features", [&] { head.gather(plan.steps_per_epoch); });
-      if (recipe().on_trial) recipe().on_trial(std::llround(watch.seconds()), std::llround(recipe().time));
+      if (recipe().on_trial)
+        recipe().on_trial(std::llround(watch.seconds()), std::llround(recipe().time));
     }
     setup_.recipe.views = 1 + setup_.epoch.place(0, plan.steps_per_epoch - 1).pass;
   } else {
@@ -65,16 +67,21 @@ void Run::plan_time(const TrainOptions& asked, const TimeBudget& budget) {
     plan = plan_for(seconds_left(), costs, loader_->size());
   }
 
-  const double needed = costs.run_end + static_cast<double>(plan.epochs) *
-      (costs.epoch_end + static_cast<double>(plan.steps_per_epoch) * costs.step);
+  const double needed =
+      costs.run_end +
+      static_cast<double>(plan.epochs) *
+          (costs.epoch_end + static_cast<double>(plan.steps_per_epoch) * costs.step);
   const double spare = budget.seconds_left() - needed;
   if (spare < -kTolerance * recipe().time) {
-    setup_.splits.findings.push_back({"time", fmt::format(
-        "even a single step, with reading and scoring the images, takes {:.0f} s", recipe().time - spare)});
+    setup_.splits.findings.push_back(
+        {"time",
+         fmt::format("even a single step, with reading and scoring the images, takes {:.0f} s",
+                     recipe().time - spare)});
   } else if (spare > kTolerance * recipe().time && recipe().solve_head) {
-    setup_.splits.notes.emplace_back(recipe().augment == data::Augment::None
-        ? "Ending early, since without --augment the head has seen all that there is"
-        : "Ending early, since the features of more views would exceed --cache-mib");
+    setup_.splits.notes.emplace_back(
+        recipe().augment == data::Augment::None
+            ? "Ending early, since without --augment the head has seen all that there is"
+            : "Ending early, since the features of more views would exceed --cache-mib");
   }
 
   set_length(setup_.recipe, asked, plan);
@@ -117,7 +124,9 @@ TimeCosts Run::time_scoring() {
   TimeCosts costs;
   write_output([&](const OutputFolder& output) {
     const std::filesystem::path file = output.path("timing.tmp");
-    costs.epoch_end = kModelsInAnEpoch * seconds_of([&] { write_model(file, {info_, network().state()}); });
+    costs.epoch_end = kModelsInAnEpoch * seconds_of([&] {
+                        write_model(file, {info_, network().state()});
+                      });
     std::filesystem::remove(file);
   });
   const data::Splits& splits = setup_.splits;
@@ -127,7 +136,8 @@ TimeCosts Run::time_scoring() {
   group_.together("timing the scoring", [&] {
     // Whole batches from the start, so that a hook's kept features stand for the same images.
     const std::int64_t batch = evaluation_batch_size(info_.preprocessing.size);
-    std::vector<std::int64_t> first(std::min(all.size(), std::max(batch, kImagesToTimeScoring / batch * batch)));
+    std::vector<std::int64_t> first(
+        std::min(all.size(), std::max(batch, kImagesToTimeScoring / batch * batch)));
     std::iota(first.begin(), first.end(), 0);
     const data::Dataset sample = all.subset(first);
     const auto share = [&](const data::Dataset& set) {
@@ -148,11 +158,14 @@ TimeCosts Run::time_scoring() {
     const double cold = seconds_of(score);
     const double warm = seconds_of(score);
     costs.epoch_end += std::max(0.0, cold - warm) + warm * share(splits.validation) / group_.size();
-    if (splits.scored_part == data::Part::Test) costs.run_end += warm * share(splits.test) / group_.size();
+    if (splits.scored_part == data::Part::Test)
+      costs.run_end += warm * share(splits.test) / group_.size();
     if (!holds_out()) return;
-    if (output_) costs.epoch_end += seconds_of([&] { report_->set_best(task(), {network(), info_}, scores); });
+    if (output_)
+      costs.epoch_end += seconds_of([&] { report_->set_best(task(), {network(), info_}, scores); });
     // The last epoch and the best one each get an interval.
-    costs.run_end += 2 * share(all) * seconds_of([&] { add_bootstrap_interval(scores, task(), sample, info_); });
+    costs.run_end +=
+        2 * share(all) * seconds_of([&] { add_bootstrap_interval(scores, task(), sample, info_); });
   });
   return costs;
 }

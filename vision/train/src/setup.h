@@ -53,7 +53,8 @@ bool has_room_to_solve(const RunSetup& run, std::int64_t bytes);
 /// Opens the data and the weights, builds the network and resolves the options. With a checkpoint,
 /// it throws unless that is of the same run.
 RunSetup set_up(TrainOptions options, DataSource source,
-                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision, const TimeBudget& budget);
+                const std::optional<Checkpoint>& checkpoint, Precision automatic_precision,
+                const TimeBudget& budget);
 /// Adds the findings that depend on the run's final length.
 void review_length(RunSetup& run);
 

@@ -18,7 +18,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochProgress, batches, images, loss_sum, sec
 namespace {
 
 /// JSON has no NaN, and writes null for it.
-double number_or_nan(const nlohmann::json& json) { return json.is_null() ? NAN : json.get<double>(); }
+double number_or_nan(const nlohmann::json& json) {
+  return json.is_null() ? NAN : json.get<double>();
+}
 
 }  // namespace
 
