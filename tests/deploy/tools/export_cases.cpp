@@ -171,8 +171,9 @@ int main(int argc, char** argv) {
     write_int8(name, int8, images);
     if (name != "mobilenet_small") continue;
     export_onnx(folder / ("phone_" + name + ".onnx"), trainer.classifier(), {1, true});
+    const double temperature = trainer.predictor().info().confidence.temperature;
     nn::save_tensors(folder / ("phone_" + name + ".safetensors"),
                      {{"input", from_vector(bytes, {held_out.size(), 28, 28, 1})},
-                      {"output", softmax(deploy::Session(graph)(images), 1)}});
+                      {"output", softmax(deploy::Session(graph)(images) / temperature, 1)}});
   }
 }
