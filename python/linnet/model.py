@@ -5,16 +5,37 @@ import json
 import os
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linnet import _native
 
-Image = str | os.PathLike[str] | NDArray[np.uint8] | NDArray[np.uint16]
+
+@runtime_checkable
+class PillowImage(Protocol):
+    """Pillow is not imported unless such an image is given."""
+
+    mode: str
+
+    def getbands(self) -> tuple[str, ...]: ...
+
+
+Image = str | os.PathLike[str] | PillowImage | NDArray[np.uint8] | NDArray[np.uint16]
 # The fields of `linnet predict --json` for the model's task, with an array in place of a file.
 Prediction = dict[str, Any]
+
+
+def pixels_of(image: PillowImage) -> NDArray[np.generic]:
+    """Returns what Linnet would read from the image's file: upright, grey or RGB, and laid over white."""
+    from PIL import Image, ImageOps
+
+    upright = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # Levels of over 8 bits, which converting would clip.
+        return np.asarray(upright)
+    opaque = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
+    return np.asarray(opaque.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
 
 
 class Model:
@@ -29,19 +50,19 @@ class Model:
 
     def predict(self, images: Image | Iterable[Image], threshold: float | None = None,
                 tiles: bool | None = None) -> list[Prediction]:
-        """An image is a path, or a uint8 or uint16 array: [H, W] of grey, or [H, W, C] of RGB.
+        """An image is a path, a Pillow image, or a uint8 or uint16 array: [H, W] of grey, or [H, W, C] of RGB.
 
         `threshold` and `tiles` are the command's --threshold, and --tiles or --no-tiles. Each is an error for
         a task that has no use for it.
         """
-        if isinstance(images, (str, os.PathLike)) or (isinstance(images, np.ndarray) and images.ndim < 4):
+        if isinstance(images, (str, os.PathLike, PillowImage)) or (isinstance(images, np.ndarray) and images.ndim < 4):
             images = [images]
         return [self._predict(image, threshold, tiles) for image in images]
 
     def _predict(self, image: Image, threshold: float | None, tiles: bool | None) -> Prediction:
         if isinstance(image, (str, os.PathLike)):
             return {"path": os.fspath(image), **self._fields(self._predictor.predict_file(image, threshold, tiles))}
-        pixels = np.asarray(image)
+        pixels = pixels_of(image) if isinstance(image, PillowImage) else np.asarray(image)
         if pixels.dtype.type not in (np.uint8, np.uint16) or pixels.ndim not in (2, 3):
             raise ValueError("an image is [height, width] or [height, width, channels] of uint8 or uint16, "
                              f"not {list(pixels.shape)} of {pixels.dtype}")

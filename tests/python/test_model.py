@@ -112,3 +112,15 @@ def test_the_onnx_example_prepares_images_as_linnet_does(folder, tmp_path, resiz
     errors = np.abs(levels - [list(each["values"].values()) for each in linnet.load(tmp_path / "model").predict(paths)])
     # Pillow's weights are in fixed point, so a rare value rounds the other way.
     assert errors.max() < 1.01 and np.mean(errors > 0.01) < 0.01
+
+
+@pytest.mark.parametrize("mode", ["P", "1", "L", "LA", "RGB", "RGBA"])
+def test_a_pillow_image_gets_the_answer_of_its_file(mode, tmp_path):
+    model = linnet.load(ROOT / "tests/stored/graph-v1.safetensors")
+    path = tmp_path / "image.png"
+    exif = Image.Exif()
+    exif[0x0112] = 6  # A quarter turn.
+    pixels = np.random.default_rng(0).integers(0, 256, (8, 12, 4), np.uint8) // np.arange(1, 13, dtype=np.uint8)[:, None]
+    Image.fromarray(pixels).convert(mode).save(path, exif=exif)
+    assert model.predict(Image.open(path))[0]["probabilities"] == pytest.approx(
+        model.predict(path)[0]["probabilities"], abs=2e-3)
