@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_flatten, tree_unflatten
 from torch.utils.dlpack import from_dlpack, to_dlpack
 
 from linnet import _native
-from linnet.plan import concrete, function_of, plan_graph, tensors_of
+from linnet.nodes import tensors_of
+from linnet.plan import concrete, function_of, plan_graph
 
 SHARES_THREADS = _native.share_threads_with(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so")
 
@@ -47,15 +49,23 @@ class Stretch:
         self.formats = [(axis_order([concrete(stride) for stride in tensor.stride()]), tensor.dtype)
                         for tensor in tensors_of(*self.outputs)]
         self.is_mixed = any(tensor.dtype == torch.bfloat16 for tensor in tensors_of(*nodes))
+        self.program = self.program_of(nodes, in_linnet=True)
+        self.eager = self.program_of(nodes, in_linnet=False)
+
+    def program_of(self, nodes: list[Node], in_linnet: bool) -> Callable[..., list[object]]:
         graph = Graph()
         values = {node: graph.placeholder(node.name) for node in self.inputs}
         for node in nodes:
-            values[node] = graph.call_function(opaque(function_of(node)),
-                                               *map_arg((node.args, node.kwargs), values.get))
+            values[node] = graph.node_copy(node, values.__getitem__) if not in_linnet else graph.call_function(
+                opaque(function_of(node)), *map_arg((node.args, node.kwargs), values.get))
         graph.output([values[node] for node in self.outputs])
-        self.program = GraphModule(torch.nn.Module(), graph).forward
+        program: Callable[..., list[object]] = GraphModule(torch.nn.Module(), graph).forward
+        return program
 
     def __call__(self, *inputs: object) -> list[object]:
+        # Linnet would drop the tangents of forward mode, and cannot read the tensors of `torch.func`.
+        if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+            return self.eager(*inputs)
         call = Call(self, inputs)
         if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in call.tensors):
             return call.results(LinnetFunction.apply(call, *call.tensors))
@@ -125,7 +135,8 @@ class LinnetFunction(torch.autograd.Function):
                        for result, input in zip(results, inputs, strict=True))
 
 
-def compile_graph(module: GraphModule, example_inputs: Sequence[object]) -> Callable[..., object]:
+def compile_graph(module: GraphModule, example_inputs: Sequence[object], **settings: object) -> Callable[..., object]:
+    """The `mode`, `options` and `name` of `torch.compile` are for PyTorch's own compiler, and change nothing here."""
     _native.set_num_threads(torch.get_num_threads())
     graph = Graph()
     values: dict[Node, Node] = {}

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves, tree_map
 
 from linnet import _native
-from linnet.rules import LAYERS, RULES, VIEWS
+from linnet.aliases import Aliases
+from linnet.nodes import example, name_of, tensors_of
+from linnet.rules import LAYERS, RULES
 
 FLOATS = {torch.float32, torch.float64, torch.bfloat16}
 NAMESPACES = {"torch", "torch.functional", "torch.nn.functional", "torch._C._nn", "torch._C",
@@ -23,26 +26,9 @@ class Plan:
     reasons: dict[Node, str]  # For each op that stays in PyTorch.
 
 
-def name_of(node: Node) -> str:
-    return getattr(node.target, "__name__", str(node.target))
-
-
-def example(node: Node) -> object:
-    """What the node gave while it was traced: tensors without values, or sizes."""
-    return node.meta.get("example_value")
-
-
-def tensors_of(*nodes: Node) -> list[torch.Tensor]:
-    return [leaf for node in nodes for leaf in tree_leaves(example(node)) if isinstance(leaf, torch.Tensor)]
-
-
 def concrete(size: int | torch.SymInt) -> int:
     """As it was traced. `int` would tie the graph to that size."""
     return size if isinstance(size, int) else size.node.hint
-
-
-def memory_of(node: Node) -> set[int]:
-    return {tensor.untyped_storage()._cdata for tensor in tensors_of(node) if tensor.layout == torch.strided}
 
 
 def is_arithmetic_on_sizes(node: Node) -> bool:
@@ -75,7 +61,7 @@ def refusal(node: Node) -> str | None:
     for tensor in tensors:
         if tensor.dtype not in FLOATS or tensor.device.type != "cpu" or tensor.layout != torch.strided:
             return f"it has a tensor of {tensor.dtype} on {tensor.device}"
-        if type(tensor).__name__ != "FakeTensor":
+        if type(tensor) is not FakeTensor:
             return f"it has a {type(tensor).__name__}"
     if len({tensor.dtype == torch.float64 for tensor in tensors}) > 1:
         return "it mixes float64 with other types"
@@ -91,49 +77,35 @@ def refusal(node: Node) -> str | None:
     return None
 
 
-def written_memory(node: Node) -> set[int]:
-    """That of the inputs which the node may write to. An unknown view counts, to be safe."""
-    if name_of(node) == "setitem":
-        return memory_of(node.all_input_nodes[0])
-    if name_of(node) in VIEWS and not name_of(node).startswith("dropout"):
-        return set()
-    return memory_of(node) & {memory for each in node.all_input_nodes for memory in memory_of(each)}
-
-
-def keep_writes_visible(nodes: list[Node], reasons: dict[Node, str]) -> None:
-    """Linnet runs an in-place op as a plain one, which is right if no older alias is read later.
-
-    Any other stays in PyTorch, and so does whatever read that memory before it.
-    """
-    place = {node: i for i, node in enumerate(nodes)}
-    aliases: dict[int, list[Node]] = {}
-    for node in nodes:
-        for memory in memory_of(node):
-            aliases.setdefault(memory, []).append(node)
-    for node in nodes:
-        if node not in reasons and name_of(node) in VIEWS:
-            continue
-        older = [each for memory in written_memory(node) for each in aliases[memory] if place[each] < place[node]]
-        readers = [user for each in older for user in each.users]
-        if any(each.op in ("placeholder", "get_attr") for each in older) or any(
-                place[user] > place[node] for user in readers):
-            reasons.setdefault(node, "it writes in place to memory that is read again")
-        if node in reasons:
-            for user in readers:
-                if place[user] < place[node]:
-                    reasons.setdefault(user, f"{name_of(node)} may write to its input in PyTorch")
+def is_watched(node: Node) -> bool:
+    """Whether the script can get at this result's gradient, which PyTorch must then see on its way."""
+    return any(user.op == "output" or name_of(user) in ("register_hook", "retain_grad") for user in node.users) and any(
+        tensor.requires_grad for tensor in tensors_of(node))
 
 
 def plan_graph(graph: Graph) -> Plan:
     nodes = list(graph.nodes)
     calls = [node for node in nodes if node.op.startswith("call") and not is_arithmetic_on_sizes(node)]
     reasons = {node: reason for node in calls if (reason := refusal(node))}
-    keep_writes_visible(nodes, reasons)
+    aliases = Aliases(nodes)
+    aliases.keep_returned_views(reasons)
+    aliases.keep_writes_visible(reasons)
 
     steps: list[Node | list[Node]] = []
     stretch: dict[Node, None] = {}
+
+    def end_stretch() -> None:
+        if any(name_of(each) in LAYERS for each in stretch):
+            steps.append(list(stretch))
+        else:
+            steps.extend(stretch)
+            reasons.update({each: "no layer of Linnet's is next to it" for each in stretch if tensors_of(each)})
+        stretch.clear()
+
     for node in nodes:
         if node.op.startswith("call") and node not in reasons:
+            if any(each in stretch and is_watched(each) for each in node.all_input_nodes):
+                end_stretch()
             stretch[node] = None
             continue
         # Inputs and batch norm's counters can go first, and leave the stretch whole.
@@ -141,11 +113,6 @@ def plan_graph(graph: Graph) -> Plan:
         is_counter = touched and not any(tensor.is_floating_point() for tensor in touched)
         if node.op == "output" or (node.op.startswith("call") and not (
                 is_counter and stretch.keys().isdisjoint(node.all_input_nodes))):
-            if any(name_of(each) in LAYERS for each in stretch):
-                steps.append(list(stretch))
-            else:
-                steps.extend(stretch)
-                reasons |= {each: "no layer of Linnet's is next to it" for each in stretch if tensors_of(each)}
-            stretch = {}
+            end_stretch()
         steps.append(node)
     return Plan(steps, reasons)

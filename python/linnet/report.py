@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import torch
 from torch.fx import GraphModule, Node
 
-from linnet.plan import name_of, plan_graph, tensors_of
+from linnet.nodes import name_of, tensors_of
+from linnet.plan import plan_graph
 
 
 @dataclass

@@ -150,7 +150,7 @@ def every_rule(x):
 def test_every_rule():
     class Rules(Net):
         def forward(self, x):
-            return every_rule(self.stem(x))
+            return [2 * each for each in every_rule(self.stem(x))]  # Returned views would stay in PyTorch.
 
     def script(model):
         outputs = model(images())
