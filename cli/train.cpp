@@ -111,6 +111,7 @@ int run_check(TrainArguments arguments, bool json) {
   options.resume = options.data_parallel = false;
   options.freeze_backbone = false;
   options.preset.reset();  // It would download weights and try them.
+  options.time.reset();    // It would take steps.
   options.fetch = showing_downloads(bar);
   options.cache_bytes = 0;  // No image is read twice.
   options.on_open = [&](std::int64_t done, std::int64_t total) {

@@ -74,7 +74,8 @@ def both(script, **settings):
 def test_a_hooked_activation_gets_its_gradient():
     def script(model, x):
         kept = []
-        [*model.modules()][-2].register_forward_hook(lambda module, inputs, output: kept.append(output))
+        activation = next(each for each in model.modules() if isinstance(each, nn.ReLU))
+        activation.register_forward_hook(lambda module, inputs, output: kept.append(output))
         return torch.autograd.grad(model(x).sum(), kept[0])
 
     both(script)
