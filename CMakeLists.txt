@@ -33,7 +33,7 @@ target_link_libraries(linnet_deploy INTERFACE linnet::data)
 add_library(linnet::linnet ALIAS linnet_train)
 add_library(linnet::layers ALIAS linnet_nn)
 
-if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS)
+if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS OR LINNET_BUILD_PYTHON)
   add_subdirectory(cli)
 endif()
 

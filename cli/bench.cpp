@@ -91,7 +91,8 @@ Step eager_step(const BenchArguments& arguments) {
 /// A file settles the model, the size and the precision, so `arguments` takes them from it.
 deploy::Graph graph_to_time(BenchArguments& arguments) {
   if (!arguments.weights.empty()) {
-    const Predictor predictor = load_predictor({.weights = arguments.weights}).captured();
+    const Predictor predictor =
+        load_predictor({.weights = locate_weights(arguments.weights, "")}).captured();
     arguments.task = predictor.info().task;
     arguments.model = predictor.info().architecture;
     arguments.image_size = predictor.info().preprocessing.size;

@@ -89,8 +89,13 @@ struct BenchArguments {
   bool no_fusion = false;
 };
 
-/// `names` are those of the classes where --labels gives none.
-Predictor load_predictor(const ModelArguments& arguments, std::vector<std::string> names = {});
+/// Returns the file that --weights means, after downloading it if it is a hub name.
+std::filesystem::path locate_weights(const std::filesystem::path& weights,
+                                     const std::string& model);
+/// Returns how to open the model. Without --labels, `names_imagenet` fetches the names of the
+/// classes of weights that were trained on ImageNet.
+LoadOptions load_options(const ModelArguments& arguments, bool names_imagenet);
+Predictor load_predictor(const ModelArguments& arguments, bool names_imagenet = false);
 /// Where a command writes its files. The model's own files are already protected as inputs.
 data::OutputFiles output_for(const ModelArguments& model, bool overwrite);
 

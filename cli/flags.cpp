@@ -179,7 +179,9 @@ void add_images(CLI::App& command, std::vector<std::string>& inputs) {
 }  // namespace
 
 void add_config_flag(CLI::App& app) {
-  app.set_config("--config", "", "Read flags from a TOML or INI file")->type_name("FILE");
+  app.set_config("--config", "", "Read flags from a TOML or INI file")
+      ->type_name("FILE")
+      ->group(to_string(OptionGroup::Data));
   app.config_formatter(std::make_shared<CommandConfig>(app));
   app.allow_config_extras(CLI::config_extras_mode::error);
 }

@@ -42,7 +42,7 @@ std::string flag_entry(const CLI::Option& flag) {
   std::string name;
   for (const std::string& each : flag.get_lnames()) name += (name.empty() ? "--" : ", --") + each;
   std::string text = flag.get_description();
-  std::string value = flag.get_items_expected_max() == 0 ? "" : flag.get_type_name();
+  std::string value = value_name(flag);
   // A long list of choices goes into the text, where it can wrap.
   if (value.find('|') != std::string::npos && name.size() + value.size() + 5 > kFlagColumns) {
     text.insert(std::min(text.find(". Default:"), text.size()),
@@ -76,12 +76,9 @@ std::string flags_by_group(const CLI::App& app) {
   for (int group = 0; group <= static_cast<int>(OptionGroup::Machine); ++group) {
     const std::string heading = to_string(static_cast<OptionGroup>(group));
     std::string entries;
-    for (const CLI::Option* flag : app.get_options()) {
+    for (const CLI::Option* flag : listed_flags(app)) {
       if (flag->get_group() == heading) entries += flag_entry(*flag);
     }
-    // The parser reads --config before it knows the command, so that flag is the parent's.
-    if (heading == to_string(OptionGroup::Data) && app.get_fallthrough())
-      entries += flag_entry(*app.get_parent()->get_config_ptr());
     if (!entries.empty()) text += fmt::format("\n{}:\n{}", heading, entries);
   }
   return text;
@@ -107,6 +104,18 @@ class GroupedHelp final : public CLI::FormatterBase {
 };
 
 }  // namespace
+
+std::vector<const CLI::Option*> listed_flags(const CLI::App& command) {
+  std::vector<const CLI::Option*> flags =
+      command.get_options([&](const CLI::Option* flag) { return flag != command.get_help_ptr(); });
+  // The parser reads --config before it knows the command, so that flag is the parent's.
+  if (command.get_fallthrough()) flags.push_back(command.get_parent()->get_config_ptr());
+  return flags;
+}
+
+std::string value_name(const CLI::Option& flag) {
+  return flag.get_items_expected_max() == 0 ? "" : flag.get_type_name();
+}
 
 void use_grouped_help(CLI::App& app) { app.formatter(std::make_shared<GroupedHelp>()); }
 

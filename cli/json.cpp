@@ -23,8 +23,8 @@ std::string json_text(Json object, std::string_view more) {
 }
 
 void print_json(Json object, std::string_view more) {
-  object["warnings"] = printed_warnings();
-  fmt::print("{}\n", json_text(std::move(object), more));
+  object["warnings"] = console().warnings;
+  print_result("{}\n", json_text(std::move(object), more));
 }
 
 void add_skipped(Json& json, const std::vector<data::Skipped>& skipped) {

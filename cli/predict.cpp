@@ -65,7 +65,7 @@ void print_rows(const std::string& path, const PredictionTable& table,
   const auto print = [&](std::vector<TableCell> cells, bool is_header) {
     cells.insert(cells.begin(), is_header ? "path" : path);
     for (const auto& [kind, file] : files) cells.emplace_back(is_header ? kind : file);
-    fmt::print("{}", csv_line(cells));
+    print_result("{}", csv_line(cells));
   };
   if (with_header) print({table.columns.begin(), table.columns.end()}, true);
   for (const std::vector<TableCell>& row : table.rows) print(row, false);
@@ -73,10 +73,24 @@ void print_rows(const std::string& path, const PredictionTable& table,
 
 }  // namespace
 
-Predictor load_predictor(const ModelArguments& arguments, std::vector<std::string> names) {
-  LoadOptions options{.model = arguments.model, .classes = std::move(names)};
-  if (!arguments.labels.empty()) options.classes = read_labels(arguments.labels);
-  Predictor predictor = Predictor::load(arguments.weights, options);
+std::filesystem::path locate_weights(const std::filesystem::path& weights,
+                                     const std::string& model) {
+  ProgressBar bar;
+  return find_weights(fetch_weights(weights, showing_downloads(bar, model)));
+}
+
+LoadOptions load_options(const ModelArguments& arguments, bool names_imagenet) {
+  LoadOptions options{.model = arguments.model};
+  if (!arguments.labels.empty()) {
+    options.classes = read_labels(arguments.labels);
+  } else if (names_imagenet) {
+    options.classes = fetch_class_names(arguments.weights, {arguments.model, print_note});
+  }
+  return options;
+}
+
+Predictor load_predictor(const ModelArguments& arguments, bool names_imagenet) {
+  Predictor predictor = Predictor::load(arguments.weights, load_options(arguments, names_imagenet));
   print_warnings(predictor.findings());
   return predictor;
 }
@@ -106,9 +120,7 @@ int run_eval(const ModelArguments& model, const EvalArguments& arguments, bool j
 }
 
 int run_predict(const ModelArguments& model, const PredictArguments& arguments, bool json) {
-  const Predictor predictor = load_predictor(
-      model, model.labels.empty() ? fetch_class_names(model.weights, {model.model, print_note})
-                                  : std::vector<std::string>());
+  const Predictor predictor = load_predictor(model, /*names_imagenet=*/true);
   predictor.check_options(arguments.options);
   const Presenter& presenter = predictor.task()->presenter();
   std::vector<InputImage> images =

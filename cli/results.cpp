@@ -48,19 +48,20 @@ void print_check(const Trainer& trainer, const std::vector<data::Finding>& findi
     print_json(object);
     return;
   }
-  for (const std::string& line : describe_data(trainer)) fmt::print("{}\n", printable(line));
+  for (const std::string& line : describe_data(trainer)) print_result("{}\n", printable(line));
   if (!samples.empty()) {
-    fmt::print("{} samples drawn in {}\n", samples.size(),
-               printable(std::filesystem::path(samples[0]).parent_path().string()));
+    print_result("{} samples drawn in {}\n", samples.size(),
+                 printable(std::filesystem::path(samples[0]).parent_path().string()));
   }
-  fmt::print("Findings: {}\n", findings.size());
+  print_result("Findings: {}\n", findings.size());
   for (const auto& [kind, message, paths] : findings) {
-    fmt::print("  {}\n", kind);
+    print_result("  {}\n", kind);
     for (const std::string& path :
          std::span(paths).first(std::min(paths.size(), kMostPathsListed))) {
-      fmt::print("    {}\n", printable(path));
+      print_result("    {}\n", printable(path));
     }
-    if (paths.size() > kMostPathsListed) fmt::print("    ... --json lists all {}\n", paths.size());
+    if (paths.size() > kMostPathsListed)
+      print_result("    ... --json lists all {}\n", paths.size());
   }
 }
 
@@ -77,17 +78,17 @@ void print_training(const Trainer& trainer, const TrainResult& result, double se
       return is_scored ? presenter.headline(scores, is_test ? "test" : "held-out")
                        : "not scored, since no image was held out";
     };
-    fmt::print("Best    {} (epoch {})\n        {}\n",
-               printable((out / "best.safetensors").string()), result.best_epoch,
-               headline(result.best_scores));
-    fmt::print("Model   {} (epoch {})\n        {}\n",
-               printable((out / "model.safetensors").string()), last.epoch,
-               headline(result.evaluation));
-    fmt::print("Size    {:.1f} MB, and {:.1f} ms for one image on this machine\n",
-               static_cast<double>(bytes) / 1e6, ms);
-    fmt::print("Report  {}\n", printable((out / "report.html").string()));
+    print_result("Best    {} (epoch {})\n        {}\n",
+                 printable((out / "best.safetensors").string()), result.best_epoch,
+                 headline(result.best_scores));
+    print_result("Model   {} (epoch {})\n        {}\n",
+                 printable((out / "model.safetensors").string()), last.epoch,
+                 headline(result.evaluation));
+    print_result("Size    {:.1f} MB, and {:.1f} ms for one image on this machine\n",
+                 static_cast<double>(bytes) / 1e6, ms);
+    print_result("Report  {}\n", printable((out / "report.html").string()));
     if (!is_scored) return;
-    for (const std::string& line : describe_interval(result.evaluation)) fmt::print("{}\n", line);
+    for (const std::string& line : describe_interval(result.evaluation)) print_result("{}\n", line);
     return;
   }
   const std::filesystem::path& weights = trainer.options().weights;
@@ -152,29 +153,29 @@ void print_quantization(const QuantizedPredictor& report, const std::string& out
   }
   const auto megabytes = [](std::uintmax_t bytes) { return static_cast<double>(bytes) / 1e6; };
   if (report.before) {
-    fmt::print("Before     {}\nAfter      {}\n", presenter.headline(*report.before, "held-out"),
-               presenter.headline(*report.after, "held-out"));
+    print_result("Before     {}\nAfter      {}\n", presenter.headline(*report.before, "held-out"),
+                 presenter.headline(*report.after, "held-out"));
   }
   if (report.worst_class) {
     const ClassScores before = worst(report.before);
-    fmt::print("Worst      {}: {} {} before, {} after, on {} images\n", printable(before.name),
-               before.metrics[0].name, before.metrics[0].text(),
-               worst(report.after).metrics[0].text(), before.images);
+    print_result("Worst      {}: {} {} before, {} after, on {} images\n", printable(before.name),
+                 before.metrics[0].name, before.metrics[0].text(),
+                 worst(report.after).metrics[0].text(), before.images);
   }
-  fmt::print("Size       {:.2f} MB before, {:.2f} MB after\n", megabytes(sizes.before),
-             megabytes(sizes.after));
+  print_result("Size       {:.2f} MB before, {:.2f} MB after\n", megabytes(sizes.before),
+               megabytes(sizes.after));
   if (has_classes) {
-    fmt::print("Agreement  {} of {}{} calibration images keep their class ({})\n",
-               percent(report.agreement),
-               details.graph.output_shape().size() > 2 ? "the pixels of " : "",
-               report.calibration_images, to_string(details.calibration));
+    print_result("Agreement  {} of {}{} calibration images keep their class ({})\n",
+                 percent(report.agreement),
+                 details.graph.output_shape().size() > 2 ? "the pixels of " : "",
+                 report.calibration_images, to_string(details.calibration));
   }
-  fmt::print("In float   {} of {} layers\n", details.float_layers.size(), details.layers);
+  print_result("In float   {} of {} layers\n", details.float_layers.size(), details.layers);
   for (const std::string& layer : details.float_layers)
-    fmt::print("           {}\n", printable(layer));
+    print_result("           {}\n", printable(layer));
   if (details.float_joins > 0)
-    fmt::print("           and {} sums, gates and pools\n", details.float_joins);
-  fmt::print("Model      {}\n", printable(out));
+    print_result("           and {} sums, gates and pools\n", details.float_joins);
+  print_result("Model      {}\n", printable(out));
 }
 
 void print_embeddings(const Embeddings& embeddings, const std::string& out, bool json) {
@@ -186,7 +187,7 @@ void print_embeddings(const Embeddings& embeddings, const std::string& out, bool
   }
   print_note(fmt::format("{}: {} features for each of these {} images", printable(out),
                          embeddings.features.size(1), paths.size()));
-  for (const std::string& path : paths) fmt::print("{}\n", printable(path));
+  for (const std::string& path : paths) print_result("{}\n", printable(path));
 }
 
 void print_export(const ExportArguments& arguments, const deploy::Graph& graph,
@@ -212,11 +213,11 @@ void print_export(const ExportArguments& arguments, const deploy::Graph& graph,
                 {"outputs", outputs}});
     return;
   }
-  fmt::print("{}: {}, opset {}, from {} {} {}{} to {}\n", printable(arguments.out), precision,
-             deploy::kOnnxOpset, to_string(embedded ? DType::UInt8 : graph.input_dtype()),
-             inputs[0], shape.dump(),
-             inputs.size() > 1 ? fmt::format(" and {} more", inputs.size() - 1) : "",
-             fmt::join(outputs, ", "));
+  print_result("{}: {}, opset {}, from {} {} {}{} to {}\n", printable(arguments.out), precision,
+               deploy::kOnnxOpset, to_string(embedded ? DType::UInt8 : graph.input_dtype()),
+               inputs[0], shape.dump(),
+               inputs.size() > 1 ? fmt::format(" and {} more", inputs.size() - 1) : "",
+               fmt::join(outputs, ", "));
 }
 
 void print_bench(const BenchArguments& arguments, const BenchResult& result, bool json) {
@@ -238,9 +239,10 @@ void print_bench(const BenchArguments& arguments, const BenchResult& result, boo
                 {"step_rss_mib", result.step_rss_mib}});
     return;
   }
-  fmt::print("{}, {}x{}, batch {}, {}, {} threads, {}\n", arguments.model, size.height, size.width,
-             arguments.batch_size, arguments.precision, num_threads(), to_string(active_isa()));
-  fmt::print(
+  print_result("{}, {}x{}, batch {}, {}, {} threads, {}\n", arguments.model, size.height,
+               size.width, arguments.batch_size, arguments.precision, num_threads(),
+               to_string(active_isa()));
+  print_result(
       "{:.2f} ms a step, {:.0f} images/s; {:.0f} MiB at the peak, {:.0f} of them for the step\n",
       result.step_ms, images_per_s, result.peak_rss_mib, result.step_rss_mib);
 }

@@ -24,20 +24,20 @@ void print_class_table(const TaskScores& scores, const std::string& item) {
     width = std::max(width, printable(each.name).size());
   const bool with_confusion =
       !scores.confusion.empty() && scores.confusion.size() <= kMostConfusionColumns;
-  fmt::print("\n{:<{}}  images", item, width);
+  print_result("\n{:<{}}  images", item, width);
   for (const TaskMetric& metric : scores.per_class.at(0).metrics)
-    fmt::print("  {:>9}", metric.name);
-  fmt::print("{}\n", with_confusion ? "  predicted as each class" : "");
+    print_result("  {:>9}", metric.name);
+  print_result("{}\n", with_confusion ? "  predicted as each class" : "");
   // A long table starts with the worst. A short one keeps the order of the confusion's columns.
   std::vector<std::size_t> labels = scores.worst_classes();
   if (labels.size() <= kMostConfusionColumns) std::ranges::sort(labels);
   for (const std::size_t label : labels) {
     const ClassScores& each = scores.per_class[label];
-    fmt::print("{:<{}}  {:>6}", printable(each.name), width, each.images);
-    for (const TaskMetric& metric : each.metrics) fmt::print("  {:>9}", metric.text());
+    print_result("{:<{}}  {:>6}", printable(each.name), width, each.images);
+    for (const TaskMetric& metric : each.metrics) print_result("  {:>9}", metric.text());
     if (with_confusion)
-      fmt::print(" {:>5}", fmt::join(std::vector<std::int64_t>(scores.confusion[label]), " "));
-    fmt::print("\n");
+      print_result(" {:>5}", fmt::join(std::vector<std::int64_t>(scores.confusion[label]), " "));
+    print_result("\n");
   }
 }
 
@@ -52,22 +52,22 @@ void print_scores_json(const Predictor& predictor, const TaskScores& scores,
   add_class_scores(object, scores, presenter);
   add_skipped(object, scores.skipped);
   if (!arguments.out.empty()) object["report"] = arguments.report().string();
-  object["warnings"] = printed_warnings();
+  object["warnings"] = console().warnings;
   std::string text = json_text(std::move(object));
   text.pop_back();
-  fmt::print("{}", text);
+  print_result("{}", text);
   if (arguments.mistakes) {
     std::vector<std::string> rows;
     for (const ImageScore& image : scores.mistakes())
       rows.push_back(
           json_text({{"path", image.name}}, presenter.describe_mistake(image, scores).json));
-    fmt::print(",\"mistakes\":[{}]", fmt::join(rows, ","));
+    print_result(",\"mistakes\":[{}]", fmt::join(rows, ","));
   }
   // The matrix goes out a row at a time, since with its zeros it may not fit in memory.
   const char* start = ",\"confusion\":[";
   for (const std::vector<std::int64_t> row : scores.confusion)
-    fmt::print("{}[{}]", std::exchange(start, ","), fmt::join(row, ","));
-  fmt::print("{}}}\n", scores.confusion.empty() ? "" : "]");
+    print_result("{}[{}]", std::exchange(start, ","), fmt::join(row, ","));
+  print_result("{}}}\n", scores.confusion.empty() ? "" : "]");
 }
 
 }  // namespace
@@ -107,21 +107,21 @@ void add_class_scores(Json& json, const TaskScores& scores, const Presenter& pre
 void print_line(const std::string& path, const std::vector<std::string>& columns) {
   std::string line = printable(path);
   for (const std::string& column : columns) line += '\t' + printable(column);
-  fmt::print("{}\n", line);
+  print_result("{}\n", line);
 }
 
 void print_scores(const Predictor& predictor, const TaskScores& scores,
                   const EvalArguments& arguments, bool json) {
   if (json) return print_scores_json(predictor, scores, arguments);
   const Presenter& presenter = predictor.task()->presenter();
-  fmt::print("{}\n", presenter.headline(
-                         scores, arguments.part == data::Part::Train ? "training" : "held-out"));
-  for (const std::string& line : describe_interval(scores)) fmt::print("{}\n", line);
-  if (!arguments.out.empty()) fmt::print("Report: {}\n", printable(arguments.report().string()));
+  print_result("{}\n", presenter.headline(
+                           scores, arguments.part == data::Part::Train ? "training" : "held-out"));
+  for (const std::string& line : describe_interval(scores)) print_result("{}\n", line);
+  if (!arguments.out.empty()) print_result("Report: {}\n", printable(arguments.report().string()));
   print_class_table(scores, presenter.terms().item);
   if (!arguments.mistakes) return;
   const std::vector<ImageScore> mistakes = scores.mistakes();
-  fmt::print("\n{} mistakes, the worst first\n", mistakes.size());
+  print_result("\n{} mistakes, the worst first\n", mistakes.size());
   for (const ImageScore& image : mistakes)
     print_line(image.name, presenter.describe_mistake(image, scores).columns);
 }

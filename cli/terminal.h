@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/format.h>
 #include <linnet/dataset.h>
 #include <linnet/weights.h>
 
@@ -10,7 +11,9 @@
 #include <string_view>
 #include <vector>
 
-// Progress and warnings, on standard error.
+#include "console.h"
+
+// What the commands write to their console.
 namespace linnet::cli {
 
 using data::printable;
@@ -18,32 +21,34 @@ using data::printable;
 /// "1:05" or "2:01:05".
 std::string clock_time(double seconds);
 
-/// From now on, only rank 0 shows notes and progress, and the others put their rank before errors.
-void speak_as_rank(int rank);
+template <typename... Values>
+void print_result(fmt::format_string<Values...> format, Values&&... values) {
+  console().write_result(fmt::format(format, std::forward<Values>(values)...));
+}
 
 void print_note(std::string_view line);
 void print_error(std::string_view message);
 void print_warnings(std::span<const data::Finding> findings);
-/// The messages of all warnings so far, for the JSON to repeat.
-const std::vector<std::string>& printed_warnings();
 void print_skipped(std::span<const data::Skipped> skipped);
 
 /// On a terminal, one line that is redrawn in place. Elsewhere, a plain line every half minute.
 class ProgressBar {
  public:
-  ProgressBar();
+  ProgressBar() = default;
   ~ProgressBar() { clear(); }
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
   void show(std::string_view title, std::int64_t done, std::int64_t total, std::string_view detail);
-  void show_count(std::string_view title, std::int64_t done, std::int64_t total);
+  /// Shows work that leaves nothing to save, and so throws `Interrupted` if the user asks to stop.
+  void show_count(std::string_view title, std::int64_t done, std::int64_t total,
+                  std::string_view unit = {});
   /// Makes room for other output.
   void clear();
 
  private:
-  bool on_terminal_;
-  bool drawn_ = false;
+  Console& console_ = console();  // Any thread may report progress.
+  std::size_t drawn_columns_ = 0;
   std::chrono::steady_clock::time_point last_shown_ = std::chrono::steady_clock::now();
 };
 

@@ -4,13 +4,11 @@
 #include <linnet/runtime.h>
 #include <linnet/trainer.h>
 
-#include <atomic>
-#include <cmath>
-#include <csignal>
-#include <filesystem>
-
 #include <algorithm>
+#include <cmath>
+#include <filesystem>
 #include <set>
+
 #include "commands.h"
 #include "data_summary.h"
 #include "results.h"
@@ -18,21 +16,6 @@
 
 namespace linnet::cli {
 namespace {
-
-std::atomic<bool> interrupted = false;
-
-// A signal that the caller has set aside, as nohup does, stays ignored.
-void stop_on_signals() {
-  const auto note_signal = [](int) { interrupted = true; };
-  std::signal(SIGINT, note_signal);
-  std::signal(SIGTERM, note_signal);
-  if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
-  // Slurm warns with these. mpirun passes them on as they are, but follows the others with a kill.
-  std::signal(SIGUSR1, note_signal);
-  std::signal(SIGUSR2, note_signal);
-  // Ctrl-C also ends the `tee` that reads the progress, which must not cost the checkpoint.
-  std::signal(SIGPIPE, SIG_IGN);
-}
 
 // runs/1, runs/2, ...: the latest to resume, or else the next.
 std::filesystem::path default_folder(bool resume) {
@@ -143,7 +126,7 @@ int run_train(TrainArguments arguments, bool json) {
     options.preset = "best";
 
   ProgressBar bar;
-  std::stop_source stop;
+  Console& user = console();
   std::int64_t epochs = 0;
   options.fetch = showing_downloads(bar);
   options.on_trial = [&](std::int64_t done, std::int64_t total) {
@@ -152,11 +135,11 @@ int run_train(TrainArguments arguments, bool json) {
   options.on_open = [&](std::int64_t done, std::int64_t total) {
     bar.show_count("Reading images", done, total);
   };
-  options.on_step = [&](const StepReport& report) {
+  options.on_step = [&](const StepReport& report, Trainer& running) {
     bar.show(fmt::format("Epoch {}/{}", report.epoch, epochs), report.step, report.steps,
              fmt::format("loss {:.3f}  {:.0f} images/s  {} left", report.loss, report.images_per_s,
                          clock_time(report.seconds_left)));
-    if (interrupted) stop.request_stop();
+    if (user.is_interrupted()) running.request_stop();
   };
   options.on_epoch = [&](const EpochReport& report) {
     bar.clear();
@@ -171,10 +154,10 @@ int run_train(TrainArguments arguments, bool json) {
 
   Trainer trainer(arguments.data, options);
   epochs = trainer.options().epochs;
-  stop_on_signals();
+  user.defer_interrupts();
   bar.clear();
   print_plan(trainer);
-  const TrainResult result = trainer.run(stop.get_token());
+  const TrainResult result = trainer.run();
   bar.clear();
   print_skipped(std::span(result.skipped).subspan(trainer.data().skipped.size()));
   print_warnings(std::span(result.findings).subspan(trainer.data().findings.size()));

@@ -34,7 +34,7 @@ That is Highway: libhwy-dev, from Debian 12 and Ubuntu 24.04 on. On Ubuntu 22.04
 linnet_require(fmt 8.1 fmt::fmt "Install libfmt-dev, or build https://github.com/fmtlib/fmt.")
 linnet_require(nlohmann_json 3.10 nlohmann_json::nlohmann_json
                "Install nlohmann-json3-dev, or build https://github.com/nlohmann/json.")
-if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS)
+if(LINNET_BUILD_COMMAND OR LINNET_BUILD_TESTS OR LINNET_BUILD_PYTHON)
   linnet_require(CLI11 2.1 CLI11::CLI11
                  "Install libcli11-dev, or build https://github.com/CLIUtils/CLI11.")
 endif()

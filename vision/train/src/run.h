@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <map>
-#include <stop_token>
 #include <utility>
 
 #include "vision/train/internal/distributed/replica.h"
@@ -23,7 +22,7 @@ namespace linnet::training {
 class Run {
  public:
   Run(const TrainOptions& options, const DataSource& source);
-  TrainResult run(Trainer& trainer, const std::stop_token& stop);
+  TrainResult run(Trainer& trainer);
 
   const RunSetup& setup() const { return setup_; }
   /// Returns the model's record, with the thresholds of the latest epoch.

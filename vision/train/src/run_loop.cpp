@@ -23,19 +23,16 @@ struct StopRequested {};
 
 }  // namespace
 
-TrainResult Run::run(Trainer& trainer, const std::stop_token& stop) {
+TrainResult Run::run(Trainer& trainer) {
   if (!std::exchange(consistent_, false)) {
     fail("Trainer: an earlier run failed; carry on with a new Trainer that resumes");
   }
   if (!std::exchange(started_, true)) write_first_files();
-  {
-    const std::stop_callback on_stop(stop, [this] { request_stop(); });
-    while (!finished()) {
-      const EpochPlan plan = plan_epoch(epoch());
-      if (!train_epoch(plan, trainer) || !finish_epoch(plan, trainer)) {
-        save_checkpoint();
-        break;
-      }
+  while (!finished()) {
+    const EpochPlan plan = plan_epoch(epoch());
+    if (!train_epoch(plan, trainer) || !finish_epoch(plan, trainer)) {
+      save_checkpoint();
+      break;
     }
   }
   // What the program's dataset and transform refer to may end once this call returns.

@@ -97,7 +97,7 @@ Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
-TrainResult Trainer::run(const std::stop_token& stop) { return run_->run(*this, stop); }
+TrainResult Trainer::run() { return run_->run(*this); }
 
 const Classifier& Trainer::classifier() const {
   // A task that is not a classifier's throws here, outside call_once.

@@ -5,7 +5,10 @@
 
 #include <filesystem>
 #include <memory>
+#include <version>
+#ifdef __cpp_lib_jthread
 #include <stop_token>
+#endif
 
 namespace linnet {
 
@@ -36,7 +39,14 @@ class Trainer {
 
   /// Trains to the end, or saves and returns soon after a stop is requested; another call then
   /// carries on. After an Error, carry on with a new Trainer that resumes.
-  TrainResult run(const std::stop_token& stop = {});
+  TrainResult run();
+#ifdef __cpp_lib_jthread  // Apple's standard library has no std::stop_token.
+  /// Trains like `run()`, and takes a stop of the token as a call of `request_stop`.
+  TrainResult run(const std::stop_token& stop) {
+    const std::stop_callback on_stop(stop, [this] { request_stop(); });
+    return run();
+  }
+#endif
   /// Stops the present call of `run`, or else the next. A callback or any thread may call it.
   void request_stop();
 
