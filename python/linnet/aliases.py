@@ -1,6 +1,6 @@
 """Keeps in PyTorch the ops whose sharing of memory a script could notice.
 
-Linnet runs an in-place op as a plain one, and each result that leaves a stretch has memory of its own.
+Linnet runs an in-place op as a plain one, and each result that leaves a subgraph has memory of its own.
 """
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class Aliases:
                         reasons.setdefault(node, "it returns a view of another result or of an input")
 
     def keep_writes_visible(self, reasons: dict[Node, str]) -> None:
-        """A plain op can stand in for an in-place one if no older alias is read later.
+        """A plain op can replace an in-place one if no older alias is read later.
 
         Any other stays in PyTorch, and so does whatever read that memory before it.
         """
@@ -77,6 +77,10 @@ class Aliases:
                 for user in readers:
                     if self.place[user] < place:
                         reasons.setdefault(user, f"{name_of(node)} may write to its input in PyTorch")
+
+    def written_inputs(self) -> list[Node]:
+        written = {storage for node in self.place if node.op != "output" for storage in self.written_by(node, {})}
+        return [node for node in self.place if is_input(node) and self.memory[node] & written]
 
     def written_by(self, node: Node, reasons: dict[Node, str]) -> set[int]:
         """Returns the storages of the inputs that the node may write to. An unknown view counts, to be safe."""

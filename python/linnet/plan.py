@@ -1,12 +1,13 @@
-"""Decides which nodes of a graph from `torch.compile` run in Linnet, and groups them in stretches."""
+"""Decides which nodes of a graph from `torch.compile` run in Linnet, and groups them in subgraphs."""
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+import torch._higher_order_ops.wrap
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -22,7 +23,7 @@ NAMESPACES = {"torch", "torch.functional", "torch.nn.functional", "torch._C._nn"
 
 @dataclass
 class Plan:
-    steps: list[Node | list[Node]]  # PyTorch's nodes and Linnet's stretches, in the order to run.
+    steps: list[Node | list[Node]]  # PyTorch's nodes and Linnet's subgraphs, in the order to run.
     reasons: dict[Node, str]  # For each op that stays in PyTorch.
 
 
@@ -41,12 +42,12 @@ def function_of(node: Node) -> Callable[..., object]:
 
 
 def try_on_zeros(node: Node) -> None:
-    def stand_in(value: object) -> object:
+    def placeholder(value: object) -> object:
         if isinstance(value, torch.Tensor):
             return _native.zeros([concrete(size) for size in value.shape], value.dtype == torch.float64)
         return value.node.hint if isinstance(value, torch.SymInt) else value
 
-    args, kwargs = map_arg((node.args, node.kwargs), lambda each: tree_map(stand_in, example(each)))
+    args, kwargs = map_arg((node.args, node.kwargs), lambda each: tree_map(placeholder, example(each)))
     results = [leaf for leaf in tree_leaves(function_of(node)(*args, **kwargs)) if isinstance(leaf, _native.Tensor)]
     if [each.shape for each in results] != [[concrete(size) for size in each.shape] for each in tensors_of(node)]:
         raise NotImplementedError("Linnet's result has another shape")
@@ -83,6 +84,29 @@ def is_watched(node: Node) -> bool:
         tensor.requires_grad for tensor in tensors_of(node))
 
 
+def reads_setting(node: Node) -> bool:
+    """With `dynamic=True`, a layer's floats, such as batch norm's eps, come as tensors that `item` reads."""
+    return node.op == "call_method" and node.target == "item" and node.all_input_nodes[0].op == "placeholder" and all(
+        tensor.ndim == 0 for tensor in tensors_of(*node.all_input_nodes))
+
+
+def is_counter(value: object) -> bool:
+    """Whether this is a single integer in a tensor, such as batch norm's count of batches."""
+    return isinstance(value, torch.Tensor) and value.ndim == 0 and not value.is_floating_point()
+
+
+def checkpointed_graph(node: Node) -> GraphModule | None:
+    """Returns the traced function of a `checkpoint` call, unless the call has to stay in PyTorch.
+
+    It stays if a `context_fn` has to see PyTorch's own ops, or if the function writes to an argument.
+    """
+    if node.target is not torch.ops.higher_order.tag_activation_checkpoint:
+        return None
+    body = node.graph.owning_module.get_submodule(node.all_input_nodes[0].target)
+    writes = any(not is_counter(tensor) for tensor in tensors_of(*Aliases(list(body.graph.nodes)).written_inputs()))
+    return None if writes or "_checkpoint_context_fn" in body.meta else body
+
+
 def plan_graph(graph: Graph) -> Plan:
     nodes = list(graph.nodes)
     calls = [node for node in nodes if node.op.startswith("call") and not is_arithmetic_on_sizes(node)]
@@ -92,27 +116,27 @@ def plan_graph(graph: Graph) -> Plan:
     aliases.keep_writes_visible(reasons)
 
     steps: list[Node | list[Node]] = []
-    stretch: dict[Node, None] = {}
+    subgraph: dict[Node, None] = {}
 
-    def end_stretch() -> None:
-        if any(name_of(each) in LAYERS for each in stretch):
-            steps.append(list(stretch))
+    def end_subgraph() -> None:
+        if any(name_of(each) in LAYERS for each in subgraph):
+            steps.append(list(subgraph))
         else:
-            steps.extend(stretch)
-            reasons.update({each: "no layer of Linnet's is next to it" for each in stretch if tensors_of(each)})
-        stretch.clear()
+            steps.extend(subgraph)
+            reasons.update({each: "no layer of Linnet's is next to it" for each in subgraph if tensors_of(each)})
+        subgraph.clear()
 
     for node in nodes:
         if node.op.startswith("call") and node not in reasons:
-            if any(each in stretch and is_watched(each) for each in node.all_input_nodes):
-                end_stretch()
-            stretch[node] = None
+            if any(each in subgraph and is_watched(each) for each in node.all_input_nodes):
+                end_subgraph()
+            subgraph[node] = None
             continue
-        # Inputs and batch norm's counters can go first, and leave the stretch whole.
+        # Inputs, settings and batch norm's counters can go first, and leave the subgraph whole.
         touched = tensors_of(node, *node.all_input_nodes)
-        is_counter = touched and not any(tensor.is_floating_point() for tensor in touched)
-        if node.op == "output" or (node.op.startswith("call") and not (
-                is_counter and stretch.keys().isdisjoint(node.all_input_nodes))):
-            end_stretch()
+        has_no_floats = touched and not any(tensor.is_floating_point() for tensor in touched)
+        if node.op == "output" or (node.op.startswith("call") and not reads_setting(node) and not (
+                has_no_floats and subgraph.keys().isdisjoint(node.all_input_nodes))):
+            end_subgraph()
         steps.append(node)
     return Plan(steps, reasons)

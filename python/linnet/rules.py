@@ -17,7 +17,7 @@ Rule = TypeVar("Rule", bound=Callable[..., object])
 RULES: dict[str, Callable[..., object]] = {}
 # Those whose result may share its input's memory without having changed it.
 VIEWS: set[str] = set()
-# Without one of these, a stretch gains too little to pay for its copies.
+# Without one of these, a subgraph gains too little to pay for its copies.
 LAYERS = {"conv2d", "conv_transpose2d", "linear", "batch_norm", "scaled_dot_product_attention"}
 
 
@@ -213,7 +213,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 @rule("contiguous", view=True)
 def contiguous(input: Tensor, memory_format: object = None) -> Tensor:
-    return input  # Linnet takes any strides, and what leaves a stretch gets PyTorch's.
+    return input  # Linnet takes any strides, and what leaves a subgraph gets PyTorch's.
 
 
 @rule("view reshape", view=True)

@@ -1,4 +1,5 @@
 import copy
+import gc
 import subprocess
 import sys
 
@@ -7,10 +8,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 from linnet import _native
-from linnet.backend import compile_graph
+from linnet.backend import Call, Recording, compile_graph
+from linnet.plan import plan_graph
 from linnet.rules import RULES
 from torch import nn
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 
 class Net(nn.Module):
@@ -32,13 +35,13 @@ def images(batch=4, dtype=torch.float64):
     return torch.randn(batch, 3, 8, 8, dtype=dtype)
 
 
-def compare(model, script, dtype=torch.float64, **tolerance):
+def compare(model, script, dtype=torch.float64, dynamic=None, **tolerance):
     """Runs the script on the model and on a compiled copy, and compares all that they leave."""
     results = []
     for compiles in (False, True):
         torch.manual_seed(1)
         own = copy.deepcopy(model).to(dtype)
-        result = script(torch.compile(own, backend="linnet") if compiles else own)
+        result = script(torch.compile(own, backend="linnet", dynamic=dynamic) if compiles else own)
         results.append((result, own.state_dict(), [each.grad for each in own.parameters()]))
     assert_close(*results, **(tolerance or {"rtol": 1e-9, "atol": 1e-10}))
 
@@ -50,11 +53,11 @@ def one_step(model, dtype=torch.float64):
     return output, x.grad
 
 
-def test_a_plain_network_is_one_stretch_and_explaining_changes_nothing():
+def test_a_plain_network_is_one_subgraph_and_explaining_changes_nothing():
     model = Net().double()
     before = copy.deepcopy(model.state_dict())
     report = linnet.explain(model, images())
-    assert (report.stretches, report.in_linnet["conv2d"]) == (1, 2)
+    assert (report.subgraphs, report.in_linnet["conv2d"]) == (1, 2)
     assert [op for op, _ in report.in_pytorch] == ["add_"]
     assert_close(model.state_dict(), before)
 
@@ -124,7 +127,7 @@ def break_the_graph(x):
     F.mish, F.dropout, write_through_a_view, read_after_a_write, break_the_graph,
     lambda x: x.view(4, 2, 4, 8, 8).roll(1, 1).view(x.shape), lambda x: x.view(4, -1).cumsum(1).view_as(x),
     lambda x: torch.add(x, x, alpha=2), lambda x: x * x.detach(), lambda x: x * (x > 0.5), lambda x: x[..., 1:]])
-def test_other_ops_run_in_pytorch_between_stretches(middle):
+def test_other_ops_run_in_pytorch_between_subgraphs(middle):
     compare(Net(middle), one_step)
     assert linnet.explain(Net(middle).double(), images()).in_linnet["conv2d"] == 2
 
@@ -240,3 +243,78 @@ before = set(os.listdir("/proc/self/task"))
 compiled(x)
 assert backend.SHARES_THREADS and len(set(os.listdir("/proc/self/task")) - before) < 3
 """], check=True)
+
+
+def test_layers_fuse_with_dynamic_shapes_and_settings():
+    def script(model):
+        results = [one_step(model)]
+        model.stem[1].eps, model.stem[2].max_val, model.middle.negative_slope = 0.1, 1.0, 0.3
+        return results, one_step(model), model(images(3))
+
+    model, graphs = Net(nn.LeakyReLU()), []
+    compare(model, script, dynamic=True)
+    torch.compiler.reset()
+    torch.compile(model.double(), backend=lambda module, _: graphs.append(module) or module, dynamic=True)(images())
+    [subgraph] = [step for step in plan_graph(graphs[0].graph).steps if isinstance(step, list)]
+    assert [node.target for node in subgraph].count(F.batch_norm) == 2
+
+
+class Checkpointed(Net):
+    def __init__(self, reentrant=False):
+        super().__init__(nn.Dropout())
+        self.reentrant = reentrant
+
+    def forward(self, x):
+        x = checkpoint(lambda x: self.block(self.middle(self.stem(x))), x, use_reentrant=self.reentrant)
+        return self.head(x.mean((2, 3)))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_inside_runs_in_linnet(reentrant):
+    compare(Checkpointed(reentrant), one_step)
+    assert linnet.explain(Checkpointed(reentrant).double(), images()).in_linnet["conv2d"] == 2
+
+
+def test_a_checkpoint_that_writes_to_a_buffer_stays_in_pytorch():
+    model = Checkpointed().double()
+    nn.utils.parametrizations.spectral_norm(model.block[0])
+    one_step(torch.compile(model, backend="linnet"))
+    assert model.stem[0].weight.grad.any()
+
+
+def test_a_checkpoint_around_and_hooks_that_copy_saved_tensors():
+    def script(model):
+        loss = checkpoint(model, images(), use_reentrant=False).square().sum()
+        with torch.autograd.graph.saved_tensors_hooks(torch.clone, torch.clone):
+            loss += model(images()).square().sum()
+        loss.backward(retain_graph=True)
+        loss.backward()
+        return loss
+
+    compare(Net(), script)
+
+
+def test_a_checkpoint_keeps_no_tape_and_costs_one_more_forward(monkeypatch):
+    runs, run = [], Call.run
+    monkeypatch.setattr(Call, "run", lambda *args: runs.append(1) or run(*args))
+    gc.collect()
+    before = len(Recording.alive)
+    model = torch.compile(Net().double(), backend="linnet")
+    plain = model(images()).sum()
+    loss = checkpoint(model, images(), use_reentrant=False).sum()
+    assert len(Recording.alive) == before + 1
+    (plain + loss).backward()
+    assert (len(Recording.alive), len(runs)) == (before, 3)
+    runs.clear()
+    loss = torch.compile(Checkpointed().double(), backend="linnet")(images()).sum()
+    assert len(Recording.alive) == before + 1  # The head's.
+    loss.backward()
+    assert len(runs) == 5
+
+
+def test_compiling_in_place_keeps_the_state_dicts_names():
+    model = Net().double()
+    names = list(model.state_dict())
+    model.compile(backend="linnet")
+    assert model(images()).grad_fn.name() == "LinnetFunctionBackward"
+    assert list(model.state_dict()) == names
