@@ -27,7 +27,7 @@ std::string format_arguments(string_view text, format_args arguments);
 
 template <typename... Args>
 std::string format(format_string<Args...> text, Args&&... args) {
-  return format_arguments(text, make_format_args(args...));
+  return format_arguments(text, ::fmt::make_format_args(args...));
 }
 }  // namespace fmt
 
