@@ -1,12 +1,13 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${sources})
+# From Python 3.12 on, one wheel serves every version.
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 linnet_configure(_native)
-target_link_libraries(_native PRIVATE linnet::linnet linnet_internal fmt::fmt-header-only
+target_link_libraries(_native PRIVATE linnet_commands linnet_internal fmt::fmt-header-only
                       ${CMAKE_DL_LIBS})
 # Another extension in the process may have its own stb or fmt.
 target_link_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
@@ -16,7 +17,6 @@ target_link_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION linnet)
-  install(TARGETS linnet_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   # For PYTHONPATH=build/python.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/linnet)

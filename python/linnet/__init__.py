@@ -1,34 +1,32 @@
-"""Linnet from Python: a back end for `torch.compile`, and prediction without PyTorch.
+"""Linnet from Python: training and prediction without PyTorch, and a back end for `torch.compile`.
 
-PyTorch finds `backend="linnet"` through the package's entry point. Each function imports what it
-needs, so that PyTorch loads its own OpenMP library before Linnet loads any.
+    result = linnet.train("photos", out="run")
+    linnet.load("run").predict("new.jpg")
+
+PyTorch finds `backend="linnet"` through the package's entry point.
 """
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    import os
-    from collections.abc import Callable
+    from linnet.commands import check, embed, evaluate, export, quantize, train
+    from linnet.model import Model, load
+    from linnet.prediction import Prediction
+    from linnet.report import explain
 
-    from linnet.model import Model
-    from linnet.report import Report
+__all__ = ["Model", "Prediction", "check", "embed", "evaluate", "explain", "export", "load", "quantize", "train"]
 
-__all__ = ["explain", "load"]
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Opens any file that `linnet predict --weights` takes."""
-    from linnet.model import Model
-
-    return Model(path)
+_MODULES = {"Model": "model", "load": "model", "Prediction": "prediction", "explain": "report"}
 
 
-def explain(model: Callable[..., object], *args: object, **kwargs: object) -> Report:
-    """Says what the back end would run in Linnet, what in PyTorch, and why.
+def __getattr__(name: str) -> object:
+    """Imports a name's module at its first use, so that PyTorch loads its OpenMP library before Linnet loads any."""
+    if name not in __all__:
+        raise AttributeError(f"module 'linnet' has no attribute {name!r}")
+    return getattr(import_module(f"linnet.{_MODULES.get(name, 'commands')}"), name)
 
-    It calls the model once, and restores its buffers and PyTorch's random state.
-    """
-    from linnet.report import trace
 
-    return trace(model, args, kwargs)
+def __dir__() -> list[str]:
+    return __all__

@@ -1,76 +1,86 @@
-"""Prediction with a stored model."""
+"""A trained model."""
 from __future__ import annotations
 
-import json
 import os
+import pathlib
 import warnings
-from collections.abc import Iterable
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linnet import _native
-
-
-@runtime_checkable
-class PillowImage(Protocol):
-    """Pillow is not imported unless such an image is given."""
-
-    mode: str
-
-    def getbands(self) -> tuple[str, ...]: ...
+from linnet import _native, commands
+from linnet.command_line import Path, columns, write_note
+from linnet.images import Image, PillowImage, pixels_of
+from linnet.prediction import Prediction
 
 
-Image = str | os.PathLike[str] | PillowImage | NDArray[np.uint8] | NDArray[np.uint16]
-# The fields of `linnet predict --json` for the model's task, with an array in place of a file.
-Prediction = dict[str, Any]
-
-
-def pixels_of(image: PillowImage) -> NDArray[np.generic]:
-    """Returns what Linnet would read from the image's file: upright, grey or RGB, and laid over white."""
-    from PIL import Image, ImageOps
-
-    upright = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # Levels of over 8 bits, which converting would clip.
-        return np.asarray(upright)
-    opaque = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
-    return np.asarray(opaque.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+def is_path(image: object) -> bool:
+    return isinstance(image, (str, os.PathLike))
 
 
 class Model:
-    """Several threads may predict at once."""
+    """A trained model, with its `task` and `classes`. It can be pickled, and several threads may predict at once."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._predictor = _native.Predictor.load(path)
+    def __init__(self, path: Path, model: str | None = None, labels: Path | None = None) -> None:
+        self._predictor, file = _native.open_model(path, model or "", labels or "", write_note, columns())
+        self._file = file.absolute()
         self.task = self._predictor.task
         self.classes = [self._predictor.label(i) for i in range(self._predictor.named_classes)]
         for message in self._predictor.warnings:
             warnings.warn(message, stacklevel=3)
 
-    def predict(self, images: Image | Iterable[Image], threshold: float | None = None,
-                tiles: bool | None = None) -> list[Prediction]:
-        """An image is a path, a Pillow image, or a uint8 or uint16 array: [H, W] of grey, or [H, W, C] of RGB.
+    evaluate = commands.evaluate
+    embed = commands.embed
+    quantize = commands.quantize
+    export = commands.export
 
-        `threshold` and `tiles` are the command's --threshold, and --tiles or --no-tiles. Each is an error for
-        a task that has no use for it.
+    def predict(self, images: Image | Iterable[Image], threshold: float | None = None, tiles: bool | None = None, *,
+                top: int | None = None, reject_unknown: bool = False) -> list[Prediction]:
+        """Returns a list with a result for each image, also if there is only one.
+
+        An image is a file, a folder of them, a Pillow image, or a uint8 or uint16 array: [H, W] of grey, or
+        [H, W, C] of RGB. The options are the flags of `linnet predict`, and each is an error for a task that has no
+        use for it.
         """
-        if isinstance(images, (str, os.PathLike, PillowImage)) or (isinstance(images, np.ndarray) and images.ndim < 4):
-            images = [images]
-        return [self._predict(image, threshold, tiles) for image in images]
+        options = _native.PredictOptions(threshold, tiles, top, reject_unknown)
+        self._predictor.check_options(options)
+        is_one = is_path(images) or isinstance(images, PillowImage) or (
+            isinstance(images, np.ndarray) and images.ndim < 4)
+        given: Any = [images] if is_one else images
+        keeps_images = not isinstance(given, Iterator)  # The frames of a video would fill the memory.
+        predictions: list[Prediction] = []
+        for are_paths, group in groupby(given, is_path):
+            if are_paths:  # Linnet reads and predicts several files at a time.
+                results, skipped = self._predictor.predict_files(list(group), options)
+                predictions += (Prediction(self._predictor, result, None) for result in results)
+                for cause in skipped:
+                    warnings.warn(f"skipped: {cause}", stacklevel=2)
+            else:
+                predictions += (Prediction(self._predictor, self._predictor.predict_pixels(pixels_of(image), options),
+                                           image if keeps_images else None) for image in group)
+        for message in {message: None for each in predictions for message in each._result.warnings}:
+            warnings.warn(message, stacklevel=2)
+        return predictions
 
-    def _predict(self, image: Image, threshold: float | None, tiles: bool | None) -> Prediction:
-        if isinstance(image, (str, os.PathLike)):
-            return {"path": os.fspath(image), **self._fields(self._predictor.predict_file(image, threshold, tiles))}
-        pixels = pixels_of(image) if isinstance(image, PillowImage) else np.asarray(image)
-        if pixels.dtype.type not in (np.uint8, np.uint16) or pixels.ndim not in (2, 3):
-            raise ValueError("an image is [height, width] or [height, width, channels] of uint8 or uint16, "
-                             f"not {list(pixels.shape)} of {pixels.dtype}")
-        packed = np.ascontiguousarray(np.atleast_3d(pixels), pixels.dtype.type)
-        return self._fields(self._predictor.predict_pixels(packed, threshold, tiles))
+    def _came_from(self, path: Path) -> bool:
+        return self._file.exists() and os.path.exists(path) and self._file.samefile(path)
 
-    def _fields(self, result: _native.Prediction) -> Prediction:
-        for message in result.warnings:
-            warnings.warn(message)
-        fields: Prediction = json.loads(result.json) | result.arrays
-        return fields
+    def __getstate__(self) -> bytes:
+        with commands.file_of(self) as file:
+            return pathlib.Path(file).read_bytes()
+
+    def __setstate__(self, state: bytes) -> None:
+        with TemporaryDirectory() as folder:
+            (file := pathlib.Path(folder, "model.safetensors")).write_bytes(state)
+            Model.__init__(self, file)
+
+
+def load(path: Path, model: str | None = None, labels: Path | None = None) -> Model:
+    """Opens a model's file, a run's folder or a hub name.
+
+    `model` is the architecture of weights that name none, and `labels` is a file with a class's name on each line.
+    """
+    return Model(path, model, labels)

@@ -4,6 +4,7 @@
 #include <linnet/error.h>
 #include <linnet/runtime.h>
 
+#include "cli/command_line.h"
 #include "core/internal/parallel.h"
 
 namespace linnet::python {
@@ -47,13 +48,17 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       std::rethrow_exception(thrown);
     } catch (const linnet::Error& error) {
       PyErr_Format(PyExc_RuntimeError, "%s", error.what());  // A path in it need not be UTF-8.
+    } catch (const linnet::cli::UsageError& error) {
+      PyErr_Format(PyExc_ValueError, "%s", error.what());
     }
   });
   nb::set_leak_warnings(false);  // torch.compile keeps its graphs past the interpreter's end.
   module.def("set_num_threads", linnet::set_num_threads);
   module.def("num_threads", linnet::num_threads);
+  module.def("release_cached_memory", linnet::release_cached_memory);
   module.def("share_threads_with", share_threads_with);
   bind_tensors(module);
   bind_ops(module);
   bind_model(module);
+  bind_commands(module);
 }

@@ -58,6 +58,9 @@ def test_paths_and_arrays_give_what_the_command_gives(folder, tmp_path, task, ta
     assert from_file.pop("path") == str(path)
     for result in (from_file, from_array):
         np.testing.assert_equal(result, {field: expected[field] for field in fields})
+    drawn = np.asarray(from_file.draw())
+    np.testing.assert_equal(from_array.draw(), drawn)
+    assert drawn.shape == bgr.shape and (drawn != bgr[..., ::-1]).any()
 
 
 def test_bad_input_is_named():
@@ -72,6 +75,41 @@ def test_bad_input_is_named():
         model.predict(np.zeros((8, 8), np.uint8), threshold=1.5)
     with pytest.raises(RuntimeError, match="tiles"):
         model.predict(np.zeros((8, 8), np.uint8), tiles=True)
+
+
+def test_one_image_many_and_a_folder(folder, tmp_path):
+    model = linnet.load(ROOT / "tests/stored/graph-v1.safetensors")
+    paths = [tmp_path / f"{i}.png" for i in (1, 2, 10)]
+    for path in paths:
+        Image.open(folder / "images" / path.name).resize((20, 20)).save(path)
+    (tmp_path / "3.png").write_bytes(b"damaged")
+    with pytest.warns(UserWarning, match="3.png"):
+        expected = model.predict(tmp_path)
+    assert [each.pop("path") for each in expected] == list(map(str, paths))
+    assert model.predict(np.stack([Image.open(path) for path in paths])) == expected
+    assert model.predict(Image.open(paths[0])) == expected[:1]
+    from_iterator = model.predict(map(Image.open, paths))
+    assert from_iterator == expected
+    with pytest.raises(ValueError, match="iterator"):
+        from_iterator[0].draw()
+    with pytest.raises(RuntimeError, match="3.png"):
+        model.predict([paths[0], tmp_path / "3.png"])
+
+
+@pytest.mark.parametrize("mode", Image.MODES)
+def test_every_pillow_mode_gives_the_answer_of_its_pixels(mode):
+    model = linnet.load(ROOT / "tests/stored/graph-v1.safetensors")
+    levels = np.random.default_rng(0).integers(0, 2, (8, 8), np.uint8) * (255 if mode == "1" else 153)
+    grey = Image.fromarray(levels)
+    if mode.startswith("I;16"):
+        image = Image.frombytes(mode, grey.size, levels.repeat(2, 1).tobytes())
+    elif mode in ("I", "F"):
+        image = Image.fromarray(levels.astype(np.int32) * 257).convert(mode)
+        with pytest.raises(ValueError, match="which level is white"):
+            model.predict(grey.convert(mode))
+    else:
+        image = grey.convert({"La": "LA", "RGBa": "RGBA", "PA": "P"}.get(mode, "RGB")).convert(mode)
+    assert model.predict(image)[0]["probabilities"] == pytest.approx(model.predict(levels)[0]["probabilities"], abs=2e-3)
 
 
 def test_predicting_needs_no_pytorch():
