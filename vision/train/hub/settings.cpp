@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstdlib>
+#include <filesystem>
 
 namespace linnet::hub {
 namespace {
@@ -75,12 +77,24 @@ std::string read_token(const std::string& home) {
   }
 }
 
+constexpr std::array kSystemCertificates = {
+    "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch, Gentoo
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL, Amazon Linux
+    "/etc/ssl/ca-bundle.pem",                             // SUSE
+    "/etc/ssl/cert.pem"};                                 // Alpine, macOS
+
 Certificates read_certificates() {
   Certificates certificates{.folder = expand_path(variable({"SSL_CERT_DIR"}))};
   for (const char* const name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
     const std::string file = expand_path(variable({name}));
     if (!file.empty() && std::ranges::count(certificates.files, file) == 0)
       certificates.files.push_back(file);
+  }
+  // A libcurl that was built on another system, as the wheel's was, does not know this one's place.
+  for (const char* const file : kSystemCertificates) {
+    std::error_code unreadable;
+    if (certificates.files.empty() && std::filesystem::is_regular_file(file, unreadable))
+      certificates.files.emplace_back(file);
   }
   return certificates;
 }
