@@ -171,9 +171,11 @@ class Loader {
 
 }  // namespace linnet::data
 
+namespace std {
 template <>
-struct std::tuple_size<linnet::data::Batch> : std::integral_constant<std::size_t, 2> {};
+struct tuple_size<linnet::data::Batch> : std::integral_constant<std::size_t, 2> {};
 template <std::size_t kIndex>
-struct std::tuple_element<kIndex, linnet::data::Batch> {
+struct tuple_element<kIndex, linnet::data::Batch> {
   using type = const linnet::Tensor;
 };
+}  // namespace std
