@@ -1,7 +1,6 @@
 #include "vision/data/boxes/annotations.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -68,11 +67,8 @@ void keep_listed(const std::map<std::filesystem::path, Part>& listed, Annotation
 double parse_coordinate(std::string text) {
   constexpr double kFarthest = 1e12;  // So that no sum or product of coordinates overflows.
   std::ranges::replace(text, ',', '.');
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !(std::abs(value) < kFarthest)) {
-    fail("'{}' is not a number", to_utf8(text.substr(0, 20)));
-  }
+  const double value = parse_double(text).value_or(NAN);
+  if (!(std::abs(value) < kFarthest)) fail("'{}' is not a number", to_utf8(text.substr(0, 20)));
   return value;
 }
 

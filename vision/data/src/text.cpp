@@ -1,10 +1,16 @@
 #include "vision/data/internal/text.h"
 
 #include <iconv.h>
+#if __has_include(<xlocale.h>)
+#include <xlocale.h>  // Declares strtod_l on macOS.
+#endif
 
 #include <algorithm>
 #include <cerrno>
+#include <clocale>
+#include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
 #include <memory>
 #include <span>
@@ -88,6 +94,21 @@ std::string read_text(const std::filesystem::path& file, const std::string& enco
   // iconv keeps the byte order mark of UTF-8, which Windows programs write.
   if (text.starts_with("\uFEFF")) text.erase(0, 3);
   return text;
+}
+
+// Apple's standard library has no std::from_chars for floating point.
+std::optional<double> parse_double(std::string_view text) {
+  // strtod_l would also take leading spaces, a leading plus and hexadecimal digits.
+  if (text.empty() || text[0] == '+' || text.find_first_of(" \t\n\v\f\rxX") != text.npos) return {};
+  static const locale_t c_locale = newlocale(LC_ALL_MASK, "C", nullptr);
+  const std::string terminated(text);
+  char* end = nullptr;
+  errno = 0;
+  const double value = strtod_l(terminated.c_str(), &end, c_locale);
+  // ERANGE is also set for a subnormal result, which a double does hold.
+  const bool is_out_of_range = errno == ERANGE && (value == 0 || std::isinf(value));
+  if (is_out_of_range || end != terminated.c_str() + terminated.size()) return {};
+  return value;
 }
 
 std::string take_line(std::string_view& rest) {

@@ -1,6 +1,7 @@
 #include "vision/data/table/cells.h"
 
-#include <charconv>
+#include <linnet/text.h>
+
 #include <cmath>
 #include <unordered_map>
 
@@ -50,10 +51,8 @@ std::optional<double> parse_decimal(std::string number, char mark) {
   if (may_group(number, other)) std::erase(number, other);
   if (number.find(other) != std::string::npos) return {};
   std::ranges::replace(number, mark, '.');
-  double value = 0;
-  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
-  const bool is_whole = error == std::errc() && end == number.data() + number.size();
-  return is_whole && std::isfinite(static_cast<float>(value)) ? std::optional(value) : std::nullopt;
+  const std::optional<double> value = parse_double(number);
+  return value && std::isfinite(static_cast<float>(*value)) ? value : std::nullopt;
 }
 
 }  // namespace

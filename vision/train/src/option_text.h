@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linnet/text.h>
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
@@ -41,6 +43,19 @@ bool is_allowed(const OptionRow& row, const T& value) {
   return true;
 }
 
+/// Reads the whole text as a number of type T, or returns nothing.
+template <typename T>
+std::optional<T> number_from_text(const std::string& text) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return data::parse_double(text);
+  } else {
+    T number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || end != text.data() + text.size()) return {};
+    return number;
+  }
+}
+
 /// Sets a field from a flag's text. It does nothing to a field of a type that has no text.
 template <typename T>
 void parse_option(const OptionRow& row, const std::string& text, T& field) {
@@ -54,11 +69,9 @@ void parse_option(const OptionRow& row, const std::string& text, T& field) {
     if (text != "true" && text != "false") fail("\"{}\" is neither true nor false", text);
     field = text == "true";
   } else if constexpr (kIsNumber<T>) {
-    const char* const end = text.data() + text.size();
-    const std::from_chars_result parsed = std::from_chars(text.data(), end, field);
-    check(parsed.ec == std::errc() && parsed.ptr == end &&
-          is_allowed({.least = row.least, .most = row.most}, field));
-    field *= static_cast<T>(row.unit);
+    const std::optional<T> number = number_from_text<T>(text);
+    check(number && is_allowed({.least = row.least, .most = row.most}, *number));
+    field = *number * static_cast<T>(row.unit);
   } else if constexpr (std::is_enum_v<T>) {
     const auto found = std::ranges::find(row.choices, text);
     check(found != row.choices.end());
