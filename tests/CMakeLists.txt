@@ -84,13 +84,14 @@ target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linne
 linnet_add_tests(examples linnet::linnet)
 add_dependencies(examples_tests classify_sequences denoise distil find_defects first_script keypoints
                  my_network retrain_host retrieval)
-target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>"
-                           LINNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
 if(TARGET predict_mat)
   add_test(NAME predict_mat COMMAND predict_mat ${CMAKE_CURRENT_SOURCE_DIR}/stored/graph-v1.safetensors)
   set_tests_properties(predict_mat PROPERTIES PASS_REGULAR_EXPRESSION "^light 0.507")
 endif()
+
+add_subdirectory(docs)
 
 if(LINNET_HAS_MPI)
   find_program(LINNET_MPIRUN NAMES mpirun.openmpi mpirun REQUIRED)

@@ -16,15 +16,6 @@ TEST(FirstScript, FitsItsCurve) {
   EXPECT_TRUE(nn::load_tensors(here / "curve.safetensors").contains("2.weight"));
 }
 
-TEST(Docs, ShowTheExamplesAsTheyAre) {
-  const fs::path root = LINNET_SOURCE_DIR;
-  const auto block = [&](const char* name) {
-    return HasSubstr("```cpp\n" + contents(root / "examples" / name) + "```\n");
-  };
-  EXPECT_THAT(contents(root / "README.md"), block("my_network.cpp"));
-  EXPECT_THAT(contents(root / "docs/scripts.md"), block("first_script.cpp"));
-}
-
 TEST(MyNetwork, PrintsItsSummaryAndLearns) {
   const Scratch here;
   put_idx(here / "data", 256, 20);
