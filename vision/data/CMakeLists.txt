@@ -1,6 +1,6 @@
 linnet_add_library(data)
 linnet_optimise_lightly(linnet_data EXCEPT codecs/*.cpp src/copies.cpp src/draw.cpp
-                        src/glance.cpp src/loader.cpp src/related.cpp src/signature.cpp
+                        src/image_stats.cpp src/loader.cpp src/related.cpp src/signature.cpp
                         src/sketch_search.cpp src/store.cpp boxes/outlines.cpp
                         src/batch_job.cpp src/pipeline.cpp src/samplers.cpp masks/legend.cpp)
 

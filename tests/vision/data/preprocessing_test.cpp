@@ -132,7 +132,7 @@ TEST(Thumbnail, KeepsTheShapeAndNeverEnlarges) {
   EXPECT_TRUE(thumbnail(flat_image(3, 1, 5), 12) == flat_image(3, 1, 5));
 }
 
-TEST(Survey, DefaultsFollowTheData) {
+TEST(DatasetStats, DefaultsFollowTheData) {
   const auto defaults = [](Size2d size, int channels) {
     const Dataset dataset({"a", "b"},
                           {flat_image(size, channels, 9), noise_image(size, channels, 1)}, {0, 1});
@@ -149,7 +149,7 @@ TEST(Survey, DefaultsFollowTheData) {
   EXPECT_EQ(defaults({128, 512}, 1), "112x448x1 squash 1 shifts");
 }
 
-TEST(Survey, MeasuresOnlyWhatIsMissing) {
+TEST(DatasetStats, MeasuresOnlyWhatIsMissing) {
   const Dataset dataset({"a"}, {flat_image(4, 3, 51), flat_image(4, 1, 153)}, {0, 0});
   const Preprocessing measured = complete({}, dataset);
   EXPECT_THAT(measured.mean, ElementsAre(testing::DoubleNear(0.4, 1e-6)));

@@ -56,7 +56,7 @@ TEST(Loader, AWeightedSamplerDrawsInProportion) {
   EXPECT_ERROR(weighted_sampler({0}), "sum to 0");
 }
 
-TEST(Loader, StandInsComeFromWhatTheSamplerDrew) {
+TEST(Loader, ReplacementsComeFromWhatTheSamplerDrew) {
   const Dataset dataset(9, [](std::int64_t i) {
     if (i == 2) throw Error("gone");
     return Sample{Image(1, 1)};

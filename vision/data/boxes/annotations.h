@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "vision/data/boxes/outlines.h"
-#include "vision/data/src/catalogue.h"
 #include "vision/data/src/file_list.h"
+#include "vision/data/src/listing.h"
 
 // What the files of a labelling tool say, before any image has been read. An Error from these gives
 // only the cause, and the caller adds its own name.
@@ -48,7 +48,7 @@ struct Annotations {
   bool counts_from_one = false;
   /// The number of shapes of each type that has no area, such as "point".
   std::map<std::string, std::int64_t> unused_shapes = {};
-  Catalogue catalogue = {};  ///< The reader's other files, findings and notes.
+  Listing listing = {};  ///< The reader's other files, findings and notes.
 };
 
 /// Numbers the classes of formats that name one with each object. "Cat" and "cat" are one class.
@@ -74,6 +74,6 @@ double parse_coordinate(std::string text);
 
 /// Checks the objects against their images. It gives masks if `options` ask for those, or else
 /// boxes.
-Catalogue catalogue_objects(Annotations all, const FileList& files, const OpenOptions& options);
+Listing list_objects(Annotations all, const FileList& files, const OpenOptions& options);
 
 }  // namespace linnet::data

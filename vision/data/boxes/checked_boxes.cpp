@@ -198,7 +198,7 @@ class BoxChecker {
 };
 
 void report_box_faults(const std::vector<AnnotatedImage>& images,
-                       const std::vector<CheckedImage>& checked, Catalogue& catalogue) {
+                       const std::vector<CheckedImage>& checked, Listing& listing) {
   for (const BoxFault* fault : kBoxFaults) {
     Finding finding{fault->kind};
     std::vector<std::string> cases;
@@ -212,7 +212,7 @@ void report_box_faults(const std::vector<AnnotatedImage>& images,
       if (!images[i].image.empty()) finding.paths.push_back(images[i].image);
     }
     finding.message = fmt::format("{} {}: {}", cases.size(), fault->what, list_of(cases, 5));
-    if (!cases.empty()) catalogue.findings.push_back(std::move(finding));
+    if (!cases.empty()) listing.findings.push_back(std::move(finding));
   }
 }
 
@@ -236,7 +236,7 @@ std::vector<CheckedImage> check_boxes(Annotations& all, const OpenOptions& optio
   checked.reserve(frames.size());
   for (std::size_t i = 0; i < frames.size(); ++i)
     checked.push_back(checker.check(all.images[i], frames[i]));
-  report_box_faults(all.images, checked, all.catalogue);
+  report_box_faults(all.images, checked, all.listing);
   return checked;
 }
 

@@ -21,7 +21,7 @@ struct CheckedImage {
   int orientation = 0;  ///< The EXIF orientation that turns those pixels upright.
 };
 
-/// Reads each image that has objects, to check them against it. Adds a finding to the catalogue for
+/// Reads each image that has objects, to check them against it. Adds a finding to the listing for
 /// each kind of fault, whose paths are label files, each followed by its image.
 std::vector<CheckedImage> check_boxes(Annotations& all, const OpenOptions& options);
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "vision/data/formats/readers.h"
-#include "vision/data/masks/catalogue_masks.h"
+#include "vision/data/masks/list_masks.h"
 
 namespace linnet::data {
 namespace {
@@ -39,7 +39,7 @@ fs::path find_cityscapes_mask(const FileList& files, const OpenOptions& /*option
   return found == files.images().end() ? fs::path() : *found;
 }
 
-Catalogue catalogue_cityscapes(const FileList& files, const OpenOptions& options) {
+Listing list_cityscapes(const FileList& files, const OpenOptions& options) {
   std::map<std::string, fs::path> masks = ending_in(files, "_gtFine_labelIds");
   const bool has_training_ids = masks.empty();
   if (has_training_ids) masks = ending_in(files, "_gtFine_labelTrainIds");
@@ -63,13 +63,13 @@ Catalogue catalogue_cityscapes(const FileList& files, const OpenOptions& options
     }
   }
   for (const auto& [name, mask] : masks) set.unpaired.push_back({mask, "a mask without an image"});
-  return catalogue_masks(std::move(set), files, options);
+  return list_masks(std::move(set), files, options);
 }
 
 }  // namespace
 
 Reader cityscapes_reader() {
-  return {"cityscapes", {TargetKind::Mask}, find_cityscapes_mask, catalogue_cityscapes};
+  return {"cityscapes", {TargetKind::Mask}, find_cityscapes_mask, list_cityscapes};
 }
 
 }  // namespace linnet::data

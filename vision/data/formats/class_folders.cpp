@@ -37,37 +37,37 @@ std::vector<ClassEntry> at_depth(std::vector<ClassEntry> entries, int depth) {
 class ClassFolderReader {
  public:
   explicit ClassFolderReader(const OpenOptions& options)
-      : options_(options), catalogue_{.targets = options.targets} {}
+      : options_(options), listing_{.targets = options.targets} {}
 
-  Catalogue read(const fs::path& folder) && {
+  Listing read(const fs::path& folder) && {
     const ClassTree tree = find_class_tree(folder, options_);
     for (const auto& [part, entries] : tree.parts) {
       add_part(at_depth(entries, options_.targets.class_depth), part);
-      if (catalogue_.source.names.empty())
+      if (listing_.source.names.empty())
         fail("{} has no images in class folders", tree.root.string());
     }
     if (!lost_.empty()) {
-      catalogue_.findings.push_back(
+      listing_.findings.push_back(
           {"lost_class",
            "these class folders are empty, unreadable or broken links, and are left out: " +
                list_of(lost_, 5),
            lost_});
     }
     if (!merged_.empty()) {
-      catalogue_.notes.push_back(
+      listing_.notes.push_back(
           fmt::format("The subfolders of a class are merged, such as {}. To make them classes, "
                       "give --class-depth {}",
                       list_of({merged_.begin(), merged_.end()}, 3),
                       std::max(options_.targets.class_depth, 1) + 1));
     }
-    read_from_files(catalogue_, tree.root);
-    return std::move(catalogue_);
+    read_from_files(listing_, tree.root);
+    return std::move(listing_);
   }
 
  private:
   /// Only training brings new classes.
   void add_part(const std::vector<ClassEntry>& entries, Part part) {
-    Source& source = catalogue_.source;
+    Source& source = listing_.source;
     const ClassIndex trained(source.classes);
     // Such as test/unknown/, where a contest keeps the images that it gives no labels for.
     const auto is_trained = [&](const ClassEntry& entry) {
@@ -90,19 +90,19 @@ class ClassFolderReader {
       }
       source.names.insert(source.names.end(), images.begin(), images.end());
       source.labels.resize(source.names.size(), *label);
-      catalogue_.parts.resize(source.names.size(), part);
+      listing_.parts.resize(source.names.size(), part);
     }
   }
 
   /// None if the entry is no folder of images, which it then reports.
   std::vector<fs::path> images_of(const fs::path& path, Part part) {
     const auto lose = [&](const char* cause) {
-      catalogue_.skipped.push_back({path.string(), cause});
+      listing_.skipped.push_back({path.string(), cause});
       lost_.push_back(path.string());
     };
     if (!is_folder(path)) {
       if (looks_like_image(path)) {
-        catalogue_.skipped.push_back({path.string(), "in no class folder"});
+        listing_.skipped.push_back({path.string(), "in no class folder"});
       } else if (std::error_code ignored; !fs::exists(path, ignored)) {
         lose("the link leads nowhere");
       }
@@ -113,7 +113,7 @@ class ClassFolderReader {
       lose("the folder has no images that can be listed");
       return {};
     }
-    catalogue_.skipped.insert(catalogue_.skipped.end(), walk.others.begin(), walk.others.end());
+    listing_.skipped.insert(listing_.skipped.end(), walk.others.begin(), walk.others.end());
     std::set<std::string> inner;
     for (const fs::path& image : walk.images) {
       if (part == Part::Train && image.parent_path() != path) {
@@ -125,7 +125,7 @@ class ClassFolderReader {
   }
 
   const OpenOptions& options_;
-  Catalogue catalogue_;
+  Listing listing_;
   std::vector<std::string> lost_;
   std::set<std::string> merged_;
 };
@@ -157,7 +157,7 @@ fs::path find_class_folder(const FileList& files, const OpenOptions& options) {
   return classes[0].path;
 }
 
-Catalogue catalogue_classes(const FileList& files, const OpenOptions& options) {
+Listing list_classes(const FileList& files, const OpenOptions& options) {
   const TargetFormat& format = options.targets;
   const bool names_columns =
       !format.columns.empty() || !format.group_column.empty() || !format.split_column.empty();
@@ -174,7 +174,7 @@ Catalogue catalogue_classes(const FileList& files, const OpenOptions& options) {
 }  // namespace
 
 Reader class_folder_reader() {
-  return {"classes", {TargetKind::Label}, find_class_folder, catalogue_classes};
+  return {"classes", {TargetKind::Label}, find_class_folder, list_classes};
 }
 
 }  // namespace linnet::data

@@ -228,7 +228,7 @@ void drop_namesakes(std::vector<AnnotatedImage>& images) {
   }
 }
 
-Catalogue catalogue_coco(const FileList& files, const OpenOptions& options) {
+Listing list_coco(const FileList& files, const OpenOptions& options) {
   std::map<Part, fs::path> by_part;
   for (const fs::path& file : coco_files(files)) {
     const Part part = files.part_of(file).value_or(part_named(file.stem()).value_or(Part::Train));
@@ -246,13 +246,13 @@ Catalogue catalogue_coco(const FileList& files, const OpenOptions& options) {
     }
   }
   drop_namesakes(all.images);
-  return catalogue_objects(std::move(all), files, options);
+  return list_objects(std::move(all), files, options);
 }
 
 }  // namespace
 
 Reader coco_reader() {
-  return {"coco", {TargetKind::Boxes, TargetKind::Mask}, find_coco_file, catalogue_coco};
+  return {"coco", {TargetKind::Boxes, TargetKind::Mask}, find_coco_file, list_coco};
 }
 
 }  // namespace linnet::data

@@ -104,7 +104,7 @@ fs::path find_cvat_file(const FileList& files, const OpenOptions& /*options*/) {
   return found.empty() ? fs::path() : found[0];
 }
 
-Catalogue catalogue_cvat(const FileList& files, const OpenOptions& options) {
+Listing list_cvat(const FileList& files, const OpenOptions& options) {
   Annotations all;
   ClassNumbers classes;
   for (const fs::path& file : cvat_files(files)) {
@@ -115,13 +115,13 @@ Catalogue catalogue_cvat(const FileList& files, const OpenOptions& options) {
     }
   }
   classes.apply(all);
-  return catalogue_objects(std::move(all), files, options);
+  return list_objects(std::move(all), files, options);
 }
 
 }  // namespace
 
 Reader cvat_reader() {
-  return {"cvat", {TargetKind::Boxes, TargetKind::Mask}, find_cvat_file, catalogue_cvat};
+  return {"cvat", {TargetKind::Boxes, TargetKind::Mask}, find_cvat_file, list_cvat};
 }
 
 }  // namespace linnet::data

@@ -94,23 +94,23 @@ std::filesystem::path find_idx_file(const FileList& list, const OpenOptions& /*o
   return {};
 }
 
-Catalogue catalogue_idx(const FileList& list, const OpenOptions& options) {
+Listing list_idx(const FileList& list, const OpenOptions& options) {
   const std::vector<std::filesystem::path> files = visible_entries(list.root());
   const auto all = std::make_shared<IdxImages>();
   if (auto train = read_idx_pair(files, {"train"})) all->pairs.push_back(std::move(*train));
   if (auto test = read_idx_pair(files, {"test", "t10k"})) all->pairs.push_back(std::move(*test));
   if (all->pairs.empty()) fail("{} has no IDX files for training or testing", list.root().string());
 
-  Catalogue catalogue{.is_idx = true, .targets = options.targets};
-  Source& source = catalogue.source;
+  Listing listing{.is_idx = true, .targets = options.targets};
+  Source& source = listing.source;
   for (const IdxPair& pair : all->pairs) {
     source.labels.insert(source.labels.end(), pair.labels.values.begin(), pair.labels.values.end());
-    catalogue.label_files.insert(catalogue.label_files.end(), {pair.name, pair.labels_name});
+    listing.label_files.insert(listing.label_files.end(), {pair.name, pair.labels_name});
   }
   const std::int64_t highest = *std::max_element(source.labels.begin(), source.labels.end());
   for (int label = 0; label <= highest; ++label) source.classes.push_back(std::to_string(label));
-  catalogue.parts.resize(all->pairs[0].size(), Part::Train);
-  catalogue.parts.resize(source.labels.size(), Part::Test);
+  listing.parts.resize(all->pairs[0].size(), Part::Train);
+  listing.parts.resize(source.labels.size(), Part::Test);
 
   // IDX files give only numbers, which stand for a model's classes unless it has such names.
   const ClassIndex known(options.classes);
@@ -126,16 +126,16 @@ Catalogue catalogue_idx(const FileList& list, const OpenOptions& options) {
                  .width = pair.images.shape[2],
                  .channels = static_cast<int>(pair.images.shape[3])};
   };
-  catalogue.origin.key = [](std::int64_t index) { return std::to_string(index); };
-  catalogue.origin.bytes = [all](std::int64_t index) {
+  listing.origin.key = [](std::int64_t index) { return std::to_string(index); };
+  listing.origin.bytes = [all](std::int64_t index) {
     const auto [pair, place] = all->locate(index);
     return std::vector(pair.bytes(place).begin(), pair.bytes(place).end());
   };
-  return catalogue;
+  return listing;
 }
 
 }  // namespace
 
-Reader idx_reader() { return {"idx", {TargetKind::Label}, find_idx_file, catalogue_idx}; }
+Reader idx_reader() { return {"idx", {TargetKind::Label}, find_idx_file, list_idx}; }
 
 }  // namespace linnet::data

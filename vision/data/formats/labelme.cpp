@@ -84,7 +84,7 @@ fs::path find_labelme_file(const FileList& files, const OpenOptions& /*options*/
   return {};
 }
 
-Catalogue catalogue_labelme(const FileList& files, const OpenOptions& options) {
+Listing list_labelme(const FileList& files, const OpenOptions& options) {
   Annotations all;
   ClassNumbers classes;
   for (const fs::path& file : files.with_extension(".json")) {
@@ -106,14 +106,14 @@ Catalogue catalogue_labelme(const FileList& files, const OpenOptions& options) {
   }
   classes.apply(all);
   add_unlabelled_images(files, all);
-  keep_listed(read_part_lists(files, usual_lists(files), all.catalogue), all);
-  return catalogue_objects(std::move(all), files, options);
+  keep_listed(read_part_lists(files, usual_lists(files), all.listing), all);
+  return list_objects(std::move(all), files, options);
 }
 
 }  // namespace
 
 Reader labelme_reader() {
-  return {"labelme", {TargetKind::Boxes, TargetKind::Mask}, find_labelme_file, catalogue_labelme};
+  return {"labelme", {TargetKind::Boxes, TargetKind::Mask}, find_labelme_file, list_labelme};
 }
 
 }  // namespace linnet::data

@@ -7,7 +7,7 @@
 
 #include "core/internal/check.h"
 #include "vision/data/formats/readers.h"
-#include "vision/data/masks/catalogue_masks.h"
+#include "vision/data/masks/list_masks.h"
 #include "vision/data/src/part_lists.h"
 #include "vision/data/src/parts.h"
 
@@ -155,17 +155,17 @@ fs::path find_mask_file(const FileList& files, const OpenOptions& options) {
   return MaskPairing(files).evidence();
 }
 
-Catalogue catalogue_mask_folders(const FileList& files, const OpenOptions& options) {
+Listing list_mask_folders(const FileList& files, const OpenOptions& options) {
   MaskSet set = MaskPairing(files).pair_up();
   read_mask_names(files, set);
-  keep_listed(read_part_lists(files, usual_lists(files), set.catalogue), set);
-  return catalogue_masks(std::move(set), files, options);
+  keep_listed(read_part_lists(files, usual_lists(files), set.listing), set);
+  return list_masks(std::move(set), files, options);
 }
 
 }  // namespace
 
 Reader mask_folder_reader() {
-  return {"masks", {TargetKind::Mask}, find_mask_file, catalogue_mask_folders};
+  return {"masks", {TargetKind::Mask}, find_mask_file, list_mask_folders};
 }
 
 }  // namespace linnet::data

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "vision/data/src/catalogue.h"
 #include "vision/data/src/file_list.h"
+#include "vision/data/src/listing.h"
 
 // An Error from these gives only the cause, and the caller adds its own name.
 namespace linnet::data {
@@ -21,7 +21,7 @@ struct Reader {
   /// data that looks much like this layout is not taken for it.
   std::filesystem::path (*find_evidence)(const FileList& files, const OpenOptions& options);
   /// Lists the images of all parts, with their targets.
-  Catalogue (*read)(const FileList& files, const OpenOptions& options);
+  Listing (*read)(const FileList& files, const OpenOptions& options);
 };
 
 Reader class_folder_reader();

@@ -8,8 +8,8 @@
 #include "vision/data/internal/names.h"
 #include "vision/data/src/parts.h"
 #include "vision/data/src/walk.h"
-#include "vision/data/table/catalogue_table.h"
 #include "vision/data/table/image_table.h"
+#include "vision/data/table/list_tables.h"
 
 namespace linnet::data {
 namespace {
@@ -61,13 +61,13 @@ std::vector<fs::path> tables_of_images(const FileList& files, const OpenOptions&
   bool is_certain = false;
   for (const fs::path& file : possible_tables(files)) {
     const std::string text = text_to_sample(files, file);
-    TableSample sample = sample_table(text, file, anywhere);
-    if (sample.images == 0 && !given.empty()) sample = sample_table(text, file, in_given);
-    if (sample.images < std::clamp<std::size_t>(sample.rows / 2, 1, 3)) continue;
-    if (sample.may_be_chance && !is_plain_part_name(file.stem())) continue;
+    TablePreview preview = preview_table(text, file, anywhere);
+    if (preview.images == 0 && !given.empty()) preview = preview_table(text, file, in_given);
+    if (preview.images < std::clamp<std::size_t>(preview.rows / 2, 1, 3)) continue;
+    if (preview.may_be_chance && !is_plain_part_name(file.stem())) continue;
     tables.push_back(file);
-    stems += sample.images;
-    is_certain = is_certain || sample.match != CellMatch::Stem;
+    stems += preview.images;
+    is_certain = is_certain || preview.match != CellMatch::Stem;
   }
   // A short table of classes may hold the stems of a few images by chance.
   if (!is_certain && 4 * stems < std::min<std::size_t>(files.images().size(), 200)) return {};
@@ -128,15 +128,15 @@ fs::path find_table(const FileList& files, const OpenOptions& options) {
   return tables.empty() ? fs::path() : tables[0];
 }
 
-Catalogue catalogue_table_files(const FileList& files, const OpenOptions& options) {
+Listing list_table_files(const FileList& files, const OpenOptions& options) {
   if (const fs::path& given = files.given_file(); !given.empty())
-    return catalogue_tables({{given, part_named(given.stem())}}, files, options);
+    return list_tables({{given, part_named(given.stem())}}, files, options);
   const std::vector<fs::path> tables = tables_of_images(files, options);
   if (tables.empty()) {
     fail("no table in {} names its images. Give the table itself as --data, to learn why",
          files.root().string());
   }
-  return catalogue_tables(choose_tables(tables, files), files, options);
+  return list_tables(choose_tables(tables, files), files, options);
 }
 
 }  // namespace
@@ -145,7 +145,7 @@ Reader table_reader() {
   return {"table",
           {TargetKind::Label, TargetKind::Tags, TargetKind::Values},
           find_table,
-          catalogue_table_files};
+          list_table_files};
 }
 
 }  // namespace linnet::data

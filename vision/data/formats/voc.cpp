@@ -69,7 +69,7 @@ fs::path find_voc_file(const FileList& files, const OpenOptions& /*options*/) {
   return {};
 }
 
-Catalogue catalogue_voc(const FileList& files, const OpenOptions& options) {
+Listing list_voc(const FileList& files, const OpenOptions& options) {
   Annotations all;
   ClassNumbers classes;
   VocCorners corners;
@@ -94,12 +94,12 @@ Catalogue catalogue_voc(const FileList& files, const OpenOptions& options) {
   add_unlabelled_images(files, all);
   std::vector<fs::path> lists = text_files_in(files, {"main"});
   if (lists.empty()) lists = usual_lists(files);
-  keep_listed(read_part_lists(files, lists, all.catalogue), all);
-  return catalogue_objects(std::move(all), files, options);
+  keep_listed(read_part_lists(files, lists, all.listing), all);
+  return list_objects(std::move(all), files, options);
 }
 
 }  // namespace
 
-Reader voc_reader() { return {"voc", {TargetKind::Boxes}, find_voc_file, catalogue_voc}; }
+Reader voc_reader() { return {"voc", {TargetKind::Boxes}, find_voc_file, list_voc}; }
 
 }  // namespace linnet::data

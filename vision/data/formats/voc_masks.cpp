@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "vision/data/formats/readers.h"
-#include "vision/data/masks/catalogue_masks.h"
+#include "vision/data/masks/list_masks.h"
 #include "vision/data/src/part_lists.h"
 
 namespace linnet::data {
@@ -32,7 +32,7 @@ fs::path find_voc_mask(const FileList& files, const OpenOptions& /*options*/) {
   return found == files.images().end() ? fs::path() : *found;
 }
 
-Catalogue catalogue_voc_masks(const FileList& files, const OpenOptions& options) {
+Listing list_voc_masks(const FileList& files, const OpenOptions& options) {
   MaskSet set;
   for (const fs::path& mask : files.images()) {
     auto [name, folder] = below_voc_masks(mask);
@@ -47,14 +47,14 @@ Catalogue catalogue_voc_masks(const FileList& files, const OpenOptions& options)
   read_mask_names(files, set);
   std::vector<fs::path> lists = text_files_in(files, {"segmentation"});
   if (lists.empty()) lists = usual_lists(files);
-  keep_listed(read_part_lists(files, lists, set.catalogue), set);
-  return catalogue_masks(std::move(set), files, options);
+  keep_listed(read_part_lists(files, lists, set.listing), set);
+  return list_masks(std::move(set), files, options);
 }
 
 }  // namespace
 
 Reader voc_mask_reader() {
-  return {"voc-masks", {TargetKind::Mask}, find_voc_mask, catalogue_voc_masks};
+  return {"voc-masks", {TargetKind::Mask}, find_voc_mask, list_voc_masks};
 }
 
 }  // namespace linnet::data

@@ -25,15 +25,15 @@ class YoloLabelFinder {
   fs::path labels_of(const fs::path& image) {
     const fs::path name = image.filename().replace_extension(".txt");
     for (const fs::path& folder : folders_for(image.parent_path())) {
-      const Listing& listing = listing_of(folder);
-      if (listing.own_output.contains(name)) {
+      const Contents& contents = contents_of(folder);
+      if (contents.own_output.contains(name)) {
         fail(
             "{} is a prediction of Linnet's, not a label. To use it as one, check it and then "
             "delete {}",
             (folder / name).string(), (folder / kOutputListName).string());
       }
-      const auto found = listing.files.find(name);
-      if (found != listing.files.end()) return found->second;
+      const auto found = contents.files.find(name);
+      if (found != contents.files.end()) return found->second;
     }
     return {};
   }
@@ -41,14 +41,14 @@ class YoloLabelFinder {
   /// The text files in the folders that have been looked in.
   std::set<fs::path> files_seen() const {
     std::set<fs::path> files;
-    for (const auto& [folder, listing] : listings_) {
-      for (const auto& [name, file] : listing.files) files.insert(file);
+    for (const auto& [folder, contents] : contents_) {
+      for (const auto& [name, file] : contents.files) files.insert(file);
     }
     return files;
   }
 
  private:
-  struct Listing {
+  struct Contents {
     std::map<std::string, fs::path> files;  ///< By name, as it is spelled and without any "%20".
     std::set<std::string> own_output;
   };
@@ -65,8 +65,8 @@ class YoloLabelFinder {
     return folders;
   }
 
-  const Listing& listing_of(const fs::path& folder) {
-    const auto [entry, is_new] = listings_.try_emplace(folder);
+  const Contents& contents_of(const fs::path& folder) {
+    const auto [entry, is_new] = contents_.try_emplace(folder);
     if (!is_new || !is_folder(folder / ".")) return entry->second;
     entry->second.own_output = own_outputs(folder);
     for (const fs::path& path : visible_entries(folder.empty() ? "." : folder)) {
@@ -78,7 +78,7 @@ class YoloLabelFinder {
     return entry->second;
   }
 
-  std::map<fs::path, Listing> listings_;
+  std::map<fs::path, Contents> contents_;
 };
 
 void read_yolo_file(const FileList& files, std::size_t keypoint_numbers,
@@ -97,7 +97,7 @@ std::vector<fs::path> yolo_configs(const FileList& files) {
 }
 
 /// For a set without a YAML file, in which another file may name the classes and list the parts.
-YoloConfig infer_yolo_config(const FileList& files, Catalogue& catalogue) {
+YoloConfig infer_yolo_config(const FileList& files, Listing& listing) {
   YoloConfig config{.root = files.root()};
   for (const fs::path& file : files.others()) {
     const std::string name = lower_case(file.filename());
@@ -111,7 +111,7 @@ YoloConfig infer_yolo_config(const FileList& files, Catalogue& catalogue) {
     config = {names, !names.empty(), 0, {}, config.files, config.root};
     config.files.push_back(file);
   }
-  for (const auto& [image, part] : read_part_lists(files, usual_lists(files), catalogue)) {
+  for (const auto& [image, part] : read_part_lists(files, usual_lists(files), listing)) {
     config.images[part].push_back(image);
   }
   return config;
@@ -195,18 +195,18 @@ fs::path find_yolo_file(const FileList& files, const OpenOptions& /*options*/) {
   return {};
 }
 
-Catalogue catalogue_yolo(const FileList& files, const OpenOptions& options) {
+Listing list_yolo(const FileList& files, const OpenOptions& options) {
   Annotations all{.in_fractions = true};
   const std::vector<fs::path> configs = yolo_configs(files);
   if (configs.size() > 1) {
     fail("{} and {} both describe a data set; give one of them as --data", configs[0].string(),
          configs[1].string());
   }
-  YoloConfig config = configs.empty() ? infer_yolo_config(files, all.catalogue)
-                                      : read_yolo_config(files, configs[0]);
+  YoloConfig config =
+      configs.empty() ? infer_yolo_config(files, all.listing) : read_yolo_config(files, configs[0]);
   YoloLabelFinder finder;
   complete_yolo_images(files, config, finder);
-  std::ranges::copy(config.files, std::back_inserter(all.catalogue.label_files));
+  std::ranges::copy(config.files, std::back_inserter(all.listing.label_files));
   all.classes = config.classes;
   all.has_names = config.has_names;
 
@@ -239,13 +239,13 @@ Catalogue catalogue_yolo(const FileList& files, const OpenOptions& options) {
       all.images.push_back(lone);
     }
   }
-  return catalogue_objects(std::move(all), files, options);
+  return list_objects(std::move(all), files, options);
 }
 
 }  // namespace
 
 Reader yolo_reader() {
-  return {"yolo", {TargetKind::Boxes, TargetKind::Mask}, find_yolo_file, catalogue_yolo};
+  return {"yolo", {TargetKind::Boxes, TargetKind::Mask}, find_yolo_file, list_yolo};
 }
 
 }  // namespace linnet::data

@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "vision/data/src/glance.h"
+#include "vision/data/src/image_stats.h"
 
 namespace linnet::data {
 

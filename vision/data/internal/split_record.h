@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "vision/data/internal/roster.h"
+#include "vision/data/internal/sample_table.h"
 #include "vision/data/internal/signature.h"
 
 // The text that remembers a split. docs/formats.md specifies it.
@@ -33,30 +33,30 @@ class SplitRecord {
   struct Entry {
     std::uint64_t content;
     std::uint32_t key;
-    Side side;
+    Split split;
   };
 
   explicit SplitRecord(std::string_view text);
-  /// The text of the roster's sides. There is no seed if the data came split.
-  static std::string of(const Roster& roster, std::optional<std::uint64_t> seed);
+  /// The text of the sample table's sides. There is no seed if the data came split.
+  static std::string of(const SampleTable& samples, std::optional<std::uint64_t> seed);
   /// For a model file: at most 45 kB, however many images there are. Other text is kept.
   static std::string abridge(const std::string& text);
   /// The text, with the images that the record of a run's starting weights has besides.
   static std::string extend(std::string text, const std::string& earlier);
 
-  /// Sets `seen` in each item, by its content and that of its copies. Returns whether the roster
-  /// has any image that was trained on.
-  bool recall(Roster& roster) const;
+  /// Sets `seen` in each item, by its content and that of its copies. Returns whether the sample
+  /// table has any image that was trained on.
+  bool recall(SampleTable& samples) const;
   /// Sets `is_resaved` in each decoded image that has the signature of one that was trained on.
-  void find_resaved(Roster& roster) const;
+  void find_resaved(SampleTable& samples) const;
   /// Whether these images are, as a whole, a set of which training saw no copy.
-  bool kept_clear_of(const Roster& roster, const std::vector<std::int64_t>& images) const;
+  bool kept_clear_of(const SampleTable& samples, const std::vector<std::int64_t>& images) const;
   /// Whether the record has an entry for the image. One without entries may have had any.
   bool may_list(const Item& item) const;
   /// By content alone, and only where the record is certain.
   bool has_trained(const Item& item) const;
   /// Whether the images seen as held out are exactly the recorded ones.
-  bool finds_all_held_out(const Roster& roster) const;
+  bool finds_all_held_out(const SampleTable& samples) const;
   std::int64_t held_out_images() const { return held_out_.first; }
 
   std::optional<std::uint64_t> seed() const { return seed_; }
@@ -77,7 +77,7 @@ class SplitRecord {
   static constexpr std::size_t kSlots = 1000;
   using Checksum = std::pair<std::int64_t, std::uint64_t>;  ///< A count, and a sum of tags.
 
-  static Checksum checksum_of(const Roster& roster, const std::vector<std::int64_t>& images);
+  static Checksum checksum_of(const SampleTable& samples, const std::vector<std::int64_t>& images);
   void note(std::uint64_t tag, Seen seen);
 
   std::optional<std::uint64_t> seed_;

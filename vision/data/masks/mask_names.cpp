@@ -5,8 +5,8 @@
 #include "core/internal/check.h"
 #include "vision/data/internal/names.h"
 #include "vision/data/internal/text.h"
-#include "vision/data/masks/catalogue_masks.h"
 #include "vision/data/masks/legend.h"
+#include "vision/data/masks/list_masks.h"
 
 namespace linnet::data {
 namespace {
@@ -93,7 +93,7 @@ void read_mask_names(const FileList& files, MaskSet& set) {
     const auto* const format = std::ranges::find(kLegendFormats, name, &LegendFormat::file_name);
     const bool is_list = name == "class_names.txt" || name == "classes.txt";
     if (format == std::end(kLegendFormats) && !is_list) continue;
-    set.catalogue.label_files.push_back(file);
+    set.listing.label_files.push_back(file);
     try {
       const std::vector<std::string> lines = lines_of(files.text_of(file));
       if (!is_list) read_legend(lines, *format, set);

@@ -11,7 +11,7 @@
 
 #include "core/internal/check.h"
 #include "vision/data/internal/names.h"
-#include "vision/data/src/glance.h"
+#include "vision/data/src/image_stats.h"
 #include "vision/data/src/parts.h"
 #include "vision/data/src/walk.h"
 #include "vision/image/internal/pixels.h"
@@ -125,7 +125,7 @@ double likeness(const Sketch& a, const Sketch& b) {
 /// Whether the two images of each pair belong together: they show one scene, share a size that
 /// varies among the pairs, or one is a mask.
 bool are_partners(const std::vector<std::pair<fs::path, fs::path>>& pairs) {
-  std::vector<std::array<Glance, 2>> glances;
+  std::vector<std::array<ImageStats, 2>> image_stats;
   std::set<std::pair<std::int64_t, std::int64_t>> sizes;
   std::array<std::size_t, 2> flat = {};
   bool share_sizes = true;
@@ -133,7 +133,7 @@ bool are_partners(const std::vector<std::pair<fs::path, fs::path>>& pairs) {
     try {
       const auto& [first, second] = pairs[n * pairs.size() / count];
       const std::array images = {read_image(first, Pages::First), read_image(second, Pages::First)};
-      glances.push_back({glance_at(images[0]), glance_at(images[1])});
+      image_stats.push_back({image_stats_of(images[0]), image_stats_of(images[1])});
       for (const int side : {0, 1})
         flat[side] += is_flat(images[side]) && !is_flat(images[1 - side]) ? 1 : 0;
       share_sizes = share_sizes && images[0].size() == images[1].size();
@@ -142,15 +142,17 @@ bool are_partners(const std::vector<std::pair<fs::path, fs::path>>& pairs) {
       continue;  // Opening reports it.
     }
   }
-  if (glances.size() < 3) return false;
-  if (share_sizes && (sizes.size() >= 3 || std::ranges::max(flat) == glances.size())) return true;
+  if (image_stats.size() < 3) return false;
+  if (share_sizes && (sizes.size() >= 3 || std::ranges::max(flat) == image_stats.size()))
+    return true;
   double paired = 0;
   double unpaired = 0;
-  for (std::size_t n = 0; n < glances.size(); ++n) {
-    paired += likeness(glances[n][0].sketch, glances[n][1].sketch);
-    unpaired += likeness(glances[n][0].sketch, glances[(n + 1) % glances.size()][1].sketch);
+  for (std::size_t n = 0; n < image_stats.size(); ++n) {
+    paired += likeness(image_stats[n][0].sketch, image_stats[n][1].sketch);
+    unpaired +=
+        likeness(image_stats[n][0].sketch, image_stats[(n + 1) % image_stats.size()][1].sketch);
   }
-  const auto count = static_cast<double>(glances.size());
+  const auto count = static_cast<double>(image_stats.size());
   return paired > 0.7 * count && count - paired < (count - unpaired) / 3;
 }
 

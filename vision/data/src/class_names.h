@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vision/data/src/catalogue.h"
+#include "vision/data/src/listing.h"
 
 // Gives the classes of a data set the names that a user or a model has for them.
 namespace linnet::data {

@@ -18,7 +18,7 @@ namespace {
 constexpr int kNeighbours = 16;  ///< So an image has at most 15 near copies.
 constexpr float kGap = 2.5;
 
-using Glances = std::vector<const Glance*>;
+using StatsList = std::vector<const ImageStats*>;
 
 struct Neighbour {
   float distance = HUGE_VALF;
@@ -27,10 +27,10 @@ struct Neighbour {
 using Neighbours = std::array<Neighbour, kNeighbours>;  ///< Nearest first.
 
 /// Among the images that lie within a few places in the order of any hash.
-std::vector<Neighbours> nearest_neighbours(const Glances& glances) {
-  const std::int64_t count = std::ssize(glances);
+std::vector<Neighbours> nearest_neighbours(const StatsList& image_stats) {
+  const std::int64_t count = std::ssize(image_stats);
   std::vector<const Sketch*> sketches;
-  for (const Glance* glance : glances) sketches.push_back(&glance->sketch);
+  for (const ImageStats* stats : image_stats) sketches.push_back(&stats->sketch);
   const SketchSearch search(sketches);
   const std::int64_t window = search.window();
   std::vector<Neighbours> nearest(count);
@@ -43,7 +43,7 @@ std::vector<Neighbours> nearest_neighbours(const Glances& glances) {
         for (std::int64_t beside = std::max<std::int64_t>(0, at - window); beside < end; ++beside) {
           const std::int32_t other = order[beside];
           if (beside == at) continue;
-          const float apart = distance(glances[order[at]]->sketch, glances[other]->sketch);
+          const float apart = distance(image_stats[order[at]]->sketch, image_stats[other]->sketch);
           if (apart >= own.back().distance || std::ranges::count(own, other, &Neighbour::index)) {
             continue;
           }
@@ -74,7 +74,7 @@ float roughness(const Sketch& sketch) {
 }
 
 /// Whether compression and resizing could account for the difference.
-bool could_be_copies(const Glance& first, const Glance& second, float apart) {
+bool could_be_copies(const ImageStats& first, const ImageStats& second, float apart) {
   // Without resizing there is only JPEG's error, which shrinks as a cell covers more pixels.
   const auto side = static_cast<float>(std::min(first.size.height, first.size.width));
   if (first.size == second.size && apart > 1.F + 8 * Sketch::kSide / side) return false;
@@ -100,81 +100,85 @@ float crowd_distance(const std::vector<Neighbours>& nearest) {
 }
 
 /// For each sketch, the index of the first in its group.
-std::vector<std::int64_t> near_copies(const Glances& glances) {
-  DisjointSets groups(std::ssize(glances));
-  const std::vector<Neighbours> nearest = nearest_neighbours(glances);
+std::vector<std::int64_t> near_copies(const StatsList& image_stats) {
+  DisjointSets groups(std::ssize(image_stats));
+  const std::vector<Neighbours> nearest = nearest_neighbours(image_stats);
   const float limit = crowd_distance(nearest) / 2;
-  for (std::int64_t i = 0; i < std::ssize(glances); ++i) {
+  for (std::int64_t i = 0; i < std::ssize(image_stats); ++i) {
     const Neighbours& own = nearest[i];
     int copies = 0;
     for (int n = 0; n + 1 < kNeighbours && own[n + 1].index >= 0; ++n) {
       const auto [apart, other] = own[n];
-      if (apart > limit || !could_be_copies(*glances[i], *glances[other], apart)) break;
+      if (apart > limit || !could_be_copies(*image_stats[i], *image_stats[other], apart)) break;
       if (own[n + 1].distance > kGap * apart) copies = n + 1;
     }
     for (int n = 0; n < copies; ++n) groups.join(i, own[n].index);
   }
-  std::vector<std::int64_t> first(glances.size());
+  std::vector<std::int64_t> first(image_stats.size());
   for (std::int64_t i = 0; i < std::ssize(first); ++i) first[i] = groups.first_of(i);
   return first;
 }
 
-void find_originals(Roster& roster) {
+void find_originals(SampleTable& samples) {
   // In the order of their sketches, which names do not change, and where exact copies are adjacent.
   std::vector<std::int64_t> used;
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    if (roster.items[i].side != Side::Unused && roster.glances[i].readable()) used.push_back(i);
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    if (samples.items[i].split != Split::Unused && samples.image_stats[i].readable())
+      used.push_back(i);
   }
   if (used.empty()) return;
-  const auto sketch = [&](std::int64_t i) -> const Sketch& { return roster.glances[i].sketch; };
+  const auto sketch = [&](std::int64_t i) -> const Sketch& {
+    return samples.image_stats[i].sketch;
+  };
   std::ranges::stable_sort(used, {}, sketch);
-  Glances distinct;
+  StatsList distinct;
   std::vector<std::int64_t> images;  // One for each of those.
   for (const std::int64_t i : used) {
     if (distinct.empty() || distinct.back()->sketch != sketch(i)) {
-      distinct.push_back(&roster.glances[i]);
+      distinct.push_back(&samples.image_stats[i]);
       images.push_back(i);
     }
-    roster.items[i].original = std::ssize(distinct) - 1;
+    samples.items[i].original = std::ssize(distinct) - 1;
   }
 
   // Many look-alikes that make up most of their class are that class, not one picture.
   const std::vector<std::int64_t> first = near_copies(distinct);
   std::vector<std::int64_t> in_group(distinct.size());
-  std::vector<std::int64_t> in_class(roster.strata().size());
+  std::vector<std::int64_t> in_class(samples.strata().size());
   for (std::size_t n = 0; n < distinct.size(); ++n) {
     ++in_group[first[n]];
-    ++in_class[roster.items[images[n]].label];
+    ++in_class[samples.items[images[n]].label];
   }
   for (const std::int64_t i : used) {
-    std::int64_t& group = roster.items[i].original;
+    std::int64_t& group = samples.items[i].original;
     const std::int64_t size = in_group[first[group]];
-    const bool is_class = size > 3 && 2 * size > in_class[roster.items[images[first[group]]].label];
+    const bool is_class =
+        size > 3 && 2 * size > in_class[samples.items[images[first[group]]].label];
     group = images[is_class ? group : first[group]];
   }
 }
 
 }  // namespace
 
-void group_copies(Roster& roster, bool with_related) {
-  for (std::int64_t i = 0; i < roster.size(); ++i) roster.items[i].original = i;
-  DisjointSets groups(roster.size());
-  if (!roster.glances.empty()) find_originals(roster);
-  if (!roster.glances.empty() && with_related) join_related(roster, groups);
+void group_copies(SampleTable& samples, bool with_related) {
+  for (std::int64_t i = 0; i < samples.size(); ++i) samples.items[i].original = i;
+  DisjointSets groups(samples.size());
+  if (!samples.image_stats.empty()) find_originals(samples);
+  if (!samples.image_stats.empty() && with_related) join_related(samples, groups);
 
   std::map<std::string, std::int64_t> first_named;
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    const std::string name = roster.all.group(i);
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    const std::string name = samples.all.group(i);
     // Every scan may have a blank slice, which shows nothing of its patient and so links no two.
-    Item& item = roster.items[i];
-    if (!name.empty() && with_related && item.content != roster.items[item.original].content &&
-        roster.glances[i].sketch.contrast == 0) {
+    Item& item = samples.items[i];
+    if (!name.empty() && with_related && item.content != samples.items[item.original].content &&
+        samples.image_stats[i].sketch.contrast == 0) {
       item.original = i;
     }
     groups.join(i, item.original);
     if (!name.empty()) groups.join(i, first_named.emplace(name, i).first->second);
   }
-  for (std::int64_t i = 0; i < roster.size(); ++i) roster.items[i].group = groups.first_of(i);
+  for (std::int64_t i = 0; i < samples.size(); ++i) samples.items[i].group = groups.first_of(i);
 }
 
 }  // namespace linnet::data

@@ -15,9 +15,9 @@ namespace linnet::data {
 namespace {
 
 // Mixed into the seed, so that these draws are independent of the loader's others and of dropout's.
-constexpr std::uint64_t kStandInStream = 0x7374616E64696E00;
+constexpr std::uint64_t kReplacementStream = 0x7374616E64696E00;
 /// A sampler may draw only unreadable samples, though most of the dataset can be read.
-constexpr int kMostStandIns = 1000;
+constexpr int kMostReplacements = 1000;
 
 Batch without_samples(Batch batch) {
   batch.images = without_rows(batch.images);
@@ -145,16 +145,17 @@ Batch Loader::finish(detail::BatchJob& job) {
   for (std::int64_t i = 0; i < job.size(); ++i) {
     const detail::BatchJob::Slot& slot = job.slot(i);
     if (!slot.unreadable) continue;
-    Generator stand_ins(options_.seed.value_or(0) ^ kStandInStream, job.epoch(), job.first() + i);
+    Generator replacements(options_.seed.value_or(0) ^ kReplacementStream, job.epoch(),
+                           job.first() + i);
     for (int tries = 0; slot.unreadable; ++tries) {
       lost.push_back({dataset_.name(slot.index), *slot.unreadable});
       note_unreadable(slot.index, lost.back().cause);
       if (!options_.shuffle && !options_.sampler) break;
-      if (tries == kMostStandIns) {
+      if (tries == kMostReplacements) {
         fail("Loader: hardly any of the sampler's images can be read, such as {}: {}",
              lost.back().name, lost.back().cause);
       }
-      job.replace(i, order_[stand_ins.below(std::ssize(order_))]);
+      job.replace(i, order_[replacements.below(std::ssize(order_))]);
     }
   }
   Batch batch = job.stack();

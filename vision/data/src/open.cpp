@@ -7,8 +7,8 @@
 #include "vision/data/formats/readers.h"
 #include "vision/data/internal/names.h"
 #include "vision/data/src/class_names.h"
-#include "vision/data/src/opening.h"
-#include "vision/data/src/survey.h"
+#include "vision/data/src/dataset_stats.h"
+#include "vision/data/src/split_builder.h"
 #include "vision/image/internal/input.h"
 
 namespace linnet::data {
@@ -48,33 +48,33 @@ Splits open_files(const std::filesystem::path& path, OpenOptions options, bool f
     if (options.classes.empty()) check_labels(reader.read(files, options).source, options);
     options.classes = options.labels;
   }
-  Catalogue catalogue = reader.read(files, options);
-  if (const std::string named = name_numbered_classes(catalogue.source, options.classes);
+  Listing listing = reader.read(files, options);
+  if (const std::string named = name_numbered_classes(listing.source, options.classes);
       !named.empty()) {
     // A model that is scored may have learnt its names from other data, with other numbers.
     if (for_training) {
-      catalogue.notes.push_back(named);
+      listing.notes.push_back(named);
     } else {
-      catalogue.findings.push_back({"numbered_classes", named});
+      listing.findings.push_back({"numbered_classes", named});
     }
   }
-  catalogue.source.cache_bytes = catalogue.is_idx ? 0 : options.cache_bytes;
-  options.targets = catalogue.targets;
+  listing.source.cache_bytes = listing.is_idx ? 0 : options.cache_bytes;
+  options.targets = listing.targets;
   options.targets.layout = reader.name;
   if (Preprocessing& input = options.preprocessing;
-      catalogue.tile_scale > 0 && (input.resize == Resize::Auto || input.resize == Resize::Tile)) {
+      listing.tile_scale > 0 && (input.resize == Resize::Auto || input.resize == Resize::Tile)) {
     input.resize = Resize::Tile;
-    if (input.tile_scale == 0) input.tile_scale = catalogue.tile_scale;
+    if (input.tile_scale == 0) input.tile_scale = listing.tile_scale;
   }
   if (options.trains_on_validation)
-    std::ranges::replace(catalogue.parts, Part::Validation, Part::Train);
-  const Dataset all(std::move(catalogue.source));
-  detail::DatasetAccess::store(all).origin = catalogue.origin;
-  Opening opening(all, catalogue.parts, options);
-  Splits splits = for_training ? opening.for_training() : opening.for_scoring();
-  prepend(catalogue.skipped, splits.skipped);
-  prepend(catalogue.findings, splits.findings);
-  splits.notes = catalogue.notes;
+    std::ranges::replace(listing.parts, Part::Validation, Part::Train);
+  const Dataset all(std::move(listing.source));
+  detail::DatasetAccess::store(all).origin = listing.origin;
+  SplitBuilder builder(all, listing.parts, options);
+  Splits splits = for_training ? builder.for_training() : builder.for_scoring();
+  prepend(listing.skipped, splits.skipped);
+  prepend(listing.findings, splits.findings);
+  splits.notes = listing.notes;
   if (!for_training) return splits;
 
   if (options.numbers_in_order && options.labels.empty() &&
@@ -83,10 +83,9 @@ Splits open_files(const std::filesystem::path& path, OpenOptions options, bool f
     for (Dataset* set : {&splits.train, &splits.validation, &splits.test})
       *set = set->with_classes(classes);
   }
-  std::vector<std::string> used = std::move(catalogue.label_files);
+  std::vector<std::string> used = std::move(listing.label_files);
   for (const Dataset* set : {&splits.train, &splits.validation, &splits.test}) {
-    for (std::int64_t i = 0; i < set->size() && !catalogue.is_idx; ++i)
-      used.push_back(set->name(i));
+    for (std::int64_t i = 0; i < set->size() && !listing.is_idx; ++i) used.push_back(set->name(i));
   }
   splits.unused_files = files.unused(used);
   return splits;
@@ -127,7 +126,7 @@ Size2d typical_image_size(const std::filesystem::path& path, const OpenOptions& 
   });
 }
 
-Size2d typical_image_size(const Dataset& dataset) { return Survey(dataset).median_size(); }
+Size2d typical_image_size(const Dataset& dataset) { return DatasetStats(dataset).median_size(); }
 
 Splits open_validation(const std::filesystem::path& folder, const OpenOptions& options) {
   constexpr std::string_view op = "data::open_validation";
@@ -138,7 +137,7 @@ Splits open_validation(const std::filesystem::path& folder, const OpenOptions& o
 Splits split(const Dataset& dataset, const OpenOptions& options) {
   constexpr std::string_view op = "data::split";
   const OpenOptions settled = options_for(op, dataset, options);
-  return naming_errors(op, [&] { return Opening(dataset, {}, settled).for_training(); });
+  return naming_errors(op, [&] { return SplitBuilder(dataset, {}, settled).for_training(); });
 }
 
 Splits check(const Dataset& train, const Dataset& validation, const OpenOptions& options) {
@@ -153,14 +152,14 @@ Splits check(const Dataset& train, const Dataset& validation, const OpenOptions&
   OpenOptions unsplit = settled;
   unsplit.validation_fraction = 0;  // Even without validation images, none is to be held out.
   return naming_errors(op, [&] {
-    Opening opening(detail::DatasetAccess::join(first, second), parts,
-                    validation.size() > 0 ? settled : unsplit);
-    Splits splits = opening.for_training(/*keep_unreadable=*/true);
+    SplitBuilder builder(detail::DatasetAccess::join(first, second), parts,
+                         validation.size() > 0 ? settled : unsplit);
+    Splits splits = builder.for_training(/*keep_unreadable=*/true);
     const auto without_leaks = [&, input = splits.train.preprocessing()](const Dataset& set,
                                                                          std::int64_t offset) {
       std::vector<std::int64_t> kept;
       for (std::int64_t i = 0; i < set.size(); ++i) {
-        if (!opening.has_leaked(offset + i)) kept.push_back(i);
+        if (!builder.has_leaked(offset + i)) kept.push_back(i);
       }
       return set.subset(kept).with(input);
     };

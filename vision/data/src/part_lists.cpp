@@ -27,7 +27,7 @@ fs::path listed_image(const FileList& files, const std::string& line, const fs::
 
 std::map<fs::path, Part> read_part_lists(const FileList& files,
                                          const std::vector<fs::path>& candidates,
-                                         Catalogue& catalogue) {
+                                         Listing& listing) {
   std::map<fs::path, std::vector<fs::path>> stems_by_folder;
   for (const fs::path& list : candidates) {
     // Pascal VOC has a list for each class too, such as cat_train.txt.
@@ -40,7 +40,7 @@ std::map<fs::path, Part> read_part_lists(const FileList& files,
   for (const auto& [folder, stems] : stems_by_folder) {
     for (const auto& [part, stem] : folders_by_part(stems)) {
       const fs::path list = stem.string() + ".txt";
-      catalogue.label_files.push_back(list);
+      listing.label_files.push_back(list);
       try {
         for (const std::string& line : lines_of(files.text_of(list))) {
           if (line.empty()) continue;
@@ -54,7 +54,7 @@ std::map<fs::path, Part> read_part_lists(const FileList& files,
       }
     }
   }
-  if (!parts.empty()) leave_out(catalogue, "missing_image", "listed images do not exist", missing);
+  if (!parts.empty()) leave_out(listing, "missing_image", "listed images do not exist", missing);
   return parts;
 }
 

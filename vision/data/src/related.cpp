@@ -127,7 +127,7 @@ std::vector<Link> shortest_links(const std::vector<FoldedSketch>& sketches) {
 }
 
 struct Cluster {
-  std::vector<std::int64_t> images;  ///< Indices in the roster.
+  std::vector<std::int64_t> images;  ///< Indices in the sample table.
   float longest_link = 0;
   float link_outside = 0;
 };
@@ -136,15 +136,16 @@ struct Cluster {
 /// separate examples: they make up most of their class, or their targets vary.
 class SceneJudge {
  public:
-  SceneJudge(const Roster& roster, const std::vector<std::int64_t>& images) : roster_(roster) {
-    for (const std::int64_t i : images) ++in_class_[roster.items[i].label];
+  SceneJudge(const SampleTable& samples, const std::vector<std::int64_t>& images)
+      : samples_(samples) {
+    for (const std::int64_t i : images) ++in_class_[samples.items[i].label];
     spread_ = spread_of(images);
   }
 
   bool is_one_scene(const std::vector<std::int64_t>& images) const {
     if (images.size() <= 3) return true;
     std::map<std::int64_t, std::size_t> labels;
-    for (const std::int64_t i : images) ++labels[roster_.items[i].label];
+    for (const std::int64_t i : images) ++labels[samples_.items[i].label];
     const auto [label, count] =
         *std::ranges::max_element(labels, {}, [](const auto& entry) { return entry.second; });
     if (2 * count > in_class_.at(label) || 10 * count < 9 * images.size()) return false;
@@ -158,14 +159,14 @@ class SceneJudge {
  private:
   /// The variance of each numeric target. Other targets have none.
   std::vector<double> spread_of(const std::vector<std::int64_t>& images) const {
-    if (roster_.all.target_kind() != TargetKind::Values) return {};
+    if (samples_.all.target_kind() != TargetKind::Values) return {};
     std::vector<double> variances;
     const auto count = static_cast<double>(images.size());
-    for (std::size_t c = 0; c < roster_.all.classes().size(); ++c) {
+    for (std::size_t c = 0; c < samples_.all.classes().size(); ++c) {
       double sum = 0;
       double squares = 0;
       for (const std::int64_t i : images) {
-        const double value = roster_.all.values(i)[c] - roster_.all.values(images[0])[c];
+        const double value = samples_.all.values(i)[c] - samples_.all.values(images[0])[c];
         sum += value;
         squares += value * value;
       }
@@ -174,27 +175,27 @@ class SceneJudge {
     return variances;
   }
 
-  const Roster& roster_;
+  const SampleTable& samples_;
   std::map<std::int64_t, std::size_t> in_class_;
   std::vector<double> spread_;
 };
 
 struct Clustering {
   std::vector<Cluster> scenes;      ///< Each comes before any that holds it.
-  std::vector<float> nearest_link;  ///< For each image of the roster.
+  std::vector<float> nearest_link;  ///< For each image of the sample table.
 };
 
-Clustering find_scenes(const Roster& roster, const std::vector<std::int64_t>& images) {
+Clustering find_scenes(const SampleTable& samples, const std::vector<std::int64_t>& images) {
   std::vector<FoldedSketch> sketches;
   std::vector<Cluster> clusters;
   sketches.reserve(images.size());
   clusters.reserve(images.size());
   for (const std::int64_t i : images) {
-    sketches.emplace_back(roster.glances[i].sketch);
+    sketches.emplace_back(samples.image_stats[i].sketch);
     clusters.push_back({{i}});
   }
-  Clustering found{{}, std::vector<float>(roster.size())};
-  const SceneJudge judge(roster, images);
+  Clustering found{{}, std::vector<float>(samples.size())};
+  const SceneJudge judge(samples, images);
   const auto close = [&](const Cluster& cluster, float link_outside) {
     if (cluster.images.size() == 1) found.nearest_link[cluster.images[0]] = link_outside;
     const Standing& needed = cluster.images.size() < kMany ? kOfFew : kOfMany;
@@ -221,17 +222,18 @@ Clustering find_scenes(const Roster& roster, const std::vector<std::int64_t>& im
 /// How near, in levels, a quarter of the images lie to another without being in any scene. Under a
 /// fixed camera that is the sensor's noise, and two frames with a defect in one place are no
 /// nearer.
-float noise_level(const Roster& roster, const std::vector<std::int64_t>& images,
+float noise_level(const SampleTable& samples, const std::vector<std::int64_t>& images,
                   const Clustering& found) {
-  std::vector<bool> is_in_scene(roster.size());
+  std::vector<bool> is_in_scene(samples.size());
   for (const Cluster& scene : found.scenes) {
     for (const std::int64_t i : scene.images) is_in_scene[i] = true;
   }
   std::vector<float> levels;
   levels.reserve(images.size());
   for (const std::int64_t i : images) {
-    levels.push_back(is_in_scene[i] ? HUGE_VALF
-                                    : found.nearest_link[i] * roster.glances[i].sketch.contrast);
+    levels.push_back(is_in_scene[i]
+                         ? HUGE_VALF
+                         : found.nearest_link[i] * samples.image_stats[i].sketch.contrast);
   }
   const auto quartile = levels.begin() + std::ssize(levels) / 4;
   std::ranges::nth_element(levels, quartile);
@@ -240,26 +242,26 @@ float noise_level(const Roster& roster, const std::vector<std::int64_t>& images,
 
 }  // namespace
 
-void join_related(Roster& roster, DisjointSets& groups) {
+void join_related(SampleTable& samples, DisjointSets& groups) {
   std::vector<std::int64_t> images;
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    const Glance& glance = roster.glances[i];
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    const ImageStats& stats = samples.image_stats[i];
     const bool has_shape =
-        glance.sketch.contrast > 0 && glance.size.height * glance.size.width >= kLeastPixels;
-    if (roster.items[i].side != Side::Unused && has_shape) images.push_back(i);
+        stats.sketch.contrast > 0 && stats.size.height * stats.size.width >= kLeastPixels;
+    if (samples.items[i].split != Split::Unused && has_shape) images.push_back(i);
   }
   if (images.empty()) return;
   // In the order of their sketches, so that names change nothing.
   std::ranges::stable_sort(
-      images, {}, [&](std::int64_t i) -> const Sketch& { return roster.glances[i].sketch; });
-  const Clustering found = find_scenes(roster, images);
-  const float noise = noise_level(roster, images, found);
-  for (const std::int64_t i : images) roster.items[i].clearance = found.nearest_link[i];
+      images, {}, [&](std::int64_t i) -> const Sketch& { return samples.image_stats[i].sketch; });
+  const Clustering found = find_scenes(samples, images);
+  const float noise = noise_level(samples, images, found);
+  for (const std::int64_t i : images) samples.items[i].clearance = found.nearest_link[i];
   for (const auto& [members, longest_link, link_outside] : found.scenes) {
-    if (2 * longest_link * roster.glances[members[0]].sketch.contrast > noise) continue;
+    if (2 * longest_link * samples.image_stats[members[0]].sketch.contrast > noise) continue;
     for (const std::int64_t i : members) {
       groups.join(i, members[0]);
-      roster.items[i].clearance = link_outside;
+      samples.items[i].clearance = link_outside;
     }
   }
 }

@@ -13,12 +13,13 @@ constexpr std::int64_t kStrongImbalance = 10;
 
 /// Some groups of copies: how many, and the images of each in turn.
 struct Groups {
-  void add(const Roster& roster, const std::vector<std::int64_t>& members, std::int64_t unlike) {
+  void add(const SampleTable& samples, const std::vector<std::int64_t>& members,
+           std::int64_t unlike) {
     ++count;
-    for (const std::int64_t i : members) paths.push_back(roster.all.name(i));
+    for (const std::int64_t i : members) paths.push_back(samples.all.name(i));
     if (count > 2) return;
     examples += fmt::format("{}{} and {}", count == 1 ? "such as " : "; ",
-                            roster.all.name(members[0]), roster.all.name(unlike));
+                            samples.all.name(members[0]), samples.all.name(unlike));
   }
 
   std::int64_t count = 0;
@@ -26,22 +27,22 @@ struct Groups {
   std::string examples;
 };
 
-void review_copies(const Roster& roster, std::vector<Finding>& findings) {
-  const std::vector<Item>& items = roster.items;
+void review_copies(const SampleTable& samples, std::vector<Finding>& findings) {
+  const std::vector<Item>& items = samples.items;
   std::map<std::int64_t, std::vector<std::int64_t>> groups;
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    if (items[i].is_in_split()) groups[items[i].original].push_back(i);
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    if (items[i].is_train_or_validation()) groups[items[i].original].push_back(i);
   }
   Groups together;
   Groups conflicting;
   for (const auto& entry : groups) {
     const std::vector<std::int64_t>& members = entry.second;
     if (members.size() == 1) continue;
-    together.add(roster, members, members[1]);
+    together.add(samples, members, members[1]);
     const auto other = std::ranges::find_if(
         members, [&](std::int64_t i) { return items[i].label != items[members[0]].label; });
-    if (other != members.end() && roster.has_labels()) {
-      conflicting.add(roster, members, *other);
+    if (other != members.end() && samples.has_labels()) {
+      conflicting.add(samples, members, *other);
     }
   }
   if (together.count > 0) {
@@ -60,19 +61,19 @@ void review_copies(const Roster& roster, std::vector<Finding>& findings) {
 }
 
 /// The images that share a side for looking alike, though they are not copies.
-void review_scenes(const Roster& roster, std::vector<Finding>& findings) {
+void review_scenes(const SampleTable& samples, std::vector<Finding>& findings) {
   std::map<std::int64_t, std::vector<std::int64_t>> groups;
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    if (roster.items[i].is_in_split() && roster.all.group(i).empty())
-      groups[roster.items[i].group].push_back(i);
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    if (samples.items[i].is_train_or_validation() && samples.all.group(i).empty())
+      groups[samples.items[i].group].push_back(i);
   }
   Groups scenes;
   for (const auto& entry : groups) {
     const std::vector<std::int64_t>& members = entry.second;
     const auto other = std::ranges::find_if(members, [&](std::int64_t i) {
-      return roster.items[i].original != roster.items[members[0]].original;
+      return samples.items[i].original != samples.items[members[0]].original;
     });
-    if (other != members.end()) scenes.add(roster, members, *other);
+    if (other != members.end()) scenes.add(samples, members, *other);
   }
   if (scenes.count == 0) return;
   findings.push_back({"scenes",
@@ -82,10 +83,10 @@ void review_scenes(const Roster& roster, std::vector<Finding>& findings) {
                       scenes.paths});
 }
 
-void review_classes(const Roster& roster, std::vector<Finding>& findings) {
-  const std::vector<std::string>& classes = roster.all.classes();
-  const auto trained = roster.all.subset(roster.on(Side::Train)).class_counts();
-  const auto scored = roster.all.subset(roster.on(Side::Validation)).class_counts();
+void review_classes(const SampleTable& samples, std::vector<Finding>& findings) {
+  const std::vector<std::string>& classes = samples.all.classes();
+  const auto trained = samples.all.subset(samples.indices_in(Split::Train)).class_counts();
+  const auto scored = samples.all.subset(samples.indices_in(Split::Validation)).class_counts();
   std::vector<std::string> untrained;
   std::vector<std::string> unscored;
   const std::size_t most = std::ranges::max_element(trained) - trained.begin();
@@ -104,7 +105,7 @@ void review_classes(const Roster& roster, std::vector<Finding>& findings) {
                         "the score says nothing of these classes, which have no held-out image: " +
                             list_of(unscored)});
   }
-  if (roster.has_labels() && trained[most] >= kStrongImbalance * trained[fewest]) {
+  if (samples.has_labels() && trained[most] >= kStrongImbalance * trained[fewest]) {
     findings.push_back(
         {"imbalance", fmt::format("the classes are imbalanced: '{}' has {} training images and "
                                   "'{}' only {}. Go by the balanced accuracy, and try --balance",
@@ -114,11 +115,11 @@ void review_classes(const Roster& roster, std::vector<Finding>& findings) {
 
 }  // namespace
 
-std::vector<Finding> review(const Roster& roster) {
+std::vector<Finding> review(const SampleTable& samples) {
   std::vector<Finding> findings;
-  review_copies(roster, findings);
-  review_scenes(roster, findings);
-  review_classes(roster, findings);
+  review_copies(samples, findings);
+  review_scenes(samples, findings);
+  review_classes(samples, findings);
   return findings;
 }
 

@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "vision/data/internal/roster.h"
+#include "vision/data/internal/sample_table.h"
 
 namespace linnet::data {
 
 /// What the copies and the sizes of the classes mean for a score, once the sides are settled.
-std::vector<Finding> review(const Roster& roster);
+std::vector<Finding> review(const SampleTable& samples);
 
 }  // namespace linnet::data

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "vision/data/src/glance.h"
+#include "vision/data/src/image_stats.h"
 
 // Finds similar images without comparing all pairs: similar sketches get similar hashes, and so lie
 // near each other in the order of some hash.

@@ -21,30 +21,31 @@ using Identity = std::pair<std::uint64_t, std::uint32_t>;
 
 }  // namespace
 
-void hold_out(Roster& roster, double fraction,
+void hold_out(SampleTable& samples, double fraction,
               const std::function<std::uint64_t(std::int64_t)>& rank) {
   // If each class chose from groups that span several, together they would hold out too many.
   // And if every image has a tag or an object of its own, no class could spare one.
   std::set<std::int64_t> labels;
-  for (const Item& item : roster.items) {
-    if (item.is_in_split()) labels.insert(item.label);
+  for (const Item& item : samples.items) {
+    if (item.is_train_or_validation()) labels.insert(item.label);
   }
-  bool by_class = roster.has_labels() ||
-                  2 * std::ssize(labels) <= std::ranges::count_if(roster.items, &Item::is_in_split);
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    const Item& item = roster.items[i];
+  bool by_class =
+      samples.has_labels() ||
+      2 * std::ssize(labels) <= std::ranges::count_if(samples.items, &Item::is_train_or_validation);
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    const Item& item = samples.items[i];
     by_class =
-        by_class && (item.label == roster.items[item.group].label || roster.all.group(i).empty());
+        by_class && (item.label == samples.items[item.group].label || samples.all.group(i).empty());
   }
-  std::vector<std::map<std::int64_t, Unit>> classes(roster.strata().size());
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    const Item& item = roster.items[i];
-    if (!item.is_in_split()) continue;
+  std::vector<std::map<std::int64_t, Unit>> classes(samples.strata().size());
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    const Item& item = samples.items[i];
+    if (!item.is_train_or_validation()) continue;
     Unit& unit = classes[by_class ? item.label : 0][item.group];
     unit = {std::min(unit.rank, rank(i)), unit.images + 1};
   }
-  const auto trained = roster.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
-  auto held = roster.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
+  const auto trained = samples.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
+  auto held = samples.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
   const std::vector<bool> held_before = held;
 
   for (const std::map<std::int64_t, Unit>& units : classes) {
@@ -68,38 +69,40 @@ void hold_out(Roster& roster, double fraction,
       taken += images;
     }
   }
-  for (Item& item : roster.items) {
-    if (item.is_in_split()) item.side = held[item.group] ? Side::Validation : Side::Train;
+  for (Item& item : samples.items) {
+    if (item.is_train_or_validation())
+      item.split = held[item.group] ? Split::Validation : Split::Train;
   }
 }
 
-void replay(Roster& roster, const SplitRecord& record) {
-  std::map<Identity, Side> sides;
-  for (const auto& [content, key, side] : record.entries()) sides[{content, key}] = side;
-  if (sides.empty()) record.recall(roster);
-  for (Item& item : roster.items) {
-    if (!item.is_in_split()) continue;
-    if (sides.empty()) {
-      item.side = item.seen == Seen::Never     ? Side::Unused
-                  : item.seen == Seen::HeldOut ? Side::Validation
-                                               : Side::Train;
+void replay(SampleTable& samples, const SplitRecord& record) {
+  std::map<Identity, Split> splits;
+  for (const auto& [content, key, split] : record.entries()) splits[{content, key}] = split;
+  if (splits.empty()) record.recall(samples);
+  for (Item& item : samples.items) {
+    if (!item.is_train_or_validation()) continue;
+    if (splits.empty()) {
+      item.split = item.seen == Seen::Never     ? Split::Unused
+                   : item.seen == Seen::HeldOut ? Split::Validation
+                                                : Split::Train;
     } else {
-      const auto found = sides.find({record.content_of(item), item.key});
-      item.side = found == sides.end() ? Side::Unused : found->second;
+      const auto found = splits.find({record.content_of(item), item.key});
+      item.split = found == splits.end() ? Split::Unused : found->second;
     }
   }
 }
 
-std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& record,
-                                     bool own_sides) {
+std::optional<Finding> changes_since(const SampleTable& samples, const SplitRecord& record,
+                                     bool has_own_validation) {
   if (record.entries().empty()) return {};
-  std::multiset<std::pair<Identity, Side>> missing;
-  for (const auto& [content, key, side] : record.entries()) missing.insert({{content, key}, side});
+  std::multiset<std::pair<Identity, Split>> missing;
+  for (const auto& [content, key, split] : record.entries())
+    missing.insert({{content, key}, split});
   std::vector<std::int64_t> strangers;
-  for (std::int64_t i = 0; i < roster.size(); ++i) {
-    const Item& item = roster.items[i];
-    if (item.side == Side::Test) continue;
-    const auto found = missing.find({{record.content_of(item), item.key}, item.side});
+  for (std::int64_t i = 0; i < samples.size(); ++i) {
+    const Item& item = samples.items[i];
+    if (item.split == Split::Test) continue;
+    const auto found = missing.find({{record.content_of(item), item.key}, item.split});
     if (found == missing.end()) {
       strangers.push_back(i);
     } else {
@@ -109,16 +112,16 @@ std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& re
 
   std::set<std::uint64_t> lost_contents;
   std::set<std::uint32_t> lost_keys;
-  for (const auto& [identity, side] : missing) {
+  for (const auto& [identity, split] : missing) {
     lost_contents.insert(identity.first);
     lost_keys.insert(identity.second);
   }
   std::vector<std::string> paths;
   for (const std::int64_t i : strangers) {
-    const Item& item = roster.items[i];
-    if ((own_sides && item.is_in_split()) || lost_contents.contains(record.content_of(item)) ||
-        lost_keys.contains(item.key)) {
-      paths.push_back(roster.all.name(i));
+    const Item& item = samples.items[i];
+    if ((has_own_validation && item.is_train_or_validation()) ||
+        lost_contents.contains(record.content_of(item)) || lost_keys.contains(item.key)) {
+      paths.push_back(samples.all.name(i));
     }
   }
   if (missing.empty() && paths.empty()) return {};
@@ -131,19 +134,21 @@ std::optional<Finding> changes_since(const Roster& roster, const SplitRecord& re
   return Finding{"changed", message, paths};
 }
 
-std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record) {
+std::optional<Finding> keep_unseen(SampleTable& samples, const SplitRecord& record) {
   std::map<Seen, std::int64_t> counts;
-  for (const Item& item : roster.items) counts[item.seen] += item.is_in_split() ? 1 : 0;
+  for (const Item& item : samples.items) counts[item.seen] += item.is_train_or_validation() ? 1 : 0;
   // In the folder of the training run, the score stays that of the same images.
   const bool is_same_folder = 2 * counts[Seen::HeldOut] > record.held_out_images();
-  for (Item& item : roster.items) {
+  for (Item& item : samples.items) {
     const bool scored = item.seen == Seen::HeldOut || (item.seen == Seen::Never && !is_same_folder);
-    if (!item.is_in_split()) continue;
-    item.side = scored ? Side::Validation : item.seen == Seen::Never ? Side::Unused : Side::Train;
+    if (!item.is_train_or_validation()) continue;
+    item.split = scored                     ? Split::Validation
+                 : item.seen == Seen::Never ? Split::Unused
+                                            : Split::Train;
   }
   const std::int64_t left_out = counts[Seen::Trained] + counts[Seen::Perhaps];
   if (left_out == 0) return {};
-  if (record.finds_all_held_out(roster)) {
+  if (record.finds_all_held_out(samples)) {
     if (counts[Seen::Never] == 0) return {};
     return Finding{"changed", fmt::format("{} images that the training run did not use are not "
                                           "scored; put them in a folder of their own for that",
@@ -154,7 +159,7 @@ std::optional<Finding> keep_unseen(Roster& roster, const SplitRecord& record) {
       fmt::format(
           "the unseen images here are not just the {} that training held out. {} are scored, and "
           "{} are left out since the model may have trained on them or on a copy",
-          record.held_out_images(), roster.on(Side::Validation).size(), left_out)};
+          record.held_out_images(), samples.indices_in(Split::Validation).size(), left_out)};
 }
 
 }  // namespace linnet::data

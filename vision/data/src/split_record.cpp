@@ -97,9 +97,9 @@ SplitRecord::SplitRecord(std::string_view text) {
     } else if (word == 'a') {
       held_out_ = {number(8), first};
       for (std::size_t slot = 0; slot < kSlots; ++slot) {
-        const std::uint64_t side = number(1);
+        const std::uint64_t use = number(1);
         const std::uint64_t tag = number(kTagDigits);
-        if (side != 0) note(tag, side == 1 ? Seen::Trained : Seen::HeldOut);
+        if (use != 0) note(tag, use == 1 ? Seen::Trained : Seen::HeldOut);
       }
       if (seen_.size() == kSlots) bound_ = seen_.rbegin()->first;
     } else if (word == 'p' || word == 'h') {
@@ -112,7 +112,7 @@ SplitRecord::SplitRecord(std::string_view text) {
     } else {
       require(word == 't' || word == 'v' || word == 'x');
       const auto key = static_cast<std::uint32_t>(number(8));
-      entries_.push_back({first, key, word == 't' ? Side::Train : Side::Validation});
+      entries_.push_back({first, key, word == 't' ? Split::Train : Split::Validation});
       listed_.emplace(first, key);
       note(tag_of(first), word == 'v' ? Seen::HeldOut : Seen::Trained);
       if (word == 'v' && version_ == 1) held_out_v1_.emplace(first, key);
@@ -124,22 +124,22 @@ SplitRecord::SplitRecord(std::string_view text) {
 
 void SplitRecord::note(std::uint64_t tag, Seen seen) { seen_[tag] = std::max(seen_[tag], seen); }
 
-SplitRecord::Checksum SplitRecord::checksum_of(const Roster& roster,
+SplitRecord::Checksum SplitRecord::checksum_of(const SampleTable& samples,
                                                const std::vector<std::int64_t>& images) {
   std::uint64_t sum = 0;
-  for (const std::int64_t i : images) sum += tag_of(roster.items[i].content);
+  for (const std::int64_t i : images) sum += tag_of(samples.items[i].content);
   return {std::ssize(images), sum};
 }
 
-std::string SplitRecord::of(const Roster& roster, std::optional<std::uint64_t> seed) {
+std::string SplitRecord::of(const SampleTable& samples, std::optional<std::uint64_t> seed) {
   const std::vector<bool> trained =
-      roster.groups_with([](const Item& item) { return item.side == Side::Train; });
-  const std::vector<std::string> strata = roster.strata();
+      samples.groups_with([](const Item& item) { return item.split == Split::Train; });
+  const std::vector<std::string> strata = samples.strata();
   std::vector<std::uint64_t> lowest(strata.size(), UINT64_MAX);
   std::string entries;
-  for (const Item& item : roster.items) {
-    if (!item.is_in_split()) continue;
-    const char word = item.side == Side::Train ? 't' : trained[item.group] ? 'x' : 'v';
+  for (const Item& item : samples.items) {
+    if (!item.is_train_or_validation()) continue;
+    const char word = item.split == Split::Train ? 't' : trained[item.group] ? 'x' : 'v';
     entries += fmt::format(" {}{:016x}{:08x}", word, item.content, item.key);
     if (word == 'v' || !seed) continue;
     lowest[item.label] = std::min(lowest[item.label], rank_of(*seed, item.content));
@@ -150,13 +150,13 @@ std::string SplitRecord::of(const Roster& roster, std::optional<std::uint64_t> s
     const auto place = thresholds.emplace(class_digest(strata[label]), UINT64_MAX);
     place.first->second = std::min(place.first->second, lowest[label]);
   }
-  for (const Side side : {Side::Validation, Side::Test}) {
-    const std::vector<std::int64_t> images = roster.on(side);
-    if (!images.empty()) entries += clear_set_word(checksum_of(roster, images));
+  for (const Split split : {Split::Validation, Split::Test}) {
+    const std::vector<std::int64_t> images = samples.indices_in(split);
+    if (!images.empty()) entries += clear_set_word(checksum_of(samples, images));
   }
   std::set<Signature> signatures;
-  for (const std::int64_t i : roster.on(Side::Train)) {
-    const auto signature = signature_of(roster.glances[i].sketch, roster.items[i].clearance);
+  for (const std::int64_t i : samples.indices_in(Split::Train)) {
+    const auto signature = signature_of(samples.image_stats[i].sketch, samples.items[i].clearance);
     if (signature && signatures.insert(*signature).second) entries += signature_word(*signature);
   }
   return rule_text(kRecordVersion, seed, thresholds) + entries;
@@ -208,17 +208,17 @@ bool SplitRecord::has_trained(const Item& item) const {
          !held_out_v1_.contains({item.content_v1, item.key});
 }
 
-void SplitRecord::find_resaved(Roster& roster) const {
-  for (std::int64_t i = 0; i < std::ssize(roster.glances) && !signatures_.empty(); ++i) {
-    Item& item = roster.items[i];
-    item.is_resaved = item.side != Side::Unused && !seen_.contains(tag_of(item.content)) &&
-                      matches_any(roster.glances[i].sketch, signatures_);
+void SplitRecord::find_resaved(SampleTable& samples) const {
+  for (std::int64_t i = 0; i < std::ssize(samples.image_stats) && !signatures_.empty(); ++i) {
+    Item& item = samples.items[i];
+    item.is_resaved = item.split != Split::Unused && !seen_.contains(tag_of(item.content)) &&
+                      matches_any(samples.image_stats[i].sketch, signatures_);
   }
 }
 
-bool SplitRecord::kept_clear_of(const Roster& roster,
+bool SplitRecord::kept_clear_of(const SampleTable& samples,
                                 const std::vector<std::int64_t>& images) const {
-  return clear_sets_.contains(checksum_of(roster, images));
+  return clear_sets_.contains(checksum_of(samples, images));
 }
 
 bool SplitRecord::may_list(const Item& item) const {
@@ -229,23 +229,23 @@ double SplitRecord::listed_share() const {
   return std::min(1.0, std::ldexp(static_cast<double>(bound_), -4 * static_cast<int>(kTagDigits)));
 }
 
-bool SplitRecord::finds_all_held_out(const Roster& roster) const {
+bool SplitRecord::finds_all_held_out(const SampleTable& samples) const {
   Checksum found = {};
-  for (const Item& item : roster.items) {
-    if (!item.is_in_split() || item.seen != Seen::HeldOut) continue;
+  for (const Item& item : samples.items) {
+    if (!item.is_train_or_validation() || item.seen != Seen::HeldOut) continue;
     found = {found.first + 1, found.second + tag_of(content_of(item))};
   }
   return found == held_out_;
 }
 
-bool SplitRecord::recall(Roster& roster) const {
-  std::vector<Item>& items = roster.items;
+bool SplitRecord::recall(SampleTable& samples) const {
+  std::vector<Item>& items = samples.items;
   const bool related = std::ranges::any_of(items, [&](const Item& i) { return has_trained(i); });
   // A class of another name may hold images of any class.
   std::uint64_t lowest = thresholds_.empty() ? 0 : UINT64_MAX;
   for (const auto& entry : thresholds_) lowest = std::min(lowest, entry.second);
   std::vector<std::uint64_t> thresholds;
-  for (const std::string& name : roster.strata()) {
+  for (const std::string& name : samples.strata()) {
     const auto found = thresholds_.find(class_digest(name));
     thresholds.push_back(found == thresholds_.end() ? lowest : found->second);
   }
@@ -275,12 +275,12 @@ bool SplitRecord::recall(Roster& roster) const {
   // A copy went where the first of its group did. Only the checksum shows that no new copy has
   // come since, which would take a trained image with it.
   const std::vector<Item> alone = items;
-  const auto held = roster.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
+  const auto held = samples.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
   for (Item& item : items) {
     if (item.seen == Seen::Perhaps && held[item.group]) item.seen = Seen::HeldOut;
   }
-  if (!finds_all_held_out(roster)) items = alone;
-  const auto tainted = roster.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
+  if (!finds_all_held_out(samples)) items = alone;
+  const auto tainted = samples.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
   std::set<std::uint64_t> trained;
   for (const Item& item : items) {
     if (item.seen == Seen::Trained) trained.insert(item.content);

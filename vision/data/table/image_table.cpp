@@ -85,8 +85,8 @@ void choose_image_column(Table& table, const std::vector<std::size_t>& counts, C
 
 }  // namespace
 
-TableSample sample_table(std::string_view text, const fs::path& file, ImageFinder& finder) {
-  TableSample best;
+TablePreview preview_table(std::string_view text, const fs::path& file, ImageFinder& finder) {
+  TablePreview best;
   for (const CellMatch match : {CellMatch::Path, CellMatch::Name, CellMatch::Stem}) {
     for (const char separator : {',', ';', '\t', '|', ' '}) {
       if (separator == ' ' && best.images > 0) break;
@@ -107,19 +107,19 @@ TableSample sample_table(std::string_view text, const fs::path& file, ImageFinde
 
 Table parse_image_table(std::string_view text, const fs::path& file, ImageFinder& finder,
                         const OpenOptions& options) {
-  const TableSample sample = sample_table(text, file, finder);
-  if (sample.images == 0) refuse_without_images(text);
-  std::vector<TableRow> rows = parse_rows(text, sample.separator);
-  const std::vector<std::size_t> counts = count_images(rows, file, finder, sample.match);
+  const TablePreview preview = preview_table(text, file, finder);
+  if (preview.images == 0) refuse_without_images(text);
+  std::vector<TableRow> rows = parse_rows(text, preview.separator);
+  const std::vector<std::size_t> counts = count_images(rows, file, finder, preview.match);
   const auto most = std::ranges::max_element(counts);
   if (*most == 0) refuse_without_images(text);
-  Table table(std::move(rows), sample.separator, most - counts.begin(),
+  Table table(std::move(rows), preview.separator, most - counts.begin(),
               [&](const std::string& cell) {
-                return finder.knows(cell, file, sample.match) ||
+                return finder.knows(cell, file, preview.match) ||
                        looks_like_image(file.parent_path() / cell);
               });
   table.files = {file};
-  choose_image_column(table, counts, sample.match, options);
+  choose_image_column(table, counts, preview.match, options);
   return table;
 }
 

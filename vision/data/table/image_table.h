@@ -11,7 +11,7 @@
 namespace linnet::data {
 
 /// What a sample of a text's first rows shows.
-struct TableSample {
+struct TablePreview {
   char separator = ',';
   CellMatch match = CellMatch::Path;
   std::size_t rows = 0;
@@ -20,8 +20,8 @@ struct TableSample {
   bool may_be_chance = false;
 };
 
-TableSample sample_table(std::string_view text, const std::filesystem::path& file,
-                         ImageFinder& finder);
+TablePreview preview_table(std::string_view text, const std::filesystem::path& file,
+                           ImageFinder& finder);
 
 /// Parses a table, but does not locate its images yet.
 Table parse_image_table(std::string_view text, const std::filesystem::path& file,

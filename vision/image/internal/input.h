@@ -34,8 +34,8 @@ class Normalisation {
     std::vector<float> offset;
   };
 
-  Run narrow_;
-  Run deep_;
+  Run for_8_bits_;
+  Run for_16_bits_;
 };
 
 /// Gives float32 [1, C, H, W] with the channels last, for an image that has its final size.

@@ -63,13 +63,13 @@ Normalisation::Normalisation(std::string_view op, const Preprocessing& preproces
     }
     return run;
   };
-  narrow_ = run_for({0, 255});
-  deep_ = run_for(range);
+  for_8_bits_ = run_for({0, 255});
+  for_16_bits_ = run_for(range);
 }
 
 void Normalisation::write(const Image& image, float* out) const {
   with_value_type(image, [&]<typename T>(T) {
-    const Run& run = sizeof(T) == 1 ? narrow_ : deep_;
+    const Run& run = sizeof(T) == 1 ? for_8_bits_ : for_16_bits_;
     const T* const in = image.values<T>().data();
     const std::int64_t pixels = image.height() * image.width();
     std::vector<T> repeated(image.channels() == channels ? 0 : run.gain.size());

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "vision/data/src/catalogue.h"
 #include "vision/data/src/file_list.h"
+#include "vision/data/src/listing.h"
 
 // An Error from these gives only the cause, and the caller adds its own name.
 namespace linnet::data {
@@ -30,7 +30,7 @@ using MaskNames = std::map<std::int64_t, std::string>;
 struct MaskSet {
   std::vector<MaskPair> pairs = {};
   std::vector<Skipped> unpaired = {};
-  Catalogue catalogue = {};  ///< The reader's other files, findings and notes.
+  Listing listing = {};  ///< The reader's other files, findings and notes.
   MaskNames names = {};
   bool only_named_count = false;                ///< Whether a value without a name is ignored.
   std::vector<std::string> drawn_classes = {};  ///< The classes of masks that are drawn.
@@ -44,6 +44,6 @@ void read_mask_names(const FileList& files, MaskSet& set);
 void keep_listed(const std::map<std::filesystem::path, Part>& listed, MaskSet& set);
 
 /// Reads each mask once, to check it against its image and to learn the classes.
-Catalogue catalogue_masks(MaskSet set, const FileList& files, const OpenOptions& options);
+Listing list_masks(MaskSet set, const FileList& files, const OpenOptions& options);
 
 }  // namespace linnet::data

@@ -1,5 +1,5 @@
-// From the rows of tables to a catalogue: which are used, in which part, and with which targets.
-#include "vision/data/table/catalogue_table.h"
+// From the rows of tables to a listing: which are used, in which part, and with which targets.
+#include "vision/data/table/list_tables.h"
 
 #include <algorithm>
 #include <map>
@@ -69,9 +69,9 @@ class TableReader {
         anywhere_(files),
         in_image_folder_(files, image_folder_),
         is_version_2_(!options.split.empty() && SplitRecord(options.split).version() < 3),
-        catalogue_{.targets = options.targets} {}
+        listing_{.targets = options.targets} {}
 
-  Catalogue read() && {
+  Listing read() && {
     naming_table(tables_[0].path, [&] {
       auto [table, finder] = parse(tables_[0]);
       table_ = std::move(table);
@@ -85,14 +85,14 @@ class TableReader {
       naming_table(tables_[n].path, [&] { append(tables_[n], names); });
     naming_table(table_->files.size() > 1 ? files_.root() : tables_[0].path, [&] {
       if (table_->files.size() > 1) view_columns_again();
-      leave_out(catalogue_, "missing_image", "rows name no image that exists", missing_);
+      leave_out(listing_, "missing_image", "rows name no image that exists", missing_);
       settle_parts();
       group_ = choose_group(columns_, targets_.columns, options_);
       record_choices(names);
       note_unnamed_images();
       add_rows();
     });
-    return std::move(catalogue_);
+    return std::move(listing_);
   }
 
  private:
@@ -115,7 +115,7 @@ class TableReader {
     if (part && file.part && part != file.part &&
         std::ranges::any_of(subfolders(beside), is_for_table))
       return false;
-    return sample_table(text, file.path, in_image_folder_).images > 0;
+    return preview_table(text, file.path, in_image_folder_).images > 0;
   }
 
   /// Finds each row's image, and drops the rows that have none.
@@ -137,7 +137,7 @@ class TableReader {
       }
     }
     std::erase_if(table.rows, is_lost);
-    catalogue_.label_files.push_back(file.path);
+    listing_.label_files.push_back(file.path);
   }
 
   void choose_columns() {
@@ -159,7 +159,7 @@ class TableReader {
   void append(const TableFile& file, const std::vector<std::string>& targets) {
     auto [table, finder] = parse(file);
     if (file.part == Part::Test && lacks_targets(table, targets)) {
-      catalogue_.notes.push_back(
+      listing_.notes.push_back(
           fmt::format("{} has no targets, and is not used", file.path.string()));
       return;
     }
@@ -178,7 +178,7 @@ class TableReader {
     if (!split_.obeyed.empty()) return;
     if (given.empty() && table_->files.size() == 1 && !obey_part_lists() &&
         obey_split_folders(*table_, files_.root())) {
-      catalogue_.notes.emplace_back(
+      listing_.notes.emplace_back(
           "The folders of the images give the split. To ignore them, give --split-column none");
     }
     for (TableRow& row : table_->rows) row.part = row.part.value_or(Part::Train);
@@ -188,7 +188,7 @@ class TableReader {
   bool obey_part_lists() {
     if (!files_.given_file().empty() || tables_.size() > 1 || tables_[0].part) return false;
     std::map<std::string, Part> parts;
-    for (const auto& [image, part] : read_part_lists(files_, usual_lists(files_), catalogue_))
+    for (const auto& [image, part] : read_part_lists(files_, usual_lists(files_), listing_))
       parts[image.lexically_normal()] = part;
     for (TableRow& row : table_->rows) {
       if (const auto found = parts.find(row.image); found != parts.end()) row.part = found->second;
@@ -199,7 +199,7 @@ class TableReader {
   /// Stores what the data has decided, and says what became of each column.
   void record_choices(const std::vector<std::string>& targets) {
     const std::vector<std::string>& header = table_->header();
-    TargetFormat& format = catalogue_.targets;
+    TargetFormat& format = listing_.targets;
     // A run that resumes compares the names with those that it stored, so they stay as they are.
     if (options_.classes.empty()) {
       format.group_column = group_ ? header[*group_] : "none";
@@ -212,11 +212,11 @@ class TableReader {
     for (const Column& column : targets_.columns) used.insert(column.index());
     for (const std::size_t c : split_.obeyed) {
       used.insert(c);
-      catalogue_.notes.push_back(fmt::format("The column '{}' gives the split", header[c]));
+      listing_.notes.push_back(fmt::format("The column '{}' gives the split", header[c]));
     }
     if (group_) {
       used.insert(*group_);
-      catalogue_.notes.push_back(fmt::format(
+      listing_.notes.push_back(fmt::format(
           "Images with the same '{}' stay on one side of the split, unless you give --group none",
           header[*group_]));
     }
@@ -227,7 +227,7 @@ class TableReader {
     }
     std::ranges::copy(unused_columns_, std::back_inserter(unused));
     if (!unused.empty())
-      catalogue_.notes.push_back("These columns are not used: " + list_of(unused, 100));
+      listing_.notes.push_back("These columns are not used: " + list_of(unused, 100));
   }
 
   void note_unnamed_images() {
@@ -246,8 +246,8 @@ class TableReader {
       }
     }
     if (unnamed.empty()) return;
-    catalogue_.notes.push_back(fmt::format("{} images are in no row, and are not used: {}",
-                                           unnamed.size(), list_of(unnamed, 3)));
+    listing_.notes.push_back(fmt::format("{} images are in no row, and are not used: {}",
+                                         unnamed.size(), list_of(unnamed, 3)));
   }
 
   /// The index of a column that this row needs and leaves empty.
@@ -265,14 +265,14 @@ class TableReader {
     const TargetKind kind = given ? *given : kind_of_columns(targets_);
     TableTargets all = read_targets(targets_.columns, kind, options_.classes);
     if (all.classes.empty()) fail("no row has a target");
-    std::ranges::copy(all.notes, std::back_inserter(catalogue_.notes));
+    std::ranges::copy(all.notes, std::back_inserter(listing_.notes));
     const bool has_lists =
         kind == TargetKind::Tags && targets_.columns.size() == 1 && all.classes.size() > 1;
-    catalogue_.source = {.classes = std::move(all.classes), .target_kind = kind};
+    listing_.source = {.classes = std::move(all.classes), .target_kind = kind};
 
     std::vector<Skipped> incomplete;
     std::vector<RowTargets> by_image;
-    // By image and part: the place in the catalogue, and the first row.
+    // By image and part: the place in the listing, and the first row.
     std::map<std::pair<std::string_view, Part>, std::pair<std::size_t, const TableRow*>> added;
     for (std::size_t n = 0; n < table_->rows.size(); ++n) {
       const TableRow& row = table_->rows[n];
@@ -299,7 +299,7 @@ class TableReader {
       fail("{} of the {} rows have an empty cell, such as {}. Choose other columns with --target",
            incomplete.size(), table_->rows.size(), incomplete[0].cause);
     }
-    leave_out(catalogue_, "empty_cell", "rows have an empty cell", incomplete);
+    leave_out(listing_, "empty_cell", "rows have an empty cell", incomplete);
     // The targets of all images may take as much memory as the cells, so those go first.
     added.clear();
     table_->rows.clear();
@@ -307,17 +307,17 @@ class TableReader {
   }
 
   void add_image(const TableRow& row) {
-    catalogue_.source.names.push_back(row.image);
-    catalogue_.parts.push_back(*row.part);
+    listing_.source.names.push_back(row.image);
+    listing_.parts.push_back(*row.part);
     if (!group_) return;
     const std::string& cell = row[*group_];
-    catalogue_.source.groups.push_back(is_version_2_      ? folded(cell)
-                                       : is_missing(cell) ? ""
-                                                          : spelling_key(cell));
+    listing_.source.groups.push_back(is_version_2_      ? folded(cell)
+                                     : is_missing(cell) ? ""
+                                                        : spelling_key(cell));
   }
 
   void store_targets(std::vector<RowTargets>& by_image) {
-    Source& source = catalogue_.source;
+    Source& source = listing_.source;
     if (source.target_kind != TargetKind::Label)
       check_target_count(by_image.size(), source.classes.size());
     for (RowTargets& own : by_image) {
@@ -336,7 +336,7 @@ class TableReader {
   ImageFinder anywhere_;
   ImageFinder in_image_folder_;
   bool is_version_2_;
-  Catalogue catalogue_;
+  Listing listing_;
 
   std::optional<Table> table_;  ///< The first table, with the rows of the others appended.
   SplitColumns split_;
@@ -349,12 +349,12 @@ class TableReader {
 
 }  // namespace
 
-Catalogue catalogue_tables(const std::vector<TableFile>& tables, const FileList& files,
-                           const OpenOptions& options) {
-  Catalogue catalogue = TableReader(tables, files, options).read();
+Listing list_tables(const std::vector<TableFile>& tables, const FileList& files,
+                    const OpenOptions& options) {
+  Listing listing = TableReader(tables, files, options).read();
   const fs::path& given = files.given_file();
-  read_from_files(catalogue, given.empty() ? files.root().lexically_normal() : given.parent_path());
-  return catalogue;
+  read_from_files(listing, given.empty() ? files.root().lexically_normal() : given.parent_path());
+  return listing;
 }
 
 }  // namespace linnet::data

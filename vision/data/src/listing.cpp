@@ -1,4 +1,4 @@
-#include "vision/data/src/catalogue.h"
+#include "vision/data/src/listing.h"
 
 #include <algorithm>
 
@@ -28,10 +28,10 @@ void check_target_count(std::size_t images, std::size_t classes) {
   }
 }
 
-void read_from_files(Catalogue& catalogue, const std::filesystem::path& root) {
-  Source& source = catalogue.source;
+void read_from_files(Listing& listing, const std::filesystem::path& root) {
+  Source& source = listing.source;
   const std::vector<std::vector<ImageInFile>> files = images_in_files(
-      {source.names.begin(), source.names.end()}, Purpose::Picture, catalogue.targets.pages);
+      {source.names.begin(), source.names.end()}, Purpose::Picture, listing.targets.pages);
   std::vector<ImageInFile> images;
   for (const std::vector<ImageInFile>& own : files) {
     images.insert(images.end(), own.begin(), own.end());
@@ -41,18 +41,18 @@ void read_from_files(Catalogue& catalogue, const std::filesystem::path& root) {
     repeat_for_pages(source.labels, files);
     repeat_for_pages(source.values, files);
     repeat_for_pages(source.groups, files);
-    repeat_for_pages(catalogue.parts, files);
+    repeat_for_pages(listing.parts, files);
   }
-  read_from_images(catalogue, root, std::move(images));
+  read_from_images(listing, root, std::move(images));
 }
 
-void read_from_images(Catalogue& catalogue, const std::filesystem::path& root,
+void read_from_images(Listing& listing, const std::filesystem::path& root,
                       std::vector<ImageInFile> images) {
-  if (!catalogue.parts.empty()) {
-    const Part first = std::ranges::min(catalogue.parts);
-    std::ranges::replace(catalogue.parts, first, Part::Train);
+  if (!listing.parts.empty()) {
+    const Part first = std::ranges::min(listing.parts);
+    std::ranges::replace(listing.parts, first, Part::Train);
   }
-  Source& source = catalogue.source;
+  Source& source = listing.source;
   source.names.resize(images.size());
   const std::filesystem::path start = std::filesystem::current_path();
   for (std::size_t i = 0; i < images.size(); ++i) {
@@ -62,31 +62,31 @@ void read_from_images(Catalogue& catalogue, const std::filesystem::path& root,
       // A table's group has all the pages of a file already.
       source.groups.resize(images.size());
       if (source.groups[i].empty()) source.groups[i] = image.file;
-      catalogue.label_files.push_back(image.file);
+      listing.label_files.push_back(image.file);
     }
     image.file = start / image.file;  // The program may change its working directory.
   }
   const auto all = std::make_shared<const std::vector<ImageInFile>>(std::move(images));
   source.read = [all](std::int64_t i) { return (*all)[i].read(); };
-  catalogue.origin.key = [all, base = start / root](std::int64_t i) {
+  listing.origin.key = [all, base = start / root](std::int64_t i) {
     return std::filesystem::path((*all)[i].name()).lexically_relative(base).generic_string();
   };
-  catalogue.origin.bytes = [all](std::int64_t i) { return (*all)[i].content(); };
+  listing.origin.bytes = [all](std::int64_t i) { return (*all)[i].content(); };
 }
 
-void leave_out(Catalogue& catalogue, const std::string& kind, std::string_view what,
+void leave_out(Listing& listing, const std::string& kind, std::string_view what,
                const std::vector<Skipped>& lost) {
   if (lost.empty()) return;
   Finding finding{kind};
   std::vector<std::string> causes;
   for (const Skipped& each : lost) {
-    catalogue.skipped.push_back(each);
+    listing.skipped.push_back(each);
     finding.paths.push_back(each.name);
     causes.push_back(fmt::format("{} ({})", each.name, each.cause));
   }
   finding.message =
       fmt::format("{} {}, and are left out: {}", lost.size(), what, list_of(causes, 5));
-  catalogue.findings.push_back(std::move(finding));
+  listing.findings.push_back(std::move(finding));
 }
 
 }  // namespace linnet::data

@@ -1,4 +1,4 @@
-// From annotations to a catalogue of boxes, or of masks that are drawn from their outlines.
+// From annotations to a listing of boxes, or of masks that are drawn from their outlines.
 #include <algorithm>
 #include <set>
 
@@ -6,7 +6,7 @@
 #include "vision/data/boxes/annotations.h"
 #include "vision/data/boxes/checked_boxes.h"
 #include "vision/data/internal/names.h"
-#include "vision/data/masks/catalogue_masks.h"
+#include "vision/data/masks/list_masks.h"
 #include "vision/image/internal/pixels.h"
 
 namespace linnet::data {
@@ -51,13 +51,13 @@ void settle_unlabelled(Annotations& all, Unlabelled choice) {
   }
   if (choice == Unlabelled::Skip) std::erase_if(all.images, lacks_labels);
   if (choice == Unlabelled::Auto) {
-    all.catalogue.findings.push_back(
+    all.listing.findings.push_back(
         {"unlabelled", found + ". They count as background; --unlabelled skip leaves them out",
          paths});
   } else {
-    all.catalogue.notes.push_back(found + (choice == Unlabelled::Skip
-                                               ? ". They are left out"
-                                               : ". They count as background"));
+    all.listing.notes.push_back(found + (choice == Unlabelled::Skip
+                                             ? ". They are left out"
+                                             : ". They count as background"));
   }
 }
 
@@ -102,13 +102,13 @@ Image draw_objects(const std::vector<AnnotatedObject>& objects, const CheckedIma
   return turn_upright(std::move(mask), frame.orientation);
 }
 
-Catalogue catalogue_outlines(Annotations all, std::vector<CheckedImage> checked,
-                             const FileList& files, const OpenOptions& options) {
+Listing list_outlines(Annotations all, std::vector<CheckedImage> checked, const FileList& files,
+                      const OpenOptions& options) {
   if (std::ssize(all.classes) >= kIgnoredPixel) {
     fail("there are {} classes, but masks may have {} beside the background", all.classes.size(),
          kIgnoredPixel - 1);
   }
-  MaskSet set{.catalogue = std::move(all.catalogue), .drawn_classes = {"background"}};
+  MaskSet set{.listing = std::move(all.listing), .drawn_classes = {"background"}};
   set.drawn_classes.insert(set.drawn_classes.end(), all.classes.begin(), all.classes.end());
   for (std::size_t i = 0; i < checked.size(); ++i) {
     if (!checked[i].is_usable) continue;
@@ -120,15 +120,15 @@ Catalogue catalogue_outlines(Annotations all, std::vector<CheckedImage> checked,
     set.pairs.push_back(
         {.image = image.image, .mask = image.labels, .part = image.part, .draw = draw});
   }
-  return catalogue_masks(std::move(set), files, options);
+  return list_masks(std::move(set), files, options);
 }
 
 }  // namespace
 
-Catalogue catalogue_objects(Annotations all, const FileList& files, const OpenOptions& options) {
+Listing list_objects(Annotations all, const FileList& files, const OpenOptions& options) {
   const bool wants_masks = options.targets.kind == TargetKind::Mask;
-  Catalogue& catalogue = all.catalogue;
-  catalogue.targets = options.targets;
+  Listing& listing = all.listing;
+  listing.targets = options.targets;
   keep_labelled_parts(all.images, files);
   require_outlines(all, options);
   settle_unlabelled(all, options.targets.unlabelled);
@@ -142,7 +142,7 @@ Catalogue catalogue_objects(Annotations all, const FileList& files, const OpenOp
   }
   check_target_count(all.images.size(), all.classes.size());
   for (const auto& [type, count] : all.unused_shapes) {
-    catalogue.notes.push_back(
+    listing.notes.push_back(
         fmt::format("{} labels of the type '{}' have no area, and are not used", count, type));
   }
 
@@ -152,7 +152,7 @@ Catalogue catalogue_objects(Annotations all, const FileList& files, const OpenOp
   for (std::size_t i = 0; i < checked.size(); ++i) {
     const AnnotatedImage& image = all.images[i];
     if (checked[i].is_usable && !image.labels.empty()) {
-      catalogue.label_files.push_back(image.labels);
+      listing.label_files.push_back(image.labels);
       ++labelled;
     } else if (!checked[i].is_usable && !image.image.empty()) {
       refused.push_back({image.image, describe_fault(image, checked[i].faults[0].second)});
@@ -161,24 +161,24 @@ Catalogue catalogue_objects(Annotations all, const FileList& files, const OpenOp
   if (refused.size() > labelled) {
     fail("the labels of {} images cannot be used, such as {}", refused.size(), refused[0].cause);
   }
-  catalogue.skipped.insert(catalogue.skipped.end(), refused.begin(), refused.end());
+  listing.skipped.insert(listing.skipped.end(), refused.begin(), refused.end());
   if (std::ranges::all_of(checked, [](const CheckedImage& image) { return image.boxes.empty(); })) {
     fail("{} has no box that can be used{}", files.root().string(),
-         !catalogue.findings.empty() ? "; " + catalogue.findings.back().message
-         : !catalogue.notes.empty()  ? "; " + catalogue.notes.back()
-                                     : "");
+         !listing.findings.empty() ? "; " + listing.findings.back().message
+         : !listing.notes.empty()  ? "; " + listing.notes.back()
+                                   : "");
   }
-  if (wants_masks) return catalogue_outlines(std::move(all), std::move(checked), files, options);
+  if (wants_masks) return list_outlines(std::move(all), std::move(checked), files, options);
 
-  Source& source = catalogue.source = {.classes = all.classes, .target_kind = TargetKind::Boxes};
+  Source& source = listing.source = {.classes = all.classes, .target_kind = TargetKind::Boxes};
   for (std::size_t i = 0; i < checked.size(); ++i) {
     if (!checked[i].is_usable) continue;
     source.names.push_back(all.images[i].image);
     source.boxes.push_back(std::move(checked[i].boxes));
-    catalogue.parts.push_back(all.images[i].part);
+    listing.parts.push_back(all.images[i].part);
   }
-  read_from_files(catalogue, files.root());
-  return std::move(catalogue);
+  read_from_files(listing, files.root());
+  return std::move(listing);
 }
 
 }  // namespace linnet::data

@@ -1,4 +1,4 @@
-#include "vision/data/src/survey.h"
+#include "vision/data/src/dataset_stats.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,7 @@
 namespace linnet::data {
 namespace {
 
-constexpr std::int64_t kSurveyImages = 32;
+constexpr std::int64_t kSampledImages = 32;
 constexpr std::int64_t kFewestFrames = 8;  ///< Fewer photos may share a shape by chance.
 constexpr std::int64_t kSmallSide = 64;
 constexpr std::int64_t kPhotoSide = 224;
@@ -29,33 +29,34 @@ constexpr double kClearBoxSide = 20;
 constexpr double kLeastBoxSide = 8;
 
 /// Of `count` evenly spaced images; if none of them is readable, of all.
-Survey survey_sample(const Dataset& dataset, std::int64_t count) {
+DatasetStats stats_of_sample(const Dataset& dataset, std::int64_t count) {
   if (dataset.size() == 0) fail("the dataset is empty");
-  std::vector<Glance> glances(std::min(count, dataset.size()));
-  std::vector<std::int64_t> chosen(glances.size());
+  std::vector<ImageStats> image_stats(std::min(count, dataset.size()));
+  std::vector<std::int64_t> chosen(image_stats.size());
   std::string cause;
-  for_each_image(std::ssize(glances), [&](std::int64_t i, int) {
-    chosen[i] = i * dataset.size() / std::ssize(glances);
+  for_each_image(std::ssize(image_stats), [&](std::int64_t i, int) {
+    chosen[i] = i * dataset.size() / std::ssize(image_stats);
     try {
-      glances[i] = glance_at(dataset.image(chosen[i]));
+      image_stats[i] = image_stats_of(dataset.image(chosen[i]));
     } catch (const Error& error) {
       if (i == 0) cause = error.what();  // Whoever loads the image reports it.
     }
   });
-  if (std::ranges::none_of(glances, &Glance::readable)) {
-    if (count < dataset.size()) return survey_sample(dataset, dataset.size());
+  if (std::ranges::none_of(image_stats, &ImageStats::readable)) {
+    if (count < dataset.size()) return stats_of_sample(dataset, dataset.size());
     fail("none of the {} images can be read ({}). Expected whole files in one of these formats: {}",
          dataset.size(), cause, fmt::join(image_formats(), ", "));
   }
   const Dataset sample = dataset.subset(chosen);
   std::iota(chosen.begin(), chosen.end(), 0);
-  return {sample, glances, chosen};
+  return {sample, image_stats, chosen};
 }
 
-std::int64_t median_side(const std::vector<const Glance*>& glances, std::int64_t Size2d::*side) {
+std::int64_t median_side(const std::vector<const ImageStats*>& image_stats,
+                         std::int64_t Size2d::*side) {
   std::vector<std::int64_t> lengths;
-  lengths.reserve(glances.size());
-  for (const Glance* glance : glances) lengths.push_back(glance->size.*side);
+  lengths.reserve(image_stats.size());
+  for (const ImageStats* stats : image_stats) lengths.push_back(stats->size.*side);
   std::sort(lengths.begin(), lengths.end());
   return lengths[lengths.size() / 2];
 }
@@ -66,17 +67,17 @@ std::string describe_channels(int channels) {
 
 /// Whether the images show all manner of scenes, as a camera's photos do. The frames of an
 /// inspection share a layout, or are even at a coarse scale, as a texture is.
-bool are_unlike_scenes(const std::vector<const Glance*>& glances) {
+bool are_unlike_scenes(const std::vector<const ImageStats*>& image_stats) {
   // Cells differed between images by 38 to 52 levels in three sets of photos, of whose variance the
   // mean image explained under 0.22. In four sets of frames they differed by 12 to 26 levels.
   constexpr double kLeastDeviation = 32;
   constexpr double kMostSharedVariance = 0.35;
-  const auto count = static_cast<double>(glances.size());
+  const auto count = static_cast<double>(image_stats.size());
   double total = 0, shared = 0;
   for (int cell = 0; cell < Sketch::kCells; ++cell) {
     double mean = 0;
-    for (const Glance* glance : glances) {
-      const double level = double{glance->sketch.step} * glance->sketch.cells[cell];
+    for (const ImageStats* stats : image_stats) {
+      const double level = double{stats->sketch.step} * stats->sketch.cells[cell];
       mean += level / count;
       total += level * level / count / Sketch::kCells;
     }
@@ -87,35 +88,36 @@ bool are_unlike_scenes(const std::vector<const Glance*>& glances) {
 }
 
 /// The number of bands that all the readable images share, or 0 if they are grey or colour.
-int common_bands(const Dataset& dataset, const std::vector<Glance>& glances) {
-  const auto first = std::ranges::find_if(glances, &Glance::readable);
-  for (auto other = first; other != glances.end(); ++other) {
+int common_bands(const Dataset& dataset, const std::vector<ImageStats>& image_stats) {
+  const auto first = std::ranges::find_if(image_stats, &ImageStats::readable);
+  for (auto other = first; other != image_stats.end(); ++other) {
     if (!other->readable() || channels_fit(first->channels, other->channels)) continue;
     fail(
         "{} has {}, but {} has {}. Every image needs the same bands; only grey and colour can be "
         "mixed",
-        dataset.name(first - glances.begin()), describe_channels(first->channels),
-        dataset.name(other - glances.begin()), other->channels);
+        dataset.name(first - image_stats.begin()), describe_channels(first->channels),
+        dataset.name(other - image_stats.begin()), other->channels);
   }
   return has_bands(first->channels) ? first->channels : 0;
 }
 
 }  // namespace
 
-Survey::Survey(const Dataset& dataset) : Survey(survey_sample(dataset, kSurveyImages)) {}
+DatasetStats::DatasetStats(const Dataset& dataset)
+    : DatasetStats(stats_of_sample(dataset, kSampledImages)) {}
 
-Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
-               const std::vector<std::int64_t>& indices)
-    : target_kind_(dataset.target_kind()), bands_(common_bands(dataset, glances)) {
-  std::vector<const Glance*> seen;
+DatasetStats::DatasetStats(const Dataset& dataset, const std::vector<ImageStats>& image_stats,
+                           const std::vector<std::int64_t>& indices)
+    : target_kind_(dataset.target_kind()), bands_(common_bands(dataset, image_stats)) {
+  std::vector<const ImageStats*> seen;
   std::vector<double> aspects;
   for (const std::int64_t i : indices) {
-    if (!glances[i].readable()) continue;
-    seen.push_back(&glances[i]);
-    aspects.push_back(aspect(glances[i].size));
+    if (!image_stats[i].readable()) continue;
+    seen.push_back(&image_stats[i]);
+    aspects.push_back(aspect(image_stats[i].size));
     for (const BoundingBox& box : dataset.boxes(i)) {
       if (box.kind != BoxKind::Object) continue;
-      box_sides_.emplace_back(glances[i].size, std::sqrt(area_of(box)));
+      box_sides_.emplace_back(image_stats[i].size, std::sqrt(area_of(box)));
     }
   }
   std::ranges::sort(aspects);
@@ -124,18 +126,18 @@ Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
   median_size_ = {median_side(seen, &Size2d::height), median_side(seen, &Size2d::width)};
   const double share = 1 / static_cast<double>(seen.size());
   std::int64_t odd_shapes = 0;
-  moments_.fill(Glance::Moments(seen[0]->moments.size()));
-  for (const Glance* glance : seen) {
-    odd_shapes += same_shape(glance->size, median_size_) ? 0 : 1;
-    colour_images_ += glance->grey ? 0 : 1;
-    const int deep = glance->bits == 16 ? 1 : 0;
+  moments_.fill(ImageStats::Moments(seen[0]->moments.size()));
+  for (const ImageStats* stats : seen) {
+    odd_shapes += same_shape(stats->size, median_size_) ? 0 : 1;
+    colour_images_ += stats->grey ? 0 : 1;
+    const int deep = stats->bits == 16 ? 1 : 0;
     if (deep == 1) {
-      levels_ = {std::min(levels_.black, glance->lowest), std::max(levels_.white, glance->highest)};
+      levels_ = {std::min(levels_.black, stats->lowest), std::max(levels_.white, stats->highest)};
     }
     shares_[deep] += share;
-    for (std::size_t c = 0; c < glance->moments.size(); ++c) {
+    for (std::size_t c = 0; c < stats->moments.size(); ++c) {
       for (int power = 0; power < 2; ++power) {
-        moments_[deep][c][power] += share * glance->moments[c][power];
+        moments_[deep][c][power] += share * stats->moments[c][power];
       }
     }
   }
@@ -157,7 +159,7 @@ Survey::Survey(const Dataset& dataset, const std::vector<Glance>& glances,
   }
 }
 
-double Survey::small_box_side(Size2d input) const {
+double DatasetStats::small_box_side(Size2d input) const {
   if (box_sides_.empty()) return HUGE_VAL;
   std::vector<double> sides;
   sides.reserve(box_sides_.size());
@@ -172,7 +174,7 @@ double Survey::small_box_side(Size2d input) const {
 
 /// Grows in steps of a backbone's stride until the small boxes can be seen. Time goes with the
 /// area, so the larger it is, the less is asked.
-Size2d Survey::input_size_for_boxes() const {
+Size2d DatasetStats::input_size_for_boxes() const {
   // The squarest of the usual shapes, which for upright and lying photos is a square.
   const double stretch = std::sqrt(std::clamp(1.0, least_aspect_, most_aspect_));
   const double native = std::sqrt(static_cast<double>(median_size_.height * median_size_.width));
@@ -185,7 +187,7 @@ Size2d Survey::input_size_for_boxes() const {
   }
 }
 
-Size2d Survey::input_size() const {
+Size2d DatasetStats::input_size() const {
   if (target_kind_ == TargetKind::Boxes) return input_size_for_boxes();
   const auto [height, width] = median_size_;
   if (kind_ == Kind::Photos) return std::min({kPhotoSide, height, width});
@@ -204,7 +206,7 @@ Size2d Survey::input_size() const {
   return {scaled(height), scaled(width)};
 }
 
-std::pair<double, double> Survey::mean_and_deviation(int channel, LevelRange range) const {
+std::pair<double, double> DatasetStats::mean_and_deviation(int channel, LevelRange range) const {
   const double gain = range.white == 0 ? 1 : kTopLevel / (range.white - range.black);
   const double black = range.black / kTopLevel;
   const auto [narrow, narrow_square] = moments_[0][channel];
@@ -215,7 +217,7 @@ std::pair<double, double> Survey::mean_and_deviation(int channel, LevelRange ran
   return {mean, std::sqrt(std::max(0.0, square - mean * mean))};
 }
 
-LevelRange Survey::range(const Preprocessing& preprocessing) const {
+LevelRange DatasetStats::range(const Preprocessing& preprocessing) const {
   const int span = levels_.white - levels_.black;
   if (preprocessing.range != LevelRange() || span <= 0 || span > kTopLevel / 2) {
     return preprocessing.range;
@@ -227,7 +229,7 @@ LevelRange Survey::range(const Preprocessing& preprocessing) const {
   return suits ? LevelRange() : levels_;
 }
 
-void Survey::check_channels(const Preprocessing& p) const {
+void DatasetStats::check_channels(const Preprocessing& p) const {
   const auto listed = static_cast<int>(std::max(p.mean.size(), p.deviation.size()));
   const int wanted = p.channels != 0 || listed < 2 ? p.channels : listed;
   if (wanted == 0 || channels_fit(wanted, bands_ == 0 ? 3 : bands_)) return;
@@ -238,7 +240,7 @@ void Survey::check_channels(const Preprocessing& p) const {
       describe_channels(wanted));
 }
 
-Preprocessing Survey::adapt(Preprocessing suggested, const Preprocessing& binding) const {
+Preprocessing DatasetStats::adapt(Preprocessing suggested, const Preprocessing& binding) const {
   if (bands_ == 0) {
     if (binding.channels == 0 && suggested.channels == 1 && colour_images_ > 0)
       suggested.channels = 3;
@@ -252,7 +254,7 @@ Preprocessing Survey::adapt(Preprocessing suggested, const Preprocessing& bindin
   return suggested;
 }
 
-Preprocessing Survey::complete(Preprocessing preprocessing) const {
+Preprocessing DatasetStats::complete(Preprocessing preprocessing) const {
   check_channels(preprocessing);
   preprocessing.interpolation = preprocessing.filter();
   Preprocessing& p = preprocessing;
@@ -287,7 +289,7 @@ Preprocessing Survey::complete(Preprocessing preprocessing) const {
 
 // No default mirrors an image, since any target may depend on left and right. A tag or a number may
 // depend on position and colour too.
-Augment Survey::augment() const {
+Augment DatasetStats::augment() const {
   if (target_kind_ != TargetKind::Label && !is_spatial(target_kind_)) return Augment::None;
   const bool is_faint = mean_and_deviation(grey_channel(), range({})).second < kFaintDeviation;
   const bool may_vary = kind_ == Kind::Photos || is_spatial(target_kind_);
@@ -295,7 +297,7 @@ Augment Survey::augment() const {
   return may_vary && !is_faint && bands_ == 0 ? Augment::Jitter : Augment::Shifts;
 }
 
-std::vector<Finding> Survey::losses(const Preprocessing& p) const {
+std::vector<Finding> DatasetStats::losses(const Preprocessing& p) const {
   std::vector<Finding> findings;
   const double stretch = aspect(p.size) / aspect(median_size_);
   const double kept = std::min(stretch, 1 / stretch) * p.crop_fraction * p.crop_fraction;
@@ -319,7 +321,7 @@ std::vector<Finding> Survey::losses(const Preprocessing& p) const {
   return findings;
 }
 
-std::string Survey::level_mismatch(const Preprocessing& p) const {
+std::string DatasetStats::level_mismatch(const Preprocessing& p) const {
   check_channels(p);
   const double deviation = mean_and_deviation(grey_channel(), p.range).second;
   const int margin = (p.range.white - p.range.black) / 4;
@@ -344,10 +346,10 @@ Preprocessing complete(const Preprocessing& preprocessing, const Dataset& datase
   check_preprocessing("complete", preprocessing);
   if (is_complete(preprocessing)) return preprocessing;
   // Any one image may bring colour, or a level beyond all others.
-  const Survey survey = survey_sample(dataset, dataset.size());
+  const DatasetStats stats = stats_of_sample(dataset, dataset.size());
   Preprocessing ranged = preprocessing;
-  ranged.range = survey.range(preprocessing);
-  return survey.complete(ranged);
+  ranged.range = stats.range(preprocessing);
+  return stats.complete(ranged);
 }
 
 }  // namespace linnet::data

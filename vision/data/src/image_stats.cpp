@@ -1,4 +1,4 @@
-#include "vision/data/src/glance.h"
+#include "vision/data/src/image_stats.h"
 
 #include <algorithm>
 #include <cmath>
@@ -84,12 +84,12 @@ Sketch sketch_image(const Image& image) {
 }
 
 template <typename T>
-Glance::Moments moments_of(const Image& image) {
+ImageStats::Moments moments_of(const Image& image) {
   const std::int64_t pixels = image.height() * image.width();
   const std::int64_t step = ceil_div(pixels, kMeasuredPixels) | 1;  // Odd, to drift across columns.
   const int channels = image.channels();
   const T* const values = image.values<T>().data();
-  Glance::Moments moments(has_bands(channels) ? channels : 4);
+  ImageStats::Moments moments(has_bands(channels) ? channels : 4);
   const auto add = [&](int c, double level) {
     moments[c][0] += level;
     moments[c][1] += level * level;
@@ -109,18 +109,18 @@ Glance::Moments moments_of(const Image& image) {
 }
 
 /// Leaves out the few dead pixels that a camera marks with either end of the scale.
-void find_levels(std::span<const std::uint16_t> values, Glance& glance) {
+void find_levels(std::span<const std::uint16_t> values, ImageStats& stats) {
   constexpr std::uint16_t kTop = 65535;
   const auto is_mark = [&](std::uint16_t end) {
     return std::ranges::count(values, end) <= 2 + std::ssize(values) / 10'000;
   };
   const bool skip_black = is_mark(0);
   const bool skip_white = is_mark(kTop);
-  glance.lowest = kTop;
+  stats.lowest = kTop;
   for (const int value : values) {
     if ((value == 0 && skip_black) || (value == kTop && skip_white)) continue;
-    glance.lowest = std::min(glance.lowest, value);
-    glance.highest = std::max(glance.highest, value);
+    stats.lowest = std::min(stats.lowest, value);
+    stats.highest = std::max(stats.highest, value);
   }
 }
 
@@ -148,21 +148,21 @@ float distance(const Sketch& a, const Sketch& b) {
   return static_cast<float>(std::sqrt(std::max(0.0, variances - 2 * covariance)));
 }
 
-Glance glance_at(const Image& image) {
-  Glance glance{.size = image.size(),
-                .channels = image.channels(),
-                .bits = image.bits(),
-                .grey = !has_bands(image.channels())};
+ImageStats image_stats_of(const Image& image) {
+  ImageStats stats{.size = image.size(),
+                   .channels = image.channels(),
+                   .bits = image.bits(),
+                   .grey = !has_bands(image.channels())};
   with_value_type(image, [&]<typename T>(T) {
     const std::span<const T> values = image.values<T>();
-    for (std::size_t i = 0; i < values.size() && image.channels() == 3 && glance.grey; i += 3) {
-      glance.grey = values[i] == values[i + 1] && values[i] == values[i + 2];
+    for (std::size_t i = 0; i < values.size() && image.channels() == 3 && stats.grey; i += 3) {
+      stats.grey = values[i] == values[i + 1] && values[i] == values[i + 2];
     }
-    if constexpr (sizeof(T) == 2) find_levels(values, glance);
-    glance.moments = moments_of<T>(image);
-    glance.sketch = sketch_image<T>(image);
+    if constexpr (sizeof(T) == 2) find_levels(values, stats);
+    stats.moments = moments_of<T>(image);
+    stats.sketch = sketch_image<T>(image);
   });
-  return glance;
+  return stats;
 }
 
 }  // namespace linnet::data

@@ -12,7 +12,7 @@
 namespace linnet::data {
 
 /// What a reader found in a data set, before the images are decoded and split.
-struct Catalogue {
+struct Listing {
   Source source = {};
   std::vector<Part> parts = {};  ///< One for each image.
   detail::Origin origin = {};
@@ -25,17 +25,17 @@ struct Catalogue {
   double tile_scale = 0;  ///< Not 0 if the masks are too fine to shrink to the input.
 };
 
-/// Ends a catalogue whose names are paths, by making its source read from them. If no image is for
+/// Ends a listing whose names are paths, by making its source read from them. If no image is for
 /// training, the first part that there is takes that role. With `Pages::Images` among its
 /// `targets`, each page of a file becomes an image, with the targets of that file.
-void read_from_files(Catalogue& catalogue, const std::filesystem::path& root);
-/// Ends a catalogue as `read_from_files` does, when its parts and targets are already one for each
+void read_from_files(Listing& listing, const std::filesystem::path& root);
+/// Ends a listing as `read_from_files` does, when its parts and targets are already one for each
 /// of `images`. This names them.
-void read_from_images(Catalogue& catalogue, const std::filesystem::path& root,
+void read_from_images(Listing& listing, const std::filesystem::path& root,
                       std::vector<ImageInFile> images);
 
 /// Lists what is left out both as skipped and as one finding, which starts with their count.
-void leave_out(Catalogue& catalogue, const std::string& kind, std::string_view what,
+void leave_out(Listing& listing, const std::string& kind, std::string_view what,
                const std::vector<Skipped>& lost);
 
 /// Refuses more images and classes than a value for each pair of them could be kept for.

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "vision/data/src/catalogue.h"
 #include "vision/data/src/file_list.h"
+#include "vision/data/src/listing.h"
 
 namespace linnet::data {
 
@@ -16,7 +16,7 @@ struct TableFile {
 
 /// Lists the images of one table, or of one for each part, starting with that for training. An
 /// Error names the table and the cause.
-Catalogue catalogue_tables(const std::vector<TableFile>& tables, const FileList& files,
-                           const OpenOptions& options);
+Listing list_tables(const std::vector<TableFile>& tables, const FileList& files,
+                    const OpenOptions& options);
 
 }  // namespace linnet::data

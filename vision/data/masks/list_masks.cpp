@@ -1,4 +1,4 @@
-#include "vision/data/masks/catalogue_masks.h"
+#include "vision/data/masks/list_masks.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "vision/data/internal/each_image.h"
 #include "vision/data/internal/names.h"
 #include "vision/data/masks/legend.h"
-#include "vision/data/src/survey.h"
+#include "vision/data/src/dataset_stats.h"
 #include "vision/image/internal/pixels.h"
 
 namespace linnet::data {
@@ -107,7 +107,7 @@ std::vector<MaskFile> readable_pairs(MaskSet& set, const OpenOptions& options) {
              ? ""
              : fmt::format(": {} is {}", set.unpaired[0].name, set.unpaired[0].cause));
   }
-  leave_out(set.catalogue, "unpaired", "files have no partner of their name", set.unpaired);
+  leave_out(set.listing, "unpaired", "files have no partner of their name", set.unpaired);
   std::ranges::stable_sort(set.pairs, {},
                            [](const MaskPair& pair) { return std::tie(pair.part, pair.image); });
   std::vector<MaskFile> files = pair_pages(std::move(set.pairs), options.targets.pages);
@@ -131,7 +131,7 @@ std::vector<MaskFile> readable_pairs(MaskSet& set, const OpenOptions& options) {
     fail("{} of the {} images cannot be used, such as {}: {}", bad.size(),
          bad.size() + files.size(), bad[0].name, bad[0].cause);
   }
-  leave_out(set.catalogue, "bad_mask", "images cannot be used with their masks", bad);
+  leave_out(set.listing, "bad_mask", "images cannot be used with their masks", bad);
   settle_orientations(files);
   return files;
 }
@@ -190,7 +190,7 @@ std::vector<std::string> settle_legend(const std::vector<MaskFile>& files, MaskS
     }
   }
   if (format.mask_values.empty())
-    infer_legend(all, !set.names.empty(), format, set.catalogue.findings);
+    infer_legend(all, !set.names.empty(), format, set.listing.findings);
 
   // A palette's index is named through its colour, where that has a name.
   std::map<std::int64_t, std::int64_t> colours;
@@ -221,12 +221,12 @@ void keep_listed(const std::map<std::filesystem::path, Part>& listed, MaskSet& s
   std::erase_if(set.unpaired, [&](const Skipped& file) { return !listed.contains(file.name); });
 }
 
-Catalogue catalogue_masks(MaskSet set, const FileList& files, const OpenOptions& options) {
-  Catalogue& catalogue = set.catalogue;
-  TargetFormat& format = catalogue.targets = options.targets;
+Listing list_masks(MaskSet set, const FileList& files, const OpenOptions& options) {
+  Listing& listing = set.listing;
+  TargetFormat& format = listing.targets = options.targets;
   std::vector<MaskFile> samples = readable_pairs(set, options);
-  Source& source = catalogue.source = {.classes = settle_legend(samples, set, format),
-                                       .target_kind = TargetKind::Mask};
+  Source& source = listing.source = {.classes = settle_legend(samples, set, format),
+                                     .target_kind = TargetKind::Mask};
   if (options.classes.size() == source.classes.size()) source.classes = options.classes;
   check_target_count(samples.size(), source.classes.size());
 
@@ -234,8 +234,8 @@ Catalogue catalogue_masks(MaskSet set, const FileList& files, const OpenOptions&
   images.reserve(samples.size());
   for (const MaskFile& file : samples) {
     images.push_back(file.image);
-    catalogue.parts.push_back(file.part);
-    catalogue.label_files.push_back(file.mask.file);
+    listing.parts.push_back(file.part);
+    listing.label_files.push_back(file.mask.file);
     std::vector<double>& counts = source.values.emplace_back(source.classes.size());
     try {
       for (const auto& [number, value] : file.census.coded(format.mask_coding)) {
@@ -246,10 +246,10 @@ Catalogue catalogue_masks(MaskSet set, const FileList& files, const OpenOptions&
       fail("{}: {}", file.mask.name(), error.what());
     }
   }
-  catalogue.tile_scale = tile_scale_for(samples, format, options.preprocessing.size);
+  listing.tile_scale = tile_scale_for(samples, format, options.preprocessing.size);
 
   for (MaskFile& file : samples) {
-    catalogue.origin.mask_digests.push_back(file.census.digest);
+    listing.origin.mask_digests.push_back(file.census.digest);
     file.census = {};
     if (!file.draw) file.mask.file = std::filesystem::absolute(file.mask.file);
   }
@@ -257,8 +257,8 @@ Catalogue catalogue_masks(MaskSet set, const FileList& files, const OpenOptions&
                       format](std::int64_t i) {
     return turn_upright(classes_of((*masks)[i].read(), format), (*masks)[i].orientation);
   };
-  read_from_images(catalogue, files.root(), std::move(images));
-  return std::move(catalogue);
+  read_from_images(listing, files.root(), std::move(images));
+  return std::move(listing);
 }
 
 }  // namespace linnet::data

@@ -31,7 +31,7 @@ Sketch sketch_of(const SketchLevels& levels);
 float distance(const Sketch& a, const Sketch& b);
 
 /// All that the defaults and the checks need of an image.
-struct Glance {
+struct ImageStats {
   /// Mean and mean square of red, green, blue and luma, or of each band, with white as 1.
   using Moments = std::vector<std::array<double, 2>>;
 
@@ -47,6 +47,6 @@ struct Glance {
   Sketch sketch = {};
 };
 
-Glance glance_at(const Image& image);
+ImageStats image_stats_of(const Image& image);
 
 }  // namespace linnet::data

@@ -4,19 +4,19 @@
 
 #include <vector>
 
-#include "vision/data/src/glance.h"
+#include "vision/data/src/image_stats.h"
 
 namespace linnet::data {
 
 /// What a set of images looks like, and the defaults that follow from it.
-class Survey {
+class DatasetStats {
  public:
   /// Of an evenly spaced sample, which it decodes.
-  explicit Survey(const Dataset& dataset);
+  explicit DatasetStats(const Dataset& dataset);
   /// Of those images that are readable, of which there is at least one. It is an Error if any of
-  /// the glances, chosen or not, differ in their bands.
-  Survey(const Dataset& dataset, const std::vector<Glance>& glances,
-         const std::vector<std::int64_t>& indices);
+  /// `image_stats`, chosen or not, differ in their bands.
+  DatasetStats(const Dataset& dataset, const std::vector<ImageStats>& image_stats,
+               const std::vector<std::int64_t>& indices);
 
   /// Drops what these images cannot take from `suggested`, unless `binding` has it too. Grey
   /// weights are widened for colour images, whose colours may be what the targets are about, and
@@ -62,7 +62,7 @@ class Survey {
   LevelRange levels_ = {65535, 0};  ///< Of the 16-bit images.
   // For the 8-bit images and the 16-bit ones: their share, and their part of the moments.
   std::array<double, 2> shares_ = {};
-  std::array<Glance::Moments, 2> moments_ = {};
+  std::array<ImageStats::Moments, 2> moments_ = {};
 };
 
 /// The default input, by its area, for masks.

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "vision/data/src/glance.h"
+#include "vision/data/src/image_stats.h"
 
 namespace linnet::data {
 
-enum class Side { Train, Validation, Test, Unused };
+enum class Split { Train, Validation, Test, Unused };
 
 /// What a record says of an image.
 enum class Seen {
@@ -22,10 +22,12 @@ enum class Seen {
 /// What opening has learned of one image.
 struct Item {
   /// Whether it is on one of the two sides that a split's record lists.
-  bool is_in_split() const { return side == Side::Train || side == Side::Validation; }
+  bool is_train_or_validation() const {
+    return split == Split::Train || split == Split::Validation;
+  }
 
   std::int64_t label = 0;  ///< For tags or a mask, the rarest of its classes.
-  Side side = Side::Train;
+  Split split = Split::Train;
   Seen seen = Seen::Never;
   std::int64_t original = 0;  ///< The index of one image that stands for all copies of this one.
   std::int64_t group = 0;  ///< The index of one image that stands for all that must share a side.
@@ -38,7 +40,7 @@ struct Item {
 };
 
 /// A dataset that is being opened.
-struct Roster {
+struct SampleTable {
   std::int64_t size() const { return std::ssize(items); }
   bool has_labels() const { return all.target_kind() == TargetKind::Label; }
   /// Gives the name of each `Item::label`. A dataset without classes has one.
@@ -46,10 +48,10 @@ struct Roster {
     return all.classes().empty() ? std::vector<std::string>(1) : all.classes();
   }
   /// The indices of the images on a side.
-  std::vector<std::int64_t> on(Side side) const {
+  std::vector<std::int64_t> indices_in(Split split) const {
     std::vector<std::int64_t> indices;
     for (std::int64_t i = 0; i < size(); ++i) {
-      if (items[i].side == side) indices.push_back(i);
+      if (items[i].split == split) indices.push_back(i);
     }
     return indices;
   }
@@ -59,14 +61,14 @@ struct Roster {
   std::vector<bool> groups_with(const Test& test) const {
     std::vector<bool> found(items.size());
     for (const Item& item : items) {
-      if (item.is_in_split() && test(item)) found[item.group] = true;
+      if (item.is_train_or_validation() && test(item)) found[item.group] = true;
     }
     return found;
   }
 
   Dataset all;
   std::vector<Item> items = {};
-  std::vector<Glance> glances = {};  ///< Empty until the images have been decoded.
+  std::vector<ImageStats> image_stats = {};  ///< Empty until the images have been decoded.
 };
 
 }  // namespace linnet::data
