@@ -17,69 +17,83 @@
 
 namespace linnet::data {
 
-/// One of `count` consecutive parts, whose sizes differ by one at most.
+/// One of `count` consecutive slices of a batch, for data-parallel training. The slices differ in
+/// size by at most one sample.
 struct Shard {
-  int index = 0;
-  int count = 1;
+  int index = 0;  ///< Which slice to take, from 0.
+  int count = 1;  ///< The number of slices, which is usually the number of ranks.
 };
 
-/// Gives one epoch's indices into the dataset, in the order in which to load them. They may repeat,
-/// but every epoch must have as many. All of its randomness should come from the generator.
+/// A function that returns one epoch's indices into the dataset, in the order in which to load
+/// them. Indices may repeat, but every epoch must have as many. Take all randomness from the
+/// generator.
 using Sampler = std::function<std::vector<std::int64_t>(const Dataset&, Generator&)>;
 
-/// Draws each class equally often, in random order, for as many images as the dataset has. It uses
-/// all of a class's images before it repeats one.
+/// Returns a sampler that draws each class equally often, in random order, for as many images as
+/// the dataset has. It uses all of a class's images before it repeats one. The dataset's targets
+/// must be `TargetKind::Label`.
 Sampler balanced_sampler();
 
-/// Draws `count` indices with replacement, each in proportion to its weight. There is one weight
-/// for each sample, and by default as many draws.
+/// Returns a sampler that draws `count` indices with replacement, each in proportion to its weight,
+/// like PyTorch's `WeightedRandomSampler`. There is one weight for each sample, and by default as
+/// many draws.
 Sampler weighted_sampler(std::vector<double> weights, std::optional<std::int64_t> count = {});
 
+/// The options of a `Loader`.
 struct LoaderOptions {
-  std::int64_t batch_size = 128;
-  bool shuffle = false;
-  Augment augment = Augment::None;
-  bool balance = false;  ///< Whether to use `balanced_sampler`.
-  /// By default, a loader that does anything at random draws a new seed, which `manual_seed`
-  /// governs.
+  std::int64_t batch_size = 128;    ///< The number of samples in a batch, over all shards.
+  bool shuffle = false;             ///< Whether to load each epoch in a new random order.
+  Augment augment = Augment::None;  ///< The ready-made augmentation to apply.
+  /// Whether to draw each class equally often, with `balanced_sampler`. It cannot be combined with
+  /// `sampler`.
+  bool balance = false;
+  /// The seed of the order and the augmentation. By default, a loader that does anything at random
+  /// draws a new seed, which `manual_seed` makes repeatable.
   std::optional<std::uint64_t> seed = {};
-  /// Edits each sample once it has its final size, before flips, shifts, jitter and normalisation.
-  /// If it holds a random crop to that size, it gets the whole image instead, with enough detail,
-  /// and `augment` takes no crop of its own.
+  /// Your own augmentation. It edits each sample once that has its final size, before the flips,
+  /// shifts and jitter of `augment`, and before normalisation. If it includes a random crop to the
+  /// final size, it gets the whole image instead, and `augment` takes no crop of its own.
   Transform transform = {};
-  /// Load only this part of each batch, which may hold no images. Together the parts are the batch
-  /// of a loader without shards, augmentation included.
+  /// The slice of each batch to load, which may hold no images. Together the shards make the very
+  /// batch that a loader without shards gives, augmentation included.
   Shard shard = {};
-  /// Mirror each image in every other epoch, not at random, so that it is seen both ways equally
-  /// often.
+  /// Whether the flips of `augment` mirror each image in every other epoch, and not at random, so
+  /// that it is seen both ways equally often.
   bool alternate_flips = false;
-  bool shifts = true;  ///< Whether `Augment::Flips` and `Shifts` may shift the images.
-  /// With boxes and `Augment::Photo` or `Jitter`, in how many epochs from the first half of the
-  /// inputs are mosaics of four images.
+  bool shifts = true;  ///< Whether `Augment::Flips` and `Augment::Shifts` may shift the images.
+  /// The number of epochs, counted from the first, in which half of the inputs are mosaics of four
+  /// images. It applies only to boxes, with `Augment::Photo`, `Jitter` or `Aerial`. By default all
+  /// epochs have mosaics.
   std::int64_t mosaic_epochs = std::numeric_limits<std::int64_t>::max();
-  /// Give all of an epoch's batches the same size, to within one image. A short last batch has a
-  /// noisy gradient and statistics, yet moves the weights as far as any other.
+  /// Whether to give all of an epoch's batches the same size, to within one image. A short last
+  /// batch has a noisy gradient and noisy statistics, yet moves the weights as far as any other.
   bool even_batches = false;
-  Sampler sampler = {};  ///< Chooses each epoch's samples and their order, whatever `shuffle` says.
+  Sampler sampler = {};  ///< Chooses each epoch's samples and their order, in place of `shuffle`.
   /// How many threads start on the next batch while the caller works on this one. By default, one
   /// for each core that `num_threads()` leaves free, but no more than `num_threads()`. With 0, the
   /// dataset and the transform are called only during `load`.
   std::optional<int> background_threads = {};
 };
 
-/// Gives the seed that a loader takes: `options.seed`, or else a new draw from the process-wide
-/// random state. For options that ask for nothing random, it draws nothing.
+/// Returns the seed that a loader with these options takes: `options.seed`, or else a new draw from
+/// the process-wide random state. For options that ask for nothing random, it draws nothing and
+/// returns 0.
 std::uint64_t choose_seed(const LoaderOptions& options);
 
+/// One batch of a `Loader`. `const auto& [images, labels] = batch` unpacks its first two fields.
 struct Batch {
-  Tensor images = {};  ///< Float32 [N, C, H, W], normalised, channels last.
-  Tensor labels = {};  ///< The first target, such as int64 [N] classes, if there is any.
-  std::vector<Tensor> inputs = {};         ///< The network's inputs after `images`, if it has any.
+  Tensor images = {};  ///< The normalised images: float32 [N, C, H, W], with channels-last strides.
+  /// The first target, such as int64 [N] for classes; `TargetKind` gives the shapes. It is
+  /// undefined if the samples have no target.
+  Tensor labels = {};
+  /// The network's inputs after `images`, each [N, ...], in the order of `Sample::inputs`.
+  std::vector<Tensor> inputs = {};
   std::vector<std::int64_t> indices = {};  ///< The dataset's index of each image.
   std::vector<Skipped> skipped = {};       ///< The images that could not be read for this batch.
-  std::map<std::string, Tensor> targets = {};  ///< Every target, by its name.
+  /// Every target [N, ...] by its name, including the first.
+  std::map<std::string, Tensor> targets = {};
 
-  /// Lets `const auto& [images, labels] = batch` take a batch apart.
+  /// Returns `images` for index 0 and `labels` for index 1, for structured bindings.
   template <std::size_t kIndex>
   const Tensor& get() const {
     return kIndex == 0 ? images : labels;
@@ -92,19 +106,30 @@ class Pipeline;
 class Prefetcher;
 }  // namespace detail
 
-/// Batches of a dataset. Each range-for over a loader is the next epoch. A batch depends only on
-/// the seed, the epoch and its place in the epoch.
+/// Loads a dataset in batches, like PyTorch's `DataLoader`. Each range-based for loop over a loader
+/// is the next epoch. A batch depends only on the seed, the epoch and its place in the epoch, and
+/// not on the number of threads.
 class Loader {
  public:
+  /// An input iterator over one epoch's batches.
   class Iterator {
    public:
+    /// The type that the iterator yields.
     using value_type = Batch;
+    /// The type of a distance between iterators.
     using difference_type = std::ptrdiff_t;
 
+    ///@{
+    /// Gives the current batch.
     const Batch& operator*() const { return batch_; }
     const Batch* operator->() const { return &batch_; }
+    ///@}
+    ///@{
+    /// Loads the next batch, skipping any in which no image can be read.
     Iterator& operator++();
     void operator++(int) { ++*this; }
+    ///@}
+    /// Returns whether the epoch has ended.
     bool operator==(std::default_sentinel_t) const { return !batch_.images.defined(); }
 
    private:
@@ -116,34 +141,43 @@ class Loader {
     Batch batch_;
   };
 
+  /// Makes a loader that applies the dataset's `preprocessing()`. Invalid options are an Error.
   explicit Loader(Dataset dataset, LoaderOptions options = {});
+  ///@{
+  /// Moves the loader. Iterators over the old one become invalid.
   Loader(Loader&&) noexcept;
   Loader& operator=(Loader&&) noexcept;
+  ///@}
+  /// Stops the background threads.
   ~Loader();
 
-  /// Batches in an epoch. A last image that would be alone joins the batch before it, since batch
-  /// norm cannot train on one.
+  /// Returns the number of batches in an epoch. A last image that would be alone joins the batch
+  /// before it, since batch norm cannot train on one.
   std::int64_t size() const;
 
-  /// Makes the next range-for start at this batch of this epoch. Both count from 0.
+  /// Makes the next range-based for loop start at this batch of this epoch. Both count from 0.
   void seek(std::int64_t epoch, std::int64_t batch = 0);
+  /// Starts the next epoch, and loads its first batch.
   Iterator begin();
+  /// Returns the sentinel that marks the end of an epoch.
   std::default_sentinel_t end() const { return {}; }
 
-  /// Loads one batch of one epoch. Its tensors are undefined if none of its images can be read.
+  /// Loads one batch of one epoch, both counted from 0. The batch's tensors are undefined if none
+  /// of its images can be read.
   Batch load(std::int64_t epoch, std::int64_t batch);
 
-  /// Ends the work on the next batch, so that nothing calls the dataset until the next `load`.
+  /// Stops prefetching the next batch, so that nothing calls the dataset or the transform until the
+  /// next `load`.
   void stop_background_threads();
 
-  /// The dataset's index of each image that a batch is to have, without loading them.
+  /// Returns the dataset's index of each image that a batch is to have, without loading the images.
   std::vector<std::int64_t> planned_indices(std::int64_t epoch, std::int64_t batch);
-  /// The dataset's index of each image in the latest batch.
+  /// Returns the dataset's index of each image in the latest batch.
   const std::vector<std::int64_t>& indices() const { return indices_; }
 
-  /// The images that could not be read so far, each once. In random order another image takes the
-  /// place of each; otherwise its batch is smaller, or left out if empty. Losing more than half of
-  /// the dataset is an Error.
+  /// Returns the images that could not be read so far, each once. With `shuffle` or a sampler,
+  /// another image takes the place of each. Otherwise its batch is smaller, or is left out if it is
+  /// empty. Losing more than half of the dataset is an Error.
   const std::vector<Skipped>& skipped() const { return skipped_; }
 
  private:

@@ -15,23 +15,32 @@
 
 namespace linnet::data {
 
-/// The hidden file in which each folder lists what `OutputFiles` wrote there, with checksums.
+/// The name of the hidden file in which a folder lists what `OutputFiles` wrote there, with
+/// checksums.
 inline constexpr std::string_view kOutputListName = ".linnet-output";
 
-/// Writes files without replacing any of the user's, and notes them as Linnet's own. A file counts
-/// as Linnet's own until it is changed: until then it may be replaced, and is never read as data.
+/// Writes output files without replacing any of the user's, and records them as Linnet's own. A
+/// file counts as Linnet's own until someone changes it. Until then it may be replaced, and is
+/// never read as training data.
 class OutputFiles {
  public:
+  /// Makes a writer. With `overwrite`, it may replace the user's files too, except those given to
+  /// `protect`.
   explicit OutputFiles(bool overwrite = false) : overwrite_(overwrite) {}
 
-  /// Marks a file as an input, which is never replaced under any of its names, even to overwrite.
+  /// Marks a file as an input, which is never replaced under any of its names, even with
+  /// `overwrite`.
   void protect(const std::filesystem::path& input);
-  /// Throws the Error with which `write` would refuse this path.
+  /// Throws the Error with which `write` would refuse this path, and writes nothing.
   void check(const std::filesystem::path& path);
-  /// Writes the file in one step, so that a failure leaves no part of it, and creates its folder.
+  ///@{
+  /// Writes a file atomically, so that a failure leaves no partial file, and creates its folder.
+  /// Replacing a file of the user's is an Error.
   void write(const std::filesystem::path& path, std::string_view bytes);
   void write(const std::filesystem::path& path, const std::vector<std::uint8_t>& bytes);
-  /// Lets `save` write the file, which it should do in one step.
+  ///@}
+  /// Checks the path, calls `save` to write the file, and records the file as Linnet's own. `save`
+  /// should write atomically.
   void write(const std::filesystem::path& path, const std::function<void()>& save);
 
  private:
@@ -44,12 +53,14 @@ class OutputFiles {
   std::set<std::pair<std::uint64_t, std::uint64_t>> inputs_;  // The device and inode of each.
 };
 
-/// The names of the files directly in a folder that `OutputFiles` wrote and nobody has changed.
+/// Returns the names of the files directly in a folder that `OutputFiles` wrote and nobody has
+/// changed since.
 std::set<std::string> own_outputs(const std::filesystem::path& folder);
 
-/// A PNG file of a mask of class numbers, coded as the masks that `format` was read from, so that
-/// it can join them. For classes that are colours or shades, it holds the class numbers with those
-/// as its palette. Otherwise it is grey, and holds each class's entry in `format.mask_values`.
+/// Encodes an 8-bit mask of class indices as a PNG file that can join the training masks which
+/// `format` describes. If their classes are colours or shades, the file holds the indices with
+/// those as its palette. Otherwise it is grey, and holds each class's entry in
+/// `format.mask_values`.
 std::vector<std::uint8_t> encode_mask(const Image& mask, const TargetFormat& format);
 
 }  // namespace linnet::data

@@ -16,72 +16,79 @@ namespace linnet::data {
 /// An affine map from the pixels of one image to those of another. Coordinates count from the outer
 /// corner of the first pixel, whose centre is therefore (0.5, 0.5).
 struct Warp {
-  /// The point (x, y) goes to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]).
+  /// The map's matrix [2, 3], row by row, which by default is the identity. The point (x, y) goes
+  /// to `(m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5])`.
   std::array<double, 6> matrix = {1, 0, 0, 0, 1, 0};
-  Size2d size = {};    ///< The output's size.
-  Size2d source = {};  ///< The input's size. `Sample::warp` fills it in if it is left out.
+  Size2d size = {};  ///< The output's height and width in pixels.
+  /// The input's height and width in pixels. `Sample::warp` fills it in if it is left out.
+  Size2d source = {};
   /// The filter that scales images. A warp that also rotates or shears is always bilinear.
   Interpolation interpolation = Interpolation::Bilinear;
   double fill = 0;  ///< The level of pixels that come from outside the input: 0 black, 1 white.
 
-  /// Gives the x and y in the output of a point of the input.
+  /// Returns the x and y in the output of the point (x, y) of the input.
   std::pair<double, double> apply(double x, double y) const {
     return {matrix[0] * x + matrix[1] * y + matrix[2], matrix[3] * x + matrix[4] * y + matrix[5]};
   }
-  /// Gives the map from the output's pixels back to the input's.
+  /// Returns the map from the output's pixels back to the input's. A singular matrix is an Error.
   Warp inverse() const;
-  /// Tells whether the output is a mirror image, as it is after a horizontal or a vertical flip.
+  /// Returns whether the output is a mirror image, as it is after a horizontal or a vertical flip.
   bool mirrors() const { return matrix[0] * matrix[4] < matrix[1] * matrix[3]; }
 };
 
-/// A target, or an input beside the image. A type of one's own derives from this and is copyable.
-/// The cache hands out copies, so it should replace a Tensor that it holds, not write into it.
+/// The base class of a sample's targets, and of its inputs other than the image. Derive a copyable
+/// type from it for a target of your own. Copies of a cached field share any Tensor that it holds,
+/// so replace such a tensor instead of writing into it.
 class Field {
  public:
   virtual ~Field() = default;
 
-  /// Gives this sample's part of a batch, without the batch axis. A loader stacks these, and pads a
-  /// first dimension that differs with rows of zeros.
+  /// Returns the field as a tensor without a batch axis. A loader stacks these tensors, and pads
+  /// with rows of zeros where their first dimensions differ.
   virtual Tensor tensor() const = 0;
-  /// Follows the image's pixels. A field that does not override this does not move.
+  /// Moves the field as `warp` moves the image's pixels. A field that does not override this stays
+  /// as it is under every geometric transform.
   virtual void warp(const Warp& /*warp*/) {}
   /// Draws the field on its sample's image. By default it draws nothing.
   virtual void draw(Image& /*image*/) const {}
-  /// Gives JSON text: by default, `tensor()` as nested lists.
+  /// Returns the field as JSON text. By default that is `tensor()` as nested lists.
   virtual std::string json() const;
-  /// Gives the size of a field that has a value for each pixel, which must be the image's size.
-  /// Other fields give zero.
+  /// Returns the height and width of a field that has a value for each pixel, which must equal the
+  /// image's. Other fields return zero.
   virtual Size2d size() const { return {}; }
-  /// Gives the memory that the field takes in a cache: by default, that of `tensor()`.
+  /// Returns the bytes that the field takes in a dataset's cache: by default, those of `tensor()`.
   virtual std::int64_t bytes() const;
 };
 
-/// One class for the whole image: an int64 scalar.
+/// A target that is one class for the whole image. Its tensor is an int64 scalar.
 struct Label : Field {
+  /// Makes a label from the index of a class.
   explicit Label(std::int64_t class_index) : index(class_index) {}
   Tensor tensor() const override;
 
-  std::int64_t index;
+  std::int64_t index;  ///< The index of the class, from 0.
 };
 
-/// Any tensor that stays as it is when the pixels move, such as tags, numbers or a side input.
+/// A field that holds any tensor and is unchanged by geometric transforms, such as a multi-label
+/// target, regression targets or an extra input.
 class Values : public Field {
  public:
-  /// Copies the tensor.
+  /// Copies a tensor of any shape and dtype, without its autograd history.
   explicit Values(const Tensor& values);
-  /// Gives a copy.
+  /// Returns a copy of the values.
   Tensor tensor() const override { return values_.clone(); }
-  /// Gives the row-major tensor that all copies of this field share, which is only for reading.
+  /// Returns the row-major tensor that all copies of this field share. Do not write to it.
   const Tensor& values() const { return values_; }
 
  private:
   Tensor values_;
 };
 
-/// A class for each pixel: int64 [H, W]. Classes are never blended, and pixels that come from
-/// outside the image are `kIgnoredPixel`.
+/// A segmentation target, with a class for each pixel. Its tensor is int64 [H, W]. A warp takes the
+/// nearest pixel, so classes are never blended, and fills with `kIgnoredPixel`.
 struct Mask : Field {
-  /// Takes 8-bit grey whose levels are the classes.
+  /// Takes an 8-bit grey image whose levels are the indices of the classes. Any other image is an
+  /// Error.
   explicit Mask(Image levels);
   Tensor tensor() const override;
   void warp(const Warp& warp) override;
@@ -89,17 +96,18 @@ struct Mask : Field {
   Size2d size() const override { return classes.size(); }
   std::int64_t bytes() const override { return classes.height() * classes.width(); }
 
-  Image classes;
+  Image classes;  ///< The class of each pixel, as an 8-bit grey image.
 };
 
-/// Numbers for each pixel, such as depths: float32 [C, H, W] or [H, W]. They are interpolated
-/// bilinearly, and keep their values under a flip or a zoom, so directions need a field of their
-/// own.
+/// A field with numbers for each pixel, such as a depth map. Its tensor is float32 [C, H, W] or
+/// [H, W]. A warp interpolates the numbers bilinearly but does not change them, so vectors such as
+/// optical flow need a `Field` of their own.
 class PixelMap : public Field {
  public:
-  /// Copies the tensor. Pixels that come from outside the image get `fill`, which may be NaN.
+  /// Copies a tensor [C, H, W] or [H, W] as float32. Pixels that a warp brings in from outside the
+  /// image get `fill`, which may be NaN.
   explicit PixelMap(const Tensor& values, float fill = 0);
-  /// Gives a copy.
+  /// Returns a copy of the values.
   Tensor tensor() const override { return values_.clone(); }
   void warp(const Warp& warp) override;
   Size2d size() const override { return {values_.size(-2), values_.size(-1)}; }
@@ -109,58 +117,68 @@ class PixelMap : public Field {
   float fill_;
 };
 
-/// Objects: float32 [K, 6], each the left, top, right and bottom, the class, and 1 for an object or
-/// -1 for one to ignore. A moved box encloses its old corners and is cut to the image. It becomes
-/// `Difficult` if that leaves less than 30% of it, and is dropped if it leaves nothing.
+/// A detection target: the bounding boxes of an image's objects. Its tensor is float32 [K, 6], with
+/// rows of left, top, right, bottom, class, and 1 for an object or -1 for a box to ignore. A warped
+/// box encloses its moved corners and is clipped to the image. It becomes `BoxKind::Difficult` if
+/// less than 30% of it is left, and is dropped if nothing is.
 struct Boxes : Field {
+  /// Takes the boxes, in pixels of the sample's image.
   explicit Boxes(std::vector<BoundingBox> list) : boxes(std::move(list)) {}
   Tensor tensor() const override;
   void warp(const Warp& warp) override;
   void draw(Image& image) const override;
 
-  std::vector<BoundingBox> boxes;
+  std::vector<BoundingBox> boxes;  ///< The boxes, in pixels of the sample's image.
 };
 
 /// A keypoint, in pixels from the outer corner of the image's first pixel.
 struct Keypoint {
-  double x = 0;
-  double y = 0;
-  double visibility = 1;  ///< 0 means that the point is not visible.
+  double x = 0;  ///< The distance from the image's left edge, in pixels.
+  double y = 0;  ///< The distance from the image's top edge, in pixels.
+  /// The point's visibility: 0 if it is not visible, and positive if it is.
+  double visibility = 1;
 
   bool operator==(const Keypoint&) const = default;
 };
 
-/// Keypoints: float32 [K, 3], each x, y and visibility. One that leaves the image becomes
-/// invisible.
+/// A target of keypoints. Its tensor is float32 [K, 3], with rows of x, y and visibility. A point
+/// that a warp moves out of the image gets a visibility of 0.
 struct Points : Field {
-  /// In a mirror image, point k trades places with point `partners[k]`, as a left eye does with the
-  /// right one. Without `partners`, the points keep their order.
+  /// Takes a list of keypoints. In a mirror image, point k trades places with point `partners[k]`,
+  /// as a left eye does with the right one. Without `partners`, the points keep their order.
   explicit Points(std::vector<Keypoint> list, std::vector<std::int64_t> partners = {});
-  /// Takes the rows of a tensor [K, 3], or of a tensor [K, 2] if all the points are visible.
+  /// Takes keypoints from a tensor [K, 3] of x, y and visibility, or [K, 2] if all are visible. In
+  /// a mirror image, point k trades places with point `partners[k]`.
   explicit Points(const Tensor& rows, std::vector<std::int64_t> partners = {});
   Tensor tensor() const override;
   void warp(const Warp& warp) override;
   void draw(Image& image) const override;
 
-  std::vector<Keypoint> points;
-  std::vector<std::int64_t> mirror;  ///< Each point's partner in a mirror image, or empty.
+  std::vector<Keypoint> points;  ///< The keypoints, in pixels of the sample's image.
+  /// For each point, the index of its partner in a mirror image. If it is empty, the points keep
+  /// their order.
+  std::vector<std::int64_t> mirror;
 };
 
-/// A second image of the first one's size, which is moved and normalised as the first is.
+/// A field that holds a second image of the same size as the sample's, such as the clean target of
+/// a denoiser. It is warped and normalised as the sample's image is.
 struct Picture : Field {
+  /// Takes the image, which must not be empty.
   explicit Picture(Image pixels);
-  /// Gives float32 [C, H, W] from 0 to 1. A loader and `preprocess` normalise the picture instead.
+  /// Returns float32 [C, H, W] with values from 0 to 1. A loader and `preprocess` do not call this,
+  /// but normalise the picture as they do the sample's image.
   Tensor tensor() const override;
   void warp(const Warp& warp) override;
   Size2d size() const override { return image.size(); }
   std::int64_t bytes() const override;
 
-  Image image;
+  Image image;  ///< The picture's pixels.
 };
 
-/// A field of any type, with its name. Copies are deep.
+/// A `Field` of any type, together with its name. Copies are deep.
 class NamedField {
  public:
+  /// Stores a copy of `field` under `name`.
   template <std::derived_from<Field> T>
   NamedField(std::string name, T field)
       : name_(std::move(name)),
@@ -169,15 +187,22 @@ class NamedField {
           return std::make_unique<T>(static_cast<const T&>(from));
         }),
         moves_(!std::same_as<decltype(&T::warp), decltype(&Field::warp)>) {}
+  /// Copies the name and the field.
   NamedField(const NamedField& other);
   NamedField(NamedField&&) noexcept = default;
+  /// Replaces the name and the field with copies of those of `other`.
   NamedField& operator=(const NamedField& other) { return *this = NamedField(other); }
   NamedField& operator=(NamedField&&) noexcept = default;
 
+  /// Returns the field's name.
   const std::string& name() const { return name_; }
+  ///@{
+  /// Returns the field.
   const Field& field() const { return *field_; }
   Field& field() { return *field_; }
-  /// Tells whether the field moves with the pixels, which is whether its type overrides `warp`.
+  ///@}
+  /// Returns whether the field moves with the pixels, which it does if its type overrides
+  /// `Field::warp`.
   bool moves() const { return moves_; }
 
  private:
@@ -187,14 +212,16 @@ class NamedField {
   bool moves_;
 };
 
-/// Named fields in order, written as `{{"points", Points(...)}, {"label", Label(3)}}`.
+/// An ordered list of named fields, written as `{{"points", Points(...)}, {"label", Label(3)}}`.
 class Fields {
  public:
   Fields() = default;
-  /// A name that occurs twice is an Error.
+  /// Takes the fields in order. A name that occurs twice is an Error.
   Fields(std::initializer_list<NamedField> fields);
 
-  /// Gives the field of this name. It is an Error if there is none, or if its type is not T.
+  ///@{
+  /// Returns the field of this name, as in `get<Boxes>("boxes")`. It is an Error if there is none,
+  /// or if its type is not T.
   template <std::derived_from<Field> T = Field>
   const T& get(std::string_view name) const {
     const T* const found = dynamic_cast<const T*>(&at(name));
@@ -205,23 +232,30 @@ class Fields {
   T& get(std::string_view name) {
     return const_cast<T&>(std::as_const(*this).template get<T>(name));
   }
+  ///@}
   /// Replaces the field of this name, or else adds one at the end.
   template <std::derived_from<Field> T>
   void set(std::string name, T field) {
     put({std::move(name), std::move(field)});
   }
+  /// Returns whether a field has this name.
   bool contains(std::string_view name) const;
-  /// Tells whether any of the fields moves with the pixels.
+  /// Returns whether any of the fields moves with the pixels.
   bool any_moves() const;
-  /// Gives the text of a JSON object with a member for each field.
+  /// Returns the text of a JSON object with a member for each field.
   std::string json() const;
 
+  /// Returns whether there are no fields.
   bool empty() const { return fields_.empty(); }
+  /// Returns the number of fields.
   std::size_t size() const { return fields_.size(); }
+  ///@{
+  /// Returns an iterator over the `NamedField`s in their order, for a range-based for loop.
   auto begin() const { return fields_.begin(); }
   auto end() const { return fields_.end(); }
   auto begin() { return fields_.begin(); }
   auto end() { return fields_.end(); }
+  ///@}
 
  private:
   const Field& at(std::string_view name) const;
@@ -233,23 +267,24 @@ class Fields {
 
 /// One example of a dataset. All the samples of a dataset have the same fields, in the same order.
 struct Sample {
-  Image image = {};
-  Fields inputs = {};   ///< What the network takes after the image, in this order.
-  Fields targets = {};  ///< What the loss takes. The first is a batch's `labels`.
+  Image image = {};     ///< The image, which is the network's first input.
+  Fields inputs = {};   ///< The network's inputs after the image, in order.
+  Fields targets = {};  ///< The targets for the loss. The first becomes `Batch::labels`.
   /// The levels that transforms take for black and white in a 16-bit image. A loader sets them from
-  /// its preprocessing.
+  /// its `Preprocessing::range`.
   LevelRange range = {};
 
-  /// Moves the image, and every field with it.
+  /// Applies a geometric transform to the image and to every input and target.
   void warp(const Warp& warp);
 };
 
-/// Gives the network's inputs: the image and then the further inputs, each with a batch axis of 1.
-/// They have the very values that a loader without augmentation gives.
+/// Returns a network's inputs for one sample: the image as float32 [1, C, H, W], and then each of
+/// `Sample::inputs` with a batch axis of 1. The values are exactly those that a `Loader` without
+/// augmentation gives.
 std::vector<Tensor> preprocess(const Sample& sample, const Preprocessing& preprocessing);
 
-/// Gives the map from the pixels of an image of this size to those of the network's input. Its
-/// `inverse()` takes predicted points back to the image.
+/// Returns the map that `preprocess` applies, from the pixels of an image of this size to those of
+/// the network's input. Its `inverse()` takes predicted points back to the image.
 Warp input_warp(Size2d image, const Preprocessing& preprocessing);
 
 }  // namespace linnet::data

@@ -11,27 +11,35 @@
 // Training on several processes, or ranks, that mpirun started. docs/distributed.md is the guide.
 namespace linnet::distributed {
 
-// Under mpirun, the first use of anything here starts MPI, unless the program has, and waits for
-// the other ranks. Elsewhere the process is rank 0 of 1, and MPI is never started.
+/// Returns this process's rank, from 0. Under mpirun, the first use of anything in this namespace
+/// starts MPI, unless the program has, and waits for the other ranks. Elsewhere the rank is 0, and
+/// MPI is never started.
 int rank();
+/// Returns the number of ranks that mpirun started, or 1 without mpirun.
 int world_size();
 
-/// What the other ranks throw when the job fails as a whole. Rank 0 throws a plain Error, so a
-/// program that keeps quiet about this one reports each cause once. If rank 0 has stopped
-/// answering, the first rank that has not takes its part.
+/// The exception that every rank but one throws when the whole job fails. Rank 0 throws a plain
+/// Error, so a program that prints nothing for a SecondaryError reports each failure once. If rank
+/// 0 has stopped answering, the first rank that still answers throws the plain Error.
 class SecondaryError : public Error {
  public:
   using Error::Error;
 };
 
+/// The options of `DataParallel`.
 struct DataParallelOptions {
-  bool sync_batch_norm = false;         ///< Normalise over the whole batch, not each rank's shard.
-  std::int64_t bucket_bytes = 1 << 20;  ///< Gradients are sent once this many are ready.
+  /// Whether batch norm takes its statistics over the whole batch, like PyTorch's `SyncBatchNorm`,
+  /// and not over each rank's shard.
+  bool sync_batch_norm = false;
+  /// The size of a bucket of gradients in bytes. A bucket is sent to the other ranks as soon as it
+  /// is full, while backward goes on.
+  std::int64_t bucket_bytes = 1 << 20;
 };
 
 class Replica;
 
-/// Makes a training loop work on one shard of each batch, with the gradient of the whole:
+/// Data-parallel training for your own loop, like PyTorch's `DistributedDataParallel`. Each rank
+/// works on one shard of each batch, and gets the gradient of the whole batch:
 ///
 ///     distributed::DataParallel parallel(model);
 ///     data::Loader loader = parallel.loader(dataset, {.batch_size = 128, .shuffle = true});
@@ -44,27 +52,34 @@ class Replica;
 /// Every rank has to make the same calls in the same order. The model must outlive this.
 class DataParallel {
  public:
-  /// Gives the model the parameters and buffers that it has on rank 0.
+  /// Copies rank 0's parameters and buffers into `model` on every rank.
   explicit DataParallel(nn::Module& model, const DataParallelOptions& options = {});
+  ///@{
+  /// Moves the wrapper, which goes on referring to the same model.
   DataParallel(DataParallel&&) noexcept;
   DataParallel& operator=(DataParallel&&) noexcept;
+  ///@}
+  /// Ends data-parallel training. The model keeps its weights.
   ~DataParallel();
 
-  /// Loads this rank's shard of each batch of `options.batch_size` images, with rank 0's seed.
+  /// Returns a loader of this rank's shard of each batch. `options.batch_size` counts the images of
+  /// all ranks together, and all ranks use rank 0's seed.
   data::Loader loader(const data::Dataset& dataset, data::LoaderOptions options = {}) const;
 
-  /// Runs the model on this rank's shard [n, ...]. Shards may differ in size, and may be empty.
+  /// Runs the model on this rank's shard [n, ...], and returns its output. Shards may differ in
+  /// size, and may be empty.
   Tensor forward(const Tensor& shard);
 
-  /// Takes the mean loss over the shard of the latest `forward`. Adds to each parameter the
-  /// gradient of the mean over the whole batch, and returns that mean.
+  /// Backpropagates `loss`, which is the mean over the shard of the latest `forward`. It adds to
+  /// each parameter the gradient of the mean loss over the whole batch, and returns that mean.
   double backward(const Tensor& loss);
-  /// For a loss that was divided by something other than the shard's size, such as the sum of its
-  /// samples' class weights.
+  /// Backpropagates a loss that is a sum over the shard divided by `divisor`, such as the sum of
+  /// its samples' class weights, and not by the shard's size. It returns the loss of the whole
+  /// batch.
   double backward(const Tensor& loss, double divisor);
 
-  /// Gives the model rank 0's buffers and scores it, each rank on a part of the dataset. All get
-  /// the whole result.
+  /// Scores a classifier on a dataset, with each rank taking a share of the images. It first copies
+  /// rank 0's buffers to every rank, and all ranks get the whole result.
   TaskScores evaluate(const data::Dataset& dataset, const EvaluateOptions& options = {});
 
  private:

@@ -12,25 +12,28 @@
 // What `linnet embed` does.
 namespace linnet {
 
+/// The feature vectors of some images, from `Embedder::embed`.
 struct Embeddings {
-  Tensor features;                           ///< Float32 [images, dimensions].
-  std::vector<std::filesystem::path> paths;  ///< One for each row.
-  std::vector<data::Skipped> skipped;
+  Tensor features;                           ///< The features: float32 [images, dimensions].
+  std::vector<std::filesystem::path> paths;  ///< The path of the image in each row of `features`.
+  std::vector<data::Skipped> skipped;  ///< The files that could not be read, which have no row.
 
-  /// The features as a NumPy .npy file, replaced in one step.
+  /// Writes `features` as a NumPy .npy file, atomically.
   void save(const std::filesystem::path& path) const;
 };
 
-/// A built-in model without its classifier, and its preprocessing.
+/// Turns images into feature vectors with a built-in model that has its classifier removed.
 class Embedder {
  public:
-  /// Opens what `Predictor::load` does, except graphs. The weights need have no classifier.
-  /// `model` and `preprocessing` are as in `LoadOptions`, and `rounding` as in `SessionOptions`.
+  /// Opens any weights that `Predictor::load` does, except a graph. They need not include a
+  /// classifier. `model` names the architecture if the file does not, `preprocessing` replaces the
+  /// recorded one if any of its fields is set, and `rounding` selects dynamic quantisation.
   static Embedder load(const std::filesystem::path& path, const std::string& model = {},
                        const data::Preprocessing& preprocessing = {},
                        deploy::DynamicQuantization rounding = deploy::DynamicQuantization::None);
 
-  /// The pooled features of each image that can be read. By default, `pages` is the model's own.
+  /// Returns the pooled features of each image that can be read. `on_progress` receives the number
+  /// of images done. By default, TIFF pages are read as they were when the model was trained.
   Embeddings embed(
       const std::vector<std::filesystem::path>& files,
       const std::function<void(std::int64_t done, std::int64_t total)>& on_progress = {},

@@ -13,51 +13,58 @@
 // The images that `linnet predict` reads, and the files that it writes for them.
 namespace linnet {
 
-/// An image that `predict` was given.
+/// An image to predict for, with the names that its output files take.
 struct InputImage {
-  std::filesystem::path path;
-  std::size_t argument = 0;  ///< The place of the file or folder that led to it.
-  /// A relative path that no other image has, by which COCO files and output files name it.
+  std::filesystem::path path;  ///< The path of the image's file.
+  /// The index of the argument, a file or folder, in which the image was found.
+  std::size_t argument = 0;
+  /// A relative path that no other image has, by which COCO files and output files name the image.
   std::filesystem::path name = {};
-  /// The name of its output files, without an extension. No other image has it, in any letter case.
+  /// The name of the image's output files, without an extension. No other image has it, in any
+  /// letter case. `assign_stems` sets it.
   std::string stem = {};
-  bool is_repeat = false;  ///< Whether an earlier argument led to the same path.
-  data::StoredImage stored = {};
+  bool is_repeat = false;         ///< Whether an earlier argument led to the same path.
+  data::StoredImage stored = {};  ///< Reads the image, or its page of a TIFF file.
 };
 
-/// The path from the root, without "." or "..". Links are not followed.
+/// Returns the absolute form of a path, without "." or "..". Symbolic links are not followed.
 std::filesystem::path full_path(const std::filesystem::path& path);
 
-/// The images of each file or folder in turn, with frame2 before frame10. An image's name is its
-/// path within the folder that was given. If two would then share a stem, all names start from the
-/// folder that holds every argument. `skips_masks` leaves out a folder's NAME.mask.png files, which
-/// are no pictures even once corrected. A page is named like stack#3.tif.
+/// Lists the images of each file or folder in turn, in natural order, so that frame2 precedes
+/// frame10. An image's name is its path within the folder that was given. If two would then share a
+/// stem, all names start from the folder that holds every argument. `skips_masks` leaves out a
+/// folder's NAME.mask.png files, which are predicted masks. A page is named like stack#3.tif.
 std::vector<InputImage> find_input_images(const std::vector<std::string>& arguments,
                                           bool skips_masks, data::Pages pages);
 
-/// Sets each stem from the image's name, adding "-2", "-3" and so on where that one is taken.
+/// Sets each image's `stem` from its name, adding "-2", "-3" and so on if that stem is taken.
 void assign_stems(std::vector<InputImage>& images);
 
-/// What became of one image in `predict_images`.
+/// The outcome for one image of `predict_images`.
 struct ImageResult {
-  data::Image image = {};  ///< Empty if the file could not be read.
-  Prediction prediction = {};
-  std::string error = {};  ///< Why the file could not be read, or the image was refused.
+  data::Image image = {};      ///< The decoded image. It is empty if the file could not be read.
+  Prediction prediction = {};  ///< The model's prediction, if `error` is empty.
+  /// Why the file could not be read, or why the model refused the image. It is empty on success.
+  std::string error = {};
 };
 
-/// Reads and predicts the images, several at a time, and passes each result to `take` in their
-/// order, on the calling thread.
+/// Reads the images and predicts for them, several at a time. It passes each result to `take` in
+/// the images' order, on the calling thread.
 void predict_images(const InferenceModel& model, const std::vector<InputImage>& images,
                     const PredictOptions& options,
                     const std::function<void(const InputImage&, const ImageResult&)>& take);
 
-/// Which files to write for the predictions.
+/// Says which files to write for predictions.
 struct WriteOptions {
-  std::filesystem::path out = {};  ///< The folder. If it is given, the predictions are drawn there.
-  std::string format = {};         ///< One of the presenter's `formats`, or empty.
-  std::filesystem::path annotations = {};  ///< A COCO file whose ids the output takes.
+  /// The output folder. If it is given, drawings of the predictions are written there.
+  std::filesystem::path out = {};
+  /// The format of label files, such as "yolo" or "coco": one of `Presenter::Terms::formats`. Empty
+  /// means none.
+  std::string format = {};
+  /// A COCO file whose image and category ids the COCO output takes.
+  std::filesystem::path annotations = {};
 
-  /// Returns `out`, or else the default folder.
+  /// Returns `out`, or "predictions" if that is empty.
   std::filesystem::path folder() const { return out.empty() ? "predictions" : out; }
 };
 
@@ -66,16 +73,19 @@ class PredictionWriter {
  public:
   virtual ~PredictionWriter() = default;
 
-  /// Returns the files of one image that the user should be told of, each under a JSON field's
-  /// name.
+  /// Returns the paths of one image's output files that the user should be told of, each under the
+  /// name of its JSON field. By default there are none.
   virtual std::map<std::string, std::string> reported_files(const InputImage& /*input*/) const {
     return {};
   }
-  /// Returns every file that it will write for these images.
+  /// Returns the path of every file that the writer will write for these images, so that they can
+  /// be checked first.
   virtual std::vector<std::filesystem::path> files(const std::vector<InputImage>& images) const = 0;
+  /// Writes one image's prediction through `output`, or keeps it for `finish`.
   virtual void add(const InputImage& input, const data::Image& image, const Prediction& prediction,
                    data::OutputFiles& output) = 0;
-  /// Writes what is left once all images are added, and returns a note for the user or nothing.
+  /// Writes whatever remains once all images are added. It returns a note for the user, or an empty
+  /// string.
   virtual std::string finish(data::OutputFiles& /*output*/) { return {}; }
 };
 

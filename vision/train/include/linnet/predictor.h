@@ -13,48 +13,58 @@
 
 namespace linnet {
 
+/// The options of `Predictor::load` and `load_backbone`.
 struct LoadOptions {
-  std::string model = {};                    ///< The architecture, for a file that names none.
-  std::shared_ptr<nn::Module> network = {};  ///< Or a network of one's own to load into.
-  /// Names or renames the classes, in the order of the outputs. Giving one of the model's own names
-  /// to another output is an Error.
+  /// The architecture, from `nn::model_names()`, for a file that does not name its own.
+  std::string model = {};
+  /// A network of your own to load the weights into. It cannot be combined with `model`.
+  std::shared_ptr<nn::Module> network = {};
+  /// Names for the classes, in the order of the outputs, which replace any that the file records.
+  /// Giving one of the model's own names to another output is an Error.
   std::vector<std::string> classes = {};
-  std::shared_ptr<const Task> task = {};  ///< For a file of a program's own task.
-  /// If any field is set, this replaces the recorded preprocessing as a whole. Weights that come
-  /// with no record of theirs need it.
+  /// The task, for a file that was trained with a custom one.
+  std::shared_ptr<const Task> task = {};
+  /// The preprocessing, which replaces the recorded one as a whole if any of its fields is set.
+  /// Weights that record no preprocessing need it.
   data::Preprocessing preprocessing = {};
 };
 
-/// A trained model of any task, which can also be scored and saved.
+/// A trained model of any task. It predicts as an `InferenceModel` does, and can also be loaded
+/// from published weights, scored and saved.
 class Predictor : public InferenceModel {
  public:
-  /// Puts the network in evaluation mode. By default the task is the built-in one that `info`
-  /// names.
+  /// Wraps a network, and puts it in evaluation mode. By default the task is the built-in one that
+  /// `info.task` names.
   Predictor(std::shared_ptr<nn::Module> network, const ModelInfo& info,
             const std::shared_ptr<const Task>& task = {});
-  /// Runs the graph in a session. The `network()` is then a module without parameters.
+  /// Wraps a captured graph, which runs in a session. `network()` is then a module without
+  /// parameters.
   Predictor(const deploy::Graph& graph, const ModelInfo& info,
             const std::shared_ptr<const Task>& task = {});
 
-  /// Opens a model file, checkpoint or graph of Linnet's, a run's folder, a hub name, or published
-  /// weights with the config.json beside them. Weights whose preprocessing is unknown are an Error.
-  /// A built-in network is captured for its first prediction, and runs in a session.
+  /// Opens a model file, checkpoint or graph that Linnet wrote, a run's folder, a Hugging Face hub
+  /// name, or published weights with their config.json beside them. Weights whose preprocessing is
+  /// unknown are an Error. A built-in network is captured at its first prediction, and runs in a
+  /// session.
   static Predictor load(const std::filesystem::path& path, const LoadOptions& options = {});
-  /// Replaces the file in one step. Unless it is a graph, PyTorch loads it as a plain state dict.
+  /// Writes the model and its metadata as a safetensors file, atomically. Unless the model is a
+  /// graph, PyTorch can load the file as a plain state dict.
   void save(const std::filesystem::path& path) const;
 
-  /// Returns this model on its `graph()`. It predicts faster, and its file opens without the
-  /// network's source.
+  /// Returns a predictor that runs this model's captured `graph()`. It predicts faster than an
+  /// eager network, and its file opens without the network's source code.
   Predictor captured() const;
 
-  /// Scores the held-out images of a folder or table; see `data::open_validation`. A model without
-  /// class names can be scored only on classes that are numbers.
+  /// Scores the images of a folder or table that `data::open_validation` selects, which are usually
+  /// its validation set. A model without class names can be scored only on classes whose names are
+  /// numbers.
   TaskScores evaluate(const std::filesystem::path& path, const EvaluateOptions& options = {}) const;
-  /// Scores every image.
+  /// Scores every image of a dataset, with the model's own preprocessing.
   TaskScores evaluate(const data::Dataset& dataset, const EvaluateOptions& options = {}) const;
 
+  /// Returns the model's task.
   const std::shared_ptr<const Task>& task() const { return task_; }
-  /// Returns how `load` read weights that other tools might read differently.
+  /// Returns warnings from `load`, about weights that other tools might interpret differently.
   const std::vector<data::Finding>& findings() const { return findings_; }
 
  private:
@@ -68,18 +78,21 @@ class Predictor : public InferenceModel {
   std::vector<data::Finding> findings_;
 };
 
-/// A backbone with trained weights, and how to prepare its input.
+/// A backbone with pretrained weights, and the preprocessing that it expects.
 struct PretrainedBackbone {
-  std::unique_ptr<nn::Backbone> backbone;  ///< Headless, and in evaluation mode.
-  ModelInfo info;                          ///< With its `architecture` and `preprocessing`.
+  /// The backbone, without a classifier and in evaluation mode.
+  std::unique_ptr<nn::Backbone> backbone;
+  /// The backbone's metadata, which includes its `architecture` and `preprocessing`.
+  ModelInfo info;
 };
 
-/// Loads the backbone of whatever `Predictor::load` opens, except graphs; the weights need have no
-/// classifier. Of the options, it reads `model` and `preprocessing`.
+/// Loads the backbone from any weights that `Predictor::load` opens, except a graph. They need not
+/// include a classifier. Only `model` and `preprocessing` of the options are used.
 PretrainedBackbone load_backbone(const std::filesystem::path& path,
                                  const LoadOptions& options = {});
 
-/// The image in colour, with each class of the mask but the first tinted in a colour of its own.
+/// Returns an 8-bit RGB copy of the image, with each class of the mask but class 0 tinted in a
+/// colour of its own. The mask must be 8-bit grey, and of the image's size.
 data::Image overlay(const data::Image& image, const data::Image& mask);
 
 }  // namespace linnet

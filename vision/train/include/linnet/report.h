@@ -12,22 +12,24 @@
 
 namespace linnet {
 
-/// What a report shows beside the epochs.
+/// What a training report shows besides the epochs.
 struct ReportNotes {
-  std::optional<TaskScores> test = {};  ///< The best epoch's scores on a test set.
-  std::vector<data::Skipped> skipped = {};
-  std::vector<data::Finding> findings = {};
+  std::optional<TaskScores> test = {};       ///< The best epoch's scores on a test set.
+  std::vector<data::Skipped> skipped = {};   ///< The files that were left out.
+  std::vector<data::Finding> findings = {};  ///< The warnings to show.
 };
 
-/// Draws the report of a run: one HTML file with no script, which loads nothing else.
+/// Draws the report of a training run: one self-contained HTML file without scripts.
 class Report {
  public:
+  /// Starts a report for this model and data.
   Report(ModelInfo info, const data::Splits& splits);
 
-  /// Has the task draw its panels. Call it with the model and the validation scores of the best
-  /// epoch.
+  /// Records the best epoch's validation scores, and has the task draw its panels with that epoch's
+  /// model.
   void set_best(const Task& task, const TaskModel& model, const TaskScores& scores);
-  /// Replaces the file in one step. It needs at least one epoch, and a call of `set_best`.
+  /// Writes the HTML file, atomically. It is an Error if the history has no epoch, or if `set_best`
+  /// has not been called.
   void save(const std::filesystem::path& path, const History& history,
             const ReportNotes& notes = {}) const;
 
@@ -42,8 +44,8 @@ class Report {
   std::map<std::int64_t, data::Image> thumbnails_;  // Most mistakes recur from epoch to epoch.
 };
 
-/// Returns the HTML of the same report for one scoring of a dataset: without the epochs, and with
-/// more of the mistakes. `subject` names the data in the heading.
+/// Returns the HTML of a report on one evaluation of a dataset. It is like a training report,
+/// without the epochs and with more of the mistakes. `subject` names the data in the heading.
 std::string evaluation_report(const Task& task, const TaskModel& model,
                               const data::Dataset& dataset, const TaskScores& scores,
                               std::string_view subject);

@@ -21,25 +21,26 @@
 // What a run is asked for, and what it reports.
 namespace linnet {
 
-/// Where a run stands after a step.
+/// The progress of a run after a training step, as `TrainOptions::on_step` receives it.
 struct StepReport {
-  std::int64_t epoch = 0;  ///< From 1.
-  std::int64_t step = 0;   ///< Done so far, over all epochs.
-  std::int64_t steps = 0;  ///< In the whole run.
-  double loss = 0;         ///< The mean of this epoch so far.
-  double images_per_s = 0;
-  double seconds_left = 0;
+  std::int64_t epoch = 0;   ///< The current epoch, from 1.
+  std::int64_t step = 0;    ///< The number of steps done so far, over all epochs.
+  std::int64_t steps = 0;   ///< The number of steps in the whole run.
+  double loss = 0;          ///< The mean training loss of the current epoch so far.
+  double images_per_s = 0;  ///< The training images per second in the current epoch so far.
+  double seconds_left = 0;  ///< An estimate of the seconds until the run ends.
 };
 
 class Trainer;
 
-/// Takes a function of the report, or of the report and the Trainer. The network is in evaluation
-/// mode during the call, and still holds the latest step's gradients.
+/// A training callback: a function of a report, or of a report and the `Trainer`. The network is in
+/// evaluation mode during the call, and still holds the latest step's gradients.
 template <typename Report>
 struct TrainCallback : std::function<void(const Report& report, Trainer& trainer)> {
   using std::function<void(const Report&, Trainer&)>::function;
 
   TrainCallback() = default;
+  /// Wraps a function that takes only the report.
   template <std::invocable<const Report&> Function>
   TrainCallback(Function callback) {
     const std::function<void(const Report&)> of_report = std::move(callback);
@@ -47,145 +48,214 @@ struct TrainCallback : std::function<void(const Report& report, Trainer& trainer
   }
 };
 
-/// The fields of `TrainOptions` and of `Recipe`. docs/training.md has the defaults.
+/// The options of a training run, as the fields of both `TrainOptions` and `Recipe`. `Option<T>` is
+/// `std::optional<T>` in `TrainOptions`, and a plain T in `Recipe`. Designated initialisers must
+/// follow the order of the fields.
 template <template <typename> typename Option>
 struct TrainFields {
-  std::string model = {};                    ///< A name from `nn::model_names`.
-  std::shared_ptr<nn::Module> network = {};  ///< A network of one's own, in place of `model`.
-  std::filesystem::path weights = {};  ///< What to fine-tune: a file, a run's folder or a hub name.
-  Option<bool> freeze_backbone = {};   ///< Train only the head: a classifier's last Linear.
+  /// The architecture, from `nn::model_names()`. By default it is that of `weights`, or else the
+  /// first of those names.
+  std::string model = {};
+  std::shared_ptr<nn::Module> network = {};  ///< A network of your own, in place of `model`.
+  /// The weights to fine-tune: a safetensors file, a run's folder or a Hugging Face hub name. By
+  /// default the network keeps its initial weights.
+  std::filesystem::path weights = {};
+  /// Whether to train only the head, which is a classifier's last Linear or the decoder for masks
+  /// and boxes. The default is false.
+  Option<bool> freeze_backbone = {};
 
+  /// How images become the network's input. Each field that is left at its default follows the
+  /// weights, or else the data.
   // With `= {}`, GCC 12 warns that a temporary TrainOptions may be used uninitialised.
   data::Preprocessing preprocessing = data::Preprocessing();
+  /// The ready-made augmentation. By default it follows the data, and never flips.
   Option<data::Augment> augment = {};
-  data::Transform transform = {};  ///< Edits each training sample; see `data::LoaderOptions`.
-  Option<bool> balance = {};       ///< Draw each class equally often.
-  /// See `data::OpenOptions`. With 0, a folder's own validation set is trained on too. The epochs'
-  /// scores are then NaN, and the last epoch counts as the best.
+  /// Your own augmentation of each training sample. See `data::LoaderOptions::transform`.
+  data::Transform transform = {};
+  Option<bool> balance = {};  ///< Whether to draw each class equally often. The default is false.
+  /// The fraction of each class to use for validation, if the data has no validation set. The
+  /// default is 0.2. With 0, even a folder's own validation set is trained on: the epochs' scores
+  /// are then NaN, and the last epoch counts as the best.
   Option<double> validation_fraction = {};
-  Option<std::int64_t> cache_bytes = {};  ///< Memory for decoded images, and as much for features.
+  /// The most bytes to spend on caching decoded images, and as many again on cached features. The
+  /// default is `data::default_cache_bytes()`.
+  Option<std::int64_t> cache_bytes = {};
 
+  /// The number of epochs. The default follows the task and the data, and is 10 for a classifier.
   Option<std::int64_t> epochs = {};
-  Option<std::int64_t> batch_size = {};  ///< The images of all ranks together.
-  Option<double> lr = {};                ///< The peak learning rate.
+  /// The images in a batch, over all ranks. The default follows the task and the data. For a
+  /// classifier it is 32, or 128 for 5,000 or more images of up to 64 x 64 pixels.
+  Option<std::int64_t> batch_size = {};
+  /// The peak learning rate. The default follows the task, the batch size and the weights; see
+  /// `TaskRecipe`.
+  Option<double> lr = {};
+  /// The decoupled weight decay, for all parameters but biases and norms. The default is 0.05.
   Option<double> weight_decay = {};
+  /// The label smoothing of a classifier's cross-entropy. The default is 0.1.
   Option<double> label_smoothing = {};
+  /// The seed of the split, the initial weights, the order and the augmentation. The default is 0.
   Option<std::uint64_t> seed = {};
 
-  std::filesystem::path out = {};  ///< The output folder. If empty, nothing is written.
-  bool resume = false;             ///< Carry on from the checkpoint in `out`, if there is one.
-  bool overwrite = false;          ///< Allow replacing another run's files in `out`.
-  Option<double> checkpoint_seconds = {};  ///< The time between checkpoints within an epoch.
+  /// The output folder, for the models, the checkpoint and the report. If it is empty, nothing is
+  /// written.
+  std::filesystem::path out = {};
+  bool resume = false;     ///< Whether to resume from the checkpoint in `out`, if there is one.
+  bool overwrite = false;  ///< Whether to allow replacing another run's files in `out`.
+  /// The seconds between checkpoints within an epoch. The default is 180. Each epoch also ends with
+  /// one.
+  Option<double> checkpoint_seconds = {};
 
-  /// Called while the constructor checks the images.
+  /// Receives the number of images checked so far, while the Trainer's constructor opens the data.
   std::function<void(std::int64_t done, std::int64_t total)> on_open = {};
+  /// Receives the run's progress after each training step.
   TrainCallback<StepReport> on_step = {};
+  /// Receives each epoch's losses and metrics, once the epoch has been scored and saved.
   TrainCallback<EpochReport> on_epoch = {};
 
-  /// Under mpirun, whether the ranks share one run. If not, each has its own and MPI is not used.
+  /// Whether the ranks share one run under mpirun. If it is false, each has its own run and MPI is
+  /// not used.
   bool data_parallel = true;
-  Option<bool> sync_batch_norm = {};  ///< Normalise over the whole batch, not each rank's shard.
-  /// Take the steps, but not the scoring, under `MixedPrecision`. By default, where that is faster.
-  /// `precision` names the type.
+  /// Whether batch norm takes its statistics over the whole batch under mpirun, and not over each
+  /// rank's shard. The default is false.
+  Option<bool> sync_batch_norm = {};
+  /// Whether the training steps, but not scoring, run under `MixedPrecision`. By default they do on
+  /// a CPU where that is faster. `precision` chooses the type.
   Option<bool> mixed_precision = {};
 
-  Option<std::int64_t> patience = {};     ///< End after so many epochs without a better score.
-  Option<int> threads = {};               ///< For `set_num_threads`, unless it is 0.
-  Option<bool> folders_are_classes = {};  ///< See `data::OpenOptions`.
+  /// Early stopping: the run ends after this many epochs without a better validation score. The
+  /// default, 0, never stops early.
+  Option<std::int64_t> patience = {};
+  /// The number of threads, which is passed to `set_num_threads`. The default, 0, leaves that
+  /// setting alone.
+  Option<int> threads = {};
+  /// Whether to take the subfolders as classes even if they are named like splits, such as "train"
+  /// and "test". The default is false.
+  Option<bool> folders_are_classes = {};
 
-  /// "adamw", or "muon" for the hidden layers' weights and AdamW for the rest.
+  /// The optimizer: "adamw", or "muon" for Muon on the hidden layers' weights and AdamW on the
+  /// rest. The default is "adamw", except for "mobilenet_tiny" trained from scratch.
   Option<std::string> optimizer = {};
-  /// Set the first convolution to whiten the patches of the training images, and freeze it.
+  /// Whether to set the first convolution to whiten the patches of the training images, and freeze
+  /// it. By default it is on only for "mobilenet_tiny" trained from scratch.
   Option<bool> whiten = {};
 
-  /// A task from `find_task`, or one's own. By default, the one that suits the data.
+  /// The task: one from `find_task`, or your own. By default it is the built-in one for the data's
+  /// kind of target.
   std::shared_ptr<const Task> task = {};
+  /// How to read the data's layout and targets. By default that is inferred.
   data::TargetFormat targets = data::TargetFormat();
-  LossFunction loss = {};                  ///< Replaces the task's loss.
-  MetricOptions metric = MetricOptions();  ///< Picks the best epoch, in place of the task's metric.
-  /// Replaces the optimizer. The groups carry the ratios of the learning rates, and no weight decay
-  /// for biases. The run sets the learning rate.
+  LossFunction loss = {};  ///< A loss of your own, which replaces the task's.
+  /// A metric of your own, which picks the best epoch in place of the task's first metric.
+  MetricOptions metric = MetricOptions();
+  /// Builds an optimizer of your own from the parameter groups. The groups carry the ratios of the
+  /// learning rates, and turn off weight decay for biases and norms. The run sets the learning rate
+  /// at each step.
   std::function<std::unique_ptr<nn::Optimizer>(const std::vector<nn::ParameterGroup>& groups)>
       make_optimizer = {};
 
-  /// Stop training a backbone's early stages after a fifth of the epochs. By default, in the short
-  /// fine-tunes where that costs no accuracy.
+  /// Whether to stop training a backbone's early stages after a fifth of the epochs. By default it
+  /// is on only in short fine-tunes of models that lose no accuracy by it.
   Option<bool> freeze_early_stages = {};
-  /// See `data::LoaderOptions`. By default, unless a `batch_size` is given.
+  /// Whether all of an epoch's batches have the same size, to within one image. By default they do,
+  /// unless `batch_size` is given.
   Option<bool> even_batches = {};
 
-  Option<double> mixup = {};  ///< The alpha of mixup's beta distribution; 0 is none.
-  Option<double> cutmix =
-      {};  ///< The alpha of CutMix. With mixup too, each gets half of the batches.
+  /// The alpha of mixup's beta distribution. The default, 0, turns mixup off.
+  Option<double> mixup = {};
+  /// The alpha of CutMix's beta distribution. The default, 0, turns CutMix off. If mixup is on too,
+  /// each gets half of the batches.
+  Option<double> cutmix = {};
   /// The decay of an exponential moving average of the weights, which is then what is scored and
-  /// saved; 0 is none.
+  /// saved. The default, 0, keeps no average.
   Option<double> ema = {};
-  Option<double> clip = {};  ///< The largest joint norm of the gradients; 0 is no limit.
-  Option<std::int64_t> accumulate = {};  ///< The batches whose gradients make one update.
-  /// How the learning rate falls after the warm-up: "cosine", "linear", "step", "constant" or
-  /// "one_cycle".
+  /// The largest total norm of the gradients, as in PyTorch's `clip_grad_norm_`. The default, 0,
+  /// does not clip.
+  Option<double> clip = {};
+  /// The number of batches whose gradients are accumulated for one update. The default is 1.
+  Option<std::int64_t> accumulate = {};
+  /// How the learning rate falls after the warm-up: "cosine", which is the default, "linear",
+  /// "step", "constant" or "one_cycle".
   Option<std::string> schedule = {};
-  Option<std::int64_t> warmup_steps = {};   ///< In updates. By default, a tenth of them.
-  Option<double> head_lr_scale = {};        ///< The head's learning rate, over `lr`.
-  Option<std::int64_t> mosaic_epochs = {};  ///< See `data::LoaderOptions`.
-  Option<bool> alternate_flips = {};        ///< See `data::LoaderOptions`.
-  Option<bool> shifts = {};                 ///< See `data::LoaderOptions`.
-  /// The views of each image whose features a frozen backbone keeps. The first is not augmented.
-  /// With 0 it keeps none.
+  /// The length of the learning rate's warm-up, in optimizer updates. The default is a tenth of the
+  /// run.
+  Option<std::int64_t> warmup_steps = {};
+  /// The head's learning rate as a multiple of `lr`. The default is 1, or more when fine-tuning;
+  /// see `TaskRecipe::head_lr`.
+  Option<double> head_lr_scale = {};
+  /// The number of epochs, counted from the first, in which a detector sees mosaics. The default is
+  /// four fifths of them. See `data::LoaderOptions::mosaic_epochs`.
+  Option<std::int64_t> mosaic_epochs = {};
+  /// Whether flips mirror each image in every other epoch, and not at random. By default it is on
+  /// only for "mobilenet_tiny" trained from scratch.
+  Option<bool> alternate_flips = {};
+  /// Whether `data::Augment::Flips` and `Shifts` may shift the images. By default they may, except
+  /// when "mobilenet_tiny" is trained from scratch for under 6 epochs.
+  Option<bool> shifts = {};
+  /// The number of augmented views of each image whose features are cached, with `freeze_backbone`.
+  /// The first view is not augmented, and 0 caches nothing. The default follows the epochs and
+  /// `cache_bytes`.
   Option<std::int64_t> views = {};
 
   data::Sampler sampler = {};  ///< Chooses each epoch's training samples, and their order.
   /// Edits or replaces each training batch, before mixup.
   std::function<void(data::Batch& batch, Generator& generator)> on_batch = {};
-  /// Replaces the whole training step.
+  /// A training step of your own, which replaces the Trainer's. It must call `TrainStep::backward`.
   std::function<void(TrainStep& step)> step = {};
-  /// Further parts of the recipe, which may have state to keep.
+  /// Hooks that extend the training loop. Checkpoints keep their state.
   std::vector<std::shared_ptr<TrainHook>> hooks = {};
 
-  /// The `Precision` of the steps: "fp32", "bf16", "int16", "bf16+int16", or "auto" for
+  /// The `Precision` of the training steps: "fp32", "bf16", "int16", "bf16+int16", or "auto" for
   /// `fastest_precision()`. By default, a resumed run keeps its own, and a new one takes "auto".
   Option<std::string> precision = {};
-  /// A file with the names of the classes, one a line; see `data::OpenOptions::labels`.
+  /// A text file with the names of the classes, one on each line. It names classes that the data
+  /// only numbers, and orders those that it names.
   std::filesystem::path labels = {};
 
-  /// Lets the Trainer choose and download the weights: "best" for the most accurate model that a
-  /// few minutes give, or "small" for a fine-tuned MobileNet. By default "none".
+  /// Lets the Trainer choose and download pretrained weights: "best" for the most accurate model
+  /// that a few minutes give, or "small" for a fine-tuned MobileNet. The default is "none".
   Option<std::string> preset = {};
-  bool from_scratch = false;  ///< Use no pretrained weights, as is the default without a preset.
-  /// Fit a frozen backbone's last Linear by ridge regression, in one pass over the images. By
-  /// default, unless an option such as `epochs` or `lr` asks for gradient steps.
+  /// Whether to rule out pretrained weights. The library uses none anyway without `weights` or a
+  /// `preset`, but the command does.
+  bool from_scratch = false;
+  /// Whether to fit a frozen backbone's last Linear by ridge regression, in one pass over the
+  /// images. By default it does, unless an option such as `epochs` or `lr` asks for gradient steps.
   Option<bool> solve_head = {};
-  /// The batches in an epoch, or 0 for one pass over the images. An epoch takes up the passes where
-  /// the one before left off. Fewer, longer epochs score and save less often.
+  /// The number of batches in an epoch. The default, 0, means one pass over the images. Each epoch
+  /// continues in the data where the one before stopped. Fewer, longer epochs score and save less
+  /// often.
   Option<std::int64_t> steps_per_epoch = {};
-  /// The seconds, from the Trainer's construction, within which the run is to end; 0 is no limit.
-  /// The constructor times a few steps, undoes them, and sets `epochs` and `steps_per_epoch`.
+  /// The seconds, from the Trainer's construction, within which the run is to end. The constructor
+  /// times a few steps, undoes them, and sets `epochs` and `steps_per_epoch`. The default, 0, sets
+  /// no limit.
   Option<double> time = {};
-  FetchOptions fetch = {};  ///< Its callbacks follow the download of weights.
-  /// Called while the constructor runs a frozen backbone, for the preset "best" or for a `time`.
+  FetchOptions fetch = {};  ///< Callbacks that report on the download of pretrained weights.
+  /// Receives the progress while the Trainer's constructor runs a frozen backbone, for the preset
+  /// "best" or for a `time`.
   std::function<void(std::int64_t done, std::int64_t total)> on_trial = {};
 };
 
-/// What a run is asked for. An option that is set is obeyed. One that is left unset or empty
-/// follows the checkpoint, then the weights, then the task, and then the data. A resume needs the
-/// program's own network, task, functions and hooks again.
+/// The options of a `Trainer`; `TrainFields` lists them. An option that is set is obeyed. One that
+/// is left unset or empty follows the checkpoint, then the weights, then the task, and then the
+/// data. To resume, pass your own network, task, functions and hooks again.
 using TrainOptions = TrainFields<std::optional>;
 /// The options of a run, with every default filled in.
 using Recipe = TrainFields<std::type_identity_t>;
 
-/// How a run ended. Its scores are of the validation set, or of the test set if the data brings
-/// only that: see `data::Splits::scored_part`. The scores in `epochs` are always of the validation
-/// set.
+/// The outcome of `Trainer::run`. Its final scores are those of the validation set, or of the test
+/// set if the data has one but no validation set; see `data::Splits::scored_part`.
 struct TrainResult {
-  bool finished = false;                 ///< False if the run was stopped.
-  std::vector<EpochReport> epochs = {};  ///< Those before a resume too.
-  std::int64_t best_epoch = 0;           ///< By the first metric, from 1; 0 before the first ends.
-  nn::TensorMap best_state = {};         ///< Its weights, for `Module::load_state`.
-  TaskScores evaluation = {};            ///< The scores of the last epoch, if the run finished.
-  TaskScores best_scores = {};           ///< The scores of the best epoch, if the run finished.
-  std::vector<data::Skipped> skipped = {};  ///< When opening, and then during the run.
-  std::vector<data::Finding> findings =
-      {};  ///< The findings of `Trainer::data`, and then the run's.
+  bool finished = false;  ///< Whether the run reached its end. It is false if a stop was requested.
+  /// Each epoch's losses and validation metrics, including the epochs before a resume.
+  std::vector<EpochReport> epochs = {};
+  /// The number of the epoch with the best first metric, from 1. It is 0 if no epoch has ended.
+  std::int64_t best_epoch = 0;
+  nn::TensorMap best_state = {};  ///< The best epoch's weights, for `nn::Module::load_state`.
+  TaskScores evaluation = {};     ///< The scores of the last epoch, if the run finished.
+  TaskScores best_scores = {};    ///< The scores of the best epoch, if the run finished.
+  /// The files that were left out, when the data was opened or during the run.
+  std::vector<data::Skipped> skipped = {};
+  /// Warnings about the data, followed by any about the run's scores.
+  std::vector<data::Finding> findings = {};
 };
 
 }  // namespace linnet
