@@ -15,7 +15,8 @@ void fill_uniform(const Tensor& parameter, double bound);
 void fill_normal(const Tensor& parameter, double deviation);
 void fill_zero(const Tensor& parameter);
 
-/// Both uniform within 1 / sqrt(the size of weight[0]).
+/// Fills a layer's weight, and its bias if it has one, uniformly within 1 / sqrt(the number of
+/// elements in weight[0]). This is PyTorch's default initialisation.
 void reset_weight_and_bias(const Tensor& weight, const Tensor& bias);
 
 }  // namespace linnet::nn

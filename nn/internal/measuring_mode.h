@@ -35,7 +35,7 @@ class MeasuringMode {
 
   bool measures_anything() const { return !own_momenta_.empty(); }
 
-  /// The share that the next batch gets.
+  /// Sets the weight that the next batch gets in the running statistics.
   void set_momentum(double momentum) const {
     for (const auto& entry : own_momenta_) entry.first->set_momentum(momentum);
   }

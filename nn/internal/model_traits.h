@@ -7,19 +7,22 @@ namespace linnet::nn {
 
 /// What training has to know of a built-in model.
 struct ModelTraits {
-  std::int64_t least_side = 1;  ///< The smallest image; more where strides have no padding.
+  /// The side of the smallest image that the model takes. Strided layers without padding raise it.
+  std::int64_t least_side = 1;
   /// Whether a short fine-tune loses nothing with frozen early stages. The other models became
   /// worse at telling blur from noise.
   bool bears_freezing = false;
-  /// Whether it trains from scratch with Muon, whitening and alternating flips. With wider layers,
-  /// Muon's own products cost more than they gain.
+  /// Whether it trains from scratch with Muon, whitening and alternating flips. In models with
+  /// wider layers, Muon's matrix products cost more time than Muon saves.
   bool has_short_recipe = false;
-  std::string_view hub_name = {};  ///< Its published weights, unless they are timm's.
+  /// The hub name of its published weights, unless they are timm's.
+  std::string_view hub_name = {};
   /// Another model whose weights fit this one, apart from the classifier.
   std::string_view weights_of = {};
-  /// Where the classifier reads several depths, how many of its last inputs are the deepest.
+  /// If the classifier reads features from several depths, this many of its last inputs come from
+  /// the deepest layer.
   std::int64_t late_features = 0;
-  bool is_listed = true;  ///< Not for a model that only a preset puts together.
+  bool is_listed = true;  ///< Whether `model_names` has it. Models that only presets use are not.
 };
 
 /// Returns the defaults for a name that is not a built-in model's.

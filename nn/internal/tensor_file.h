@@ -12,7 +12,7 @@ struct TensorFile {
   Metadata metadata;
 };
 
-// As `load_tensors` and `load_metadata` together.
+// These read a safetensors file's tensors and metadata together, from disk or from memory.
 TensorFile read_tensor_file(const std::filesystem::path& path);
 TensorFile decode_tensor_file(std::span<const std::byte> bytes);
 

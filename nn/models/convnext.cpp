@@ -9,7 +9,8 @@ namespace {
 
 constexpr LayerNormOptions kConvNextNorm = {.eps = 1e-6};
 
-/// Over the channels of each pixel of [N, C, H, W]. On channels-last data the permutes are free.
+/// Normalises the channels of each pixel of [N, C, H, W]. On channels-last data, the permutes are
+/// free.
 struct ChannelNorm : LayerNorm {
   explicit ChannelNorm(std::int64_t channels) : LayerNorm(channels, kConvNextNorm) {}
 

@@ -12,10 +12,10 @@ namespace linnet::nn {
 namespace {
 
 constexpr std::int64_t kPatch = 14;
-constexpr std::int64_t kLearntGrid = 37;  // Patches along each side of the images it learnt from.
+constexpr std::int64_t kLearntGrid = 37;  // DINOv2 was pretrained on 37 x 37 patches.
 constexpr LayerNormOptions kTransformerNorm = {.eps = 1e-6};
 
-/// One layer, a level further down in the names.
+/// Wraps one layer, to add a level to its name as the published weights have it.
 struct Nested : Module {
   template <typename Layer>
   Nested(const std::string& name, Layer layer) : inner(child(name, std::move(layer))) {}
@@ -166,7 +166,7 @@ struct DinoV2 : Backbone {
     return {as_map(tokens, grid_of(x))};
   }
 
-  /// The class token.
+  /// Returns the class token, [N, width].
   Tensor embed(const Tensor& x) override { return select(last_map(x), 1, 0); }
 
   /// The classifier also reads the mean of the patches.

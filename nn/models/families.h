@@ -56,10 +56,12 @@ inline Conv2d padded_conv(std::int64_t in, std::int64_t out, std::int64_t kernel
 
 /// timm's initialisation of convolutions: He's normal distribution by fan-out, and zero biases.
 void init_convolutions_by_fan_out(Module& model);
-/// That of transformers and ConvNeXts: small normal weights, and zero biases.
+/// Initialises a transformer or a ConvNeXt: normal weights with a standard deviation of 0.02, and
+/// zero biases.
 void init_small_normal(Module& model);
 
-/// The convolutions by fan-out, and the uniform classifier of timm's MobileNets and EfficientNets.
+/// Initialises a MobileNet or an EfficientNet as timm does: the convolutions by fan-out, and the
+/// classifier uniformly.
 std::unique_ptr<Backbone> with_mobilenet_init(std::unique_ptr<Backbone> model);
 
 }  // namespace linnet::nn

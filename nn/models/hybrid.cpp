@@ -18,7 +18,8 @@ class Hybrid final : public Backbone {
         detail_(child("detail", build_mobilenet_v2_start(options.in_channels))),
         transformer_(child("transformer", build_dinov2(spec, options))) {}
 
-  /// The maps at strides 4 and 8, and the transformer's, whose stride is 16 in name only.
+  /// Returns MobileNet's maps at strides 4 and 8, and the transformer's map. That is listed with
+  /// stride 16, though its size depends on how the image was scaled.
   std::vector<Tensor> features(const Tensor& images) override {
     const std::vector<Tensor> fine = detail_.features(images);
     return {fine[1], fine[2], transformer_.features(for_transformer(images))[0]};

@@ -59,7 +59,7 @@ Stages sixfold_stages(const std::vector<Repeat>& repeats, double width, Activati
   return stages;
 }
 
-/// EfficientNet too.
+/// MobileNetV2, and EfficientNet, which differs only in its blocks.
 struct V2 : MobileNet {
   V2(const Stages& stages, std::int64_t width, const ModelOptions& options)
       : MobileNet(padded_conv(options.in_channels, stages[0][0].hidden, 3, 2),

@@ -12,7 +12,7 @@ namespace linnet::nn::mobilenet {
 
 using Activation = Tensor (*)(const Tensor&);
 
-/// The nearest multiple of 8, or the next one if that would lose over a tenth.
+/// Rounds channels to the nearest multiple of 8, or upwards if that would lose over a tenth.
 inline std::int64_t round_channels(double channels) {
   const auto rounded = std::max<std::int64_t>(8, static_cast<std::int64_t>(channels + 4) / 8 * 8);
   return static_cast<double>(rounded) < 0.9 * channels ? rounded + 8 : rounded;
@@ -32,7 +32,7 @@ struct BatchNormAct : BatchNorm {
 };
 
 struct GateSpec {
-  std::int64_t squeezed = 0;  ///< Channels; 0 for no gate.
+  std::int64_t squeezed = 0;  ///< The channels inside the gate. With 0, there is no gate.
   Activation activation = relu;
   Activation gate = hardsigmoid;
 };
@@ -166,7 +166,7 @@ class MobileNet : public Backbone {
     classifier_ = &child("classifier", classifier_layer(embedding_size(), options));
   }
 
-  /// Of the last block so far.
+  /// Returns the output channels of the last block that was added.
   std::int64_t channels() const { return channels_; }
 
  private:

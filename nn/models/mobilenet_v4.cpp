@@ -10,9 +10,9 @@ namespace {
 struct UniversalSpec {
   std::int64_t out;
   std::int64_t stride;
-  std::int64_t start_kernel;  ///< Of the depthwise convolution before the expansion; 0 for none.
+  std::int64_t start_kernel;  ///< The depthwise kernel size before the expansion, or 0 for none.
   std::int64_t expansion;     ///< 0 makes the block one dense convolution.
-  std::int64_t kernel;        ///< Of the one after the expansion; 0 for none.
+  std::int64_t kernel;        ///< The depthwise kernel size after the expansion, or 0 for none.
 };
 
 /// An inverted residual with a depthwise convolution before its expansion, after it, or both.

@@ -45,8 +45,8 @@ bool is_for_other_classes(const TensorMap& weights, const NamedClassifier& class
          given.size(1) == own.size(1);
 }
 
-/// Fits the first convolution of colour weights to another number of channels, as timm does, and
-/// that of grey weights to colour.
+/// Adapts the weight of the first convolution to the model's input channels: from colour to any
+/// other number, as timm does, or from grey to colour.
 void adapt_stem(Module& model, TensorMap& weights) {
   for (const auto& [name, layer] : model.named_modules()) {
     const auto* const stem = dynamic_cast<const Conv2d*>(layer);

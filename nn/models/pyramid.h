@@ -24,7 +24,8 @@ struct Pyramid : Module {
             /*ends_linear=*/false};
   }
 
-  /// Of the last maps, one for each level. Both lists start with the finest.
+  /// Merges the last of `maps`, one for each level of the pyramid, and returns a map for each
+  /// level. Both lists start with the finest map.
   std::vector<Tensor> merge(std::vector<Tensor> maps) {
     std::vector<Tensor> merged(lateral.size());
     for (std::size_t level = merged.size(); level-- > 0; maps.pop_back()) {

@@ -29,7 +29,7 @@ Segmenter::Segmenter(std::unique_ptr<Backbone> encoder, std::int64_t classes, st
 Tensor Segmenter::decode(std::vector<Tensor> maps, Size2d image) {
   const Tensor finest = decoder_.merge(std::move(maps))[0];
   const Tensor logits = decoder_(finest);
-  // With few classes, planes fill the vectors of the enlargement and the losses.
+  // A few classes would not fill a SIMD vector, so upsampling and the losses run faster on NCHW.
   return upsample(logits.contiguous(), {.size = image, .mode = UpsampleMode::Bilinear});
 }
 

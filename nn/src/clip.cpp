@@ -25,11 +25,11 @@ std::vector<Tensor> gradients_to_clip(std::string_view op, const std::vector<Ten
   return gradients;
 }
 
-/// The norm of them all, even where their squares overflow or underflow.
+/// Returns the joint 2-norm of the gradients, even where their squares overflow or underflow.
 double norm_of(const std::vector<Tensor>& gradients) {
   double squares = 0;
   for (const Tensor& gradient : gradients) squares += sum(gradient * gradient).item<double>();
-  // Beside this much, the squares that float32 flushed to zero count for nothing.
+  // Above this sum, the squares that underflowed in float32 are too small to matter.
   constexpr double kLeastExact = 1e-24;
   if (std::isnan(squares) || (squares >= kLeastExact && std::isfinite(squares))) {
     return std::sqrt(squares);
@@ -55,7 +55,7 @@ double clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm) {
   if (scale >= 1) return norm;
   for (const Tensor& gradient : gradients) {
     if (scale < std::numeric_limits<float>::min()) {
-      // As one float32 factor, it would lose its digits.
+      // A factor this small would lose its precision as a single float32.
       gradient.mul_(std::sqrt(scale)).mul_(std::sqrt(scale));
     } else {
       gradient.mul_(scale);

@@ -34,7 +34,7 @@ bool is_placed_alike(const TensorImpl& a, const TensorImpl& b) {
 
 void Cloner::set_factory(nn::Module& module, std::function<std::unique_ptr<nn::Module>()> factory) {
   module.recipe_ = {&typeid(module), [factory = std::move(factory)](Cloner&) { return factory(); }};
-  module.was_listed_ = false;  // Initialising the weights does not look after them.
+  module.was_listed_ = false;  // The factory listed the parameters only to initialise them.
 }
 
 std::unique_ptr<nn::Module> Cloner::copy_of(const nn::Module& module,
@@ -119,7 +119,7 @@ void Cloner::match(const Tensor& original, const Tensor& copy, const std::string
 
 Tensor Cloner::in_copied_memory(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
-  if (impl.storage->bytes() == 0) return tensor.detach().clone();  // Its extent is not known.
+  if (impl.storage->bytes() == 0) return tensor.detach().clone();  // Borrowed memory.
   Tensor& memory = memories_[impl.storage.get()];
   if (!memory.defined()) {
     memory = whole_memory(tensor).clone();

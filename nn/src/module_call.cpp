@@ -18,11 +18,14 @@ struct LayerError : Error {
   using Error::Error;
 };
 
-thread_local const Module* running_module = nullptr;      // The innermost that is being called.
-thread_local const Module* in_default_forward = nullptr;  // The innermost in `Module::forward`.
-thread_local const Module* called_as_single = nullptr;  // The last to leave `Module::forward_all`.
+/// The innermost module that is being called.
+thread_local const Module* running_module = nullptr;
+/// The innermost module that is inside the default `Module::forward`.
+thread_local const Module* in_default_forward = nullptr;
+/// The last module whose default `Module::forward_all` returned, having run its hooks already.
+thread_local const Module* called_as_single = nullptr;
 
-/// Sets one of those until the scope ends.
+/// Points one of the variables above at a module until the scope ends.
 class Marking {
  public:
   Marking(const Module*& mark, const Module* module)
@@ -100,7 +103,7 @@ std::vector<Tensor> Module::operator()(std::initializer_list<Tensor> inputs) {
 void Module::run_hooks(const std::vector<Tensor>& inputs,
                        const std::vector<Tensor>& outputs) const {
   const Marking outside(running_module, nullptr);
-  // A copy, since a hook may add or remove hooks.
+  // The loop runs over a copy, since a hook may add or remove hooks.
   for (const auto& hook : std::vector(hooks_)) (*hook)(inputs, outputs);
 }
 
@@ -118,8 +121,9 @@ void Module::on_forward_all(ForwardAllHook hook) {
 
 const Module& Module::root() const { return parent_ == nullptr ? *this : parent_->root(); }
 
-// C++ cannot list a class's members, so this goes by the order of events. A helper is older than
-// the module that it was handed to, or someone else looks after it.
+// Throws if this layer looks like a member that the caller forgot to register. C++ cannot list a
+// class's members, so this goes by the order of construction. A layer is taken to belong elsewhere
+// if it is older than its caller, or if someone has asked for its parameters.
 void Module::check_registered(const Module& caller) const {
   const Module& top = root();
   if (&top == &caller.root() || top.placed_at_ < caller.created_at_) return;

@@ -11,7 +11,7 @@
 namespace linnet::nn {
 namespace {
 
-/// `tensor` if it already has the dtype and the strides of the dense `model`, or else such a copy.
+/// Returns `tensor` with the dtype and strides of the dense tensor `model`, copying it if need be.
 Tensor laid_out_like(const Tensor& model, const Tensor& tensor) {
   const bool fits = tensor.dtype() == model.dtype() &&
                     same_strides(model.shape(), model.strides(), tensor.strides());

@@ -7,34 +7,40 @@
 
 namespace linnet::nn {
 
+/// Describes one feature map of a `Backbone`.
 struct FeatureInfo {
-  std::int64_t stride;  ///< Input pixels for each of the map's.
-  std::int64_t channels;
+  std::int64_t stride;    ///< How many times smaller than the image the map is, along each side.
+  std::int64_t channels;  ///< The number of channels of the map.
 
   bool operator==(const FeatureInfo&) const = default;
 };
 
-/// A network of images to build on. Every built-in model is one. Without classes it is headless:
-/// its `forward` is `embed`.
+/// An image network that gives feature maps and embeddings to build on. Every built-in model is a
+/// backbone. One that was created without classes is headless: its `forward` returns the result of
+/// `embed`.
 class Backbone : public Module {
  public:
-  /// [N, C, H, W] -> the last map at each stride, finest first: timm's `features_only`.
+  /// Takes images [N, C, H, W], and returns the last feature map at each stride, [N, channels, H /
+  /// stride, W / stride], finest first. It is timm's `features_only`.
   virtual std::vector<Tensor> features(const Tensor& images);
-  /// One for each of those maps.
+  /// Returns the stride and channels of each map that `features` returns, in the same order.
   virtual std::vector<FeatureInfo> feature_info() const;
-  /// The children that `features` runs in turn, as far as its map at this stride.
+  /// Returns the layers that `features` runs in turn until it has its map at this stride.
   std::vector<Module*> stages_up_to(std::int64_t stride);
 
-  /// [N, C, H, W] -> the pooled features, [N, embedding_size()].
+  /// Takes images [N, C, H, W], and returns their pooled features, [N, embedding_size()].
   virtual Tensor embed(const Tensor& images) = 0;
+  /// Returns the number of features that `embed` gives for each image.
   std::int64_t embedding_size() const { return embedding_size_; }
 
  protected:
+  /// Creates a backbone whose `embed` gives this many features for each image.
   explicit Backbone(std::int64_t embedding_size) : embedding_size_(embedding_size) {}
 
-  /// Appends a child to those that `features` runs in turn. It shrinks the image by `stride`.
+  /// Appends a registered child to the stages that `features` runs in turn. The stage shrinks its
+  /// input by `stride`, and gives `channels` channels.
   void add_stage(Module& layer, std::int64_t stride, std::int64_t channels);
-  /// Runs them, and keeps no other map.
+  /// Runs all the stages on images [N, C, H, W], and returns only the last feature map.
   Tensor last_map(const Tensor& images);
 
  private:

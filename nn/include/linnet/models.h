@@ -14,41 +14,47 @@
 // for DINOv2 of the transformers package's. A layer gives what the one of its name gives there.
 namespace linnet::nn {
 
+/// Options for creating a built-in model.
 struct ModelOptions {
-  std::int64_t classes = 1000;  ///< 0 leaves the classifier out.
-  std::int64_t in_channels = 3;
-  double dropout = 0;  ///< Before the classifier.
+  std::int64_t classes = 1000;   ///< The number of outputs. With 0, the model has no classifier.
+  std::int64_t in_channels = 3;  ///< The number of channels of the images.
+  double dropout = 0;            ///< The probability of the dropout before the classifier.
 };
 
-/// Returns the names that `create_model` takes. The first is the default wherever there is one.
+/// Returns the names that `create_model` takes. The first is the default model for training.
 std::vector<std::string> model_names();
 
-/// A new model with random weights, in training mode.
+/// Creates a built-in classifier, [N, C, H, W] -> [N, classes], with random weights and in training
+/// mode. `model_names` lists the names.
 std::unique_ptr<Module> create_model(std::string_view name, const ModelOptions& options = {});
 
-/// The same model, under the type that has `features` and `embed`. By default it is headless.
+/// Creates a built-in model as a `Backbone`, which has `features` and `embed`. It has random
+/// weights, and by default no classifier.
 std::unique_ptr<Backbone> create_backbone(std::string_view name,
                                           const ModelOptions& options = {.classes = 0});
 
-/// MobileNetV1 with its channels multiplied by `width`.
+/// Creates a MobileNetV1 with random weights, whose channels are multiplied by `width`.
 std::unique_ptr<Module> mobilenet_v1(double width, const ModelOptions& options = {});
 
-/// The classes and input channels of the model `name` that these weights belong to. Weights
-/// without a classifier give 0 classes.
+/// Reads the number of classes and input channels from the shapes of weights for the built-in model
+/// `name`. Weights without a classifier give 0 classes.
 ModelOptions infer_model_options(std::string_view name, const TensorMap& weights);
 
-/// The last Linear that was registered in a model, built-in or not.
+/// Returns the last Linear that was registered in a model, built-in or not. Throws if there is
+/// none.
 Linear& find_classifier(Module& model);
 
+/// Options for `load_pretrained`.
 struct PretrainedOptions {
-  /// Start a new classifier even if the sizes agree: for other classes of the same number.
+  /// Whether to initialise the classifier anew even if its shape fits. Set it when the number of
+  /// classes is the same, but the classes differ.
   bool new_classifier = false;
 };
 
-/// As `load_state`, for fine-tuning: if the weights have another number of classes, or no
-/// classifier, the model's classifier is initialised anew. Returns whether it was loaded instead.
-/// A headless backbone leaves out the classifier of the weights.
-/// A wrapper's prefix on the names is dropped, and a colour stem is fitted to the model's channels.
+/// Loads weights for fine-tuning, and returns whether the classifier was loaded too. Unlike
+/// `load_state`, it initialises the classifier anew if the weights have none or have another number
+/// of classes, and it skips theirs for a headless backbone. It drops prefixes such as "module."
+/// from the names, and adapts the first convolution to the model's input channels.
 bool load_pretrained(Module& model, const TensorMap& weights,
                      const PretrainedOptions& options = {});
 

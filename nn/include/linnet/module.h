@@ -30,7 +30,7 @@ using TensorMap = std::map<std::string, Tensor>;
 /// a plain member would be neither trained nor saved, so calling it to train is an Error.
 class Module {
  public:
-  // This and the constructors are not inline, which keeps a script quick to compile.
+  /// Destroys the module and its children.
   virtual ~Module();
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
@@ -49,57 +49,78 @@ class Module {
   /// Calls the module with a list in braces, which gives a list even for `layer({x})`.
   std::vector<Tensor> operator()(std::initializer_list<Tensor> inputs);
 
+  /// A function that receives a module's first input and first output.
   using ForwardHook = std::function<void(const Tensor& input, const Tensor& output)>;
   /// Adds a hook that gets the first input and the first output after each call. `{}` removes all.
   void on_forward(ForwardHook hook);
+  /// A function that receives all the inputs and outputs of a module.
   using ForwardAllHook =
       std::function<void(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs)>;
   /// Adds a hook that gets all the inputs and outputs after each call. `{}` removes all hooks.
   void on_forward_all(ForwardAllHook hook);
 
-  // In order of registration, children included, with names such as "blocks.0.conv.weight".
-  // A tensor that several layers share is listed once.
+  /// Returns the parameters of this module and its descendants, in order of registration. A tensor
+  /// that several layers share is listed once.
   std::vector<Tensor> parameters() const;
+  /// Returns what `parameters` does, each with a name such as "blocks.0.conv.weight".
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
+  /// Returns the buffers of this module and its descendants, in order of registration, each with a
+  /// name such as "bn1.running_mean".
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
-  /// This module, named "", and then all below it.
+  /// Returns this module, named "", and then all its descendants, with names such as "blocks.0".
   std::vector<std::pair<std::string, Module*>> named_modules();
-  /// One of those. Throws if there is none of this name.
+  /// Returns the descendant with a name such as "blocks.0.conv". Throws if there is none.
   Module& submodule(const std::string& name);
 
-  /// Parameters and buffers. They share memory with the module, so clone them for a snapshot.
+  /// Returns the parameters and buffers by name, like PyTorch's `state_dict`. They share memory
+  /// with the module, so clone them for a snapshot.
   TensorMap state() const;
-  /// Copies the values in, converting between float32 and float64. If any name is missing, extra
-  /// or mis-shaped, one Error lists them all and nothing changes.
+  /// Copies values into the parameters and buffers, like PyTorch's `load_state_dict`, and converts
+  /// between float32 and float64. If any name is missing, extra or mis-shaped, nothing changes, and
+  /// an Error gives the count and the first few names of each kind.
   void load_state(const TensorMap& state);
 
-  // These apply to the children too.
+  /// Puts this module and its descendants in training mode, or with false in evaluation mode.
   void train(bool training = true);
+  /// Puts this module and its descendants in evaluation mode, in which dropout is off and batch
+  /// norm uses its running statistics.
   void eval() { train(false); }
-  /// Converts the floating-point parameters and buffers; existing handles follow.
+  /// Converts the floating-point parameters and buffers of this module and its descendants to
+  /// float32 or float64. Tensors that were taken from `parameters` earlier are converted too.
   void to(DType dtype);
-  /// Freezes or thaws the parameters. Batch norm's running statistics follow `train` instead.
+  /// Freezes or unfreezes the parameters of this module and its descendants. Batch norm still
+  /// updates its running statistics until `eval` is called.
   void set_requires_grad(bool required);
 
+  /// Returns whether this module is in training mode.
   bool is_training() const { return training_; }
-  /// Whether `load_state` or `load_pretrained` has given this layer its values.
+  /// Returns whether `load_state` or `load_pretrained` has given this layer its values.
   bool is_loaded() const { return is_loaded_; }
-  /// Sets that for it and its children.
+  /// Sets what `is_loaded` returns, for this module and its descendants.
   void set_loaded(bool loaded);
 
  protected:
+  /// Creates a module with no parameters or children, in training mode.
   Module();
+  /// Takes over the parameters, buffers, children and hooks of another module.
   Module(Module&& other) noexcept;
   /// Replaces a layer, which keeps its name and mode: `model.head = nn::Linear(512, 3)`.
   Module& operator=(Module&& other) noexcept;
 
-  // Each registers its argument under a name that is new to this module and has no dot.
+  /// Registers a tensor to be trained and saved, and returns it with `requires_grad` set. The name
+  /// must be new to this module, and have no dot.
   Tensor parameter(const std::string& name, const Tensor& value);
-  Tensor buffer(const std::string& name, const Tensor& value);  ///< Saved, but not trained.
+  /// Registers a tensor to be saved but not trained, and returns it. The name must be new to this
+  /// module, and have no dot.
+  Tensor buffer(const std::string& name, const Tensor& value);
+  /// Takes ownership of a layer, registers it as a child and returns a reference to it. The name
+  /// must be new to this module, and have no dot.
   template <std::derived_from<Module> Layer>
   Layer& child(const std::string& name, std::unique_ptr<Layer> layer) {
     return static_cast<Layer&>(adopt(name, std::move(layer), detail::default_recipe<Layer>()));
   }
+  /// Moves a layer into this module, registers it as a child and returns a reference to it. The
+  /// name must be new to this module, and have no dot.
   template <std::derived_from<Module> Layer>
   Layer& child(const std::string& name, Layer layer) {
     return child(name, std::make_unique<Layer>(std::move(layer)));
@@ -148,7 +169,8 @@ class Module {
   std::uint64_t created_at_;
   std::uint64_t placed_at_;          // When it was created or last moved.
   std::uint64_t registered_at_ = 0;  // When it last registered a part.
-  mutable bool was_listed_ = false;  // Whether its own parameters were asked for.
+  /// Whether anyone, such as an optimizer, asked for its parameters.
+  mutable bool was_listed_ = false;
   bool was_replaced_ = false;
   bool training_ = true;
   bool is_loaded_ = false;
@@ -167,9 +189,11 @@ std::unique_ptr<Layer> clone(const Layer& module) {
 /// Holds layers under the names "0", "1" and so on, for its parent to call as it likes.
 class ModuleList : public Module {
  public:
+  /// Creates an empty list.
   ModuleList();
 
-  /// Takes modules, or unique_ptrs to them. A lone ModuleList is moved; nest it with `add`.
+  /// Creates a list of these modules, or unique_ptrs to modules. A single ModuleList is moved
+  /// instead of nested; use `add` to nest it.
   template <typename... Layers>
   explicit ModuleList(Layers... layers) : ModuleList() {
     (add(std::move(layers)), ...);
@@ -183,11 +207,13 @@ class ModuleList : public Module {
     return added;
   }
 
+  /// Returns the number of layers.
   std::size_t size() const { return layers_.size(); }
-  /// Returns the layer at this place, or throws if there is none.
+  /// Returns the layer at this index, or throws if there is none.
   Module& operator[](std::size_t index) const;
-  // For `for (nn::Module& layer : list)`.
+  /// Returns an iterator to the first layer, for `for (nn::Module& layer : list)`.
   auto begin() const { return layers_.begin(); }
+  /// Returns the iterator past the last layer.
   auto end() const { return layers_.end(); }
 
   /// Throws, since a list has no order of calls.
@@ -197,12 +223,15 @@ class ModuleList : public Module {
   std::vector<std::reference_wrapper<Module>> layers_;
 };
 
-/// Runs its layers in order. Called with a list, it hands each layer all the outputs of the last.
+/// Runs its layers in order, each on the output of the one before. Called with a list of tensors,
+/// it hands each layer all the outputs of the one before.
 class Sequential : public ModuleList {
  public:
+  /// Creates an empty sequence, which returns its input.
   Sequential();
 
-  /// Takes modules, or unique_ptrs to them. A lone Sequential is moved; nest it with `add`.
+  /// Creates a sequence of these modules, or unique_ptrs to modules. A single Sequential is moved
+  /// instead of nested; use `add` to nest it.
   template <typename... Layers>
   explicit Sequential(Layers... layers) : Sequential() {
     (add(std::move(layers)), ...);

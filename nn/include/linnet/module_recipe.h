@@ -25,7 +25,7 @@ struct ModuleRecipe {
   std::function<std::unique_ptr<nn::Module>(Cloner&)> build = {};
   /// Move-assigns one module of this type to another. It is null if the type does not allow that.
   void (*assign)(nn::Module& to, nn::Module& from) = nullptr;
-  bool suits_any = false;  ///< Whether it makes any module of its type, which takes no arguments.
+  bool suits_any = false;  ///< Whether the type takes no arguments, so this builds any instance.
 };
 
 /// Clones a module with its own recipe, or failing that with `fallback`.

@@ -6,33 +6,38 @@
 // needs only its step: `optimizer.set_lr(schedule(step))`.
 namespace linnet::nn {
 
-/// A linear warm-up to `lr`, then half a cosine down to zero at `steps`.
+/// A learning rate schedule: a linear warm-up to `lr`, then half a cosine down to zero at `steps`.
 struct CosineSchedule {
-  double lr = 1e-3;
-  std::int64_t steps = 1;
-  std::int64_t warmup_steps = 0;  ///< Step s of them gets lr * (s + 1) / warmup_steps.
+  double lr = 1e-3;        ///< The peak learning rate.
+  std::int64_t steps = 1;  ///< The total number of steps, warm-up included.
+  /// The length of the warm-up, in which step s gets lr * (s + 1) / warmup_steps.
+  std::int64_t warmup_steps = 0;
 
+  /// Returns the learning rate of a step, counting from 0.
   double operator()(std::int64_t step) const;
 };
 
-/// PyTorch's StepLR: `lr`, multiplied by `gamma` after every `step_size` steps.
+/// A learning rate schedule that multiplies `lr` by `gamma` after every `step_size` steps. It is
+/// PyTorch's StepLR.
 struct StepSchedule {
-  double lr = 1e-3;
-  std::int64_t step_size = 1;
-  double gamma = 0.1;
+  double lr = 1e-3;            ///< The initial learning rate.
+  std::int64_t step_size = 1;  ///< The number of steps between two decays.
+  double gamma = 0.1;          ///< The factor of each decay.
 
+  /// Returns the learning rate of a step, counting from 0.
   double operator()(std::int64_t step) const;
 };
 
-/// PyTorch's OneCycleLR without its cycle of momentum: half a cosine up to `lr`, and another down
-/// to the rate of the last step, where it stays.
+/// A learning rate schedule: half a cosine up to `lr`, and another down to the final learning rate,
+/// where it stays. It is PyTorch's OneCycleLR without the cycle of momentum.
 struct OneCycleSchedule {
-  double lr = 1e-3;
-  std::int64_t steps = 1;
-  double warmup_fraction = 0.3;   ///< Of the steps; PyTorch's pct_start.
-  double div_factor = 25;         ///< `lr` over the first rate.
-  double final_div_factor = 1e4;  ///< The first rate over the last.
+  double lr = 1e-3;               ///< The peak learning rate.
+  std::int64_t steps = 1;         ///< The total number of steps.
+  double warmup_fraction = 0.3;   ///< The share of the steps that rise: PyTorch's pct_start.
+  double div_factor = 25;         ///< The initial learning rate is `lr` divided by this.
+  double final_div_factor = 1e4;  ///< The final learning rate is the initial one over this.
 
+  /// Returns the learning rate of a step, counting from 0.
   double operator()(std::int64_t step) const;
 };
 

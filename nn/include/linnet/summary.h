@@ -11,26 +11,34 @@
 
 namespace linnet::nn {
 
-/// One call of a module. The counts leave out what other rows hold, so they add up to the totals.
+/// One row of a `ModelSummary`, for one call of a module. Its counts leave out what other rows
+/// hold, so that the rows add up to the totals.
 struct LayerSummary {
-  std::string name = {};             ///< As in `named_modules`.
-  std::string type = {};             ///< Its class, without namespaces.
-  std::optional<Shape> output = {};  ///< None if it was not called as `layer(x)`.
-  std::int64_t parameters = 0;       ///< Elements. A shared parameter counts once.
-  std::int64_t multiply_adds = 0;    ///< Of convolutions and matrix products, for the whole batch.
-  std::vector<Shape> further_outputs = {};  ///< The shapes of its outputs after the first.
+  /// The module's name, as `named_modules` gives it.
+  std::string name = {};
+  /// The module's class, without namespaces.
+  std::string type = {};
+  /// The shape of the first output. It is empty if the module was not called as `layer(x)`.
+  std::optional<Shape> output = {};
+  /// The number of elements in the module's parameters. A shared parameter counts once.
+  std::int64_t parameters = 0;
+  /// The multiply-adds of its convolutions and matrix products, for the whole batch.
+  std::int64_t multiply_adds = 0;
+  /// The shapes of the outputs after the first.
+  std::vector<Shape> further_outputs = {};
 };
 
+/// The layers of a model with their output shapes, parameters and work. It prints as a table.
 struct ModelSummary {
   /// The model and its layers in order of their calls, then any others that have parameters.
   std::vector<LayerSummary> layers = {};
-  std::int64_t parameters = 0;
-  std::int64_t trainable_parameters = 0;
-  std::int64_t multiply_adds = 0;
+  std::int64_t parameters = 0;            ///< The number of elements in all the parameters.
+  std::int64_t trainable_parameters = 0;  ///< How many of those elements require a gradient.
+  std::int64_t multiply_adds = 0;         ///< The total multiply-adds, for the whole batch.
 };
 
-/// Runs the model once, in evaluation mode. Its state and modes, and the random state, end as they
-/// began.
+/// Summarises a model by running it once on `input`, in evaluation mode. Its state and modes, and
+/// the random state, are restored afterwards.
 ModelSummary summary(Module& model, const Tensor& input);
 /// Summarises a model with several inputs.
 ModelSummary summary(Module& model, std::span<const Tensor> inputs);
@@ -39,7 +47,7 @@ ModelSummary summary(Module& model, std::initializer_list<Tensor> inputs);
 /// Summarises a model on zeros of the parameters' dtype. The shape includes the batch axis.
 ModelSummary summary(Module& model, const Shape& input_shape);
 
-/// Prints a table.
+/// Prints a model's summary as a table, with a row for each layer.
 std::ostream& operator<<(std::ostream& stream, const ModelSummary& summary);
 
 }  // namespace linnet::nn

@@ -14,11 +14,12 @@ inline constexpr const char* kChecksumKey = "linnet.checksum";
 /// Whether the metadata is that of one of Linnet's own formats, which carry a checksum.
 bool wants_checksum(const Metadata& metadata);
 
-/// Of what a file holds and not of its layout, so another writer may save the same content anew.
+/// A checksum of a file's tensors and metadata. It does not depend on their layout in the file, so
+/// it stays valid when another program saves the same content.
 class Checksum {
  public:
   void add(const Entry& entry, std::string_view bytes);
-  /// `metadata` is without the checksum.
+  /// `metadata` must not include the checksum's own entry.
   std::string text(const Metadata& metadata) const;
 
  private:

@@ -152,7 +152,7 @@ class HeaderReader final : public Json::json_sax_t {
   Level level_ = Level::Outside;
   std::set<std::string> names_;
   std::string name_;
-  std::set<std::string> fields_;  // Those seen under the current name.
+  std::set<std::string> fields_;  // The fields seen so far under the current name.
   std::string field_;
   Entry entry_;
   Shape offsets_;

@@ -19,7 +19,7 @@ struct Entry {
   std::string name;
   const ElementType* type = nullptr;
   Shape shape;
-  // In bytes, from the end of the header.
+  // The range of the tensor's data, in bytes from the end of the header.
   std::int64_t begin = 0;
   std::int64_t end = 0;
 };
@@ -29,10 +29,11 @@ struct Header {
   Metadata metadata;
 };
 
-/// Checks too that the entries cover `data_bytes` exactly, with no gap or overlap.
+/// Parses a header, and checks that its entries cover `data_bytes` exactly, with no gap or overlap.
 Header parse_header(std::string_view text, std::int64_t data_bytes);
 
-/// Padded with spaces to a multiple of 8 bytes. Refuses what `parse_header` would.
+/// Returns a header's JSON, padded with spaces to a multiple of 8 bytes. Throws for a header that
+/// `parse_header` would refuse.
 std::string format_header(const Header& header);
 
 }  // namespace linnet::nn::safetensors

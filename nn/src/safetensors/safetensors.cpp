@@ -101,7 +101,7 @@ class TensorFileReader {
   }
 
   std::ifstream stream_;
-  std::span<const std::byte> unread_;  ///< Of a file in memory.
+  std::span<const std::byte> unread_;  ///< What is left to read, if the file is in memory.
   safetensors::Header header_;
   Metadata::node_type recorded_checksum_;
   safetensors::Checksum checksum_;
