@@ -21,6 +21,8 @@ def create_optimizer(name: str, model: nn.Module) -> torch.optim.Optimizer:
         return torch.optim.SGD(parameters, lr=0.1, momentum=0.9, dampening=0.2, weight_decay=0.01)
     if name == "nesterov":
         return torch.optim.SGD(parameters, lr=0.1, momentum=0.9, nesterov=True)
+    if name == "adam":
+        return torch.optim.Adam(parameters, lr=0.1, betas=(0.8, 0.99), weight_decay=0.05)
     weights = {"params": [p for p in parameters if p.ndim > 1]}
     others = {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0, "lr": 0.05}
     return torch.optim.AdamW([weights, others], lr=0.1, weight_decay=0.05)
@@ -43,7 +45,7 @@ def main() -> None:
     labels = torch.randint(3, (STEPS, 3))
     tensors = {"images": images, "labels": labels}
     tensors |= {f"start/{key}": value for key, value in start.state_dict().items()}
-    for name in ("plain", "damped", "nesterov", "adamw"):
+    for name in ("plain", "damped", "nesterov", "adam", "adamw"):
         model = copy.deepcopy(start)
         optimizer = create_optimizer(name, model)
         for step in range(STEPS):

@@ -34,6 +34,11 @@ class PyTorchSteps : public testing::TestWithParam<std::string> {
   }
 
   static std::unique_ptr<Optimizer> optimizer_for(const Module& model) {
+    if (GetParam() == "adam") {
+      return std::make_unique<Adam>(
+          model.parameters(),
+          AdamOptions{.lr = 0.1, .beta1 = 0.8, .beta2 = 0.99, .weight_decay = 0.05});
+    }
     if (GetParam() == "adamw") {
       auto groups = weight_decay_groups(model.parameters());
       groups[1].lr_scale = 0.5;
@@ -89,7 +94,7 @@ TEST_P(PyTorchSteps, ResumeWithTheSameBits) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Optimizer, PyTorchSteps,
-                         testing::Values("plain", "damped", "nesterov", "adamw"));
+                         testing::Values("plain", "damped", "nesterov", "adam", "adamw"));
 
 TEST(Optimizer, AdamCountsStepsForEachParameter) {
   const std::vector<Tensor> parameters = {zeros({1}), zeros({40000}), zeros({1})};

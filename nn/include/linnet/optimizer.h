@@ -122,6 +122,29 @@ class SGD final : public Optimizer {
   SGDOptions options_;
 };
 
+/// Options for `Adam`.
+struct AdamOptions {
+  double lr = 1e-3;         ///< The learning rate.
+  double beta1 = 0.9;       ///< The decay of the gradient's moving average.
+  double beta2 = 0.999;     ///< The decay of the squared gradient's moving average.
+  double eps = 1e-8;        ///< Added to the denominator, to avoid a division by zero.
+  double weight_decay = 0;  ///< The L2 penalty: this times the parameter joins the gradient.
+};
+
+/// The Adam optimizer, as in PyTorch. For decoupled weight decay, use `AdamW`.
+class Adam final : public Optimizer {
+ public:
+  /// Creates an optimizer for these parameters, usually `model.parameters()`.
+  explicit Adam(const std::vector<Tensor>& parameters, const AdamOptions& options = {});
+  /// Creates an optimizer for groups that differ in learning rate or weight decay.
+  explicit Adam(const std::vector<ParameterGroup>& groups, const AdamOptions& options = {});
+
+ private:
+  void update(const std::vector<ParameterUpdate>& updates) override;
+
+  AdamOptions options_;
+};
+
 /// Options for `AdamW`.
 struct AdamWOptions {
   double lr = 1e-3;            ///< The learning rate.
