@@ -6,7 +6,8 @@
 
 namespace linnet::nn {
 
-/// Throws one Error that lists every way in which `given` cannot be copied into `expected`.
+/// Throws if `given` cannot be copied into `expected`. The Error gives the count and the first few
+/// names for each kind of problem.
 void check_state(std::string_view op, const TensorMap& expected, const TensorMap& given);
 
 }  // namespace linnet::nn

@@ -77,7 +77,9 @@ void Cloner::match_children(const nn::Module& original, nn::Module& copy) {
   for (std::size_t i = 0; i < original.children_.size(); ++i) {
     const nn::Module& own = *original.children_[i].second;
     auto* const list = dynamic_cast<nn::ModuleList*>(&copy);
-    if (i == copy.children_.size() && list != nullptr) list->add(copy_of(own));
+    if (i == copy.children_.size() && list != nullptr) {
+      list->add(original.children_[i].first, copy_of(own));
+    }
     if (i == copy.children_.size() || copy.children_[i].first != original.children_[i].first)
       differ();
     nn::Module& made = *copy.children_[i].second;

@@ -19,6 +19,12 @@ std::string dotted(const std::string& prefix, const std::string& name) {
   return prefix.empty() ? name : prefix + "." + name;
 }
 
+void copy_state(const TensorMap& own, const TensorMap& given) {
+  check_state("load_state", own, given);
+  const NoGrad no_grad;
+  for (const auto& [name, value] : own) value.copy_(given.at(name).to(value.dtype()));
+}
+
 }  // namespace
 
 template <typename Self, typename Visitor>
@@ -122,11 +128,37 @@ TensorMap Module::state() const {
 }
 
 void Module::load_state(const TensorMap& state) {
-  const TensorMap own = this->state();
-  check_state("load_state", own, state);
-  const NoGrad no_grad;
-  for (const auto& [name, value] : own) value.copy_(state.at(name).to(value.dtype()));
+  copy_state(this->state(), state);
   set_loaded(true);
+}
+
+SkippedNames Module::load_state(const TensorMap& state, const LoadStateOptions& options) {
+  if (options.strict) {
+    load_state(state);
+    return {};
+  }
+  SkippedNames skipped;
+  TensorMap wanted = this->state();
+  TensorMap given;
+  for (const auto& [name, value] : wanted) {
+    if (!state.contains(name)) skipped.missing.push_back(name);
+  }
+  for (const auto& [name, value] : state) {
+    if (wanted.contains(name)) {
+      given.emplace(name, value);
+    } else {
+      skipped.unexpected.push_back(name);
+    }
+  }
+  for (const std::string& name : skipped.missing) wanted.erase(name);
+  copy_state(wanted, given);
+  visit(*this, "", [&](const std::string& prefix, Module& layer) {
+    const auto is_inside = [&](const std::string& name) {
+      return name.starts_with(dotted(prefix, ""));
+    };
+    if (std::ranges::none_of(skipped.missing, is_inside)) layer.is_loaded_ = true;
+  });
+  return skipped;
 }
 
 void Module::set_loaded(bool loaded) {

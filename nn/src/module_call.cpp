@@ -82,7 +82,7 @@ auto Module::named_in_errors(const Body& body) const {
 Tensor Module::operator()(const Tensor& input) {
   return named_in_errors([&] {
     Tensor output = CallInterceptor::forward(*this, input);
-    if (!hooks_.empty()) run_hooks({input}, {output});
+    if (hooks_) run_hooks({input}, {output});
     return output;
   });
 }
@@ -102,21 +102,29 @@ std::vector<Tensor> Module::operator()(std::initializer_list<Tensor> inputs) {
 
 void Module::run_hooks(const std::vector<Tensor>& inputs,
                        const std::vector<Tensor>& outputs) const {
+  if (!hooks_) return;
   const Marking outside(running_module, nullptr);
   // The loop runs over a copy, since a hook may add or remove hooks.
-  for (const auto& hook : std::vector(hooks_)) (*hook)(inputs, outputs);
+  for (const auto& hook : Hooks(*hooks_)) (*hook)(inputs, outputs);
 }
 
-void Module::on_forward(ForwardHook hook) {
-  if (!hook) return hooks_.clear();
-  on_forward_all([hook = std::move(hook)](const auto& inputs, const auto& outputs) {
+HookHandle Module::on_forward(ForwardHook hook) {
+  if (!hook) return on_forward_all({});
+  return on_forward_all([hook = std::move(hook)](const auto& inputs, const auto& outputs) {
     hook(inputs.empty() ? Tensor() : inputs[0], outputs.empty() ? Tensor() : outputs[0]);
   });
 }
 
-void Module::on_forward_all(ForwardAllHook hook) {
-  if (!hook) return hooks_.clear();
-  hooks_.push_back(std::make_shared<const ForwardAllHook>(std::move(hook)));
+HookHandle Module::on_forward_all(ForwardAllHook hook) {
+  if (!hook) {
+    hooks_.reset();
+    return {};
+  }
+  if (!hooks_) hooks_ = std::make_shared<Hooks>();
+  hooks_->push_back(std::make_shared<const ForwardAllHook>(std::move(hook)));
+  return HookHandle([list = std::weak_ptr(hooks_), added = std::weak_ptr(hooks_->back())] {
+    if (const auto hooks = list.lock()) std::erase(*hooks, added.lock());
+  });
 }
 
 const Module& Module::root() const { return parent_ == nullptr ? *this : parent_->root(); }

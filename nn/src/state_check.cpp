@@ -1,5 +1,7 @@
 #include "nn/internal/state_check.h"
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,7 +16,11 @@ bool is_convertible(DType from, DType to) {
 
 std::string problem_list(std::string_view kind, const std::vector<std::string>& problems) {
   if (problems.empty()) return "";
-  return fmt::format("\n  {} {}: {}", problems.size(), kind, fmt::join(problems, ", "));
+  constexpr std::size_t kMostShown = 5;
+  const auto shown = std::span(problems).first(std::min(problems.size(), kMostShown));
+  const std::size_t others = problems.size() - shown.size();
+  return fmt::format("\n  {} {}: {}{}", problems.size(), kind, fmt::join(shown, ", "),
+                     others > 0 ? fmt::format(" and {} more", others) : "");
 }
 
 }  // namespace

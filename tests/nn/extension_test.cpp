@@ -26,6 +26,53 @@ TEST_F(Extension, AHookSeesALayersInputAndOutputUntilItIsRemoved) {
   EXPECT_REFUSED(model.submodule("3"), "submodule", "\"3\"");
 }
 
+TEST_F(Extension, AHandleRemovesOnlyItsOwnHook) {
+  std::string calls;
+  nn::ReLU layer;
+  HookHandle first = layer.on_forward([&](const Tensor&, const Tensor&) { calls += 'a'; });
+  HookHandle once;
+  once = layer.on_forward_all([&](const Tensors&, const Tensors&) {
+    once.remove();
+    calls += 'b';
+  });
+  HookHandle last = layer.on_forward([&](const Tensor&, const Tensor&) { calls += 'c'; });
+  {
+    nn::Sequential model(std::move(layer));
+    model(ones({1}));
+    first.remove();
+    first.remove();
+    model(ones({1}));
+  }
+  last.remove();  // Its module is gone.
+  EXPECT_EQ(calls, "abcc");
+}
+
+TEST_F(Extension, ListsTakeNamesAndModulesAreFoundByClass) {
+  nn::Sequential model;
+  model.add("stem", nn::Linear(2, 3));
+  model.add(nn::ReLU());
+  const nn::Linear& head = model.add("head", nn::Linear(3, 1));
+  EXPECT_THAT(model.modules<nn::Linear>(), testing::ElementsAre(&model[0], &head));
+  EXPECT_EQ(model.modules().size(), 4);
+  const auto copy = nn::clone(model);
+  EXPECT_EQ(&copy->submodule("head"), &(*copy)[2]);
+  EXPECT_TRUE(matches((*copy)(ones({2})), model(ones({2}))));
+}
+
+TEST_F(Extension, ALenientLoadSkipsNamesButNotShapes) {
+  nn::Sequential model(nn::Linear(1, 1, {.bias = false}), nn::Linear(1, 1));
+  const auto [missing, unexpected] = model.load_state(
+      {{"0.weight", full({1, 1}, 7)}, {"1.bias", ones({1})}, {"aux", ones({})}}, {.strict = false});
+  EXPECT_THAT(missing, testing::ElementsAre("1.weight"));
+  EXPECT_THAT(unexpected, testing::ElementsAre("aux"));
+  EXPECT_EQ(model.parameters()[0].item<double>(), 7);
+  EXPECT_TRUE(model[0].is_loaded());
+  EXPECT_FALSE(model[1].is_loaded() || model.is_loaded());
+  EXPECT_REFUSED(model.load_state({{"1.bias", ones({2})}}, {.strict = false}), "load_state",
+                 "1.bias is [2]");
+  EXPECT_REFUSED(model.load_state({}, {.strict = true}), "load_state", "3 missing");
+}
+
 struct Adagrad : nn::Optimizer {
   explicit Adagrad(const Tensors& parameters)
       : Optimizer("Adagrad", {{parameters}}, 0.5, 0, {"sum"}) {}

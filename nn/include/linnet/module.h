@@ -1,5 +1,6 @@
 #pragma once
 
+#include <linnet/hook_handle.h>
 #include <linnet/module_recipe.h>
 #include <linnet/tensor.h>
 
@@ -17,6 +18,17 @@ namespace linnet::nn {
 
 /// Tensors by name: the state of a model or an optimizer, or the contents of a file.
 using TensorMap = std::map<std::string, Tensor>;
+
+/// Options for `Module::load_state`.
+struct LoadStateOptions {
+  bool strict = true;  ///< Whether a missing or an unexpected name is an error.
+};
+
+/// The names that `Module::load_state` skipped when it was not strict.
+struct SkippedNames {
+  std::vector<std::string> missing = {};     ///< The module's names that the state lacks.
+  std::vector<std::string> unexpected = {};  ///< The state's names that the module lacks.
+};
 
 /// A layer or a whole network. A subclass registers its parts in its constructor:
 ///
@@ -51,13 +63,15 @@ class Module {
 
   /// A function that receives a module's first input and first output.
   using ForwardHook = std::function<void(const Tensor& input, const Tensor& output)>;
-  /// Adds a hook that gets the first input and the first output after each call. `{}` removes all.
-  void on_forward(ForwardHook hook);
+  /// Adds a hook that gets the first input and the first output after each call, like PyTorch's
+  /// `register_forward_hook`. The handle removes this hook, and passing `{}` removes all hooks.
+  HookHandle on_forward(ForwardHook hook);
   /// A function that receives all the inputs and outputs of a module.
   using ForwardAllHook =
       std::function<void(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs)>;
-  /// Adds a hook that gets all the inputs and outputs after each call. `{}` removes all hooks.
-  void on_forward_all(ForwardAllHook hook);
+  /// Adds a hook that gets all the inputs and outputs after each call. The handle removes this
+  /// hook, and passing `{}` removes all hooks.
+  HookHandle on_forward_all(ForwardAllHook hook);
 
   /// Returns the parameters of this module and its descendants, in order of registration. A tensor
   /// that several layers share is listed once.
@@ -69,6 +83,16 @@ class Module {
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
   /// Returns this module, named "", and then all its descendants, with names such as "blocks.0".
   std::vector<std::pair<std::string, Module*>> named_modules();
+  /// Returns this module and its descendants, or only the layers of one class, in order of
+  /// registration: `for (nn::Conv2d* conv : model.modules<nn::Conv2d>())`.
+  template <typename Layer = Module>
+  std::vector<Layer*> modules() {
+    std::vector<Layer*> found;
+    for (const auto& entry : named_modules()) {
+      if (auto* const layer = dynamic_cast<Layer*>(entry.second)) found.push_back(layer);
+    }
+    return found;
+  }
   /// Returns the descendant with a name such as "blocks.0.conv". Throws if there is none.
   Module& submodule(const std::string& name);
 
@@ -79,6 +103,9 @@ class Module {
   /// between float32 and float64. If any name is missing, extra or mis-shaped, nothing changes, and
   /// an Error gives the count and the first few names of each kind.
   void load_state(const TensorMap& state);
+  /// Copies values into the parameters and buffers. With `{.strict = false}`, it skips the names
+  /// that only one side has, and returns them. A wrong shape is still an Error.
+  SkippedNames load_state(const TensorMap& state, const LoadStateOptions& options);
 
   /// Puts this module and its descendants in training mode, or with false in evaluation mode.
   void train(bool training = true);
@@ -142,6 +169,7 @@ class Module {
 
   template <typename Value>
   using Named = std::vector<std::pair<std::string, Value>>;
+  using Hooks = std::vector<std::shared_ptr<const ForwardAllHook>>;
 
   template <typename Self, typename Visitor>
   static void visit(Self& root, const std::string& name, const Visitor& visitor);
@@ -162,7 +190,7 @@ class Module {
   Named<Tensor> buffers_;
   Named<std::unique_ptr<Module>> children_;
   Module* parent_ = nullptr;
-  std::vector<std::shared_ptr<const ForwardAllHook>> hooks_;
+  std::shared_ptr<Hooks> hooks_;  // Handles point here, since a module may move.
   detail::ModuleRecipe recipe_;
   std::string path_;  // From the outermost module, for error messages.
   // The order of events among all modules, which tells a member from a helper made elsewhere.
@@ -199,12 +227,18 @@ class ModuleList : public Module {
     (add(std::move(layers)), ...);
   }
 
+  /// Appends a module, or a unique_ptr to one, under a name in place of its number. It is PyTorch's
+  /// `add_module`, or an entry of an OrderedDict.
+  template <typename Layer>
+  auto& add(const std::string& name, Layer layer) {
+    auto& added = child(name, std::move(layer));
+    layers_.emplace_back(added);
+    return added;
+  }
   /// Appends a module, or a unique_ptr to one, and returns it under the type that it was given.
   template <typename Layer>
   auto& add(Layer layer) {
-    auto& added = child(std::to_string(layers_.size()), std::move(layer));
-    layers_.emplace_back(added);
-    return added;
+    return add(std::to_string(layers_.size()), std::move(layer));
   }
 
   /// Returns the number of layers.
