@@ -4,16 +4,10 @@
 
 #include <string_view>
 
-// What the layers' constructors share. Each fill is in place, and skips a tensor that is none.
+// What the layers' constructors share.
 namespace linnet::nn {
 
 void check_size(std::string_view layer, std::string_view role, std::int64_t size);
-
-/// Uniform in [-bound, bound).
-void fill_uniform(const Tensor& parameter, double bound);
-/// Normal with mean 0.
-void fill_normal(const Tensor& parameter, double deviation);
-void fill_zero(const Tensor& parameter);
 
 /// Fills a layer's weight, and its bias if it has one, uniformly within 1 / sqrt(the number of
 /// elements in weight[0]). This is PyTorch's default initialisation.

@@ -7,6 +7,7 @@
 #include <linnet/upsample.h>
 
 #include "nn/models/families.h"
+#include "nn/src/attention_heads.h"
 
 namespace linnet::nn {
 namespace {
@@ -81,12 +82,9 @@ struct SelfAttention : Module {
         value(child("value", Linear(spec.width, spec.width))) {}
 
   Tensor forward(const Tensor& x) override {
-    const auto by_head = [&](Linear& layer) {
-      return transpose(reshape(layer(x), {x.size(0), x.size(1), heads, x.size(2) / heads}), 1, 2);
-    };
-    const Tensor queries = by_head(query);
-    const Tensor keys = by_head(key);
-    return flatten(transpose(scaled_dot_product_attention(queries, keys, by_head(value)), 1, 2), 2);
+    const Tensor queries = split_heads(query(x), heads);
+    const Tensor keys = split_heads(key(x), heads);
+    return merge_heads(scaled_dot_product_attention(queries, keys, split_heads(value(x), heads)));
   }
 
   std::int64_t heads;

@@ -1,3 +1,4 @@
+#include <linnet/init.h>
 #include <linnet/models.h>
 
 #include <algorithm>
@@ -5,7 +6,6 @@
 #include <cmath>
 
 #include "core/internal/check.h"
-#include "nn/internal/init.h"
 #include "nn/internal/model_traits.h"
 #include "nn/internal/unwrap.h"
 #include "nn/models/families.h"
@@ -123,30 +123,28 @@ std::unique_ptr<Backbone> cloneable(const std::function<std::unique_ptr<Backbone
 }  // namespace
 
 void init_convolutions_by_fan_out(Module& model) {
-  for (const auto& [name, layer] : model.named_modules()) {
-    const auto* conv = dynamic_cast<const Conv2d*>(layer);
-    if (conv == nullptr) continue;
+  for (const Conv2d* conv : model.modules<Conv2d>()) {
     const Tensor& weight = conv->weight();
     const std::int64_t fan_out = weight.numel() / weight.size(1) / conv->options().groups;
-    fill_normal(weight, std::sqrt(2 / static_cast<double>(fan_out)));
-    fill_zero(conv->bias());
+    normal_(weight, 0, std::sqrt(2 / static_cast<double>(fan_out)));
+    if (conv->bias().defined()) zeros_(conv->bias());
   }
 }
 
 std::unique_ptr<Backbone> with_mobilenet_init(std::unique_ptr<Backbone> model) {
   init_convolutions_by_fan_out(*model);
   if (const auto* const classifier = dynamic_cast<Linear*>(&model->submodule("classifier"))) {
-    fill_uniform(classifier->weight(),
-                 1 / std::sqrt(static_cast<double>(classifier->weight().size(0))));
-    fill_zero(classifier->bias());
+    const double bound = 1 / std::sqrt(static_cast<double>(classifier->weight().size(0)));
+    uniform_(classifier->weight(), -bound, bound);
+    zeros_(classifier->bias());
   }
   return model;
 }
 
 void init_small_normal(Module& model) {
   for (const auto& [name, tensor] : model.named_parameters()) {
-    if (tensor.dim() > 1) fill_normal(tensor, 0.02);
-    if (name.ends_with("bias")) fill_zero(tensor);
+    if (tensor.dim() > 1) normal_(tensor, {.std = 0.02});
+    if (name.ends_with("bias")) zeros_(tensor);
   }
 }
 
@@ -188,7 +186,8 @@ std::unique_ptr<Module> mobilenet_v1(double width, const ModelOptions& options) 
 ModelOptions infer_model_options(std::string_view name, const TensorMap& weights) {
   constexpr std::string_view op = "infer_model_options";
   const Architecture& architecture = find_architecture(op, name);
-  const TensorMap plain = unwrap(weights, {{architecture.stem_weight, {}}});
+  const TensorMap own = {{architecture.stem_weight, {}}};
+  const TensorMap plain = unwrap(weights, own);
   const auto stem = plain.find(architecture.stem_weight);
   if (stem == plain.end()) {
     fail("{}: these are not weights of {}, which would include {}", op, name,

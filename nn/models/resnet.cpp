@@ -1,10 +1,10 @@
 #include <linnet/arithmetic.h>
+#include <linnet/init.h>
 #include <linnet/layers.h>
 
 #include <vector>
 
 #include "core/internal/check.h"
-#include "nn/internal/init.h"
 #include "nn/models/families.h"
 
 namespace linnet::nn {
@@ -33,7 +33,7 @@ struct ResidualBlock : Module {
         "downsample", stride == 1 && in == channels
                           ? Sequential()
                           : Sequential(padded_conv(in, channels, 1, stride), BatchNorm(channels)));
-    fill_zero(layers.back().second->weight());  // The block starts as its shortcut alone.
+    zeros_(layers.back().second->weight());  // The block starts as its shortcut alone.
   }
 
   Tensor forward(const Tensor& x) override {

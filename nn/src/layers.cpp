@@ -1,12 +1,26 @@
 #include <linnet/dropout.h>
+#include <linnet/init.h>
 #include <linnet/layers.h>
 #include <linnet/matmul.h>
 #include <linnet/view.h>
+
+#include <algorithm>
 
 #include "core/internal/check.h"
 #include "nn/internal/init.h"
 
 namespace linnet::nn {
+namespace {
+
+/// Draws 0 or 1 / (1 - probability) for each entry of the input's first axes, in a shape that
+/// broadcasts over the other axes.
+Tensor dropout_factors(const Tensor& input, int axes, double probability) {
+  Shape shape = input.shape();
+  std::fill(shape.begin() + axes, shape.end(), 1);
+  return dropout(ones(shape, input.dtype()), probability);
+}
+
+}  // namespace
 
 ReLU::ReLU() { clone_with<ReLU>(); }
 ReLU6::ReLU6() { clone_with<ReLU6>(); }
@@ -25,6 +39,14 @@ GELU::GELU(GeluApproximation approximation) : approximation_(approximation) {
 LeakyReLU::LeakyReLU(double negative_slope) : negative_slope_(negative_slope) {
   clone_with<LeakyReLU>(negative_slope);
 }
+
+PReLU::PReLU(std::int64_t num_parameters, double init) {
+  check_size("PReLU", "num_parameters", num_parameters);
+  weight_ = parameter("weight", full({num_parameters}, init));
+  clone_with<PReLU>(num_parameters, init);
+}
+
+ELU::ELU(double alpha) : alpha_(alpha) { clone_with<ELU>(alpha); }
 
 Softmax::Softmax(int axis) : axis_(axis) { clone_with<Softmax>(axis); }
 
@@ -79,8 +101,8 @@ Embedding::Embedding(std::int64_t rows, std::int64_t features, const EmbeddingOp
 }
 
 void Embedding::reset_parameters() {
-  fill_normal(weight_, 1);
-  if (options_.padding_idx) fill_zero(select(weight_, 0, *options_.padding_idx));
+  normal_(weight_);
+  if (options_.padding_idx) zeros_(select(weight_, 0, *options_.padding_idx));
 }
 
 Tensor Flatten::forward(const Tensor& input) { return flatten(input, first_axis_, last_axis_); }
@@ -94,6 +116,32 @@ Dropout::Dropout(double probability) : probability_(probability) {
 
 Tensor Dropout::forward(const Tensor& input) {
   return is_training() && probability_ > 0 ? dropout(input, probability_) : input;
+}
+
+Dropout2d::Dropout2d(double probability) : Dropout(probability) {
+  clone_with<Dropout2d>(probability);
+}
+
+Tensor Dropout2d::forward(const Tensor& input) {
+  check_floating("Dropout2d", "input", input);
+  if (input.dim() != 3 && input.dim() != 4) {
+    fail("Dropout2d: input is {}, but must be [N, C, H, W] or [N, C, L]", input.shape());
+  }
+  if (!is_training() || probability() == 0) return input;
+  return input * dropout_factors(input, /*axes=*/2, probability());
+}
+
+DropPath::DropPath(double probability, bool scale_by_keep)
+    : Dropout(probability), scale_by_keep_(scale_by_keep) {
+  clone_with<DropPath>(probability, scale_by_keep);
+}
+
+Tensor DropPath::forward(const Tensor& input) {
+  check_floating("DropPath", "input", input);
+  if (input.dim() == 0) fail("DropPath: input is a scalar, but must be [N, ...]");
+  if (!is_training() || probability() == 0) return input;
+  const Tensor factors = dropout_factors(input, /*axes=*/1, probability());
+  return input * (scale_by_keep_ ? factors : sign(factors));
 }
 
 }  // namespace linnet::nn

@@ -1,5 +1,8 @@
+#include <linnet/autograd.h>
 #include <linnet/norm.h>
 #include <linnet/norm_layers.h>
+#include <linnet/reduction.h>
+#include <linnet/view.h>
 
 #include <utility>
 
@@ -35,6 +38,46 @@ Tensor BatchNorm::forward(const Tensor& input) {
     ++*num_batches_tracked_.mutable_data<std::int64_t>();
   }
   return output;
+}
+
+InstanceNorm::InstanceNorm(std::int64_t channels, const InstanceNormOptions& options)
+    : channels_(channels), options_(options) {
+  check_size("InstanceNorm", "channels", channels);
+  if (options.affine) {
+    weight_ = parameter("weight", ones({channels}));
+    bias_ = parameter("bias", zeros({channels}));
+  }
+  if (options.track_running_stats) {
+    running_mean_ = buffer("running_mean", zeros({channels}));
+    running_var_ = buffer("running_var", ones({channels}));
+    buffer("num_batches_tracked", zeros({}, DType::Int64));  // PyTorch stores it, and leaves it 0.
+  }
+  clone_with<InstanceNorm>(channels, options);
+}
+
+Tensor InstanceNorm::forward(const Tensor& input) {
+  check_floating("InstanceNorm", "input", input);
+  if ((input.dim() != 3 && input.dim() != 4) || input.size(1) != channels_) {
+    fail("InstanceNorm: input is {0}, but must be [N, {1}, L] or [N, {1}, H, W]", input.shape(),
+         channels_);
+  }
+  if (options_.track_running_stats && !is_training()) {
+    return batch_norm(input, weight_, bias_, running_mean_, running_var_, {.eps = options_.eps});
+  }
+  if (input.size(2) == 1 && input.size(-1) == 1) {
+    fail("InstanceNorm: input is {}, but each channel needs more than one value", input.shape());
+  }
+  Tensor output = group_norm(input, channels_, weight_, bias_, {.eps = options_.eps});
+  if (options_.track_running_stats && input.numel() > 0) update_running_stats(input);
+  return output;
+}
+
+void InstanceNorm::update_running_stats(const Tensor& input) const {
+  const NoGrad no_grad;
+  const Tensor lines = flatten(input, 2);
+  const double momentum = options_.momentum;
+  running_mean_.mul_(1 - momentum).add_(mean(lines, {0, 2}), momentum);
+  running_var_.mul_(1 - momentum).add_(mean(var(lines, 2), 0), momentum);
 }
 
 LayerNorm::LayerNorm(Shape shape, const LayerNormOptions& options)

@@ -6,11 +6,11 @@ Weights and images come from a formula that the test repeats, so neither is stor
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from unittest import mock
 
+import seeded
 import timm
 import torch
 import transformers
@@ -109,22 +109,12 @@ def create_model(name: str) -> nn.Module:
     return model
 
 
-def start_value(name: str, shape: tuple[int, ...]) -> torch.Tensor:
-    """No ones or zeros, which would hide a bias or a whole branch. Scales reach ReLU6's limit."""
-    if len(shape) > 1:
-        return noise(name, shape) * math.sqrt(3 / math.prod(shape[1:]))
-    return noise(name, shape) + (0.5 if name.endswith("bias") else 1.5)
-
-
 def digests(tensors: Iterable[tuple[str, torch.Tensor]]) -> torch.Tensor:
-    """One random projection of each tensor, in the order of their names."""
-    by_name = {plain(name): value for name, value in tensors}
-    return torch.stack([(value * noise(f"digest.{name}", value.shape)).sum()
-                        for name, value in sorted(by_name.items())])
+    return seeded.digests((plain(name), value) for name, value in tensors)
 
 
 def layer_outputs(model: nn.Module, images: torch.Tensor) -> dict[str, torch.Tensor]:
-    """Of each layer that has parameters of its own."""
+    """Returns the output of each layer that has parameters of its own."""
     outputs: dict[str, torch.Tensor] = {}
     for name, layer in model.named_modules():
         if list(layer.parameters(recurse=False)):
@@ -137,7 +127,7 @@ def layer_outputs(model: nn.Module, images: torch.Tensor) -> dict[str, torch.Ten
 def record(name: str) -> dict[str, torch.Tensor]:
     model = create_model(name).double()
     for key, parameter in model.named_parameters():
-        parameter.data.copy_(start_value(plain(key), parameter.shape))
+        parameter.data.copy_(seeded.start_value(plain(key), parameter.shape))
     # At 1e-4, ten steps of MobileNetV4 magnify one rounding to 1e-9, in PyTorch against itself.
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-5, momentum=0.9)
 

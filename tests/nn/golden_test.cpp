@@ -1,18 +1,13 @@
 // Each built-in model against the values of timm, or for DINOv2 of transformers. golden/models.py
 // is the other side, name for name.
-#include <linnet/arithmetic.h>
-#include <linnet/indexing.h>
 #include <linnet/loss.h>
 #include <linnet/models.h>
 #include <linnet/optimizer.h>
-#include <linnet/reduction.h>
-#include <linnet/safetensors.h>
 
 #include <set>
 
+#include "tests/nn/seeded.h"
 #include "tests/nn/tested_models.h"
-#include "tests/support/noise.h"
-#include "tests/support/tensors.h"
 
 namespace linnet::test {
 namespace {
@@ -20,22 +15,6 @@ namespace {
 constexpr std::int64_t kGoldenClasses = 10;
 constexpr std::int64_t kGoldenBatch = 3;
 constexpr int kGoldenSteps = 10;
-
-Tensor start_value(const std::string& name, const Shape& shape) {
-  const Tensor values = noise(name, shape);
-  if (values.dim() == 1) return values + (name.ends_with("bias") ? 0.5 : 1.5);
-  const std::int64_t fan_in = values.numel() / shape[0];
-  return values * std::sqrt(3 / static_cast<double>(fan_in));
-}
-
-Tensor digests(const nn::TensorMap& tensors) {
-  Tensors projections;
-  for (const auto& [name, value] : tensors) {
-    projections.push_back(
-        sum(value.detach().to(DType::Float64) * noise("digest." + name, value.shape())));
-  }
-  return stack(projections);
-}
 
 std::unique_ptr<nn::Backbone> seeded_model(const std::string& name, DType dtype) {
   auto model = nn::create_backbone(name, {.classes = kGoldenClasses});
@@ -51,7 +30,7 @@ Tensor seeded_images(int step) {
   return noise(fmt::format("images.{}", step), {kGoldenBatch, 3, height, width});
 }
 
-/// Of each layer that has parameters of its own.
+/// Returns the output of each layer that has parameters of its own.
 nn::TensorMap layer_outputs(nn::Module& model, const Tensor& images) {
   std::set<std::string> names;
   for (const auto& [key, parameter] : model.named_parameters())
@@ -99,26 +78,17 @@ nn::TensorMap record(const std::string& name) {
   return values;
 }
 
-class Golden : public testing::TestWithParam<std::string> {
- protected:
-  /// The tolerance is a share of the largest stored value.
-  static void expect_timms(const std::string& key, const Tensor& actual, double tolerance) {
-    const nn::TensorMap golden = nn::load_tensors(LINNET_TEST_GOLDEN "/models.safetensors");
-    const auto stored = golden.find(GetParam() + "/" + key);
-    ASSERT_TRUE(stored != golden.end()) << "add the model to golden/models.py, and run that";
-    const auto scale = max(abs(stored->second)).item<double>();
-    EXPECT_TRUE(matches(actual / scale, stored->second / scale, tolerance)) << key;
-  }
-};
+using Golden = testing::TestWithParam<std::string>;
 
 TEST_P(Golden, TrainsAsTimmDoesInFloat64) {
-  for (const auto& [key, actual] : record(GetParam())) expect_timms(key, actual, 1e-11);
+  expect_golden("models", GetParam(), record(GetParam()), 1e-11);
 }
 
 // Only the logits: one value that rounds across a ReLU's kink moves the gradients by percents.
 TEST_P(Golden, GivesTimmsLogitsInFloat32) {
   const auto model = seeded_model(GetParam(), DType::Float32);
-  expect_timms("logits", (*model)(seeded_images(0).to(DType::Float32)).detach(), 5e-5);
+  expect_golden("models", GetParam(), {{"logits", (*model)(seeded_images(0).to(DType::Float32))}},
+                5e-5);
 }
 
 INSTANTIATE_TEST_SUITE_P(Models, Golden, testing::ValuesIn(tested_models()),

@@ -4,6 +4,8 @@
 #include <linnet/module.h>
 #include <linnet/reduction.h>
 
+#include <cstdint>
+
 // Activation functions as layers, for a Sequential.
 namespace linnet::nn {
 
@@ -79,6 +81,35 @@ class LeakyReLU : public Module {
 
  private:
   double negative_slope_;
+};
+
+/// Keeps the positive elements, and multiplies the others by a learnable slope, which is shared or
+/// one for each channel of [N, C, ...]. The output has the input's shape.
+class PReLU : public Module {
+ public:
+  /// Creates the layer with `num_parameters` slopes, either 1 or C, that all start at `init`.
+  explicit PReLU(std::int64_t num_parameters = 1, double init = 0.25);
+
+  Tensor forward(const Tensor& input) override { return prelu(input, weight_); }
+
+  /// Returns the slopes, [num_parameters].
+  const Tensor& weight() const { return weight_; }
+
+ private:
+  Tensor weight_;
+};
+
+/// Keeps the positive elements, and turns the others into alpha * (exp(x) - 1). The output has the
+/// input's shape.
+class ELU : public Module {
+ public:
+  /// Creates a layer whose output approaches -alpha for very negative inputs.
+  explicit ELU(double alpha = 1);
+
+  Tensor forward(const Tensor& input) override { return elu(input, alpha_); }
+
+ private:
+  double alpha_;
 };
 
 /// Turns logits into probabilities that sum to 1 along one axis. The output has the input's shape.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linnet/activation_layers.h>
+#include <linnet/attention_layers.h>
 #include <linnet/conv_layers.h>
 #include <linnet/indexing.h>
 #include <linnet/module.h>
@@ -143,8 +144,36 @@ class Dropout : public Module {
 
   Tensor forward(const Tensor& input) override;
 
+  /// Returns the probability of a zero.
+  double probability() const { return probability_; }
+
  private:
   double probability_;
+};
+
+/// In training, zeroes whole channels of [N, C, H, W] or [N, C, L] at random, and scales the others
+/// by 1 / (1 - probability). In evaluation mode it returns its input.
+class Dropout2d : public Dropout {
+ public:
+  /// Creates a layer that zeroes each channel of each sample with this probability.
+  explicit Dropout2d(double probability = 0.5);
+
+  Tensor forward(const Tensor& input) override;
+};
+
+/// Stochastic depth, for the branch of a residual block. In training, it zeroes whole samples of
+/// [N, ...] at random. In evaluation mode it returns its input. It is timm's `DropPath`, and
+/// torchvision's `StochasticDepth` in "row" mode.
+class DropPath : public Dropout {
+ public:
+  /// Creates a layer that zeroes each sample with this probability. With `scale_by_keep`, it scales
+  /// the other samples by 1 / (1 - probability).
+  explicit DropPath(double probability = 0, bool scale_by_keep = true);
+
+  Tensor forward(const Tensor& input) override;
+
+ private:
+  bool scale_by_keep_;
 };
 
 }  // namespace linnet::nn

@@ -51,6 +51,51 @@ class BatchNorm : public Module {
   Tensor num_batches_tracked_;
 };
 
+/// PyTorch's name for a `BatchNorm` of [N, C] or [N, C, L].
+using BatchNorm1d = BatchNorm;
+/// PyTorch's name for a `BatchNorm` of [N, C, H, W].
+using BatchNorm2d = BatchNorm;
+
+/// Options for `InstanceNorm`.
+struct InstanceNormOptions {
+  double momentum = 0.1;  ///< The weight of each new batch in the running statistics.
+  double eps = 1e-5;      ///< Added to the variance, to avoid a division by zero.
+  bool affine = false;    ///< Whether the layer has a learnable weight and bias.
+  /// Whether to keep running statistics, which evaluation then uses in place of each sample's own.
+  bool track_running_stats = false;
+};
+
+/// Normalises each channel of each sample of [N, C, L] or [N, C, H, W]. It is PyTorch's
+/// InstanceNorm1d and InstanceNorm2d in one, and always takes a batch. The output has the input's
+/// shape.
+class InstanceNorm : public Module {
+ public:
+  /// Creates the layer, which by default has no parameters.
+  explicit InstanceNorm(std::int64_t channels, const InstanceNormOptions& options = {});
+
+  Tensor forward(const Tensor& input) override;
+
+  /// Returns the learnable scale, [C], or an undefined tensor if the layer has none.
+  const Tensor& weight() const { return weight_; }
+  /// Returns the learnable shift, [C], or an undefined tensor if the layer has none.
+  const Tensor& bias() const { return bias_; }
+
+ private:
+  void update_running_stats(const Tensor& input) const;
+
+  std::int64_t channels_;
+  InstanceNormOptions options_;
+  Tensor weight_;
+  Tensor bias_;
+  Tensor running_mean_;
+  Tensor running_var_;
+};
+
+/// PyTorch's name for an `InstanceNorm` of [N, C, L].
+using InstanceNorm1d = InstanceNorm;
+/// PyTorch's name for an `InstanceNorm` of [N, C, H, W].
+using InstanceNorm2d = InstanceNorm;
+
 /// Options for `LayerNorm`.
 struct LayerNormOptions {
   double eps = 1e-5;   ///< Added to the variance, to avoid a division by zero.

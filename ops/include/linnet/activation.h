@@ -33,6 +33,13 @@ inline Tensor softplus(const Tensor& input, double beta = 1) {
   return detail::activate("softplus", input, beta);
 }
 
+/// Keeps the positive elements, and turns the others into alpha * (exp(x) - 1). It does not fuse.
+Tensor elu(const Tensor& input, double alpha = 1);
+
+/// Keeps the positive elements of input [N, C, ...], and multiplies the others by `weight`, which
+/// holds one slope, [1], or one for each channel, [C]. It does not fuse.
+Tensor prelu(const Tensor& input, const Tensor& weight);
+
 enum class GeluApproximation { None, Tanh };
 
 /// x times the chance that a standard normal variable is below x.

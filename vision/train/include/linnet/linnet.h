@@ -5,6 +5,7 @@
 #include <linnet/activation_layers.h>
 #include <linnet/arithmetic.h>
 #include <linnet/attention.h>
+#include <linnet/attention_layers.h>
 #include <linnet/autograd.h>
 #include <linnet/averaging.h>
 #include <linnet/backbone.h>
