@@ -7,8 +7,8 @@
 
 #include "core/internal/check.h"
 #include "nn/internal/model_traits.h"
-#include "nn/internal/unwrap.h"
 #include "nn/models/families.h"
+#include "nn/models/torchvision.h"
 #include "nn/src/cloner.h"
 
 namespace linnet::nn {
@@ -187,7 +187,7 @@ ModelOptions infer_model_options(std::string_view name, const TensorMap& weights
   constexpr std::string_view op = "infer_model_options";
   const Architecture& architecture = find_architecture(op, name);
   const TensorMap own = {{architecture.stem_weight, {}}};
-  const TensorMap plain = unwrap(weights, own);
+  const TensorMap plain = rename_torchvision_ends(weights, own);
   const auto stem = plain.find(architecture.stem_weight);
   if (stem == plain.end()) {
     fail("{}: these are not weights of {}, which would include {}", op, name,

@@ -11,6 +11,7 @@
 #include "core/internal/check.h"
 #include "nn/internal/state_check.h"
 #include "nn/internal/unwrap.h"
+#include "nn/models/torchvision.h"
 
 namespace linnet::nn {
 namespace {
@@ -115,7 +116,7 @@ Linear& find_classifier(Module& model) {
 bool load_pretrained(Module& model, const TensorMap& weights, const PretrainedOptions& options) {
   const NamedClassifier classifier = last_linear("load_pretrained", model);
   const TensorMap own = model.state();
-  TensorMap merged = unwrap(weights, own);
+  TensorMap merged = rename_torchvision(weights, model);
   const bool headless = classifier.layer == nullptr;
   if (headless)
     std::erase_if(merged, [&](auto& entry) { return entry.first.starts_with(classifier.prefix); });

@@ -54,7 +54,8 @@ struct PretrainedOptions {
 /// Loads weights for fine-tuning, and returns whether the classifier was loaded too. Unlike
 /// `load_state`, it initialises the classifier anew if the weights have none or have another number
 /// of classes, and it skips theirs for a headless backbone. It drops prefixes such as "module."
-/// from the names, and adapts the first convolution to the model's input channels.
+/// from the names, and adapts the first convolution to the model's input channels. The built-in
+/// MobileNetV2, MobileNetV3, EfficientNet and ResNets take torchvision's names as well as timm's.
 bool load_pretrained(Module& model, const TensorMap& weights,
                      const PretrainedOptions& options = {});
 
