@@ -7,15 +7,16 @@
 #include <linnet/upsample.h>
 
 #include "nn/models/families.h"
+#include "nn/src/attention_heads.h"
 
 namespace linnet::nn {
 namespace {
 
 constexpr std::int64_t kPatch = 14;
-constexpr std::int64_t kLearntGrid = 37;  // Patches along each side of the images it learnt from.
+constexpr std::int64_t kLearntGrid = 37;  // DINOv2 was pretrained on 37 x 37 patches.
 constexpr LayerNormOptions kTransformerNorm = {.eps = 1e-6};
 
-/// One layer, a level further down in the names.
+/// Wraps one layer, to add a level to its name as the published weights have it.
 struct Nested : Module {
   template <typename Layer>
   Nested(const std::string& name, Layer layer) : inner(child(name, std::move(layer))) {}
@@ -81,12 +82,9 @@ struct SelfAttention : Module {
         value(child("value", Linear(spec.width, spec.width))) {}
 
   Tensor forward(const Tensor& x) override {
-    const auto by_head = [&](Linear& layer) {
-      return transpose(reshape(layer(x), {x.size(0), x.size(1), heads, x.size(2) / heads}), 1, 2);
-    };
-    const Tensor queries = by_head(query);
-    const Tensor keys = by_head(key);
-    return flatten(transpose(scaled_dot_product_attention(queries, keys, by_head(value)), 1, 2), 2);
+    const Tensor queries = split_heads(query(x), heads);
+    const Tensor keys = split_heads(key(x), heads);
+    return merge_heads(scaled_dot_product_attention(queries, keys, split_heads(value(x), heads)));
   }
 
   std::int64_t heads;
@@ -166,7 +164,7 @@ struct DinoV2 : Backbone {
     return {as_map(tokens, grid_of(x))};
   }
 
-  /// The class token.
+  /// Returns the class token, [N, width].
   Tensor embed(const Tensor& x) override { return select(last_map(x), 1, 0); }
 
   /// The classifier also reads the mean of the patches.

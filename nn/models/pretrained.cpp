@@ -11,6 +11,7 @@
 #include "core/internal/check.h"
 #include "nn/internal/state_check.h"
 #include "nn/internal/unwrap.h"
+#include "nn/models/torchvision.h"
 
 namespace linnet::nn {
 namespace {
@@ -45,8 +46,8 @@ bool is_for_other_classes(const TensorMap& weights, const NamedClassifier& class
          given.size(1) == own.size(1);
 }
 
-/// Fits the first convolution of colour weights to another number of channels, as timm does, and
-/// that of grey weights to colour.
+/// Adapts the weight of the first convolution to the model's input channels: from colour to any
+/// other number, as timm does, or from grey to colour.
 void adapt_stem(Module& model, TensorMap& weights) {
   for (const auto& [name, layer] : model.named_modules()) {
     const auto* const stem = dynamic_cast<const Conv2d*>(layer);
@@ -115,7 +116,7 @@ Linear& find_classifier(Module& model) {
 bool load_pretrained(Module& model, const TensorMap& weights, const PretrainedOptions& options) {
   const NamedClassifier classifier = last_linear("load_pretrained", model);
   const TensorMap own = model.state();
-  TensorMap merged = unwrap(weights, own);
+  TensorMap merged = rename_torchvision(weights, model);
   const bool headless = classifier.layer == nullptr;
   if (headless)
     std::erase_if(merged, [&](auto& entry) { return entry.first.starts_with(classifier.prefix); });
