@@ -17,7 +17,13 @@ from torch.utils.dlpack import from_dlpack, to_dlpack
 
 from linnet import _native
 from linnet.nodes import tensors_of
-from linnet.plan import checkpointed_graph, concrete, function_of, is_counter, plan_graph
+from linnet.plan import (
+    checkpointed_graph,
+    concrete,
+    function_of,
+    is_counter,
+    plan_graph,
+)
 
 SHARES_THREADS = _native.share_threads_with(torch._C.__file__)
 TENSOR = object()

@@ -2,7 +2,7 @@
 from __future__ import annotations
 
 import os
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ class PillowImage(Protocol):
     def getbands(self) -> tuple[str, ...]: ...
 
 
-ImageInMemory = PillowImage | NDArray[np.uint8] | NDArray[np.uint16]
-Image = str | os.PathLike[str] | ImageInMemory
+ImageInMemory: TypeAlias = PillowImage | NDArray[np.uint8] | NDArray[np.uint16]
+Image: TypeAlias = str | os.PathLike[str] | ImageInMemory
 
 
 def grey_levels(image: PillowImage) -> NDArray[np.generic]:

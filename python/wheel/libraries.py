@@ -10,11 +10,12 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 import zipfile
 from dataclasses import dataclass, field
 from glob import glob
 from pathlib import Path
+
+import tomllib
 
 HERE = Path(__file__).parent
 # Those that let Linnet's users pass the wheel on, with its licence texts, in a product of any kind.
