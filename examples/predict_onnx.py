@@ -27,7 +27,9 @@ def preprocess(path: str, how: dict[str, Any]) -> NDArray[np.float32]:
     else:
         raise ValueError(f"this example lacks the resize '{how['resize']}'")
     # Pillow widens its filter as it shrinks. cv2.resize does not, and gives other answers.
-    image = image.resize((w, h), Image.Resampling[how["interpolation"].upper()])
+    # Each pass rounds, and Linnet resizes the width first.
+    resample = Image.Resampling[how["interpolation"].upper()]
+    image = image.resize((w, image.height), resample).resize((w, h), resample)
     if how["resize"] == "crop":
         left, top = round((w - width) / 2), round((h - height) / 2)
     else:
