@@ -57,9 +57,7 @@ class FrozenEarlyStages final : public TrainHook {
     if (drifts() || validation.size() == 0 || !run.info.inputs.empty() ||
         stages.map_bytes(input.size) * validation.size() > recipe_.cache_bytes)
       return;
-    if (const auto cut =
-            stages.cut(zeros({1, input.channels, input.size.height, input.size.width})))
-      validation_maps_.emplace(*cut, validation);
+    if (const auto cut = stages.cut(blank_image(input))) validation_maps_.emplace(*cut, validation);
   }
 
   void plan_epoch(EpochPlan& plan) override {

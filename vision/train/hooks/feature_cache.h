@@ -10,6 +10,11 @@
 
 namespace linnet::training {
 
+/// Returns a [1, C, H, W] batch of zeros, on which to capture a network that takes this input.
+inline Tensor blank_image(const data::Preprocessing& input) {
+  return zeros({1, input.channels, input.size.height, input.size.width});
+}
+
 /// A network in two parts, of which the first no longer trains.
 struct Cut {
   nn::Module& network;

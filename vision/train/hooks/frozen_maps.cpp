@@ -18,10 +18,6 @@
 namespace linnet::training {
 namespace {
 
-Tensor blank_image(const data::Preprocessing& input) {
-  return zeros({1, input.channels, input.size.height, input.size.width});
-}
-
 /// [N, C, H, W] -> [N, H, W, C]
 Tensor by_cell(const Tensor& map) { return permute(map, {0, 2, 3, 1}); }
 

@@ -40,9 +40,8 @@ class PassedOver final : public nn::CallInterceptor {
 
 Cut cut_in_session(const std::shared_ptr<nn::Module>& network, const data::Preprocessing& input) {
   nn::Linear& head = nn::find_classifier(*network);
-  const Tensor example = zeros({1, input.channels, input.size.height, input.size.width});
   const deploy::Graph graph =
-      deploy::capture(*network, {example}, [&](const std::vector<Tensor>& images) {
+      deploy::capture(*network, {blank_image(input)}, [&](const std::vector<Tensor>& images) {
         const PassedOver passed_over(head);
         return std::vector{(*network)(images[0])};
       });
