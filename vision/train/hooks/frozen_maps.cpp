@@ -77,6 +77,11 @@ struct RowDecoder final : nn::Module {
   Size2d image;
 };
 
+constexpr std::int64_t kProbeBatch = 4;
+constexpr std::int64_t kProbeStride = 16;  // The side of a cell, in pixels.
+
+bool is_finer_than_probe(const nn::FeatureInfo& map) { return map.stride < kProbeStride; }
+
 }  // namespace
 
 Cut cut_at_decoder(nn::EncoderDecoder& network, const data::Preprocessing& input,
@@ -102,40 +107,40 @@ std::int64_t values_in_maps(nn::EncoderDecoder& network, const data::Preprocessi
   return values;
 }
 
-double try_maps_on_sample(nn::Backbone& backbone, const Task& task, const ModelInfo& info,
-                          const data::Dataset& images, std::uint64_t seed,
-                          const std::function<void(std::int64_t, std::int64_t)>& on_progress) {
-  constexpr std::int64_t kImages = 64;
-  constexpr std::int64_t kBatch = 4;
-  constexpr std::int64_t kStride = 16;
+LinearProbe::LinearProbe(nn::Backbone& backbone, const Task& task, const ModelInfo& info,
+                         const data::Dataset& images, std::uint64_t seed)
+    : task_(task),
+      info_(info),
+      session_(session_of(backbone,
+                          std::ranges::count_if(backbone.feature_info(), is_finer_than_probe),
+                          info.preprocessing, MapDetail::Rounded)),
+      loader_(images,
+              {.batch_size = kProbeBatch, .shuffle = true, .seed = seed, .background_threads = 0}) {
+}
+
+double LinearProbe::error_on(std::int64_t images,
+                             const std::function<void(std::int64_t, std::int64_t)>& on_progress) {
   constexpr double kPenalty = 10;
   const NoGrad no_grad;
-  const data::Preprocessing& input = info.preprocessing;
-  const Size2d grid(ceil_div(input.size.height, kStride), ceil_div(input.size.width, kStride));
-  const auto is_fine = [](const nn::FeatureInfo& map) { return map.stride < kStride; };
-  const deploy::Session session = session_of(
-      backbone, std::ranges::count_if(backbone.feature_info(), is_fine), input, MapDetail::Rounded);
-  data::Loader loader(
-      images, {.batch_size = kBatch, .shuffle = true, .seed = seed, .background_threads = 0});
-  const std::int64_t batches = std::min(kImages / kBatch, loader.size());
-
-  // Each is [cells, channels] or [cells, classes], for the batches that are fitted and the others.
-  std::array<std::vector<Tensor>, 2> features, targets;
-  for (std::int64_t number = 0; number < batches; ++number) {
-    const data::Batch batch = loader.load(0, number);
-    std::vector<Tensor> coarse = session.run(std::vector{batch.images});
+  const Size2d size = info_.preprocessing.size;
+  const Size2d grid(ceil_div(size.height, kProbeStride), ceil_div(size.width, kProbeStride));
+  const std::int64_t batches = std::min(images / kProbeBatch, loader_.size());
+  while (batches_run_ < batches) {
+    const data::Batch batch = loader_.load(0, batches_run_);
+    std::vector<Tensor> coarse = session_.run(std::vector{batch.images});
     for (Tensor& map : coarse) map = upsample(map, {.size = grid, .mode = UpsampleMode::Bilinear});
-    features[number % 2].push_back(flatten(by_cell(cat(coarse, 1)), 0, 2));
-    targets[number % 2].push_back(flatten(by_cell(task.coverage(batch.labels, grid, info)), 0, 2));
-    if (on_progress) on_progress(kBatch * (number + 1), kBatch * batches);
+    const std::int64_t half = batches_run_++ % 2;
+    features_[half].push_back(flatten(by_cell(cat(coarse, 1)), 0, 2));
+    targets_[half].push_back(flatten(by_cell(task_.coverage(batch.labels, grid, info_)), 0, 2));
+    if (on_progress) on_progress(kProbeBatch * batches_run_, kProbeBatch * batches);
   }
   if (batches < 2) return 1;
   double squared_error = 0, variance = 0;
   for (const int fitted : {0, 1}) {
-    const Tensor known = cat(targets[fitted]), truth = cat(targets[1 - fitted]);
-    const LinearFit fit = fit_ridge(cat(features[fitted]), known, kPenalty);
-    squared_error +=
-        sum(pow(linear(cat(features[1 - fitted]), fit.weight, fit.bias) - truth, 2)).item<double>();
+    const Tensor known = cat(targets_[fitted]), truth = cat(targets_[1 - fitted]);
+    const LinearFit fit = fit_ridge(cat(features_[fitted]), known, kPenalty);
+    squared_error += sum(pow(linear(cat(features_[1 - fitted]), fit.weight, fit.bias) - truth, 2))
+                         .item<double>();
     variance += sum(pow(truth - mean(known, 0), 2)).item<double>();
   }
   return variance > 0 ? squared_error / variance : 1;

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <linnet/encoder_decoder.h>
+#include <linnet/session.h>
 #include <linnet/task.h>
+
+#include <array>
 
 #include "vision/train/hooks/feature_cache.h"
 
@@ -21,10 +24,28 @@ Cut cut_at_decoder(nn::EncoderDecoder& network, const data::Preprocessing& input
 /// Returns the length of that row.
 std::int64_t values_in_maps(nn::EncoderDecoder& network, const data::Preprocessing& input);
 
-/// Fits a linear map from each cell of the backbone's coarse maps to the task's `coverage` on some
-/// of the images, and returns the share of its variance that is left unexplained on others.
-double try_maps_on_sample(nn::Backbone& backbone, const Task& task, const ModelInfo& info,
-                          const data::Dataset& images, std::uint64_t seed,
-                          const std::function<void(std::int64_t, std::int64_t)>& on_progress);
+/// Scores a frozen backbone by a linear map from each cell of its coarse maps to the task's
+/// `coverage` of that cell. The task, the info and the images must outlive it.
+class LinearProbe {
+ public:
+  LinearProbe(nn::Backbone& backbone, const Task& task, const ModelInfo& info,
+              const data::Dataset& images, std::uint64_t seed);
+
+  /// Fits the map on each half of this many images, and returns the share of the coverage's
+  /// variance that is left unexplained on the other half. Images of an earlier call are not run
+  /// again.
+  double error_on(std::int64_t images,
+                  const std::function<void(std::int64_t, std::int64_t)>& on_progress);
+
+ private:
+  const Task& task_;
+  const ModelInfo& info_;
+  deploy::Session session_;
+  data::Loader loader_;
+  std::int64_t batches_run_ = 0;
+  // Each tensor is a batch's [cells, channels] or [cells, classes]. Batches alternate between
+  // halves.
+  std::array<std::vector<Tensor>, 2> features_, targets_;
+};
 
 }  // namespace linnet::training

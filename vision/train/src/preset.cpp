@@ -28,6 +28,9 @@ constexpr double kMostRelativeErrorOfMaps = 0.85;
 // Where both leave little unexplained, the ratio is noise, and the small model is the better one to
 // ship. On masks of leaves they left 4% and 5%, and the two routes scored alike.
 constexpr double kLeastGain = 0.03;
+// The trial of maps ends after the first count if the small backbone leads. Where the large one won
+// on 64 images, its error on 32 was at most 0.87 of the small one's.
+constexpr std::array<std::int64_t, 2> kProbeImages = {32, 64};
 // A decoder overfits a single view of each image, unless there are many images. On photos of
 // vehicles, a third view gained nothing.
 constexpr std::int64_t kLeastViews = 2;
@@ -127,11 +130,14 @@ bool try_decoder(nn::EncoderDecoder& fine_tuned, Trial& trial) {
       (*options.cache_bytes - validation_bytes) / (splits.train.size() * (values + label_bytes));
   if (options.views < (splits.train.size() < kImagesForOneView ? kLeastViews : 1)) return false;
 
-  const auto error_of = [&](nn::Backbone& backbone, const Progress& progress) {
-    return try_maps_on_sample(backbone, *options.task, info, splits.train, *options.seed, progress);
-  };
-  trial.small_error = error_of(small, options.on_trial);
-  trial.try_large([&](const Progress& progress) { return error_of(large, progress); });
+  LinearProbe small_probe(small, *options.task, info, splits.train, *options.seed);
+  LinearProbe large_probe(large, *options.task, info, splits.train, *options.seed);
+  for (const std::int64_t images : kProbeImages) {
+    trial.small_error = small_probe.error_on(images, options.on_trial);
+    trial.try_large(
+        [&](const Progress& progress) { return large_probe.error_on(images, progress); });
+    if (trial.large_error >= trial.small_error) break;
+  }
   trial.most_relative_error = kMostRelativeErrorOfMaps;
   return true;
 }
