@@ -16,7 +16,8 @@ namespace linnet {
 std::string worst_images(std::string_view title, const ReportInput& input,
                          const std::function<std::string(const ImageScore&)>& caption);
 
-/// Returns plots of the worst classes, a few to each. `curve` gives the points, as percentages.
+/// Returns precision-recall plots of the worst classes, a few to each plot. `curve` gives a class's
+/// points, as percentages.
 std::string precision_recall_plots(
     const TaskScores& scores,
     const std::function<std::vector<std::pair<double, double>>(std::size_t label)>& curve);

@@ -25,7 +25,7 @@ namespace segment    { void add_to(TaskList<InferenceTask>& tasks); void add_to(
 namespace detect     { void add_to(TaskList<InferenceTask>& tasks); void add_to(TaskList<Task>& tasks); }
 // clang-format on
 
-/// `Half` is `InferenceTask` or `Task`.
+/// Returns the built-in tasks. `Half` is `InferenceTask` for the runtime, or `Task` for training.
 template <typename Half>
 TaskList<Half> built_in_tasks() {
   TaskList<Half> tasks;
@@ -39,7 +39,8 @@ TaskList<Half> built_in_tasks() {
 
 bool is_built_in(std::string_view task);
 
-/// Returns `given`, which has to have this name, or without one the built-in task of this name.
+/// Returns `given` if it is not null, and otherwise the built-in task of this name. It is an Error
+/// if `given` has another name.
 template <typename Half>
 std::shared_ptr<const Half> task_named(std::string_view name, std::shared_ptr<const Half> given) {
   if (given && given->name() != name) {

@@ -12,7 +12,7 @@
 
 namespace linnet::data {
 
-/// A kind of finding, and what it says after the count.
+/// A kind of finding about boxes, and the text that follows the count in its message.
 struct BoxFault {
   const char* kind;
   const char* what;
@@ -40,10 +40,11 @@ constexpr const BoxFault* kBoxFaults[] = {&kLoneLabels,  &kBadLabels,  &kWrongUn
                                           &kIgnoredExif, &kResized,    &kEmptyBox,
                                           &kInvertedBox, &kBoxOutside, &kUnknownClass};
 
-constexpr double kRoundingPixels = 1.01;  ///< Tools count from 0 or from 1.
+/// A box may overshoot its image by this much, since tools count from 0 or from 1.
+constexpr double kRoundingPixels = 1.01;
 constexpr double kMostFraction = 2;
 
-/// An image as its file stores it.
+/// The size and EXIF orientation of an image as its file stores it.
 struct StoredFrame {
   Size2d size;
   int orientation = 0;
@@ -51,7 +52,7 @@ struct StoredFrame {
   Size2d upright() const { return upright_size(size, orientation); }
 };
 
-/// From an image's stored pixels to its upright ones.
+/// Maps a box from an image's stored pixels to its upright ones.
 BoundingBox turned_upright(BoundingBox box, Size2d stored, int orientation) {
   const auto mirror = [](double& low, double& high, std::int64_t side) {
     low = static_cast<double>(side) - std::exchange(high, static_cast<double>(side) - low);
@@ -83,7 +84,7 @@ std::vector<StoredFrame> read_frames(const std::vector<AnnotatedImage>& images,
     } catch (const AmbiguousImage& error) {
       fail("{}: {}", images[i].image.string(), error.what());
     } catch (const Error&) {
-      frames[i] = {};  // Opening reports it.
+      frames[i] = {};  // The image is reported as unreadable when it is decoded later.
     }
     const std::int64_t count = done++;
     if (worker == 0 && options.on_progress) options.on_progress(count, std::ssize(images));
@@ -91,8 +92,8 @@ std::vector<StoredFrame> read_frames(const std::vector<AnnotatedImage>& images,
   return frames;
 }
 
-/// A quarter turn shows in the size that a tool recorded. A half turn does not, so such images go
-/// as most of the others do.
+/// Returns whether the labelling tool ignored EXIF orientations. A quarter turn shows that in the
+/// size that the tool recorded. A half turn does not, so the majority of the other images decides.
 bool tool_ignored_exif(const std::vector<AnnotatedImage>& images,
                        const std::vector<StoredFrame>& frames) {
   std::int64_t lead = 0;
@@ -149,7 +150,7 @@ class BoxChecker {
                      static_cast<double>(canvas.height) / static_cast<double>(frame.height)};
     for (const AnnotatedObject& object : given.objects) {
       BoundingBox box = object.box;
-      // Some tools write a stray click as a box whose two corners are one.
+      // Some tools write a stray click as a box whose two corners coincide. It has to stay empty.
       if (box.left < box.right && box.top < box.bottom) {
         box.left -= first_pixel_;
         box.top -= first_pixel_;

@@ -12,7 +12,7 @@
 namespace linnet::data {
 namespace {
 
-/// A part in which no image has labels is one that a contest keeps the answers of.
+/// Drops each split in which no image has labels, such as a competition's test set.
 void keep_labelled_parts(std::vector<AnnotatedImage>& images, const FileList& files) {
   std::set<Part> parts;
   for (const AnnotatedImage& image : images) {
@@ -32,8 +32,9 @@ void keep_labelled_parts(std::vector<AnnotatedImage>& images, const FileList& fi
                            [](const auto& image) { return std::tie(image.part, image.image); });
 }
 
-/// A few images without a label file are the usual way to give backgrounds. Many are more likely a
-/// job that is half done, whose objects would be learned as background.
+/// Decides what to do with images that have no label file. A few are the usual way to give
+/// backgrounds. Many more likely mean unfinished labelling, whose objects would be learned as
+/// background.
 void settle_unlabelled(Annotations& all, Unlabelled choice) {
   const auto lacks_labels = [](const AnnotatedImage& image) { return image.labels.empty(); };
   std::vector<std::string> paths;
@@ -71,7 +72,7 @@ void require_outlines(const Annotations& all, const OpenOptions& options) {
   }
 }
 
-/// Numbers the objects as a model numbers its classes.
+/// Renumbers the objects' classes to follow `wanted`, which are a model's classes.
 void match_object_classes(std::vector<std::string> wanted, Annotations& all) {
   const ClassIndex index(wanted);
   std::vector<std::optional<std::int64_t>> places;
@@ -92,7 +93,8 @@ void match_object_classes(std::vector<std::string> wanted, Annotations& all) {
   all.classes = std::move(wanted);
 }
 
-/// Later objects cover earlier ones. One of an unknown class is ignored, and the rest is class 0.
+/// Draws objects into a mask, with later ones over earlier ones. An object of an unknown class
+/// becomes ignored pixels, and the background is class 0.
 Image draw_objects(const std::vector<AnnotatedObject>& objects, const CheckedImage& frame) {
   Image mask(frame.canvas, 1);
   for (const auto& [box, place, outline] : objects) {

@@ -12,7 +12,8 @@
 namespace linnet::data {
 namespace {
 
-/// `offsets` are from the box's centre, as shares of half its width and height.
+/// Returns the points at `offsets` from the box's centre, rotated about that centre. The offsets
+/// are fractions of half the box's width and height.
 Polygon turned_in(const BoundingBox& box, const Polygon& offsets, double degrees) {
   const std::complex centre((box.left + box.right) / 2, (box.top + box.bottom) / 2);
   const std::complex turn = std::polar(1.0, degrees * std::numbers::pi / 180);
@@ -54,7 +55,7 @@ void for_each_line(const RunLengths& runs, const Visit& visit) {
   }
 }
 
-/// The pixels among `count` whose centres lie from `low` up to `high`.
+/// Returns the range of pixels, among `count`, whose centres lie from `low` up to `high`.
 Range pixels_between(double low, double high, std::int64_t count) {
   const auto pixel = [&](double edge) {
     return static_cast<std::int64_t>(
@@ -68,7 +69,8 @@ void fill_row(std::int64_t y, double left, double right, std::uint8_t value, Ima
   std::fill_n(mask.values().begin() + y * mask.width() + columns.begin, columns.size(), value);
 }
 
-/// Each row is inside the polygon between one crossing of its edges and the next.
+/// Fills a polygon row by row with the even-odd rule: between each crossing of its edges and the
+/// next.
 void fill_polygon(const Polygon& polygon, Point scale, std::uint8_t value, Image& mask) {
   struct Edge {
     Point from;

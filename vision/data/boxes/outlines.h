@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-// The shapes that labelling tools draw around objects. An Error from these gives only the cause.
+// The shapes that labelling tools draw around objects. An Error here gives only the cause.
 namespace linnet::data {
 
 struct Point {
@@ -16,7 +16,7 @@ struct Point {
 };
 using Polygon = std::vector<Point>;
 
-/// A bitmap as the lengths of its runs, which are outside and inside the object in turn.
+/// A run-length encoded bitmap. The runs are outside and inside the object in turn.
 struct RunLengths {
   BoundingBox area = {};  ///< The pixels that the bitmap covers.
   bool by_columns = false;
@@ -31,14 +31,15 @@ struct Outline {
   bool empty() const { return polygons.empty() && !runs; }
 };
 
-/// The polygon whose points are x, y, x, y and so on. Fewer than three points are an Error.
+/// Makes a polygon from the coordinates x, y, x, y and so on. Fewer than three points are an Error.
 Polygon polygon_of(const std::vector<double>& coordinates);
-/// The corners of a box that is turned clockwise about its centre.
+/// Returns the corners of a box that is rotated clockwise about its centre.
 Polygon rectangle(const BoundingBox& box, double degrees = 0);
-/// The ellipse within a box, turned clockwise about its centre.
+/// Returns a polygon for the ellipse within a box, rotated clockwise about its centre.
 Polygon ellipse(const BoundingBox& box, double degrees = 0);
 
-/// The smallest upright box around an outline. Runs that overflow their bitmap are an Error.
+/// Returns the smallest axis-aligned box around an outline. Runs that overflow their bitmap are an
+/// Error.
 BoundingBox box_around(const Outline& outline);
 
 /// Sets the pixels of an 8-bit grey mask whose centres lie within the outline, once that is

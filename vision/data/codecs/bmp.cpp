@@ -15,7 +15,8 @@ enum BmpField {
   kBmpMasks = 54,  // Red, green, blue and alpha.
   kBmpAlphaMask = 66,
 };
-constexpr std::uint32_t kBmpBitFields = 3;  // The compression that puts the masks to use.
+// The value of the compression field under which the masks apply.
+constexpr std::uint32_t kBmpBitFields = 3;
 constexpr std::uint32_t kBmpV4HeaderSize = 108;
 
 }  // namespace

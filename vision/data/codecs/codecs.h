@@ -11,33 +11,34 @@
 #include <string_view>
 #include <vector>
 
-// An Error from these gives only the cause, and the caller adds the file's name.
+// An Error here gives only the cause, and the caller adds the file's name.
 namespace linnet::data {
 
 using Bytes = std::span<const std::uint8_t>;
 
 inline constexpr std::int64_t kMaxImageFileBytes = std::int64_t{1} << 30;
 
-/// The file is sound, but has pages or bands that only its owner can say what to do with. Unlike a
-/// damaged file, it is not left out of a data set, but stops the data set from opening.
+/// The Error for a valid file with pages or bands that only the user can say how to read. A damaged
+/// file is left out of a dataset, but this one stops the dataset from opening.
 class AmbiguousImage : public Error {
  public:
   using Error::Error;
 };
 
-/// Whether the file starts as one of the known image formats does.
+/// Returns whether the file starts as one of the known image formats does.
 bool has_image_signature(const std::filesystem::path& path);
 bool has_tiff_signature(const std::filesystem::path& path);
 void check_image_file_size(std::int64_t bytes);
-/// Refuses a file that is no image before reading much of it.
+/// Reads an image file's bytes. A file that is no image is refused before much of it is read.
 std::vector<std::uint8_t> read_image_bytes(const std::filesystem::path& path);
 
-/// The blocks of a file that can tell how to turn it. Either may be empty.
+/// The metadata blocks of a file that can give its orientation. Either may be empty.
 struct Metadata {
-  std::string exif = {};  ///< With or without its "Exif" prefix.
+  std::string exif = {};  ///< The EXIF block, with or without its "Exif" prefix.
   std::string xmp = {};
 
-  /// EXIF's, or else XMP's, as in Pillow; 0 if neither has one.
+  /// Returns the orientation from EXIF, or else from XMP, as Pillow does. It is 0 if neither has
+  /// one.
   int orientation() const;
 };
 
@@ -48,15 +49,16 @@ inline std::string_view as_text(Bytes bytes) {
 /// A file's pixels as it stores them.
 struct Decoded {
   Image pixels = {};
-  int orientation = 0;                      ///< EXIF's; 0 if the file states none.
-  std::vector<std::uint32_t> palette = {};  ///< 0xRRGGBB. If there is one, the pixels index it.
+  int orientation = 0;  ///< The EXIF orientation, or 0 if the file states none.
+  /// Colours as 0xRRGGBB, which the pixels index if there are any.
+  std::vector<std::uint32_t> palette = {};
 };
 
-/// A mask keeps its numbers: no palette is looked up, no level is scaled, and what is transparent
-/// is 0.
+/// What a file is decoded for. A mask keeps its raw numbers: no palette is looked up, no level is
+/// scaled, and transparent pixels become 0.
 enum class Purpose { Picture, Mask };
 
-/// By signature.
+/// Decodes a file of any format, which its first bytes identify, without turning it upright.
 Decoded decode_stored(Bytes bytes, Purpose purpose, Pages pages = Pages::Refuse);
 
 Decoded decode_with_stb(Bytes bytes, Purpose purpose);
@@ -68,8 +70,8 @@ Decoded decode_tiff(Bytes bytes, Purpose purpose, Pages pages);
 Decoded decode_webp(Bytes bytes, Purpose purpose);
 Decoded decode_heif(Bytes bytes, Purpose purpose);
 
-/// Removes the alpha of a frame with two or four channels: a picture lies over white, and a mask
-/// over 0.
+/// Removes the alpha of a frame with two or four channels. A picture is composited over white, and
+/// a mask over 0.
 Image flatten(const Frame& frame, Purpose purpose);
 
 /// Divides colours by the alpha that they were multiplied by, since `flatten` multiplies them.

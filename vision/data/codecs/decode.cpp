@@ -16,7 +16,7 @@ struct Format {
   std::string_view name;
   std::size_t offset;
   std::string_view signature;
-  Decoded (*decode)(Bytes, Purpose, Pages);  ///< Null if this build lacks libheif.
+  Decoded (*decode)(Bytes, Purpose, Pages);  ///< The decoder, or null if this build lacks libheif.
 };
 
 template <Decoded (*decode)(Bytes, Purpose)>
@@ -56,7 +56,7 @@ const Format* find_format(Bytes bytes) {
   const std::string_view text = as_text(bytes);
   for (const Format& format : kFormats) {
     if (!text.substr(std::min(format.offset, text.size())).starts_with(format.signature)) continue;
-    // Plain text may well start with two such letters.
+    // Plain text may well start with "P2" or the like, so PNM needs white space after it.
     if (format.name != "pnm" || text.find_first_of(" \t\r\n#") == 2) return &format;
   }
   return nullptr;
@@ -70,7 +70,7 @@ const Format& require_format(Bytes bytes) {
   return *format;
 }
 
-/// At most `limit` bytes from the start.
+/// Reads at most `limit` bytes from the start of a file.
 std::vector<std::uint8_t> read_start(const std::filesystem::path& path, std::int64_t limit) {
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("cannot open the file: {}", std::generic_category().message(errno));
@@ -81,7 +81,7 @@ std::vector<std::uint8_t> read_start(const std::filesystem::path& path, std::int
   return bytes;
 }
 
-/// Null if the file is no image, or cannot be read.
+/// Returns a file's image format, or null if it is no image or cannot be read.
 const Format* format_of_file(const std::filesystem::path& path) {
   std::error_code ignored;
   if (!is_regular_file(path, ignored)) return nullptr;
@@ -139,7 +139,8 @@ Image flatten(const Frame& frame, Purpose purpose) {
   with_value_type(mask, [&]<typename T>(T) {
     const std::int64_t row =
         frame.row_stride == 0 ? frame.width * frame.channels : frame.row_stride / (frame.bits / 8);
-    // A shape that is black on nothing is in the alpha alone.
+    // A black shape on a transparent background shows only in the alpha, so the second pass takes
+    // that.
     for (const bool takes_alpha : {false, true}) {
       T* out = mask.values<T>().data();
       bool has_clear = false;

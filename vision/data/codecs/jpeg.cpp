@@ -78,7 +78,7 @@ class JpegReader {
     return found;
   }
 
-  /// CMYK is stored inverted, with 255 for no ink.
+  /// Converts a row of CMYK to RGB. JPEG stores CMYK inverted, with 255 for no ink.
   static void inks_to_rgb(Bytes inks, std::uint8_t* rgb) {
     for (std::size_t i = 0; i < inks.size(); i += 4) {
       for (int c = 0; c < 3; ++c) *rgb++ = (inks[i + c] * inks[i + 3] + 127) / 255;

@@ -25,7 +25,8 @@ int exif_orientation(std::string block) {
   return is_long ? static_cast<int>(exif_get_long(entry->data, order)) : 0;
 }
 
-/// A property is either an attribute or an element.
+/// Returns the orientation in an XMP block, where it may be an attribute or an element, or 0 if
+/// there is none.
 int xmp_orientation(std::string_view xmp) {
   for (const std::string_view opening :
        {"tiff:Orientation=\"", "tiff:Orientation='", "tiff:Orientation>"}) {

@@ -16,8 +16,8 @@ namespace {
 
 constexpr int kMaxTiffDirectories = 65536;
 
-/// The directory of each page, or with `Pages::First` of the first. A thumbnail, a level of a
-/// pyramid and a transparency mask have directories too, but are no pages.
+/// Returns the directory of each page, or with `Pages::First` of the first. Thumbnails, pyramid
+/// levels and transparency masks have directories too, but are not pages.
 std::vector<std::uint64_t> page_directories(const TiffFile& file, Pages pages) {
   std::vector<std::uint64_t> directories;
   for (int count = 1;; ++count) {
@@ -40,7 +40,8 @@ std::vector<std::uint64_t> page_directories(const TiffFile& file, Pages pages) {
   return directories;
 }
 
-/// Whether these are grey pages of one size, depth and orientation.
+/// Returns whether the pages can be channels of one image: all grey, and of one size, depth and
+/// orientation.
 bool are_channels(TiffFile& file, const std::vector<std::uint64_t>& directories) {
   const auto form_of = [&](std::uint64_t directory) {
     file.go_to(directory);
@@ -55,9 +56,9 @@ bool are_channels(TiffFile& file, const std::vector<std::uint64_t>& directories)
   });
 }
 
-/// tifffile saves an array [height, width, bands] as a page for each row, unless it is told which
-/// axis holds the bands. Its note of the shape does not say, so the shortest axis is taken for
-/// them.
+/// Returns whether each page holds one row of an array [height, width, bands]. tifffile saves such
+/// an array that way unless it is told which axis holds the bands. Its note of the shape does not
+/// say which, so the shortest axis is taken for the bands.
 bool pages_are_rows(const TiffFile& file, std::int64_t pages) {
   const char* const note = file.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
   return std::string_view(note).starts_with(R"({"shape":)") &&
@@ -82,7 +83,7 @@ void require_one_image(TiffFile& file, const std::vector<std::uint64_t>& directo
                                    directories.size(), describe(file.size()), advice));
 }
 
-/// Throws what decoding this page would, if that is an AmbiguousImage.
+/// Throws the AmbiguousImage that decoding this page would throw, and ignores any other Error.
 void check_page_bands(TiffFile& file, std::uint64_t directory, Purpose purpose, Pages pages) {
   try {
     file.go_to(directory);

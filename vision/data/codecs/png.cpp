@@ -13,7 +13,8 @@
 namespace linnet::data {
 namespace {
 
-constexpr std::size_t kMaxPngTextBytes = std::size_t{64} << 20;  ///< Unpacked, in all chunks.
+/// The limit on the text in all chunks together, once decompressed.
+constexpr std::size_t kMaxPngTextBytes = std::size_t{64} << 20;
 constexpr std::size_t kMostDeflateRatio = 1032;
 
 /// Removes the text up to the first `end`, and that character, and returns the text.
@@ -23,7 +24,8 @@ std::string_view take_until(char end, std::string_view& rest) {
   return taken;
 }
 
-/// ImageMagick's form of a block: an empty line, a name, a length, and lines of hexadecimal digits.
+/// Decodes a metadata block in ImageMagick's text form: an empty line, a name, a length, and lines
+/// of hexadecimal digits.
 std::string raw_profile(std::string_view text) {
   for (int line = 0; line < 3; ++line) take_until('\n', text);
   std::string block;
@@ -102,7 +104,8 @@ class PngReader {
     // Some encoders state too small a window.
     png_set_option(png_, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);
 #ifdef PNG_IGNORE_ADLER32
-    png_set_option(png_, PNG_IGNORE_ADLER32, PNG_OPTION_ON);  // The chunks' CRCs cover the same.
+    // The chunks' CRCs cover the same data.
+    png_set_option(png_, PNG_IGNORE_ADLER32, PNG_OPTION_ON);
 #endif
     // Colour profiles and the like are skipped. eXIf is kept as it is, since libpng's own handler
     // drops one that starts with "Exif", as some encoders write it.
@@ -170,7 +173,8 @@ class PngReader {
     return found;
   }
 
-  /// Gives libpng its next bytes. It limits each text chunk but not their sum, so this does.
+  /// Gives libpng its next bytes. It also limits the total size of the text chunks, since libpng
+  /// limits only each one.
   static void supply(png_structp png, png_bytep buffer, std::size_t size) {
     PngReader& reader = *static_cast<PngReader*>(png_get_io_ptr(png));
     for (const png_text& text : reader.texts().subspan(reader.texts_counted_)) {
@@ -202,7 +206,8 @@ class PngReader {
 }  // namespace
 
 Decoded decode_png(Bytes bytes, Purpose purpose) {
-  // Its first chunk says so. It holds blue first and premultiplied alpha, without zlib's header.
+  // Xcode's variant starts with a CgBI chunk. It has blue first and premultiplied alpha, and no
+  // zlib header.
   if (bytes.size() >= 16 && as_text(bytes).substr(12, 4) == "CgBI") {
     fail("PNG: Xcode's variant (CgBI) is not supported; save the image as a standard PNG");
   }

@@ -42,7 +42,7 @@ Decoded decode_pnm(Bytes bytes, Purpose purpose) {
   if (std::ssize(rest) < least_bytes) fail("PGM or PPM: the file is cut off");
 
   Image image({height, width}, channels, 8 * value_bytes);
-  // After one space, or the two of a Windows line ending.
+  // The pixels follow one white-space character, or the two of a Windows line ending.
   const bool has_crlf = rest.starts_with("\r\n") && std::ssize(rest) == raster_bytes + 2;
   const std::uint8_t* raw = &bytes[bytes.size() - rest.size() + (has_crlf ? 2 : 1)];
   with_value_type(image, [&]<typename T>(T) {

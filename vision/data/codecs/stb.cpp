@@ -6,7 +6,7 @@
 #include "vision/data/codecs/codecs.h"
 #include "vision/image/internal/pixels.h"
 
-// Static, so that a host program can have its own copy of stb.
+// stb's functions are static, so that a host program can have its own copy of stb.
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
 #define STBI_FAILURE_USERMSG
@@ -59,7 +59,7 @@ Decoded decode_with_stb(Bytes bytes, Purpose purpose) {
   int width = 0;
   int height = 0;
   int channels = 0;
-  // When this fails, so does loading, before it allocates and with a more exact reason.
+  // If this fails, loading fails too, before it allocates and with a more exact reason.
   if (stbi_info_from_memory(bytes.data(), length, &width, &height, &channels) != 0) {
     const std::int64_t rows = std::abs(std::int64_t{height});  // Negative in a top-down BMP.
     check_size("header", {rows, width});
@@ -67,7 +67,8 @@ Decoded decode_with_stb(Bytes bytes, Purpose purpose) {
     if (bytes[0] == 'B' && rows * width / 8 > length) fail("the file is cut off");
   }
 
-  // Always with alpha, since the header does not tell of a colour that is marked transparent.
+  // Always decode with alpha, since the header does not say whether a colour is marked as
+  // transparent.
   constexpr int kRgba = 4;
   StbInput input{bytes};
   const std::unique_ptr<void, decltype(&stbi_image_free)> pixels(

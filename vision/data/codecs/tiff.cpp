@@ -13,10 +13,11 @@
 namespace linnet::data {
 namespace {
 
-/// Value `index` of a row of `bits` each. libtiff has put whole words in this machine's order.
+/// Returns sample `index` of a row with `bits` for each sample. libtiff has put whole words in this
+/// machine's byte order.
 std::uint32_t tiff_sample(const std::uint8_t* row, std::int64_t index, int bits, bool is_float) {
   if (bits == 8) return row[index];
-  if (bits == 32) {  // Only masks, which array libraries save so.
+  if (bits == 32) {  // Only masks get here, which array libraries often save with 32 bits.
     std::int32_t word = 0;
     std::memcpy(&word, row + 4 * index, 4);
     const double number = is_float ? std::bit_cast<float>(word) : static_cast<double>(word);
@@ -35,7 +36,8 @@ std::uint32_t tiff_sample(const std::uint8_t* row, std::int64_t index, int bits,
   return value;
 }
 
-/// `channels` samples of each pixel from band `first` on, interleaved, out of strips or tiles.
+/// Reads `channels` samples of each pixel from band `first` on, out of strips or tiles, and returns
+/// them interleaved.
 template <typename T>
 std::vector<T> tiff_samples(const TiffFile& file, int first, int channels, int bits) {
   const Size2d size = file.size();
@@ -79,9 +81,10 @@ std::vector<T> tiff_samples(const TiffFile& file, int first, int channels, int b
   return samples;
 }
 
-/// tifffile, GDAL and rasterio mark a fourth band as alpha by default, even if it is near infrared.
-/// Real alpha is opaque or clear in places, or has one level, and between those it changes
-/// smoothly. `values` is [pixels, channels] with that band last.
+/// Returns whether a band that is marked as alpha looks like data. tifffile, GDAL and rasterio mark
+/// a fourth band as alpha by default, even if it is near infrared. Real alpha is opaque or clear in
+/// places, or has one level, and between those it changes smoothly. `values` is [pixels, channels]
+/// with that band last.
 template <typename T>
 bool alpha_is_data(const std::vector<T>& values, int channels, int opaque, bool is_premultiplied) {
   constexpr std::int64_t kFewestPixels = 64;
@@ -90,7 +93,7 @@ bool alpha_is_data(const std::vector<T>& values, int channels, int opaque, bool 
   const auto alpha = [&](std::int64_t i) -> int { return values[(i + 1) * channels - 1]; };
   std::int64_t translucent = 0;
   std::int64_t rough = 0;
-  std::int64_t run = 0;  // Of translucent pixels, up to this one.
+  std::int64_t run = 0;  // The length of the run of translucent pixels that ends at this one.
   bool varies = false;
   bool fits_premultiplied = is_premultiplied;
   for (std::int64_t i = 0; i < pixels; ++i) {
@@ -103,7 +106,8 @@ bool alpha_is_data(const std::vector<T>& values, int channels, int opaque, bool 
     }
   }
   if (pixels < kFewestPixels || !varies || fits_premultiplied) return false;
-  // Roughness finds a band that is partly clear too, as at the edge of a survey.
+  // The test of roughness also finds a band of data that is partly clear, as at the edge of an
+  // aerial mosaic.
   return 20 * translucent >= 19 * pixels || 4 * rough >= pixels;
 }
 
@@ -146,7 +150,7 @@ Image tiff_levels(const TiffFile& file, TiffBands bands, int bits, Purpose purpo
   return copy_frame(frame, bands.has_alpha ? LastChannel::Alpha : LastChannel::Band);
 }
 
-/// At 8 bits, by libtiff's own conversion from a palette, YCbCr, CMYK or Lab.
+/// Decodes a page to 8-bit RGB with libtiff's own conversion from a palette, YCbCr, CMYK or Lab.
 Image tiff_colours(const TiffFile& file, TiffBands bands, int bits, Purpose purpose) {
   const Size2d size = file.size();
   const int orientation = file.field(TIFFTAG_ORIENTATION);

@@ -10,7 +10,7 @@
 
 #include "vision/data/codecs/codecs.h"
 
-// An Error from these gives only the cause.
+// An Error here gives only the cause.
 namespace linnet::data {
 
 /// An open TIFF file, at one of its directories. A directory describes a page or a smaller copy of
@@ -18,7 +18,8 @@ namespace linnet::data {
 class TiffFile {
  public:
   explicit TiffFile(Bytes bytes);
-  /// Reads only the parts of the file that are asked for. Directory 0 stands for the first.
+  /// Opens a file on disk, of which only the bytes that are needed are read. Directory 0 stands for
+  /// the first.
   explicit TiffFile(const std::filesystem::path& path, std::uint64_t directory = 0);
   TiffFile(const TiffFile&) = delete;
   TiffFile& operator=(const TiffFile&) = delete;
@@ -49,20 +50,22 @@ class TiffFile {
   std::ifstream stream_;  // If it is open, it takes the place of `bytes_`.
   toff_t length_ = 0;
   toff_t at_ = 0;
-  bool ran_out_ = false;  // libtiff would go on without a tag that lies past the end.
+  // Whether a read passed the end. libtiff would silently skip a tag that lies there.
+  bool ran_out_ = false;
   char error_[kMessageBytes] = {};
   std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
 };
 
-/// What the samples of each pixel are.
+/// What the samples of each TIFF pixel mean.
 struct TiffBands {
-  int colours = 1;  ///< All but alpha: 1 for grey or a palette's index, 4 for inks, or any bands.
+  /// The samples other than alpha: 1 for grey or a palette, 4 for CMYK, or any number of bands.
+  int colours = 1;
   bool has_alpha = false;
   bool is_premultiplied = false;
 };
 
-/// The bands of the file's current page. Only the last can be alpha, and under `Pages::Channels`
-/// none of a picture's is. Bands that would be lost are an AmbiguousImage.
+/// Returns the bands of the file's current page. Only the last can be alpha, and under
+/// `Pages::Channels` none of a picture's is. Bands that would be lost are an AmbiguousImage.
 TiffBands tiff_bands(const TiffFile& file, Purpose purpose, Pages pages);
 /// Decodes the current page. A band of data that is marked as alpha is an AmbiguousImage.
 Decoded decode_tiff_page(const TiffFile& file, Purpose purpose, Pages pages);

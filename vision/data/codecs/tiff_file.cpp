@@ -1,4 +1,4 @@
-// What libtiff reads from, and where its messages go.
+// The callbacks through which libtiff reads a file and reports errors.
 
 #include <algorithm>
 #include <cerrno>
@@ -10,7 +10,7 @@
 
 namespace linnet::data {
 
-// With "D", libtiff reads where a page's strips are only when their pixels are wanted.
+// In mode "D", libtiff reads the offsets of a page's strips only when their pixels are wanted.
 TiffFile::TiffFile(Bytes bytes) : bytes_(bytes), length_(bytes.size()) { open("rD"); }
 
 TiffFile::TiffFile(const std::filesystem::path& path, std::uint64_t directory)

@@ -1,5 +1,5 @@
-// Cityscapes, as CVAT exports it too: NAME_leftImg8bit.png, and under gtFine/ its
-// NAME_gtFine_labelIds.png among other masks.
+// Reads the Cityscapes layout, which CVAT exports too: NAME_leftImg8bit.png, with its mask
+// NAME_gtFine_labelIds.png among others under gtFine/.
 #include <algorithm>
 #include <map>
 
@@ -18,7 +18,7 @@ constexpr std::pair<int, std::string_view> kCityscapesClasses[] = {
     {23, "sky"},  {24, "person"},        {25, "rider"},        {26, "car"},        {27, "truck"},
     {28, "bus"},  {31, "train"},         {32, "motorcycle"},   {33, "bicycle"}};
 
-/// The images whose stems end so, by what comes before.
+/// Returns the images whose stems have this ending, keyed by their split and the rest of the stem.
 std::map<std::string, fs::path> ending_in(const FileList& files, std::string_view ending) {
   std::map<std::string, fs::path> found;
   for (const fs::path& image : files.images()) {
@@ -54,7 +54,7 @@ Listing list_cityscapes(const FileList& files, const OpenOptions& options) {
   for (const auto& [name, image] : ending_in(files, "_leftImg8bit")) {
     const Part part = files.part_of(image).value_or(Part::Train);
     const auto mask = masks.extract(name);
-    // The benchmark's test masks show only what it ignores.
+    // The benchmark withholds its test labels, so those masks show only the ignored regions.
     if (is_the_benchmark && part == Part::Test) continue;
     if (mask) {
       set.pairs.push_back({image, mask.mapped(), part});

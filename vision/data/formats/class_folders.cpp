@@ -1,4 +1,4 @@
-// A folder of images for each class, perhaps within or around the folders of a split.
+// Reads a folder of images for each class, which may be inside or around the folders of the splits.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -15,8 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The entries `depth` levels down, named by their paths, such as "Fruit/Apple". A folder without
-/// subfolders stays a class.
+/// Returns the entries `depth` levels down, named by their paths, such as "Fruit/Apple". A folder
+/// without subfolders stays a class.
 std::vector<ClassEntry> at_depth(std::vector<ClassEntry> entries, int depth) {
   for (int level = 1; level < depth; ++level) {
     std::vector<ClassEntry> deeper;
@@ -65,11 +65,11 @@ class ClassFolderReader {
   }
 
  private:
-  /// Only training brings new classes.
+  /// Adds the class folders of one split. Only the training split can add new classes.
   void add_part(const std::vector<ClassEntry>& entries, Part part) {
     Source& source = listing_.source;
     const ClassIndex trained(source.classes);
-    // Such as test/unknown/, where a contest keeps the images that it gives no labels for.
+    // A test split without any known class is skipped, such as a competition's test/unknown/.
     const auto is_trained = [&](const ClassEntry& entry) {
       return trained.find(entry.name).has_value();
     };
@@ -94,7 +94,8 @@ class ClassFolderReader {
     }
   }
 
-  /// None if the entry is no folder of images, which it then reports.
+  /// Returns the images of a class folder. An entry that is no folder of images is reported, and
+  /// gives none.
   std::vector<fs::path> images_of(const fs::path& path, Part part) {
     const auto lose = [&](const char* cause) {
       listing_.skipped.push_back({path.string(), cause});

@@ -1,5 +1,5 @@
-// COCO: a JSON file for each part. An object has a box, as its left, top, width and height in
-// pixels, or polygons or run lengths, or both.
+// Reads COCO, which has a JSON file for each split. An object has a box, as its left, top, width
+// and height in pixels, or polygons or run lengths, or both.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -19,9 +19,9 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kMaxCocoBytes = std::int64_t{1} << 30;
 
-/// Compressed run lengths. Each is signed, in characters from '0' that hold five bits, the lowest
-/// first, and a sixth bit that says whether more follow. From the fourth on, each is a difference
-/// from the run before last.
+/// Decodes COCO's compressed run lengths. Each is a signed number, in characters from '0' that hold
+/// five bits, the lowest first, and a sixth bit that says whether more follow. From the fourth on,
+/// each is a difference from the run before last.
 std::vector<std::int64_t> expanded_runs(const std::string& text) {
   std::vector<std::int64_t> runs;
   std::int64_t value = 0;
@@ -92,8 +92,8 @@ AnnotatedObject coco_object(const Json& entry, bool keeps_outline) {
   return object;
 }
 
-/// One file. Its three lists may come in any order, so objects have the numbers of `used_ids_`
-/// until the end.
+/// Reads one COCO file. Its three lists may come in any order, so objects carry the provisional
+/// numbers of `used_ids_` until the categories are known.
 class CocoFile {
  public:
   CocoFile(const FileList& files, const fs::path& path, Part part, const OpenOptions& options)
@@ -114,7 +114,7 @@ class CocoFile {
     for (auto& [id, image] : images_) {
       for (AnnotatedObject& object : image.objects) object.box.label = labels[object.box.label];
       if (image.entry.empty()) image.entry = "image_id " + id;
-      // A contest lists its test images without their objects.
+      // A file without any annotation is a competition's list of test images, which is of no use.
       if (!used_ids_.empty()) all.images.push_back(std::move(image));
     }
   }
@@ -165,8 +165,8 @@ class CocoFile {
     if (parent != name) parents_.insert(parent);
   }
 
-  /// The class of each used id, or -1. Names that are new join `classes`, in the order of their
-  /// ids.
+  /// Returns the class of each used category id, or -1 if it has none. New names are appended to
+  /// `classes`, in the order of their ids.
   std::vector<std::int64_t> number_classes(std::vector<std::string>& classes) const {
     std::vector<std::int64_t> labels(used_ids_.size(), -1);
     for (const auto& [key, name] : names_) {
@@ -186,7 +186,8 @@ class CocoFile {
   bool keeps_outlines_;
   std::map<std::string, AnnotatedImage> images_;
   std::map<std::string, std::int64_t> used_ids_;
-  /// By the length of the id and then the id, so that numbers sort by value.
+  /// The categories' names, keyed by the length of the id and then the id, so that numbers sort by
+  /// value.
   std::map<std::pair<std::size_t, std::string>, std::string> names_;
   std::set<std::string> parents_;
 };
@@ -211,8 +212,8 @@ fs::path find_coco_file(const FileList& files, const OpenOptions& /*options*/) {
   return found.empty() ? fs::path() : found[0];
 }
 
-/// Where two entries lead to one image, but only one of them names its folder, the other's image is
-/// missing.
+/// If two entries lead to one image but only one of them names its folder, marks the other's image
+/// as missing.
 void drop_namesakes(std::vector<AnnotatedImage>& images) {
   const auto names_folder = [](const AnnotatedImage& image) {
     return fs::path(image.entry).parent_path().filename() == image.image.parent_path().filename();

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Of a list such as "1.5,2;3,4".
+/// Parses a list of numbers such as "1.5,2;3,4".
 std::vector<double> cvat_numbers(std::string_view text) {
   std::vector<double> numbers;
   while (!text.empty()) {
@@ -23,7 +23,7 @@ std::vector<double> cvat_numbers(std::string_view text) {
   return numbers;
 }
 
-/// Empty for a shape without an area.
+/// Returns a shape's outline, which is empty if the shape has no area.
 Outline cvat_outline(pugi::xml_node shape) {
   const std::string_view type = shape.name();
   const auto number = [&](const char* name) {

@@ -14,7 +14,7 @@ namespace {
 struct IdxPair {
   std::string name;
   std::string labels_name;
-  IdxArray images;  ///< [count, height, width, channels]
+  IdxArray images;  ///< The pixels, as [count, height, width, channels].
   IdxArray labels;
 
   std::int64_t size() const { return labels.shape[0]; }
@@ -25,7 +25,8 @@ struct IdxPair {
   }
 };
 
-/// A file's name in lower case and without ".gz", if it is named as IDX files are.
+/// Returns a file's name in lower case and without ".gz" if it is named as IDX files are, and
+/// otherwise an empty string.
 std::string idx_name(const std::filesystem::path& path) {
   const std::string name = lower_case(
       (lower_case(path.extension().string()) == ".gz" ? path.stem() : path.filename()).string());
@@ -34,7 +35,8 @@ std::string idx_name(const std::filesystem::path& path) {
   return is_idx ? name : "";
 }
 
-/// The one file whose name has `role` and any of `sets`. A gzipped twin does not count.
+/// Returns the one file whose name contains `role` and any of `sets`. A gzipped copy of it does not
+/// count as a second.
 std::optional<std::filesystem::path> find_idx(const std::vector<std::filesystem::path>& files,
                                               const std::vector<std::string>& sets,
                                               const std::string& role) {
@@ -76,7 +78,7 @@ std::optional<IdxPair> read_idx_pair(const std::vector<std::filesystem::path>& f
   return pair;
 }
 
-/// The images of all pairs, numbered in one run.
+/// The images of the training and test files, numbered consecutively.
 struct IdxImages {
   std::vector<IdxPair> pairs;
 

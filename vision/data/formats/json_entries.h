@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-// An Error from these gives only the cause, and the caller adds its own name.
+// An Error thrown here gives only the cause. The caller adds the context, such as a file name.
 namespace linnet::data {
 
 using Json = nlohmann::json;
@@ -17,12 +17,12 @@ Json for_each_json_entry(
     const std::string& text, const std::set<std::string>& lists,
     const std::function<void(const std::string& list, const Json& entry)>& visit);
 
-/// A member that has to be there.
+/// Returns an object's member. A missing one is an Error.
 const Json& member(const Json& object, const char* key);
-/// A member, or null.
+/// Returns an object's member, or JSON's null if it is missing.
 const Json& optional_member(const Json& object, const char* key);
 
-// Tools write numbers as text, and names and ids as numbers.
+// These accept either type, since tools write numbers as text, and names and ids as numbers.
 double json_number(const Json& value);
 std::string json_text(const Json& value);
 

@@ -14,14 +14,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// None for a shape without an area.
+/// Returns a shape as a polygon, or nothing if it has no area.
 std::optional<Polygon> labelme_polygon(const Json& shape, const std::string& type) {
   if (type == "point" || type == "points" || type == "line" || type == "linestrip") return {};
   std::vector<double> numbers;
   for (const Json& point : member(shape, "points")) {
     for (const Json& number : point) numbers.push_back(json_number(number));
   }
-  if (type == "circle" && numbers.size() == 4) {  // Its centre, and a point on its edge.
+  if (type == "circle" && numbers.size() == 4) {  // The points are the centre and one on the edge.
     const double radius = std::hypot(numbers[2] - numbers[0], numbers[3] - numbers[1]);
     return ellipse(
         {numbers[0] - radius, numbers[1] - radius, numbers[0] + radius, numbers[1] + radius});
@@ -36,7 +36,8 @@ std::optional<Polygon> labelme_polygon(const Json& shape, const std::string& typ
   return polygon_of(numbers);
 }
 
-/// Returns the name of the image.
+/// Reads the shapes of `image.labels` into `image`, and returns the image name that the file
+/// records.
 std::string read_labelme_file(const FileList& files, AnnotatedImage& image, ClassNumbers& classes,
                               Annotations& all) {
   // Shapes with one label and one group_id are the pieces of one object.
@@ -88,7 +89,7 @@ Listing list_labelme(const FileList& files, const OpenOptions& options) {
   Annotations all;
   ClassNumbers classes;
   for (const fs::path& file : files.with_extension(".json")) {
-    // Files are often renamed in pairs, which leaves the imagePath behind.
+    // An image and its labels are often renamed together, which leaves imagePath out of date.
     AnnotatedImage image{
         files.find_image(fs::path(file).replace_extension(), file, /*by_stem=*/true), file};
     if (image.image.empty() && !is_labelme_file(file)) continue;

@@ -31,7 +31,8 @@ Holds meaning_of(const std::string& word) {
                                                      : Holds::Anything;
 }
 
-/// A name without the words that say what it holds, and the meaning of the last of those.
+/// Returns a name without words such as "images" and "masks", and what the last such word says that
+/// it holds.
 std::pair<std::string, Holds> without_roles(const std::string& name) {
   std::pair<std::string, Holds> result;
   for (const std::string& word : words_of(name)) {
@@ -68,7 +69,8 @@ class MaskPairing {
     }
   }
 
-  /// A mask that shows this layout: most masks have an image, or folders are named for both.
+  /// Returns a mask as evidence for this layout, if most masks have an image or there are folders
+  /// named for both. Otherwise the path is empty.
   fs::path evidence() const {
     if (masks_ == 0) return {};
     const auto paired = std::ranges::count_if(all_, [&](const File& file) {
@@ -82,7 +84,7 @@ class MaskPairing {
 
   MaskSet pair_up() const {
     MaskSet set;
-    std::map<fs::path, fs::path> masks;  // By image.
+    std::map<fs::path, fs::path> masks;  // The mask of each image.
     std::set<fs::path> folders;
     for (const File& file : all_) {
       if (file.holds != Holds::Masks) continue;
@@ -113,7 +115,8 @@ class MaskPairing {
  private:
   struct File {
     const fs::path* path;
-    std::string folder;  ///< Its folders under the root, without the words that say what they hold.
+    /// The folders under the root, without words such as "images" and "masks".
+    std::string folder;
     Holds holds;
   };
 
@@ -125,7 +128,7 @@ class MaskPairing {
     return entry->second;
   }
 
-  /// The first two images that a mask could belong to.
+  /// Returns up to two images that a mask could belong to.
   std::vector<fs::path> images_of(const File& mask) const {
     auto found = exact_.equal_range(mask.folder + "/" + lower_case(mask.path->stem()));
     if (found.first == found.second)

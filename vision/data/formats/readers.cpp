@@ -44,7 +44,8 @@ void prefer(std::vector<Claim>& claims, const Test& test) {
   if (!std::ranges::all_of(claims, fails)) std::erase_if(claims, fails);
 }
 
-/// Such as "12 images and 3 .mat files, in a, b".
+/// Summarises a folder's files for an error message, as in "12 images, 3 .mat files, such as
+/// a.jpg".
 std::string describe_contents(const FileList& files) {
   std::map<std::string, std::int64_t> counts;
   for (const fs::path& file : files.others()) ++counts[extension_of(file)];
@@ -96,7 +97,7 @@ const Reader& choose_reader(const FileList& files, const OpenOptions& options) {
       if (objection.empty()) objection = error.what();
     }
   }
-  // A table beside a labelling tool's files only sums them up.
+  // A table beside a labelling tool's files only summarises them, so boxes and masks win.
   prefer(claims, [](const Reader& reader) { return is_spatial(reader.kinds[0]); });
   prefer(claims, [&](const Reader& reader) { return reader.kinds[0] == format.kind; });
   // The flags, or a model's record, show whether the targets are columns.

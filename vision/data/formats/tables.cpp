@@ -1,4 +1,5 @@
-// A table that names images and gives their targets, or a folder with one such table for each part.
+// Reads a table that names images and gives their targets, or a folder with one such table for each
+// split.
 #include <algorithm>
 #include <map>
 #include <unordered_set>
@@ -16,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The files under a folder that may be tables, the CSV files and the shallowest first.
+/// Returns the files under a folder that may be tables, with CSV files and the shallowest first.
 std::vector<fs::path> possible_tables(const FileList& files) {
   constexpr std::size_t kMostTablesTried = 64;
   std::multimap<std::pair<bool, std::ptrdiff_t>, const fs::path*> ranked;
@@ -42,7 +43,9 @@ std::vector<fs::path> possible_tables(const FileList& files) {
   return tables;
 }
 
-/// A table in the wrong encoding, or past the limit, is still one: reading it reports the fault.
+/// Returns a file's text, for deciding whether it is a table. If it has the wrong encoding or is
+/// too large, this returns its raw start and end, so that reading the table later reports the
+/// fault.
 std::string text_to_sample(const FileList& files, const fs::path& file) {
   try {
     return files.text_of(file);
@@ -51,7 +54,7 @@ std::string text_to_sample(const FileList& files, const fs::path& file) {
   }
 }
 
-/// The tables under a folder that name its images.
+/// Returns the tables under a folder that name its images.
 std::vector<fs::path> tables_of_images(const FileList& files, const OpenOptions& options) {
   const fs::path given = options.targets.image_folder;
   ImageFinder anywhere(files);
@@ -74,7 +77,8 @@ std::vector<fs::path> tables_of_images(const FileList& files, const OpenOptions&
   return tables;
 }
 
-/// The file without its extension, or the folder above it, whose name gives a table's part.
+/// Returns the path whose name gives a table's split: the file without its extension, or a folder
+/// above it.
 fs::path namer_of_part(const fs::path& table, const FileList& files) {
   if (part_named(table.stem())) return fs::path(table).replace_extension();
   const std::optional<Part> part = files.part_of(table);
@@ -89,7 +93,7 @@ fs::path namer_of_part(const fs::path& table, const FileList& files) {
        list_of({tables.begin(), tables.end()}, 5));
 }
 
-/// One table for each part, in their order. The others stay unused.
+/// Chooses one table for each split, in the order of the splits. The other tables stay unused.
 std::vector<TableFile> choose_tables(std::vector<fs::path> tables, const FileList& files) {
   // If train.csv is a table, so is the val.csv beside it, and a fault in that must be reported.
   const fs::path first = tables[0];
@@ -106,7 +110,7 @@ std::vector<TableFile> choose_tables(std::vector<fs::path> tables, const FileLis
   if (by_part.contains(Part::Train)) by_part.erase(std::nullopt);
   std::vector<TableFile> chosen;
   for (auto& [part, own] : by_part) {
-    // Of train.csv and train_folds.csv, the plainer name is the part's.
+    // Given both train.csv and train_folds.csv, take the plainer name.
     std::vector<fs::path> namers(own.size());
     std::ranges::transform(own, namers.begin(),
                            [&](const fs::path& table) { return namer_of_part(table, files); });

@@ -1,4 +1,5 @@
-// Pascal VOC: an XML file for each image, with corners in pixels, and lists of the parts.
+// Reads Pascal VOC: an XML file for each image, with corners in pixels, and text files that list
+// the splits.
 #include <algorithm>
 
 #include "vision/data/boxes/annotations.h"
@@ -12,8 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The format counts pixels from 1, but some tools write it with coordinates from 0. Those show in
-/// a corner at 0, or in decimals.
+/// Evidence on whether a dataset's corners count pixels from 1, as the format says. Some tools
+/// count from 0, which shows in a corner at 0 or in decimals.
 struct VocCorners {
   bool count_from_one() const { return !has_zero && 2 * decimals <= all; }
 
@@ -22,7 +23,8 @@ struct VocCorners {
   std::int64_t all = 0;
 };
 
-/// Returns the name of the image.
+/// Reads the objects of `image.labels` into `image`, and returns the image name that the file
+/// records.
 std::string read_voc_file(const FileList& files, AnnotatedImage& image, ClassNumbers& classes,
                           VocCorners& corners) {
   pugi::xml_document document;
@@ -81,7 +83,7 @@ Listing list_voc(const FileList& files, const OpenOptions& options) {
     } catch (const Error& error) {
       image.failure = error.what();
     }
-    // Files are often renamed in pairs, which leaves the <filename> behind.
+    // An image and its labels are often renamed together, which leaves <filename> out of date.
     image.image = files.find_image(fs::path(file).replace_extension(), file, /*by_stem=*/true);
     std::error_code ignored;
     const bool has_own_labels = fs::exists(

@@ -1,5 +1,5 @@
-// Pascal VOC's masks, as CVAT and LabelMe export them too: SegmentationClass/ beside JPEGImages/,
-// with the lists of the parts in ImageSets/Segmentation/.
+// Reads Pascal VOC's masks, which CVAT and LabelMe export too: SegmentationClass/ beside
+// JPEGImages/, with the lists of the splits in ImageSets/Segmentation/.
 #include <algorithm>
 
 #include "vision/data/formats/readers.h"
@@ -11,7 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A mask's path below SegmentationClass/, and that folder. Empty for any other image.
+/// Returns a mask's path below SegmentationClass/, and that folder. Both are empty for any other
+/// image.
 std::pair<fs::path, fs::path> below_voc_masks(const fs::path& image) {
   for (fs::path folder = image.parent_path(); folder.has_relative_path();
        folder = folder.parent_path()) {

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 /// beside it.
 class YoloLabelFinder {
  public:
-  /// Empty if there is none.
+  /// Returns the path of an image's label file, or an empty path if there is none.
   fs::path labels_of(const fs::path& image) {
     const fs::path name = image.filename().replace_extension(".txt");
     for (const fs::path& folder : folders_for(image.parent_path())) {
@@ -38,7 +38,7 @@ class YoloLabelFinder {
     return {};
   }
 
-  /// The text files in the folders that have been looked in.
+  /// Returns the text files in the folders that have been searched.
   std::set<fs::path> files_seen() const {
     std::set<fs::path> files;
     for (const auto& [folder, contents] : contents_) {
@@ -49,7 +49,8 @@ class YoloLabelFinder {
 
  private:
   struct Contents {
-    std::map<std::string, fs::path> files;  ///< By name, as it is spelled and without any "%20".
+    /// The label files, by their names both as written and percent-decoded.
+    std::map<std::string, fs::path> files;
     std::set<std::string> own_output;
   };
 
@@ -96,7 +97,8 @@ std::vector<fs::path> yolo_configs(const FileList& files) {
   return usual == found.end() ? found : std::vector{*usual};
 }
 
-/// For a set without a YAML file, in which another file may name the classes and list the parts.
+/// Builds the config of a dataset without a YAML file, in which other files may name the classes
+/// and list the splits.
 YoloConfig infer_yolo_config(const FileList& files, Listing& listing) {
   YoloConfig config{.root = files.root()};
   for (const fs::path& file : files.others()) {
@@ -117,10 +119,11 @@ YoloConfig infer_yolo_config(const FileList& files, Listing& listing) {
   return config;
 }
 
-/// Takes the images from the folder if the config lists none, and a test set that it leaves out.
+/// Takes the images from the folder if the config lists none, and adds any split that the folder
+/// has but the config leaves out.
 void complete_yolo_images(const FileList& files, YoloConfig& config, YoloLabelFinder& finder) {
   const bool lists_none = config.images.empty();
-  // Where the same images are named twice there is no such part.
+  // A split that repeats the images of an earlier one, as in `val: images`, does not really exist.
   for (const Part part : {Part::Test, Part::Validation}) {
     const auto repeats = [&](const auto& entry) {
       return entry.first < part && entry.second == config.images.at(part);
@@ -144,7 +147,8 @@ void complete_yolo_images(const FileList& files, YoloConfig& config, YoloLabelFi
     }
   }
   if (!lists_none) return;
-  // A folder without any label file, such as one of masks or samples, holds no backgrounds.
+  // Images in a folder without any label file, such as one of masks or samples, are not
+  // backgrounds.
   std::set<fs::path> labelled;
   for (const fs::path& image : all.images()) {
     if (!finder.labels_of(image).empty()) labelled.insert(image.parent_path());
@@ -186,8 +190,8 @@ fs::path find_yolo_file(const FileList& files, const OpenOptions& /*options*/) {
     AnnotatedImage image{.labels = finder.labels_of(path)};
     if (image.labels.empty()) continue;
     read_yolo_file(files, 0, image);
-    // Under labels/, a file that cannot be read still shows the layout, and reading names its
-    // fault.
+    // Under labels/, even a file that cannot be parsed shows the layout. Reading reports its fault
+    // later.
     const bool is_apart = image.labels.parent_path() != path.parent_path();
     if (!image.objects.empty() || (is_apart && !image.failure.empty())) return image.labels;
     if (!image.failure.empty() && ++failures == kMostTried) break;
@@ -233,7 +237,8 @@ Listing list_yolo(const FileList& files, const OpenOptions& options) {
     if (claimed.contains(file)) continue;
     AnnotatedImage lone{.labels = file};
     read_yolo_file(files, config.keypoint_numbers, lone);
-    // Without rows it is some other text, and with an image it is of one that no part lists.
+    // A file without rows is some other text, and one that has an image belongs to an image that no
+    // split lists.
     if (!lone.objects.empty() &&
         files.find_image(fs::path(file).replace_extension(), file, /*by_stem=*/true).empty()) {
       all.images.push_back(lone);

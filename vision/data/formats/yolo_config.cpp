@@ -17,8 +17,9 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kMaxYamlBytes = 1 << 20;
 
-/// Under the first base that has it. Exports keep the paths of the machine that made them, or start
-/// with a "../" too many, so leading folders are dropped until one does.
+/// Finds the path `entry` under the first of `bases` that has it. Exports keep the paths of the
+/// machine that made them, or start with a "../" too many, so leading folders are dropped until it
+/// is found.
 fs::path locate_entry(std::string entry, const std::vector<fs::path>& bases) {
   std::ranges::replace(entry, '\\', '/');
   for (fs::path rest = entry; !rest.empty();) {
@@ -31,7 +32,8 @@ fs::path locate_entry(std::string entry, const std::vector<fs::path>& bases) {
   return {};
 }
 
-/// The folder that `path:` names. If that is a place on another machine, the file's own folder.
+/// Returns the folder that `path:` names, or the YAML file's own folder if that path is on another
+/// machine.
 fs::path data_folder(const YAML::Node& yaml, const fs::path& own) {
   if (!yaml["path"] || !yaml["path"].IsScalar()) return own;
   std::string text = yaml["path"].Scalar();
@@ -108,8 +110,8 @@ YoloConfig read_yolo_config(const FileList& files, const fs::path& file) try {
                                        ? entry.second.as<std::vector<std::string>>()
                                        : std::vector{entry.second.as<std::string>()}) {
       if (name.empty()) continue;
-      // Roboflow writes "../valid/images" for a folder beside the file, and names even parts that
-      // it lacks.
+      // Roboflow writes "../valid/images" for a folder beside the file, and names even the splits
+      // that it lacks.
       const bool is_roboflow = name.starts_with("../");
       const fs::path inside = config.root / (is_roboflow ? name.substr(3) : name);
       const fs::path path =

@@ -26,7 +26,7 @@ std::vector<double> numbers_in_row(std::string_view row) {
 void add_yolo_row(const std::string& row, std::size_t keypoint_numbers, std::int64_t line,
                   AnnotatedImage& image) {
   const std::vector<double> numbers = numbers_in_row(row);
-  // One number more is a score.
+  // One extra number is a prediction's score.
   const bool is_box = numbers.size() == 5 + keypoint_numbers ||
                       numbers.size() == 6 + keypoint_numbers || numbers.size() == 5;
   if (!is_box && (keypoint_numbers > 0 || numbers.size() < 7 || numbers.size() % 2 == 0)) {
@@ -60,7 +60,8 @@ void parse_yolo_rows(std::string_view text, std::size_t keypoint_numbers, Annota
 }
 
 bool looks_like_keypoints(const Polygon& polygon) {
-  constexpr double kMargin = 0.6;  // Of the size, from the centre.
+  // How far from the centre a keypoint may lie, as a share of the box's size.
+  constexpr double kMargin = 0.6;
   const Point centre = polygon[0];
   const Point size = polygon[1];
   const auto is_inside = [&](double x, double y) {

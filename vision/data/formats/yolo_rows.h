@@ -12,7 +12,8 @@ namespace linnet::data {
 /// numbers follow each box in a set with keypoints. An Error names the line.
 void parse_yolo_rows(std::string_view text, std::size_t keypoint_numbers, AnnotatedImage& image);
 
-/// Whether a polygon's numbers read as well as a centre, a size, and keypoints within that box.
+/// Returns whether a polygon's numbers could equally be a box's centre and size, followed by
+/// keypoints within that box.
 bool looks_like_keypoints(const Polygon& polygon);
 
 }  // namespace linnet::data

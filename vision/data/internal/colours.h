@@ -6,7 +6,8 @@
 
 namespace linnet::data {
 
-/// In 8-bit colour. 16 bits are stretched, since they seldom fill their scale.
+/// Returns an 8-bit RGB copy of an image to draw on. 16-bit levels are stretched, since they seldom
+/// fill their scale.
 Image to_draw_on(const Image& image);
 
 }  // namespace linnet::data

@@ -11,10 +11,11 @@
 // How the names of classes are matched, ordered and shown.
 namespace linnet::data {
 
-/// Unicode's composed form (NFC). macOS spells accents the other way.
+/// Returns a name in Unicode's composed form (NFC). macOS stores accents decomposed.
 std::string composed(const std::string& name);
 
-/// What the spellings of one name share: composed, in one letter case, and a number by its value.
+/// Returns a key that all spellings of a name share: composed, case-folded, and for a number
+/// without leading zeros.
 std::string folded(const std::string& name);
 
 /// Finds a class by its exact name, or else by another spelling of it.
@@ -28,13 +29,14 @@ class ClassIndex {
   std::map<std::string, std::int64_t> folded_;
 };
 
-/// Whether every name is nothing but digits.
+/// Returns whether every name consists only of digits.
 bool are_numbers(const std::vector<std::string>& names);
 
-/// timm's order for class folders: runs of digits by their value, and letter case ignored.
+/// Sorts names as timm sorts class folders: runs of digits by their value, and ignoring letter
+/// case.
 std::vector<std::string> in_natural_order(std::vector<std::string> names);
 
-/// "a, b, c", or the first `most` and ", ...".
+/// Joins names as "a, b, c". After the first `most`, it ends with ", ...".
 std::string list_of(const std::vector<std::string>& names, std::size_t most = 20);
 
 }  // namespace linnet::data

@@ -13,10 +13,11 @@ namespace linnet::data {
 /// or in another format. Model files store them, so their meaning is fixed: see docs/formats.md.
 using Signature = std::array<std::uint8_t, 15>;
 
-/// None for an image that is too like others to be told from them. `clearance` is as in `Item`.
+/// Returns an image's signature, or nothing if the image is too like others to be told from them.
+/// `clearance` is its `Item::clearance`.
 std::optional<Signature> signature_of(const Sketch& sketch, float clearance);
 
-/// Whether the image lies within the radius of any of the signatures.
+/// Returns whether the sketch lies within the radius of any of the signatures.
 bool matches_any(const Sketch& sketch, const std::set<Signature>& signatures);
 
 }  // namespace linnet::data

@@ -12,20 +12,23 @@
 #include "vision/data/internal/sample_table.h"
 #include "vision/data/internal/signature.h"
 
-// The text that remembers a split. docs/formats.md specifies it.
+// The text that records a split. docs/formats.md specifies it. A record knows an image by its
+// *tag*, a 44-bit hash of its content.
 namespace linnet::data {
 
-/// Replaying it gives the split that format version 1 made of a program's own dataset, which it
-/// did not record: by name alone, without regard to copies.
+/// The record of a split that format version 1 made of a program's own dataset, and did not store.
+/// Replaying it splits by name alone, without regard to copies.
 inline constexpr std::string_view kUnrecordedSplit = "split-1";
 
 std::uint64_t digest_of(std::span<const std::uint8_t> bytes);
-/// The length and CRC-32. A PNG holds CRCs of its own, which cancel half the bits of this one, so
-/// different files of one length often share it.
+/// Returns the digest that format version 1 used: the length and the CRC-32. A PNG holds CRCs of
+/// its own, which cancel half the bits of this one, so different files of one length often share
+/// it.
 std::uint64_t digest_v1_of(std::span<const std::uint8_t> bytes);
 std::uint32_t key_digest(std::string_view key);
 
-/// An image's place in the random order in which each class gives its images to validation.
+/// Returns an image's rank in a seeded random order. The lowest ranks of each class go to
+/// validation.
 std::uint64_t rank_of(std::uint64_t seed, std::uint64_t digest);
 
 class SplitRecord {
@@ -37,61 +40,73 @@ class SplitRecord {
   };
 
   explicit SplitRecord(std::string_view text);
-  /// The text of the sample table's sides. There is no seed if the data came split.
+  /// Returns the record of the table's current split. `seed` is empty if the data had its own
+  /// validation set.
   static std::string of(const SampleTable& samples, std::optional<std::uint64_t> seed);
-  /// For a model file: at most 45 kB, however many images there are. Other text is kept.
+  /// Shortens a record for a model file, to at most 45 kB however many images there are. Text that
+  /// is no such record is returned as it is.
   static std::string abridge(const std::string& text);
-  /// The text, with the images that the record of a run's starting weights has besides.
+  /// Adds to a record the images that only `earlier` has, which is the record of the run's starting
+  /// weights.
   static std::string extend(std::string text, const std::string& earlier);
 
-  /// Sets `seen` in each item, by its content and that of its copies. Returns whether the sample
-  /// table has any image that was trained on.
+  /// Sets `seen` in each item, from its content and that of its copies. Returns whether any image
+  /// of the table was trained on.
   bool recall(SampleTable& samples) const;
   /// Sets `is_resaved` in each decoded image that has the signature of one that was trained on.
   void find_resaved(SampleTable& samples) const;
-  /// Whether these images are, as a whole, a set of which training saw no copy.
+  /// Returns whether these images are exactly a validation or test set whose copies the recorded
+  /// run kept out of training.
   bool kept_clear_of(const SampleTable& samples, const std::vector<std::int64_t>& images) const;
-  /// Whether the record has an entry for the image. One without entries may have had any.
+  /// Returns whether the record has an entry for the image. An abridged record has no entries, and
+  /// returns true for every image.
   bool may_list(const Item& item) const;
-  /// By content alone, and only where the record is certain.
+  /// Returns whether the recorded run certainly trained on an image with this content.
   bool has_trained(const Item& item) const;
-  /// Whether the images seen as held out are exactly the recorded ones.
+  /// Returns whether the items that are marked `Seen::HeldOut` are exactly the recorded validation
+  /// set.
   bool finds_all_held_out(const SampleTable& samples) const;
   std::int64_t held_out_images() const { return held_out_.first; }
 
   std::optional<std::uint64_t> seed() const { return seed_; }
   int version() const { return version_; }
   bool came_split() const { return !seed_ && version_ > 1; }
-  /// The item's digest in the form that this record has.
+  /// Returns the item's digest in the form that this record's version uses.
   std::uint64_t content_of(const Item& item) const {
     return version_ == 1 ? item.content_v1 : item.content;
   }
-  /// Whether it knows every image by content.
+  /// Returns whether the record knows every image of its run by content.
   bool is_complete() const { return bound_ == UINT64_MAX; }
-  /// The share of the known images that it lists: 1, or less once abridged.
+  /// Returns the share of its run's images that the record knows by content: 1, or less once it is
+  /// abridged.
   double listed_share() const;
-  /// Empty once abridged.
+  /// Returns an entry for each training and validation image. An abridged record has none.
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:
   static constexpr std::size_t kSlots = 1000;
-  using Checksum = std::pair<std::int64_t, std::uint64_t>;  ///< A count, and a sum of tags.
+  /// A set of images, as their count and the sum of their tags.
+  using Checksum = std::pair<std::int64_t, std::uint64_t>;
 
   static Checksum checksum_of(const SampleTable& samples, const std::vector<std::int64_t>& images);
   void note(std::uint64_t tag, Seen seen);
 
   std::optional<std::uint64_t> seed_;
-  /// By class: the lowest rank that was trained on.
+  /// For the digest of each class's name, the lowest rank that was trained on.
   std::map<std::uint32_t, std::uint64_t> thresholds_;
   std::vector<Entry> entries_;
-  std::map<std::uint64_t, Seen> seen_;  ///< By tag; once abridged, only the lowest tags.
+  /// How each image was used, by its tag. An abridged record keeps only the lowest tags.
+  std::map<std::uint64_t, Seen> seen_;
   Checksum held_out_ = {};
-  std::uint64_t bound_ = UINT64_MAX;  ///< Above this tag, a known image may be missing from those.
+  /// An image with a tag above this may be missing from `seen_`.
+  std::uint64_t bound_ = UINT64_MAX;
   int version_ = 0;
   std::set<std::pair<std::uint64_t, std::uint32_t>> listed_;  ///< The entries' contents and keys.
   std::set<Checksum> clear_sets_;
-  std::set<Signature> signatures_;  ///< The training images', or once abridged a sample's.
-  /// Version 1's held-out images by content and key, since its content alone is too weak.
+  /// The signatures of the training images, or of a sample of them once the record is abridged.
+  std::set<Signature> signatures_;
+  /// Version 1's validation images, by content and key, since its digest of the content alone is
+  /// too weak.
   std::set<std::pair<std::uint64_t, std::uint32_t>> held_out_v1_;
 };
 

@@ -10,7 +10,8 @@
 namespace linnet::data {
 namespace {
 
-/// Programs that shrink a PNG renumber its palette, and then only the colours mean anything.
+/// Returns whether all masks give each palette index the same colour. Programs that shrink a PNG
+/// renumber its palette, and then only the colours mean anything.
 bool share_a_palette(const std::vector<MaskCensus>& masks) {
   std::map<std::int64_t, std::int64_t> colours;
   for (const MaskCensus& mask : masks) {
@@ -19,15 +20,15 @@ bool share_a_palette(const std::vector<MaskCensus>& masks) {
         return false;
     }
   }
-  // Any mask without one has to hold its indices as levels.
+  // A mask without a palette has to hold the same indices as grey levels.
   return std::ranges::all_of(masks, [&](const MaskCensus& mask) {
     return std::ranges::all_of(mask.values,
                                [&](auto& entry) { return colours.contains(entry.first); });
   });
 }
 
-/// Black and white, after JPEG or antialiasing: several levels just below white, and those between
-/// only along edges.
+/// Returns whether the values are black and white after JPEG or antialiasing: several levels just
+/// below white, and mid-tones only along edges.
 bool are_two_blurred_tones(const MaskValues& values) {
   std::int64_t nearly_white = 0;
   std::int64_t between = 0;
@@ -44,14 +45,15 @@ bool are_two_blurred_tones(const MaskValues& values) {
   return nearly_white >= 3 && 5 * between < all;
 }
 
-/// Whether these sorted numbers count classes, perhaps with gaps, and are not shades to look at.
+/// Returns whether these sorted numbers look like class indices, perhaps with gaps, and not like
+/// shades of grey.
 bool are_indices(const std::vector<std::int64_t>& values) {
   return !values.empty() &&
          values.back() < std::min<std::int64_t>(kIgnoredPixel, 2 * std::ssize(values) + 24);
 }
 
-/// The levels that fill areas, if the other levels lie only along the edges of those. Otherwise
-/// none.
+/// Returns the levels that fill areas, if all other levels are strays that lie only along the edges
+/// of those areas. Otherwise the list is empty.
 std::vector<std::int64_t> classes_among_strays(const MaskValues& values) {
   constexpr std::int64_t kLeastArea = 16;  // A few strays may have neighbours like them by chance.
   std::vector<std::pair<std::int64_t, MaskValue>> by_size(values.begin(), values.end());
@@ -80,8 +82,8 @@ std::vector<std::int64_t> classes_among_strays(const MaskValues& values) {
   return solid;
 }
 
-/// Masks that number their objects hold every value up to their own count of objects. Masks of
-/// classes skip the classes that they lack.
+/// Throws if the masks seem to number instances and not classes. An instance mask holds every value
+/// up to its count of objects, whereas a class mask skips the classes that it lacks.
 void refuse_instance_numbers(const std::vector<MaskCensus>& masks, const TargetFormat& format) {
   std::set<std::int64_t> counts;
   std::size_t with_gaps = 0;
@@ -164,8 +166,8 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
   const auto is_jpeg = [](const MaskCensus& mask) {
     return lower_case(mask.name).ends_with(".jpg") || lower_case(mask.name).ends_with(".jpeg");
   };
-  // A class may be that thin, as a crack is. Then it is saved without loss, and has a name or few
-  // fellows.
+  // A real class may be that thin, as a crack is. But then the masks are saved without loss, and
+  // the classes are named or few of them are thin.
   if (!seams.empty() && (std::ranges::any_of(masks, is_jpeg) ||
                          (seams.size() > 2 && values.size() >= seams.size() + 2 && !are_named))) {
     fail(
@@ -174,7 +176,7 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
         "interpolation. If they are classes, name all the classes in a classes.txt, one a line",
         list_of(seams, 8));
   }
-  // An index stays the class's number, so that predicted masks are like the given ones.
+  // Keep each index as its class's number, so that predicted masks match the given ones.
   if (are_indices(values)) {
     values.resize(values.back() + 1);
     std::iota(values.begin(), values.end(), 0);

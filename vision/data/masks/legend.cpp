@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kMostValuesInAMask = 4096;
 
-/// Row `y`, as `MaskCoding::Palette` has it.
+/// Reads row `y` of a mask, with its values as `MaskCoding::Palette` reads them.
 void read_mask_row(const Image& mask, std::int64_t y, std::vector<std::int64_t>& row) {
   row.resize(mask.width());
   with_value_type(mask, [&]<typename T>(T) {

@@ -14,25 +14,27 @@
 namespace linnet::data {
 namespace {
 
-/// On which form of an image that is stored turned its mask was drawn.
+/// For an image with an EXIF orientation, whether its mask was drawn on the stored pixels or the
+/// upright ones. `Plainly` means that the question does not arise.
 enum class Drawn { Plainly, AsStored, Upright, Either };
 
 struct MaskFile {
-  /// As it is stored.
+  /// Returns the mask's pixels as its file stores them, or as `draw` draws them.
   Decoded read() const { return draw ? Decoded{draw(size)} : mask.decode(Purpose::Mask); }
 
   ImageInFile image;
   ImageInFile mask;
   Part part;
   std::function<Image(Size2d)> draw = {};  ///< See `MaskPair`.
-  Size2d size = {};                        ///< Of the upright image.
+  Size2d size = {};                        ///< The size of the upright image.
   int orientation = 0;
   Drawn drawn = Drawn::Plainly;
   MaskCensus census = {};
   std::string failure = {};
 };
 
-/// A mask that states no orientation has its image's, unless its shape shows that it is upright.
+/// Decodes an image and its mask, checks their sizes, and fills in the rest of `file`. A mask that
+/// states no orientation has its image's, unless its shape shows that it is upright.
 void inspect(MaskFile& file) {
   const Decoded image = file.image.decode(Purpose::Picture);
   file.size = upright_size(image.pixels.size(), image.orientation);
@@ -55,8 +57,8 @@ void inspect(MaskFile& file) {
   }
 }
 
-/// A half turn, or a quarter turn of a square, leaves the shape as it is. Such masks go as the
-/// others do.
+/// Decides the orientation of the masks whose shape cannot show it, as after a half turn or a
+/// quarter turn of a square. They follow the majority of the other masks.
 void settle_orientations(std::vector<MaskFile>& files) {
   const auto count = [&](Drawn drawn) {
     return std::ranges::count(files, drawn, &MaskFile::drawn);
@@ -74,7 +76,8 @@ void settle_orientations(std::vector<MaskFile>& files) {
   }
 }
 
-/// One for each pair, or with `Pages::Images` one for each page of an image and that of its mask.
+/// Returns a MaskFile for each pair, or with `Pages::Images` one for each page of an image and the
+/// same page of its mask.
 std::vector<MaskFile> pair_pages(std::vector<MaskPair> pairs, Pages pages) {
   const auto images_of = [&](std::filesystem::path MaskPair::*member, Purpose purpose) {
     std::vector<std::filesystem::path> paths(pairs.size());
@@ -136,8 +139,8 @@ std::vector<MaskFile> readable_pairs(MaskSet& set, const OpenOptions& options) {
   return files;
 }
 
-/// 0 if the images may be shrunk to the input. If that would leave some class only a few pixels
-/// thick, the scale at which it is thick enough.
+/// Returns the scale at which to train on tiles, or 0 if the images may be shrunk whole. Tiles are
+/// needed if shrinking would leave some class only a few pixels thick.
 double tile_scale_for(const std::vector<MaskFile>& files, const TargetFormat& format,
                       Size2d input) {
   constexpr double kThinnest = 3;
@@ -151,7 +154,8 @@ double tile_scale_for(const std::vector<MaskFile>& files, const TargetFormat& fo
   }
   if (format.mask_coding == MaskCoding::TwoTones || format.mask_coding == MaskCoding::Nearest)
     return 0;
-  double thickness = HUGE_VAL;  // That of a band with this area and outline.
+  // The thinnest class's thickness, estimated as that of a strip with its area and outline.
+  double thickness = HUGE_VAL;
   for (const auto& [number, total] : total_values(masks, format.mask_coding)) {
     if (class_of(number, format) == kIgnoredPixel) continue;
     thickness = std::min(thickness,
@@ -165,7 +169,8 @@ double tile_scale_for(const std::vector<MaskFile>& files, const TargetFormat& fo
                                                         : 0;
 }
 
-/// Sets the format's values, unless a model has, and returns the names of the classes.
+/// Sets the format's mask values, unless a model has given them, and returns the names of the
+/// classes.
 std::vector<std::string> settle_legend(const std::vector<MaskFile>& files, MaskSet& set,
                                        TargetFormat& format) {
   if (!set.drawn_classes.empty()) {
@@ -183,7 +188,7 @@ std::vector<std::string> settle_legend(const std::vector<MaskFile>& files, MaskS
       if (set.names.contains(value) && value != format.ignore_index)
         format.mask_values.push_back(value);
     }
-    // Masks with fewer of the named values count in some other way.
+    // If fewer than two of the named values occur, the masks must use some other numbering.
     if (format.mask_values.size() < 2) {
       format.mask_values.clear();
       set.names.clear();

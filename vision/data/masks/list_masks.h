@@ -12,7 +12,7 @@
 #include "vision/data/src/file_list.h"
 #include "vision/data/src/listing.h"
 
-// An Error from these gives only the cause, and the caller adds its own name.
+// An Error thrown here gives only the cause. The caller adds the context, such as a file name.
 namespace linnet::data {
 
 struct MaskPair {
@@ -26,7 +26,7 @@ struct MaskPair {
 /// The names of the values in masks, by number or by `kMaskColour` + 0xRRGGBB.
 using MaskNames = std::map<std::int64_t, std::string>;
 
-/// What a reader of masks has found.
+/// The images and masks that a reader has found.
 struct MaskSet {
   std::vector<MaskPair> pairs = {};
   std::vector<Skipped> unpaired = {};
@@ -40,7 +40,8 @@ struct MaskSet {
 /// _classes.csv, class_dict.csv, class_names.txt and classes.txt.
 void read_mask_names(const FileList& files, MaskSet& set);
 
-/// Takes the part of each pair from `listed`, if that has any, and drops the pairs that it lacks.
+/// Assigns each pair the split that `listed` gives it, and drops the pairs that `listed` lacks. An
+/// empty `listed` changes nothing.
 void keep_listed(const std::map<std::filesystem::path, Part>& listed, MaskSet& set);
 
 /// Reads each mask once, to check it against its image and to learn the classes.

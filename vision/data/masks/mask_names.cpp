@@ -36,7 +36,8 @@ std::vector<std::string> fields_of(std::string_view line, std::string_view separ
   return fields;
 }
 
-/// None if the line does not hold both.
+/// Parses one line of a legend into a mask value and its name. Returns nothing if the line does not
+/// hold both.
 std::optional<std::pair<std::int64_t, std::string>> value_and_name(const std::string& line,
                                                                    const LegendFormat& format) {
   std::vector<std::string> fields = fields_of(line, format.separators);
@@ -46,7 +47,7 @@ std::optional<std::pair<std::int64_t, std::string>> value_and_name(const std::st
     if (error != std::errc() || end != field.data() + field.size()) return {};
     return number;
   };
-  // The name may itself be a number, so its place in the line tells it.
+  // The name may itself be a number, so it is told by its position in the line.
   std::string name;
   if (format.starts_with_name && !fields.empty()) {
     name = fields[0];
@@ -77,7 +78,7 @@ void read_legend(const std::vector<std::string>& lines, const LegendFormat& form
     const std::string& line = lines[row];
     if (line.empty() || line.starts_with('#')) continue;
     const auto entry = value_and_name(line, format);
-    if (!entry && index == 0 && !has_digit(line)) continue;  // A heading.
+    if (!entry && index == 0 && !has_digit(line)) continue;  // The line is a heading.
     if (!entry) fail("line {} needs a name, and a number or three for a colour", row + 1);
     set.names[entry->first] = entry->second;
     if (format.is_numbered) set.names.emplace(index, entry->second);

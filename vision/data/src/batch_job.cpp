@@ -38,7 +38,8 @@ void BatchJob::replace(std::int64_t i, std::int64_t index) {
 }
 
 void BatchJob::load_slot(std::int64_t i) {
-  // Ops that a transform calls then give the same bits on any thread, and start no team.
+  // With one thread, the ops that a transform calls give the same bits wherever they run, and start
+  // no thread team.
   const ScopedThreads alone(1);
   Slot& slot = slots_[i];
   try {

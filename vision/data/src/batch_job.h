@@ -24,7 +24,7 @@ class BatchJob {
     std::vector<FieldTensor> targets = {};
   };
 
-  /// `indices` are the samples from place `first` of the epoch on.
+  /// Makes a job for the samples `indices`, which start at position `first` of the epoch.
   BatchJob(std::shared_ptr<const Pipeline> pipeline, std::int64_t epoch, std::int64_t first,
            std::span<const std::int64_t> indices);
 
@@ -36,14 +36,16 @@ class BatchJob {
   void work();
   /// Lets no further sample be claimed. The job cannot be completed after that.
   void cancel() { next_ = size(); }
-  /// Has the caller's team load what is left, and waits for the samples that others have claimed.
+  /// Loads the remaining samples on the caller's thread team, and waits for those that other
+  /// threads have claimed.
   void complete();
 
-  // These are for the thread that has completed the job.
+  // Only the thread that has completed the job may call the next three.
   const Slot& slot(std::int64_t i) const { return slots_[i]; }
-  /// Loads another sample at this place.
+  /// Loads the dataset's sample `index` into slot `i`, in place of the one there.
   void replace(std::int64_t i, std::int64_t index);
-  /// Gives the readable samples as a batch, or throws what the first that failed threw.
+  /// Returns the readable samples as a batch, or rethrows the exception of the first sample that
+  /// failed.
   Batch stack() const;
 
  private:

@@ -44,7 +44,7 @@ void check_folder_names(const std::vector<ClassFolder>& classes) {
   }
 }
 
-/// The runs of characters that a file's name could be, without folders or extension.
+/// Returns the words of a text that could be file names, without their folders.
 std::set<std::string> names_in(std::string_view text) {
   constexpr std::string_view kBreaks = " \t\r\n\"',;<>=/\\[]{}:";
   std::set<std::string> names;
@@ -66,7 +66,7 @@ void check_label_files(const FileList& files) {
   if (std::ranges::none_of(files.others(), is_label)) return;
   for (const fs::path& image : files.images()) {
     stems.insert(image.stem());
-    // Of a name with spaces, `names_in` finds only the last word.
+    // `names_in` finds only the last word of a name with spaces.
     names.insert(image.filename().string().substr(image.filename().string().rfind(' ') + 1));
   }
   for (const fs::path& file : files.others()) {
@@ -75,7 +75,7 @@ void check_label_files(const FileList& files) {
       refuse_as_classes(
           fmt::format("{} has an image's name, and looks like its labels", file.string()));
     }
-    // A table that the table reader can take makes a second reading, and is no objection.
+    // A CSV file at the top is left to the table reader, which may claim the data too.
     if (extension_of(file) == ".csv" && file.parent_path() / "" == files.root() / "") continue;
     const auto named = std::ranges::count_if(names_in(peek(file)), [&](const std::string& name) {
       return names.contains(name) || (name.size() >= kLeastTellingStem && stems.contains(name));
@@ -86,8 +86,8 @@ void check_label_files(const FileList& files) {
   }
 }
 
-/// Whether the names only count a folder's files, as 0, 1, 2 or img_001, img_002 do. Classes often
-/// share such names, but hardly ever names such as 2008_000123.
+/// Returns whether the names only count a folder's files, as 0, 1, 2 or img_001, img_002 do.
+/// Classes often share such names, but hardly ever names such as 2008_000123.
 bool are_counters(const std::vector<std::string>& names) {
   std::set<std::vector<std::string>> patterns;
   double lowest = HUGE_VAL;
@@ -102,7 +102,7 @@ bool are_counters(const std::vector<std::string>& names) {
   return 2 * patterns.size() <= names.size() && lowest <= 10 + static_cast<double>(names.size());
 }
 
-/// Whether nearly every pixel equals the one before it, as in a mask and in no photo.
+/// Returns whether nearly every pixel equals the one before it, as in a mask and in no photo.
 bool is_flat(const Image& image) {
   return with_value_type(image, [&]<typename T>(T) {
     const std::span<const T> values = image.values<T>();
@@ -122,8 +122,8 @@ double likeness(const Sketch& a, const Sketch& b) {
              : std::abs(a.contrast * a.contrast + b.contrast * b.contrast - apart * apart) / scale;
 }
 
-/// Whether the two images of each pair belong together: they show one scene, share a size that
-/// varies among the pairs, or one is a mask.
+/// Returns whether the two images of each pair belong together: they show one scene, share a size
+/// that varies among the pairs, or one is a mask.
 bool are_partners(const std::vector<std::pair<fs::path, fs::path>>& pairs) {
   std::vector<std::array<ImageStats, 2>> image_stats;
   std::set<std::pair<std::int64_t, std::int64_t>> sizes;
@@ -139,7 +139,7 @@ bool are_partners(const std::vector<std::pair<fs::path, fs::path>>& pairs) {
       share_sizes = share_sizes && images[0].size() == images[1].size();
       sizes.emplace(images[0].height(), images[0].width());
     } catch (const Error&) {
-      continue;  // Opening reports it.
+      continue;  // The image is reported as unreadable when it is decoded later.
     }
   }
   if (image_stats.size() < 3) return false;

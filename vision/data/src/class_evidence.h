@@ -12,9 +12,9 @@ struct ClassFolder {
   std::vector<std::filesystem::path> images = {};
 };
 
-/// Any folders of images could be read as classes, and a classifier of "images" against "depth"
-/// scores 100%. So this throws an Error, which says what it found, if the folders' names, label
-/// files or paired images show that they are something else.
+/// Throws an Error, which says what it found, if the folders' names, label files or paired images
+/// show that the folders are not classes. Without this check any folders of images would pass, and
+/// a classifier of "images" against "depth" would score 100%.
 void check_are_classes(const std::vector<ClassFolder>& classes, const FileList& files);
 
 }  // namespace linnet::data

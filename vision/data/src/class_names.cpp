@@ -16,7 +16,7 @@ void check_labels(const Source& source, const OpenOptions& options) {
     if (!distinct.insert(composed(name)).second) fail("--labels has '{}' twice", name);
   }
   if (source.target_kind != TargetKind::Mask) return;
-  // A mask's values are classes by their order, so nothing else could show that names were swapped.
+  // A mask's classes go by their order, so this is the only check that could catch swapped names.
   if (labels.size() != source.classes.size()) {
     fail("--labels has {} names, but the masks have {} classes: {}", labels.size(),
          source.classes.size(), list_of(source.classes));

@@ -15,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Archives often unpack to seg_train/seg_train/ or train/images/.
+/// Returns the folder inside a redundant wrapper, or else the folder itself. Archives often unpack
+/// to seg_train/seg_train/ or train/images/.
 fs::path unwrapped(const fs::path& folder) {
   const std::vector<fs::path> inner = subfolders(folder);
   const bool is_wrapper =
@@ -40,7 +41,7 @@ std::set<std::string> subfolder_names(const fs::path& folder) {
   return names;
 }
 
-/// The names that most of the folders have a subfolder of.
+/// Returns the names of the subfolders that most of the folders have.
 std::vector<std::string> shared_subfolders(const std::vector<fs::path>& folders) {
   std::map<std::string, std::size_t> holders;
   for (const fs::path& folder : folders) {
@@ -53,7 +54,7 @@ std::vector<std::string> shared_subfolders(const std::vector<fs::path>& folders)
   return shared;
 }
 
-/// train/cat/ beside val/cat/.
+/// Recognises the layout with classes inside splits, such as train/cat/ beside val/cat/.
 std::optional<ClassTree> parts_above_classes(const std::vector<fs::path>& folders) {
   std::vector<fs::path> labelled = folders;
   std::erase_if(labelled, [](const fs::path& path) {
@@ -66,7 +67,8 @@ std::optional<ClassTree> parts_above_classes(const std::vector<fs::path>& folder
 
   ClassTree layout{unwrapped(train), {}};
   for (const auto& [part, folder] : parts) {
-    // A name such as test_tubes counts only beside a shared class.
+    // A name such as test_tubes counts as a split only if it shares a class with the training
+    // folder.
     const bool exact =
         is_plain_part_name(folder.filename()) && is_plain_part_name(train.filename());
     const std::set<std::string> own = subfolder_names(folder);
@@ -74,7 +76,8 @@ std::optional<ClassTree> parts_above_classes(const std::vector<fs::path>& folder
       layout.parts[part] = entries_of(unwrapped(folder));
     }
   }
-  // Beside other folders of images, "train" is a class like "bus". A test/ without labels is none.
+  // Beside other folders of images, a lone "train" is a class like "bus". An unlabelled test/ does
+  // not count as such a folder.
   const bool is_class =
       layout.parts.size() == 1 && std::ranges::any_of(folders, [&](const fs::path& other) {
         const bool is_unlabelled_part =
@@ -87,7 +90,7 @@ std::optional<ClassTree> parts_above_classes(const std::vector<fs::path>& folder
   return layout;
 }
 
-/// cat/train/ beside cat/val/.
+/// Recognises the layout with splits inside classes, such as cat/train/ beside cat/val/.
 std::optional<ClassTree> parts_below_classes(const fs::path& root,
                                              const std::vector<fs::path>& folders) {
   ClassTree layout{root, {}};
@@ -101,7 +104,7 @@ std::optional<ClassTree> parts_below_classes(const fs::path& root,
     for (const auto& [part, path] : parts) layout.parts[part].push_back({folder.filename(), path});
   }
   if (layout.parts.size() < 2) return {};
-  // Two versions of one data set, each with its own train/apple/ and train/pear/.
+  // Rule out two versions of one dataset, each with its own train/apple/ and train/pear/.
   std::vector<fs::path> training;
   for (const ClassEntry& entry : layout.parts[Part::Train]) training.push_back(entry.path);
   if (shared_subfolders(training).size() > 1) return {};
@@ -121,10 +124,12 @@ void refuse_shared_subfolders(const std::vector<fs::path>& folders) {
       list_of(names, 5), list_of(shared, 5));
 }
 
-/// "train" alone may be a class like "bus", but not beside "test", nor around other classes.
+/// Throws if folders that are about to become classes look like splits. "train" alone may be a
+/// class like "bus", but not beside "test", nor when it holds other classes.
 void refuse_parts_as_classes(const std::vector<fs::path>& folders) {
   std::map<Part, fs::path> parts = folders_by_part(folders);
-  // Such as train_images beside test_images, but not toy_train beside test_tube.
+  // Splits share their other words, as train_images and test_images do, but toy_train and test_tube
+  // do not.
   std::set<std::vector<std::string>> other_words;
   for (const auto& [part, folder] : parts) {
     std::vector<std::string> words = words_of(folder.filename());
@@ -157,7 +162,7 @@ ClassTree find_class_tree(const fs::path& folder, const OpenOptions& options) {
   if (options.folders_are_classes || (are_known && was_split_by_linnet)) return flat;
 
   if (auto layout = parts_above_classes(folders)) return *layout;
-  if (folders.size() == 1 && known == 0) {  // An archive's one top folder.
+  if (folders.size() == 1 && known == 0) {  // Look inside an archive's single top folder.
     if (auto layout = parts_above_classes(subfolders(folders[0]))) return *layout;
   }
   if (auto layout = parts_below_classes(folder, folders)) return *layout;

@@ -15,13 +15,15 @@ struct ClassEntry {
   std::filesystem::path path;
 };
 
-/// Which folders of a data set are parts of a split, and which are classes.
+/// The class folders of each split of a dataset.
 struct ClassTree {
-  std::filesystem::path root;                     ///< Of the training images.
-  std::map<Part, std::vector<ClassEntry>> parts;  ///< Always has Part::Train.
+  std::filesystem::path root;  ///< The folder that holds the training images.
+  /// The entries of each split, always including Part::Train.
+  std::map<Part, std::vector<ClassEntry>> parts;
 };
 
-/// Throws where the folders look like a split but their roles are unclear.
+/// Finds the splits and classes under a folder. It throws if the folders look like splits but their
+/// roles are unclear.
 ClassTree find_class_tree(const std::filesystem::path& folder, const OpenOptions& options);
 
 }  // namespace linnet::data

@@ -1,6 +1,6 @@
-// Frames from a fixed camera differ less than a photo does from its own JPEG, so no threshold
-// tells copies from look-alikes. What does is that copies stand apart: they are far nearer to each
-// other than to the next image.
+// Finds near copies. Frames from a fixed camera differ less than a photo does from its own JPEG, so
+// no fixed threshold tells copies from look-alikes. Instead, copies are recognised by being far
+// nearer to each other than to the next image.
 #include "vision/data/src/copies.h"
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 namespace linnet::data {
 namespace {
 
-constexpr int kNeighbours = 16;  ///< So an image has at most 15 near copies.
+constexpr int kNeighbours = 16;  ///< This limits an image to 15 near copies.
 constexpr float kGap = 2.5;
 
 using StatsList = std::vector<const ImageStats*>;
@@ -24,9 +24,11 @@ struct Neighbour {
   float distance = HUGE_VALF;
   std::int32_t index = -1;
 };
-using Neighbours = std::array<Neighbour, kNeighbours>;  ///< Nearest first.
+/// An image's neighbours, the nearest first.
+using Neighbours = std::array<Neighbour, kNeighbours>;
 
-/// Among the images that lie within a few places in the order of any hash.
+/// Returns each image's approximate nearest neighbours, from among the images that lie within a few
+/// places of it in the order of any hash.
 std::vector<Neighbours> nearest_neighbours(const StatsList& image_stats) {
   const std::int64_t count = std::ssize(image_stats);
   std::vector<const Sketch*> sketches;
@@ -58,7 +60,8 @@ std::vector<Neighbours> nearest_neighbours(const StatsList& image_stats) {
   return nearest;
 }
 
-/// How much a cell differs from the mean of its four neighbours. Resizing changes this part most.
+/// Returns how much a cell typically differs from the mean of its four neighbours. Resizing changes
+/// this fine detail most.
 float roughness(const Sketch& sketch) {
   constexpr int side = Sketch::kSide;
   float square = 0;
@@ -73,7 +76,8 @@ float roughness(const Sketch& sketch) {
   return sketch.step * std::sqrt(square) / (4 * (side - 2));
 }
 
-/// Whether compression and resizing could account for the difference.
+/// Returns whether compression and resizing could account for the distance `apart` between two
+/// images.
 bool could_be_copies(const ImageStats& first, const ImageStats& second, float apart) {
   // Without resizing there is only JPEG's error, which shrinks as a cell covers more pixels.
   const auto side = static_cast<float>(std::min(first.size.height, first.size.width));
@@ -88,8 +92,8 @@ bool could_be_copies(const ImageStats& first, const ImageStats& second, float ap
          apart < 0.04F * a.contrast + std::max(roughness(a), roughness(b));
 }
 
-/// How far apart the images are in the most crowded quarter of the set. For frames of one scene,
-/// that is the sensor's noise.
+/// Returns how far apart neighbours are in the most crowded quarter of the set. For frames of one
+/// scene, that is the sensor's noise.
 float crowd_distance(const std::vector<Neighbours>& nearest) {
   std::vector<float> farthest;
   farthest.reserve(nearest.size());
@@ -99,7 +103,7 @@ float crowd_distance(const std::vector<Neighbours>& nearest) {
   return *quartile;
 }
 
-/// For each sketch, the index of the first in its group.
+/// Groups near copies, and returns for each image the index of the first in its group.
 std::vector<std::int64_t> near_copies(const StatsList& image_stats) {
   DisjointSets groups(std::ssize(image_stats));
   const std::vector<Neighbours> nearest = nearest_neighbours(image_stats);
@@ -120,7 +124,7 @@ std::vector<std::int64_t> near_copies(const StatsList& image_stats) {
 }
 
 void find_originals(SampleTable& samples) {
-  // In the order of their sketches, which names do not change, and where exact copies are adjacent.
+  // Sort by sketch, so that file names change nothing and exact copies are adjacent.
   std::vector<std::int64_t> used;
   for (std::int64_t i = 0; i < samples.size(); ++i) {
     if (samples.items[i].split != Split::Unused && samples.image_stats[i].readable())
@@ -132,7 +136,7 @@ void find_originals(SampleTable& samples) {
   };
   std::ranges::stable_sort(used, {}, sketch);
   StatsList distinct;
-  std::vector<std::int64_t> images;  // One for each of those.
+  std::vector<std::int64_t> images;  // The index of one image for each entry of `distinct`.
   for (const std::int64_t i : used) {
     if (distinct.empty() || distinct.back()->sketch != sketch(i)) {
       distinct.push_back(&samples.image_stats[i]);
@@ -141,7 +145,8 @@ void find_originals(SampleTable& samples) {
     samples.items[i].original = std::ssize(distinct) - 1;
   }
 
-  // Many look-alikes that make up most of their class are that class, not one picture.
+  // A group of look-alikes that makes up most of its class is just how that class looks, and not
+  // copies of one picture.
   const std::vector<std::int64_t> first = near_copies(distinct);
   std::vector<std::int64_t> in_group(distinct.size());
   std::vector<std::int64_t> in_class(samples.strata().size());

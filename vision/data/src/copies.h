@@ -4,9 +4,9 @@
 
 namespace linnet::data {
 
-/// Gives one original to the decoded images that are copies of each other, be they re-encoded or
-/// resized. Gives one group to those that copies or the dataset's groups connect, and
-/// `with_related` also to those that `join_related` finds.
+/// Sets `Item::original` and `Item::group`. Decoded images that are copies of each other, even
+/// re-encoded or resized, get the same original. Images that copies or the dataset's groups connect
+/// get the same group, and with `with_related` so do those that `join_related` joins.
 void group_copies(SampleTable& samples, bool with_related = true);
 
 }  // namespace linnet::data

@@ -19,16 +19,18 @@ constexpr std::int64_t kFewestFrames = 8;  ///< Fewer photos may share a shape b
 constexpr std::int64_t kSmallSide = 64;
 constexpr std::int64_t kPhotoSide = 224;
 constexpr double kPhotoCropFraction = 0.875;
-constexpr double kFaintDeviation = 0.05;  ///< Jitter would swamp a picture of less contrast.
+/// Jitter would swamp images whose standard deviation is below this.
+constexpr double kFaintDeviation = 0.05;
 constexpr double kTopLevel = 65535;
-// For boxes: sides of the input, by its area, and of the small boxes in it.
+// For boxes, the first three are sides of a square with the input's area. The last two are sides of
+// the small boxes in that input.
 constexpr std::int64_t kLeastBoxInput = 288;
 constexpr std::int64_t kUsualBoxInput = 480;
 constexpr std::int64_t kMostBoxInput = 640;
 constexpr double kClearBoxSide = 20;
 constexpr double kLeastBoxSide = 8;
 
-/// Of `count` evenly spaced images; if none of them is readable, of all.
+/// Measures `count` evenly spaced images, or all of them if none of those is readable.
 DatasetStats stats_of_sample(const Dataset& dataset, std::int64_t count) {
   if (dataset.size() == 0) fail("the dataset is empty");
   std::vector<ImageStats> image_stats(std::min(count, dataset.size()));
@@ -65,8 +67,8 @@ std::string describe_channels(int channels) {
   return channels == 1 ? "1 channel" : fmt::format("{} channels", channels);
 }
 
-/// Whether the images show all manner of scenes, as a camera's photos do. The frames of an
-/// inspection share a layout, or are even at a coarse scale, as a texture is.
+/// Returns whether the images show all manner of scenes, as a camera's photos do. The frames of an
+/// inspection share a layout, or are uniform at a coarse scale, as a texture is.
 bool are_unlike_scenes(const std::vector<const ImageStats*>& image_stats) {
   // Cells differed between images by 38 to 52 levels in three sets of photos, of whose variance the
   // mean image explained under 0.22. In four sets of frames they differed by 12 to 26 levels.
@@ -87,7 +89,7 @@ bool are_unlike_scenes(const std::vector<const ImageStats*>& image_stats) {
          shared <= kMostSharedVariance * total;
 }
 
-/// The number of bands that all the readable images share, or 0 if they are grey or colour.
+/// Returns the number of bands that all the readable images share, or 0 if they are grey or colour.
 int common_bands(const Dataset& dataset, const std::vector<ImageStats>& image_stats) {
   const auto first = std::ranges::find_if(image_stats, &ImageStats::readable);
   for (auto other = first; other != image_stats.end(); ++other) {
@@ -151,7 +153,7 @@ DatasetStats::DatasetStats(const Dataset& dataset, const std::vector<ImageStats>
   if (target_kind_ == TargetKind::Label && !is_small && longer < 2 * shorter &&
       2 * colour_images_ > std::ssize(seen) && bands_ == 0 && are_unlike_scenes(seen))
     one_shape_ = false;
-  // A crop could lose what a tag, a count or a mask is about.
+  // For any target but a single class, a crop could lose what the target is about.
   if (target_kind_ != TargetKind::Label || longer >= 2 * shorter || (one_shape_ && !is_small)) {
     kind_ = Kind::Frames;
   } else if (is_small) {
@@ -172,10 +174,12 @@ double DatasetStats::small_box_side(Size2d input) const {
   return *fifth;
 }
 
-/// Grows in steps of a backbone's stride until the small boxes can be seen. Time goes with the
-/// area, so the larger it is, the less is asked.
+/// Returns the default input size for detection. It grows in steps of a backbone's stride until the
+/// small boxes are large enough. Time grows with the area, so above `kUsualBoxInput` smaller boxes
+/// are accepted.
 Size2d DatasetStats::input_size_for_boxes() const {
-  // The squarest of the usual shapes, which for upright and lying photos is a square.
+  // Take the squarest of the usual aspect ratios. For a mix of portrait and landscape photos, that
+  // is a square.
   const double stretch = std::sqrt(std::clamp(1.0, least_aspect_, most_aspect_));
   const double native = std::sqrt(static_cast<double>(median_size_.height * median_size_.width));
   const auto strides = [](double side) { return 32 * std::max(1LL, std::llround(side / 32)); };
@@ -191,8 +195,8 @@ Size2d DatasetStats::input_size() const {
   if (target_kind_ == TargetKind::Boxes) return input_size_for_boxes();
   const auto [height, width] = median_size_;
   if (kind_ == Kind::Photos) return std::min({kPhotoSide, height, width});
-  // Frames keep their shape, at about the cost of a photo. But for labels, their sides are
-  // multiples of a backbone's stride, so that its maps line up.
+  // Frames keep their aspect ratio, at about the area of a photo. Except in classification, their
+  // sides are multiples of a backbone's stride, so that its feature maps line up.
   const bool has_labels = target_kind_ == TargetKind::Label;
   const double scale =
       static_cast<double>(target_kind_ == TargetKind::Mask ? kMaskSide : kPhotoSide) /
@@ -222,7 +226,7 @@ LevelRange DatasetStats::range(const Preprocessing& preprocessing) const {
   if (preprocessing.range != LevelRange() || span <= 0 || span > kTopLevel / 2) {
     return preprocessing.range;
   }
-  // Statistics that suit the levels as they are were measured that way.
+  // A given standard deviation that already suits the raw levels was measured without a range.
   const std::vector<double>& given = preprocessing.deviation;
   const bool suits =
       !given.empty() && given[0] < 1.5 * mean_and_deviation(grey_channel(), {}).second;
@@ -280,15 +284,15 @@ Preprocessing DatasetStats::complete(Preprocessing preprocessing) const {
     const auto [mean, deviation] =
         mean_and_deviation(p.channels == 1 ? grey_channel() : c, p.range);
     means.push_back(mean);
-    deviations.push_back(deviation > 1e-6 ? deviation : 1);  // 1 for a blank channel.
+    deviations.push_back(deviation > 1e-6 ? deviation : 1);  // A blank channel gets 1.
   }
   if (p.mean.empty()) p.mean = means;
   if (p.deviation.empty()) p.deviation = deviations;
   return preprocessing;
 }
 
-// No default mirrors an image, since any target may depend on left and right. A tag or a number may
-// depend on position and colour too.
+// No default mirrors an image, since any target may depend on left and right. A multi-label or
+// regression target may depend on position and colour too.
 Augment DatasetStats::augment() const {
   if (target_kind_ != TargetKind::Label && !is_spatial(target_kind_)) return Augment::None;
   const bool is_faint = mean_and_deviation(grey_channel(), range({})).second < kFaintDeviation;

@@ -19,7 +19,7 @@ class DisjointSets {
     return member;
   }
 
-  /// Returns whether the two were apart.
+  /// Joins the sets of `a` and `b`, and returns whether they were separate.
   bool join(std::int64_t a, std::int64_t b) {
     const auto [low, high] = std::minmax({first_of(a), first_of(b)});
     parents_[high] = low;

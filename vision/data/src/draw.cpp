@@ -22,7 +22,8 @@ void fill_box(Image& image, const BoundingBox& area, const Colour& colour) {
   }
 }
 
-/// On a plate above the box, or inside it at the image's top.
+/// Writes text on a coloured plate above the box, or inside the box if that is at the top of the
+/// image.
 void write_caption(Image& image, const BoundingBox& box, std::string text, const Colour& colour,
                    double scale) {
   std::erase_if(text, [](char byte) { return (byte & 0xC0) == 0x80; });
@@ -37,7 +38,8 @@ void write_caption(Image& image, const BoundingBox& box, std::string text, const
   fill_box(image, {left, top, left + width, top + height}, colour);
 
   const int ink = colour[0] + 2 * colour[1] > 330 ? 0 : 255;
-  std::vector<std::array<float, 16>> quads(16 * text.size());  // Four corners of x, y and two more.
+  // Each quad is four corners of x, y and two unused values.
+  std::vector<std::array<float, 16>> quads(16 * text.size());
   quads.resize(stb_easy_font_print(2, 2, text.data(), nullptr, quads.data(),
                                    static_cast<int>(quads.size() * sizeof(quads[0]))));
   for (const auto& quad : quads) {

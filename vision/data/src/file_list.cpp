@@ -19,11 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kLongestEnding = 4;  ///< In path components.
+/// The most path components by which an image is matched.
+constexpr std::size_t kLongestEnding = 4;
 /// More images than this of one name, under one folder, cannot be told apart.
 constexpr std::size_t kMostNamesakes = 32;
 
-/// The last components of a path in lower case, the last one first.
+/// Returns the last components of a path in lower case, starting with the file's name.
 std::vector<std::string> last_components(fs::path path) {
   std::vector<std::string> components;
   for (; components.size() < kLongestEnding && path.has_relative_path();
@@ -34,7 +35,8 @@ std::vector<std::string> last_components(fs::path path) {
   return components;
 }
 
-/// Folders that tools fill with masks, which share the names of their images.
+/// Returns whether an image lies in a folder that tools fill with masks, which share the names of
+/// their images.
 bool is_among_masks(const fs::path& image, const fs::path& root) {
   constexpr std::string_view kFolders[] = {"masks",   "mask",   "annotations",
                                            "ann_dir", "labels", "gt"};
@@ -46,7 +48,8 @@ bool is_among_masks(const fs::path& image, const fs::path& root) {
       });
 }
 
-/// Of sorted images, those under the nearest folder above `labels` that has any.
+/// Returns those of the sorted `images` that lie under the nearest folder above `labels` that has
+/// any of them.
 std::span<const fs::path* const> nearest_to(const fs::path& labels,
                                             std::span<const fs::path* const> images) {
   for (fs::path folder = labels.parent_path(); folder.has_relative_path();
@@ -120,7 +123,8 @@ std::string FileList::text_of(const fs::path& file, std::int64_t max_bytes) cons
 }
 
 std::optional<Part> FileList::part_of(const fs::path& file) const {
-  // A name such as "training_data" may be the whole set's, so a plain name further down prevails.
+  // A name such as "training_data" may be that of the whole dataset, so a plain name such as "val"
+  // further down wins.
   std::optional<Part> part;
   for (const fs::path& folder : file.parent_path().lexically_relative(root_)) {
     const std::optional<Part> named = part_named(folder);
@@ -148,7 +152,8 @@ fs::path FileList::find_by_ending(const fs::path& name, const fs::path& labels,
     if (found == endings().images.end()) break;
     namesakes = found->second;
   }
-  // If the folder that it names is here, the image is missing, whichever others have its name.
+  // If the folder in the name exists but lacks the image, the image is missing, even if other
+  // folders have one of that name.
   const bool lacks_folder = matched == 1 && components.size() > 1;
   if (lacks_folder && endings().folders.contains(components[1])) return {};
 
@@ -224,7 +229,7 @@ std::string peek(const fs::path& file) {
   const std::int64_t tail = std::ssize(text) / 2;
   stream.read(text.data(), std::ssize(text) - tail).seekg(size - tail);
   stream.read(text.data() + text.size() - tail, tail);
-  std::erase(text, '\0');  // So that ASCII words show in UTF-16 too.
+  std::erase(text, '\0');  // Dropping zero bytes lets ASCII words show in UTF-16 too.
   return text;
 }
 

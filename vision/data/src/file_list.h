@@ -10,40 +10,44 @@
 #include <unordered_set>
 #include <vector>
 
-// An Error from these gives only the cause, and the caller adds its own name.
+// An Error thrown here gives only the cause. The caller adds the context, such as a file name.
 namespace linnet::data {
 
-/// The files of a data set, which are listed once, when a reader first asks for them.
+/// The files of a dataset, which are listed once, when a reader first asks for them.
 class FileList {
  public:
   /// `data` is a folder, or a table or label file within one.
   FileList(const std::filesystem::path& data, std::string encoding);
 
   const std::filesystem::path& root() const { return root_; }
-  /// The table or label file that was named. Empty if a folder was.
+  /// Returns the table or label file that was given as the data, or an empty path if a folder was.
   const std::filesystem::path& given_file() const { return given_file_; }
 
-  // Each list is sorted.
+  // These return the images and the other files under the root, each sorted.
   const std::vector<std::filesystem::path>& images() const { return index().images; }
   const std::vector<std::filesystem::path>& others() const { return index().others; }
-  /// The label files to consider: the given one, or else all with this lower-case extension.
+  /// Returns the label files to consider: the given file, or else all files, if they have this
+  /// lower-case extension.
   std::vector<std::filesystem::path> with_extension(std::string_view extension) const;
 
-  /// Reads a text file in the data set's encoding.
+  /// Reads a text file in the dataset's encoding.
   std::string text_of(const std::filesystem::path& file,
                       std::int64_t max_bytes = kMaxTextBytes) const;
 
-  /// The part that the folders between the root and a file stand for.
+  /// Returns the split that the folders between the root and a file are named for, if any.
   std::optional<Part> part_of(const std::filesystem::path& file) const;
 
-  /// The image that the file `labels` means by `name`, a path that may be of another machine. With
-  /// `by_stem`, the name has no extension. Empty if there is none, and an Error if two fit alike.
+  /// Returns the image that the file `labels` refers to as `name`, which may be a path on another
+  /// machine. With `by_stem`, the name has no extension. The result is empty if there is no such
+  /// image, and two that fit equally are an Error.
   std::filesystem::path find_image(std::string name, const std::filesystem::path& labels,
                                    bool by_stem = false) const;
 
-  /// The files under a given folder that are neither among `used` nor clutter, such as a README.
+  /// Returns the files under a given folder that are neither among `used` nor clutter, such as a
+  /// README.
   std::vector<std::string> unused(const std::vector<std::string>& used) const;
-  /// For the end of an error: a sentence on Linnet's own output, if the folder holds any.
+  /// Returns a sentence to append to an error if the folder holds Linnet's own output, which is not
+  /// read as data.
   std::string mention_own_output() const;
 
  private:
@@ -69,16 +73,17 @@ class FileList {
   mutable std::optional<Endings> endings_;
 };
 
-/// A file's extension in lower case.
+/// Returns a file's extension in lower case.
 std::string extension_of(const std::filesystem::path& file);
 
-/// Whether a file is documentation or a cache, such as README.txt, and so holds no data.
+/// Returns whether a file is documentation or a cache, such as README.txt, and so holds no data.
 bool is_clutter(const std::filesystem::path& file);
 
-/// The start and the end of a file, which are enough to tell its format. Empty if it is unreadable.
+/// Returns the start and the end of a file, which are enough to tell its format, or an empty string
+/// if it is unreadable.
 std::string peek(const std::filesystem::path& file);
 
-/// With each "%20" and the like replaced by its byte, as some tools spell the names of files.
+/// Replaces each "%20" and the like by its byte, since some tools write file names that way.
 std::string percent_decoded(std::string_view name);
 
 }  // namespace linnet::data

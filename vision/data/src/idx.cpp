@@ -22,11 +22,11 @@ class IdxStream {
     if (!file_) fail("{}: cannot open: {}", name_, std::generic_category().message(errno));
   }
 
-  /// Returns how much of `bytes` there was data for.
+  /// Reads into `bytes`, and returns how many there was data for.
   std::int64_t read(std::span<std::uint8_t> bytes) {
     const int count = gzread(file_.get(), bytes.data(), bytes.size());
     int code = Z_OK;
-    const char* message = gzerror(file_.get(), &code);  // Starts with the file's name.
+    const char* message = gzerror(file_.get(), &code);  // The message starts with the file's name.
     if (code != Z_OK) fail("{}", message);
     return count;
   }

@@ -14,8 +14,9 @@ namespace {
 constexpr std::int64_t kMeasuredPixels = 1 << 12;
 constexpr int kSide = Sketch::kSide;
 
-/// Calls `add(pixel, weight)` over a triangle about a cell. It is smooth, so that an image gives
-/// nearly the same cells at any size. The resampler would round them to whole levels.
+/// Calls `add(pixel, weight)` for the pixels under a triangle filter centred on a cell. The filter
+/// is smooth, so that an image gives nearly the same cells at any size. `resample` is not used,
+/// since it would round the cells to whole levels.
 template <typename Add>
 void under_cell(int cell, std::int64_t pixels, const Add& add) {
   const float width = static_cast<float>(pixels) / kSide;
@@ -31,8 +32,8 @@ void under_cell(int cell, std::int64_t pixels, const Add& add) {
   for (std::int64_t at = first; at <= last; ++at) add(at, weight(at) / total);
 }
 
-/// Bands are sketched as colours, each a mean of every third band. The weights differ, so that
-/// swapping two bands makes another sketch.
+/// Returns each channel's weight in its colour. Bands are sketched as three colours, each a mean of
+/// every third band. The weights differ, so that swapping two bands makes another sketch.
 std::vector<float> colour_shares(int channels) {
   std::array<float, 3> totals = {};
   std::vector<float> shares(channels);
@@ -46,7 +47,8 @@ Sketch sketch_image(const Image& image) {
   const int channels = image.channels();
   const std::int64_t row = image.width() * channels;
   const T* const values = image.values<T>().data();
-  // [kSide, width, channels], less the first value, which keeps narrow ranges precise.
+  // This is [kSide, width, channels]. The first value is subtracted from all, which keeps narrow
+  // ranges of levels precise.
   std::vector<float> bands(kSide * row);
   const float origin = values[0];
   for (int y = 0; y < kSide; ++y) {
@@ -86,7 +88,8 @@ Sketch sketch_image(const Image& image) {
 template <typename T>
 ImageStats::Moments moments_of(const Image& image) {
   const std::int64_t pixels = image.height() * image.width();
-  const std::int64_t step = ceil_div(pixels, kMeasuredPixels) | 1;  // Odd, to drift across columns.
+  // An odd step drifts across the columns.
+  const std::int64_t step = ceil_div(pixels, kMeasuredPixels) | 1;
   const int channels = image.channels();
   const T* const values = image.values<T>().data();
   ImageStats::Moments moments(has_bands(channels) ? channels : 4);
@@ -108,7 +111,8 @@ ImageStats::Moments moments_of(const Image& image) {
   return moments;
 }
 
-/// Leaves out the few dead pixels that a camera marks with either end of the scale.
+/// Sets the lowest and highest level of a 16-bit image. It leaves out the few dead pixels that a
+/// camera marks with either end of the scale.
 void find_levels(std::span<const std::uint16_t> values, ImageStats& stats) {
   constexpr std::uint16_t kTop = 65535;
   const auto is_mark = [&](std::uint16_t end) {

@@ -8,8 +8,8 @@
 
 namespace linnet::data {
 
-/// An image's luma on a small square grid: its perceptual fingerprint. Levels are 0 to 255 at any
-/// depth, and a cell's is mean + step * cells[i].
+/// An image's luma on a small square grid, which is its perceptual fingerprint. Levels are 0 to 255
+/// at any bit depth, and the level of cell i is `mean + step * cells[i]`.
 struct Sketch {
   static constexpr int kSide = 16;
   static constexpr int kCells = kSide * kSide;
@@ -17,22 +17,24 @@ struct Sketch {
   // NOLINTNEXTLINE(modernize-use-nullptr): the check misreads the generated comparison with 0.
   auto operator<=>(const Sketch&) const = default;
 
-  std::array<std::int16_t, kCells> cells = {};  ///< Within 2047 of 0, so dot products fit an int.
+  /// Each is within 2047 of 0, so dot products fit an int.
+  std::array<std::int16_t, kCells> cells = {};
   float mean = 0;
   float step = 0;
-  float contrast = 0;              ///< The cells' deviation, in levels.
-  std::array<float, 8> tint = {};  ///< Red and blue less luma, in each quarter.
+  float contrast = 0;              ///< The standard deviation of the cells, in levels.
+  std::array<float, 8> tint = {};  ///< Red and blue minus luma, in each quarter of the image.
 };
 
 using SketchLevels = std::array<float, Sketch::kCells>;
 Sketch sketch_of(const SketchLevels& levels);
 
-/// The root mean square of the difference of two sketches, in levels and without their means.
+/// Returns the root mean square difference of two sketches in levels, after each has had its mean
+/// removed.
 float distance(const Sketch& a, const Sketch& b);
 
-/// All that the defaults and the checks need of an image.
+/// All that the defaults and the checks need to know of an image.
 struct ImageStats {
-  /// Mean and mean square of red, green, blue and luma, or of each band, with white as 1.
+  /// The mean and mean square of red, green, blue and luma, or of each band, with white as 1.
   using Moments = std::vector<std::array<double, 2>>;
 
   bool readable() const { return bits != 0; }
@@ -41,7 +43,7 @@ struct ImageStats {
   int channels = 0;
   int bits = 0;
   bool grey = true;
-  int lowest = 0;  ///< Of its levels, if it has 16 bits.
+  int lowest = 0;  ///< The lowest level, if the image has 16 bits.
   int highest = 0;
   Moments moments = {};
   Sketch sketch = {};

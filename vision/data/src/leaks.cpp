@@ -8,7 +8,7 @@
 namespace linnet::data {
 namespace {
 
-/// Images that are to be left out, each with one of its group that stays.
+/// Pairs of an image that is to be left out and an image of its group that stays.
 using Leaks = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
 template <typename Stays, typename Goes>
@@ -25,7 +25,8 @@ Leaks find_leaks(const SampleTable& samples, const Stays& stays, const Goes& goe
   return leaks;
 }
 
-/// Whether a column, and not their pixels, puts the first pair in one group.
+/// Returns whether the first pair shares a named group, such as a patient, and does not just look
+/// alike.
 bool is_by_name(const SampleTable& samples, const Leaks& leaks) {
   const std::string name = samples.all.group(leaks[0].first);
   return !name.empty() && name == samples.all.group(leaks[0].second);
@@ -111,7 +112,8 @@ std::optional<Finding> clear_of_trained(SampleTable& samples, Split scored,
       "the weights were trained on {} of the {} held-out images, as they are or saved otherwise, "
       "such as {}",
       paths.size(), images.size(), paths[0]);
-  // A sample shows only its share of them. Fewer than three may be alike by chance.
+  // An abridged record lists only a sample of the training images, so scale the count up. Fewer
+  // than three matches may be chance.
   const double all_told = static_cast<double>(paths.size()) / record.listed_share();
   if (!record.is_complete() && paths.size() >= 3 &&
       all_told > 0.02 * static_cast<double>(images.size())) {

@@ -59,7 +59,7 @@ void read_from_images(Listing& listing, const std::filesystem::path& root,
     ImageInFile& image = images[i];
     source.names[i] = image.name();
     if (image.page > 0) {
-      // A table's group has all the pages of a file already.
+      // The pages of a file form a group, unless a table has already put them in one.
       source.groups.resize(images.size());
       if (source.groups[i].empty()) source.groups[i] = image.file;
       listing.label_files.push_back(image.file);

@@ -22,7 +22,8 @@ std::string without_leading_zeros(const std::string& digits) {
   return digits.substr(std::min(digits.find_first_not_of('0'), digits.size() - 1));
 }
 
-/// Composed, and with `more` of utf8proc's options. None if the name is not UTF-8.
+/// Returns a name in composed form, with `more` of utf8proc's options applied, or nothing if it is
+/// not UTF-8.
 std::optional<std::string> normalised(std::string_view name, int more = 0) {
   utf8proc_uint8_t* mapped = nullptr;
   const utf8proc_ssize_t length = utf8proc_map(
@@ -33,7 +34,8 @@ std::optional<std::string> normalised(std::string_view name, int more = 0) {
   return std::string(mapped, mapped + length);
 }
 
-/// Text and numbers in turn. A number is its length and its digits, so it compares by value.
+/// Returns a sort key of text and numbers in turn. A number is stored as its length and its digits,
+/// so that it compares by value.
 std::vector<std::pair<std::size_t, std::string>> natural_key(const std::string& name) {
   const std::string text = folded(name);
   std::vector<std::pair<std::size_t, std::string>> key;

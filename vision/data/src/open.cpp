@@ -23,7 +23,7 @@ void check_open_options(std::string_view op, const OpenOptions& options) {
   if (options.cache_bytes < 0) fail("{}: cache_bytes {} is negative", op, options.cache_bytes);
 }
 
-/// Puts the name of the public function before the cause of an Error.
+/// Runs `body`, and puts the name of the public function before the message of any Error.
 template <typename Body>
 auto naming_errors(std::string_view op, const Body& body) {
   try {
@@ -44,14 +44,16 @@ Splits open_files(const std::filesystem::path& path, OpenOptions options, bool f
   if (!options.labels.empty()) {
     if (!options.classes.empty() && options.classes != options.labels)
       fail("--labels gives other names than the model has: {}", list_of(options.classes));
-    // The data is first read without them, since readers doubt less once the classes are known.
+    // The data is first read without the names, since readers skip some checks once the classes are
+    // known.
     if (options.classes.empty()) check_labels(reader.read(files, options).source, options);
     options.classes = options.labels;
   }
   Listing listing = reader.read(files, options);
   if (const std::string named = name_numbered_classes(listing.source, options.classes);
       !named.empty()) {
-    // A model that is scored may have learnt its names from other data, with other numbers.
+    // A model that is being scored may have learnt its names from other data, which numbered them
+    // differently.
     if (for_training) {
       listing.notes.push_back(named);
     } else {
@@ -113,7 +115,7 @@ TargetKind find_target_kind(const std::filesystem::path& path, const OpenOptions
   return naming_errors("data::open", [&] {
     const FileList files(path, options.targets.encoding);
     const Reader& reader = choose_reader(files, options);
-    // Only its cells show what a table holds.
+    // A table's kind of target depends on its cells, so it has to be read.
     return reader.name == "table" ? reader.read(files, options).source.target_kind
                                   : reader.kinds[0];
   });
@@ -150,7 +152,7 @@ Splits check(const Dataset& train, const Dataset& validation, const OpenOptions&
   std::vector parts(train.size(), Part::Train);
   parts.resize(train.size() + validation.size(), Part::Validation);
   OpenOptions unsplit = settled;
-  unsplit.validation_fraction = 0;  // Even without validation images, none is to be held out.
+  unsplit.validation_fraction = 0;  // An empty validation set must stay empty.
   return naming_errors(op, [&] {
     SplitBuilder builder(detail::DatasetAccess::join(first, second), parts,
                          validation.size() > 0 ? settled : unsplit);

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Empty if the path is no plain file.
+/// Returns a file's checksum, or an empty string if the path is not a regular file.
 std::string checksum_of(const fs::path& path) {
   std::error_code ignored;
   if (!is_regular_file(fs::symlink_status(path, ignored))) return "";
@@ -29,8 +29,8 @@ std::string checksum_of(const fs::path& path) {
   return fmt::format("{:016x}", digest.value());
 }
 
-/// Each line of the list is a checksum and a quoted name. Of two lines for a name, the later
-/// counts.
+/// Reads a folder's list of output files. Each line is a checksum and a quoted name, and if a name
+/// has two lines the later one counts.
 std::map<std::string, std::string> read_output_list(const fs::path& folder) {
   std::map<std::string, std::string> checksums;
   std::error_code ignored;
@@ -42,7 +42,8 @@ std::map<std::string, std::string> read_output_list(const fs::path& folder) {
   return checksums;
 }
 
-/// After a failure the list is as it was, since half a line would garble the next one.
+/// Appends a file to its folder's list of output files. On failure it restores the list, since half
+/// a line would garble the next one.
 void add_to_output_list(const fs::path& file, const std::string& checksum) {
   const fs::path path = file.parent_path() / kOutputListName;
   std::error_code error;
@@ -62,7 +63,7 @@ void add_to_output_list(const fs::path& file, const std::string& checksum) {
   fail("cannot write {}: {}", path.string(), cause);
 }
 
-/// The device and inode of the file that a path leads to, if there is one.
+/// Returns the device and inode of the file that a path leads to, if there is one.
 std::optional<std::pair<std::uint64_t, std::uint64_t>> identity_of(const fs::path& path) {
   struct stat status = {};
   if (::stat(path.c_str(), &status) != 0) return {};

@@ -12,7 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A line is a name with or without its extension, which other words may follow.
+/// Returns the image that a line of a list names, with or without its extension. Other words may
+/// follow the name.
 fs::path listed_image(const FileList& files, const std::string& line, const fs::path& list) {
   for (const std::string& name : {line, line.substr(0, line.find_first_of(" \t"))}) {
     for (const bool by_stem : {true, false}) {
@@ -45,7 +46,7 @@ std::map<fs::path, Part> read_part_lists(const FileList& files,
         for (const std::string& line : lines_of(files.text_of(list))) {
           if (line.empty()) continue;
           const fs::path image = listed_image(files, line, list);
-          // An image in two lists, as in trainval.txt and val.txt, is held out.
+          // An image in two lists, such as trainval.txt and val.txt, goes to the later split.
           if (!image.empty()) parts[image] = std::max(parts[image], part);
           if (image.empty()) missing.push_back({line, "in " + list.string()});
         }

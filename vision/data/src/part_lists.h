@@ -10,17 +10,17 @@
 
 namespace linnet::data {
 
-/// The part of each image that text files such as train.txt and val.txt list, one name a line. It
-/// takes the lists among `candidates`, each folder's by themselves, and notes them in the
-/// listing. Empty if none of them names an image.
+/// Returns the split of each image that text files such as train.txt and val.txt list, one name on
+/// a line. It chooses the lists among `candidates`, folder by folder, and adds them to the
+/// listing's label files. The result is empty if none of them names an image.
 std::map<std::filesystem::path, Part> read_part_lists(
     const FileList& files, const std::vector<std::filesystem::path>& candidates, Listing& listing);
 
-/// The text files directly in folders that have one of these lower-case names.
+/// Returns the text files directly in folders that have one of these lower-case names.
 std::vector<std::filesystem::path> text_files_in(const FileList& files,
                                                  const std::vector<std::string>& folder_names);
 
-/// The text files in the places where data sets other than Pascal VOC keep their lists.
+/// Returns the text files in the places where datasets other than Pascal VOC list their splits.
 std::vector<std::filesystem::path> usual_lists(const FileList& files);
 
 }  // namespace linnet::data

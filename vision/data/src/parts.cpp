@@ -8,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Of two folders for one part, the one that is just an earlier word wins.
+// If two folders are named for one split, the one whose whole name comes earlier in this list wins.
 constexpr std::pair<std::string_view, Part> kPartWords[] = {{"train", Part::Train},
                                                             {"training", Part::Train},
                                                             {"trn", Part::Train},
@@ -32,10 +32,11 @@ constexpr auto kInexact = std::ssize(kPartWords);
 
 struct Role {
   Part part;
-  std::ptrdiff_t preference;  ///< Lowest first; kInexact if the name says more than the part.
+  std::ptrdiff_t preference;  ///< Lower is better. It is kInexact if the name has other words too.
 };
 
-/// By the last word that names a part, since a data set's own name comes first.
+/// Returns the split of the last word in a folder's name that names one, since a dataset's own name
+/// comes first.
 std::optional<Role> role_of(const fs::path& folder) {
   const std::string name = folder.filename().string();
   std::optional<Role> role;
@@ -88,7 +89,7 @@ std::map<Part, fs::path> folders_by_part(const std::vector<fs::path>& folders) {
   for (const auto& [part, ranked] : candidates) {
     if (ranked.count(ranked.begin()->first) == 1) chosen[part] = ranked.begin()->second;
   }
-  // Beside a plain train/ and test/, a val_masks/ is something else.
+  // Beside a plain train/ and test/, a folder such as val_masks/ is not the validation set.
   const auto is_exact = [&](Part part) {
     return chosen.contains(part) && role_of(chosen[part])->preference != kInexact;
   };

@@ -11,16 +11,17 @@
 namespace linnet::data::detail {
 namespace {
 
-// Mixed into the seed, so that these draws are independent of each other and of dropout's.
+// These are mixed into the seed, so that the draws are independent of each other and of dropout's.
 constexpr std::uint64_t kAugmentStream = 0x6175676D656E7400;
 constexpr std::uint64_t kFlipStream = 0x666C697000000000;
 
 constexpr double kJitter = 0.2;
 constexpr double kMosaicShare = 0.5;
-/// In deviations below the mean. On bright, even frames a black margin would drown the picture.
+/// The darkest fill of a shift, in standard deviations below the mean. On bright, uniform frames a
+/// black margin would drown the picture.
 constexpr double kDarkestFill = 3;
 
-/// Gives the level that a shift brings in, from 0 for black to 1 for white.
+/// Returns the level with which a shift fills new pixels, from 0 for black to 1 for white.
 double shift_fill(const Preprocessing& input) {
   const auto pick = [](const std::vector<double>& values, std::size_t c, double absent) {
     return values.empty() ? absent : values[c % values.size()];
@@ -51,13 +52,13 @@ Transform preset_mosaic(const Dataset& dataset, const Geometry& geometry) {
     try {
       return *DatasetAccess::store(dataset).prepared(place, geometry);
     } catch (const Unreadable&) {
-      return Sample();  // It is reported when its own turn comes.
+      return Sample();  // The image is reported when it is loaded as a sample of its own.
     }
   };
   return Mosaic(geometry.size, other, {{0.55, 1.25}, 0, geometry.resize == Resize::Pad});
 }
 
-/// Gives what `options.augment` does once the image has its final size.
+/// Returns the transforms that `options.augment` applies once the image has its final size.
 Transform preset_changes(const Dataset& dataset, const LoaderOptions& options, Resize resize) {
   std::vector<Transform> list;
   if (mirrors(options.augment) && !options.alternate_flips) list.push_back(RandomHorizontalFlip());
@@ -102,7 +103,7 @@ std::span<const TransformStep> Pipeline::place_sample(const Sample& cached, std:
     sample = cached;
     return steps;
   }
-  // Further fields, such as a side input, could not be joined.
+  // A mosaic can join only boxes, so a sample with any other field gets none.
   const bool joins = epoch < mosaic_epochs_ && cached.inputs.empty() &&
                      cached.targets.size() == 1 && generator.uniform() < kMosaicShare;
   sample = (joins ? TransformAccess::steps(mosaic_)[0] : steps[0]).make(cached, generator);

@@ -20,7 +20,7 @@ class Prefetcher {
 
   /// Sets at least this many threads to work on the job.
   void start(std::shared_ptr<BatchJob> job, int threads);
-  /// Gives the job that was started if it is for this place of this epoch, and cancels any other.
+  /// Returns the started job if it is for this position of this epoch, and cancels it otherwise.
   std::shared_ptr<BatchJob> take(std::int64_t epoch, std::int64_t first);
 
  private:
@@ -36,7 +36,8 @@ class Prefetcher {
     std::vector<std::thread> threads;
   };
 
-  /// A forked child has none of the threads, so it must neither wait for them nor trust their job.
+  /// Forgets the threads in a forked child, which has none of them, and so must neither wait for
+  /// them nor trust their job.
   void abandon_after_fork();
 
   std::unique_ptr<Crew> crew_;

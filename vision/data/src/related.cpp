@@ -1,6 +1,6 @@
-// Single-linkage clustering of the sketches, by a distance that ignores brightness, contrast and
-// mirroring. A cluster is one scene if it stands apart: its links are far shorter than the link to
-// any other image.
+// Finds images of one scene by single-linkage clustering of their sketches, with a distance that
+// ignores brightness, contrast and mirroring. A cluster is one scene if its links are far shorter
+// than the link to any other image.
 #include "vision/data/src/related.h"
 
 #include <algorithm>
@@ -18,7 +18,8 @@ namespace {
 // Distances are between sketches of contrast 1, so unrelated images lie about 1.4 apart.
 constexpr float kFar = 0.75F;  ///< Longer links all count as this long.
 
-/// What a cluster needs in order to count. A few images may be alike by chance, so they need more.
+/// The conditions under which a cluster counts as one scene. A few images may be alike by chance,
+/// so small clusters have stricter ones.
 struct Standing {
   float longest_link;
   float gap;  ///< The least ratio of the link to the outside to the longest one inside.
@@ -46,7 +47,7 @@ struct FoldedSketch {
     scale = 1 / std::sqrt(static_cast<float>(std::max(square, 1)));
   }
 
-  /// To the other image, or to its mirror image if that is nearer.
+  /// Returns the distance to the other sketch, or to its mirror image if that is nearer.
   float distance_to(const FoldedSketch& other) const {
     int even = 0;
     int odd = 0;
@@ -58,7 +59,8 @@ struct FoldedSketch {
     return static_cast<float>(std::sqrt(std::max(0.0, 2 - 2 * correlation)));
   }
 
-  /// A sketch to search by, which is the same for the image's mirror image and for any contrast.
+  /// Returns a sketch to search by, which is the same for the image's mirror image and for any
+  /// contrast.
   Sketch symmetric_part() const {
     Sketch part{.step = scale};
     constexpr int side = Sketch::kSide;
@@ -92,7 +94,8 @@ SketchSearch search_among(const std::vector<FoldedSketch>& sketches) {
   return SketchSearch(pointers);
 }
 
-/// A minimum spanning forest of the links between neighbours in any hash's order, shortest first.
+/// Returns a minimum spanning forest of the links between neighbours in any hash's order, with the
+/// shortest links first.
 std::vector<Link> shortest_links(const std::vector<FoldedSketch>& sketches) {
   const SketchSearch search = search_among(sketches);
   const std::int64_t count = std::ssize(sketches);
@@ -133,7 +136,7 @@ struct Cluster {
 };
 
 /// Tells the frames of one clip from those of a fixed camera, which look as much alike but are
-/// separate examples: they make up most of their class, or their targets vary.
+/// separate examples. The latter make up most of their class, or have targets that vary.
 class SceneJudge {
  public:
   SceneJudge(const SampleTable& samples, const std::vector<std::int64_t>& images)
@@ -157,7 +160,8 @@ class SceneJudge {
   }
 
  private:
-  /// The variance of each numeric target. Other targets have none.
+  /// Returns the variance of each regression target over these images. For other kinds of target
+  /// the list is empty.
   std::vector<double> spread_of(const std::vector<std::int64_t>& images) const {
     if (samples_.all.target_kind() != TargetKind::Values) return {};
     std::vector<double> variances;
@@ -181,8 +185,10 @@ class SceneJudge {
 };
 
 struct Clustering {
-  std::vector<Cluster> scenes;      ///< Each comes before any that holds it.
-  std::vector<float> nearest_link;  ///< For each image of the sample table.
+  /// The clusters that are scenes, each before any larger one that contains it.
+  std::vector<Cluster> scenes;
+  /// For each image of the table, the distance to its nearest neighbour.
+  std::vector<float> nearest_link;
 };
 
 Clustering find_scenes(const SampleTable& samples, const std::vector<std::int64_t>& images) {
@@ -219,9 +225,9 @@ Clustering find_scenes(const SampleTable& samples, const std::vector<std::int64_
   return found;
 }
 
-/// How near, in levels, a quarter of the images lie to another without being in any scene. Under a
-/// fixed camera that is the sensor's noise, and two frames with a defect in one place are no
-/// nearer.
+/// Estimates the sensor's noise in levels, as the distance within which a quarter of the images
+/// have a neighbour without being in any scene. Under a fixed camera, even two frames with a defect
+/// in the same place are no nearer than that.
 float noise_level(const SampleTable& samples, const std::vector<std::int64_t>& images,
                   const Clustering& found) {
   std::vector<bool> is_in_scene(samples.size());
@@ -251,7 +257,7 @@ void join_related(SampleTable& samples, DisjointSets& groups) {
     if (samples.items[i].split != Split::Unused && has_shape) images.push_back(i);
   }
   if (images.empty()) return;
-  // In the order of their sketches, so that names change nothing.
+  // Sort by sketch, so that file names change nothing.
   std::ranges::stable_sort(
       images, {}, [&](std::int64_t i) -> const Sketch& { return samples.image_stats[i].sketch; });
   const Clustering found = find_scenes(samples, images);

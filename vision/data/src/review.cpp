@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t kStrongImbalance = 10;
 
-/// Some groups of copies: how many, and the images of each in turn.
+/// Collects groups of similar images for a finding: their number, their paths and two examples.
 struct Groups {
   void add(const SampleTable& samples, const std::vector<std::int64_t>& members,
            std::int64_t unlike) {
@@ -60,7 +60,7 @@ void review_copies(const SampleTable& samples, std::vector<Finding>& findings) {
   }
 }
 
-/// The images that share a side for looking alike, though they are not copies.
+/// Reports the images that stay in one split because they look alike, though they are not copies.
 void review_scenes(const SampleTable& samples, std::vector<Finding>& findings) {
   std::map<std::int64_t, std::vector<std::int64_t>> groups;
   for (std::int64_t i = 0; i < samples.size(); ++i) {

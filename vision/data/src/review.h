@@ -6,7 +6,7 @@
 
 namespace linnet::data {
 
-/// What the copies and the sizes of the classes mean for a score, once the sides are settled.
+/// Returns warnings about copies, scenes and the sizes of the classes, once the split is final.
 std::vector<Finding> review(const SampleTable& samples);
 
 }  // namespace linnet::data

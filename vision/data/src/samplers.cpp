@@ -9,7 +9,8 @@
 namespace linnet::data {
 namespace {
 
-// Mixed into the seed, so that these draws are independent of the loader's others and of dropout's.
+// This is mixed into the seed, so that the order is independent of the loader's other draws and of
+// dropout's.
 constexpr std::uint64_t kOrderStream = 0x6F72646572000000;
 
 void shuffle_indices(std::vector<std::int64_t>& indices, Generator& generator) {
@@ -18,7 +19,8 @@ void shuffle_indices(std::vector<std::int64_t>& indices, Generator& generator) {
   }
 }
 
-/// The classes take turns, and each goes through all of its images before it repeats one.
+/// Returns one epoch's indices with the classes taking turns. Each class goes through all of its
+/// images before it repeats one.
 std::vector<std::int64_t> balanced_indices(const Dataset& dataset, Generator& generator) {
   if (dataset.target_kind() != TargetKind::Label) {
     fail("Loader: --balance needs one class for each image, not tags, numbers, masks or boxes");

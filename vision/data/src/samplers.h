@@ -4,7 +4,7 @@
 
 namespace linnet::data {
 
-/// Gives the indices that these options load in one epoch. They are all within the dataset.
+/// Returns the indices that these options load in one epoch, checked to be within the dataset.
 std::vector<std::int64_t> epoch_order(const Dataset& dataset, const LoaderOptions& options,
                                       std::int64_t epoch);
 

@@ -8,14 +8,15 @@
 namespace linnet::data {
 namespace {
 
-// The bytes of a signature. Those up to kRadius come first in its order, to narrow a search.
+// These are the positions of a signature's bytes. The mean and the contrast come first, so that a
+// search in a sorted set can narrow by them.
 constexpr int kMean = 0;
 constexpr int kContrast = 1;
 constexpr int kRadius = 2;
 constexpr int kFirstProjection = 3;
 constexpr int kProjections = std::tuple_size_v<Signature> - kFirstProjection;
 
-constexpr float kProjectionSteps = 40;  ///< For each standard deviation.
+constexpr float kProjectionSteps = 40;  ///< The byte's steps for each standard deviation.
 constexpr float kRadiusSteps = 1000;
 constexpr float kLeastRadius = 0.025F;  ///< Rounding the projections moves them by about 0.01.
 constexpr float kMostRadius = 0.08F;
@@ -24,7 +25,8 @@ std::uint8_t to_byte(float value) {
   return static_cast<std::uint8_t>(std::clamp(std::lround(value), 0L, 255L));
 }
 
-/// Random projections keep distances, so two of these lie about as far apart as their sketches do.
+/// Returns a signature without its radius. Random projections preserve distances, so two signatures
+/// lie about as far apart as their sketches do.
 Signature projections_of(const Sketch& sketch) {
   static const auto signs = [] {
     std::array<std::array<std::int16_t, Sketch::kCells>, kProjections> rows = {};

@@ -17,9 +17,9 @@ class SketchSearch {
 
   explicit SketchSearch(const std::vector<const Sketch*>& sketches);
 
-  /// The indices of the sketches, in the order of one of the hashes.
+  /// Returns the indices of the sketches, sorted by one of the hashes.
   std::vector<std::int32_t> order(int hash) const;
-  /// How many places to look to each side in an order. Small sets can afford more.
+  /// Returns how many places to look in each direction of an order. Small sets can afford more.
   std::int64_t window() const {
     return std::clamp<std::int64_t>(100'000 / std::ssize(hashes_), 5, 24);
   }

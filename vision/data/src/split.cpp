@@ -11,7 +11,7 @@
 namespace linnet::data {
 namespace {
 
-/// The copies of one image within one class.
+/// The images of one group within one class, which go to a split together.
 struct Unit {
   std::uint64_t rank = UINT64_MAX;
   std::int64_t images = 0;
@@ -23,8 +23,9 @@ using Identity = std::pair<std::uint64_t, std::uint32_t>;
 
 void hold_out(SampleTable& samples, double fraction,
               const std::function<std::uint64_t(std::int64_t)>& rank) {
-  // If each class chose from groups that span several, together they would hold out too many.
-  // And if every image has a tag or an object of its own, no class could spare one.
+  // Stratify by class, with two exceptions. If named groups span several classes, each class would
+  // choose some, and validation would get too many. And if nearly every image has a class of its
+  // own, as multi-label or detection data may, no class could spare one.
   std::set<std::int64_t> labels;
   for (const Item& item : samples.items) {
     if (item.is_train_or_validation()) labels.insert(item.label);
@@ -51,7 +52,8 @@ void hold_out(SampleTable& samples, double fraction,
   for (const std::map<std::int64_t, Unit>& units : classes) {
     std::int64_t count = 0;
     std::int64_t taken = 0;
-    std::vector<std::pair<std::uint64_t, std::int64_t>> free;  // Rank and group.
+    // The rank and group of each unassigned unit.
+    std::vector<std::pair<std::uint64_t, std::int64_t>> free;
     for (const auto& [group, unit] : units) {
       count += unit.images;
       taken += held_before[group] ? unit.images : 0;
@@ -137,7 +139,7 @@ std::optional<Finding> changes_since(const SampleTable& samples, const SplitReco
 std::optional<Finding> keep_unseen(SampleTable& samples, const SplitRecord& record) {
   std::map<Seen, std::int64_t> counts;
   for (const Item& item : samples.items) counts[item.seen] += item.is_train_or_validation() ? 1 : 0;
-  // In the folder of the training run, the score stays that of the same images.
+  // If this is the training run's own folder, score exactly its validation images, and no new ones.
   const bool is_same_folder = 2 * counts[Seen::HeldOut] > record.held_out_images();
   for (Item& item : samples.items) {
     const bool scored = item.seen == Seen::HeldOut || (item.seen == Seen::Never && !is_same_folder);

@@ -20,7 +20,8 @@ namespace {
 using Access = detail::DatasetAccess;
 
 constexpr double kUsualValidationFraction = 0.2;
-/// Enough to choose an epoch and thresholds, where a test set gives the score.
+/// This many validation images are enough to choose an epoch and thresholds, when a test set gives
+/// the final score.
 constexpr double kMostValidationBesideTest = 3000;
 
 Split split_of(Part part) {
@@ -36,8 +37,8 @@ std::uint64_t digest_of_pixels(const Image& image) {
   });
 }
 
-/// The class that an image counts for in a split: of several, the rarest, and of none, the
-/// commonest.
+/// Returns the class by which an image is stratified: the rarest of its own classes, or the
+/// commonest of all if it has none.
 std::int64_t stratum_of(const std::vector<std::int64_t>& own,
                         const std::vector<std::int64_t>& counts) {
   if (own.empty()) return std::ranges::max_element(counts) - counts.begin();
@@ -76,10 +77,11 @@ SplitBuilder::SplitBuilder(Dataset all, const std::vector<Part>& parts, const Op
       options.validation_fraction.value_or(std::min(kUsualValidationFraction, most));
 }
 
-// The sides and the defaults are settled twice: first roughly, so that each image can be cached in
+// The split and the defaults are settled twice: first roughly, so that each image can be cached in
 // the form that it will be used in, and then with all that decoding has shown.
 Splits SplitBuilder::for_training(bool keep_unreadable) {
-  // Before version 3, a run without a validation set validated on the test set, and it resumes so.
+  // Before version 3, a run without a validation set validated on the test set, so it still does
+  // when it resumes.
   const bool is_older = recorded_ && recorded_->version() < 3;
   if (is_older && result_.scored_part == Part::Test && !recorded_->seed()) {
     for (const std::int64_t i : samples_.indices_in(Split::Test))
@@ -105,7 +107,8 @@ Splits SplitBuilder::for_training(bool keep_unreadable) {
   return finish();
 }
 
-/// Settles the sides for good. A run that resumes keeps the images that it had.
+/// Makes the final split, and leaves out the images that would leak between its sets. A run that
+/// resumes keeps the images that it had.
 void SplitBuilder::remove_leaks() {
   const SplitRecord* const fixed = recorded_ ? &*recorded_ : nullptr;
   add(clear_training_of_held_out(samples_, /*only_test=*/!has_own_validation_, fixed));
@@ -159,7 +162,7 @@ Splits SplitBuilder::for_scoring() {
         "the folder holds nothing but training images of the recorded split. `eval --split train` "
         "scores those");
   }
-  finish();  // A class that the model lacks is refused before the work.
+  finish();  // This refuses a class that the model lacks before any image is decoded.
   estimate_defaults(Split::Validation);
   decode(/*keep_unreadable=*/false);
   add_unreadable();
@@ -182,12 +185,12 @@ Splits SplitBuilder::for_scoring() {
   return finish();
 }
 
-/// In a folder that Linnet has split, puts the images that the recorded run trained on, or may
-/// have, on the training side.
+/// In a folder that Linnet has split, moves to training the images that the recorded run trained
+/// on, or may have.
 void SplitBuilder::keep_unseen_images() {
   if (!recorded_->recall(samples_)) return;
   if (!recorded_->is_complete() && !recorded_->finds_all_held_out(samples_)) {
-    // Only their pixels show which other images are copies of the held-out ones.
+    // Only their pixels show which other images are copies of the validation images.
     for (Item& item : samples_.items)
       item.split = item.is_train_or_validation() ? Split::Train : item.split;
     decode(/*keep_unreadable=*/false);
@@ -197,8 +200,9 @@ void SplitBuilder::keep_unseen_images() {
   add(keep_unseen(samples_, *recorded_));
 }
 
-/// Compares the images to score with the folder's earlier parts, if the model may have used those.
-/// `listed` has the sides that the data gives, and the images to score have them again afterwards.
+/// Leaves out the images to score that are copies of images in the folder's earlier splits, if the
+/// model may have used those. `listed` has the splits that the data gives, and the images to score
+/// are back in theirs afterwards.
 void SplitBuilder::clear_scored_of_training(const std::vector<Item>& listed, Split scored) {
   const auto was_trained = [&](const Item& item) {
     return item.split == Split::Train && recorded_->has_trained(item);
@@ -220,7 +224,7 @@ void SplitBuilder::clear_scored_of_training(const std::vector<Item>& listed, Spl
   add(finding);
 }
 
-/// The digests of the keys and, for files, of the contents.
+/// Computes each item's `key` and, for files, the digest of its content.
 void SplitBuilder::identify() {
   const bool has_version_1 =
       (recorded_ && recorded_->version() == 1) || (earlier_ && earlier_->version() == 1);
@@ -268,8 +272,8 @@ void SplitBuilder::assign_splits() {
   };
   hold_out(samples_, result_.validation_fraction, rank);
   if (earlier_ && has_images_in(Split::Test) && !has_images_in(Split::Validation)) {
-    // The weights have seen it all, but these images only choose an epoch: the test set gives the
-    // score.
+    // The weights have trained on every image. Validation may reuse some, since it only chooses an
+    // epoch and the test set gives the score.
     for (Item& item : samples_.items) item.seen = Seen::Never;
     hold_out(samples_, result_.validation_fraction, rank);
   }
@@ -310,7 +314,8 @@ void SplitBuilder::decode(bool keep_unreadable) {
       Sample sample = Access::store(all).start_sample(Access::place(all, i));
       if (!from_files_) items[i].content = digest_of_pixels(sample.image);
       const ImageStats stats = image_stats_of(sample.image);
-      // Other bands are no damage to skip: DatasetStats refuses them.
+      // An image with other bands is not damaged, so it is not skipped. DatasetStats refuses it
+      // later.
       if (is_complete(all.preprocessing()) && items[i].split != Split::Test &&
           channels_fit(sample.image.channels(), all.preprocessing().channels)) {
         Access::store(all).keep(Access::place(all, i),
@@ -338,7 +343,8 @@ void SplitBuilder::decode(bool keep_unreadable) {
   }
 }
 
-/// Leaves the images on side `ignored` out of the count.
+/// Throws if over half of some class's images cannot be read, not counting those in the split
+/// `ignored`.
 void SplitBuilder::require_mostly_readable(const std::vector<std::string>& failures,
                                            Split ignored) const {
   std::vector<std::int64_t> total(samples_.strata().size());
@@ -378,10 +384,11 @@ void SplitBuilder::settle_defaults() {
   const DatasetStats stats(samples_.all, samples_.image_stats, train);
   const Preprocessing binding = options_.binding.value_or(options_.preprocessing);
   Preprocessing preprocessing = stats.adapt(options_.preprocessing, binding);
-  // A model that is being replayed has its range, even if that is the whole scale.
+  // A run that resumes keeps its range of levels, even if that is the whole scale.
   if (!recorded_ || !is_complete(preprocessing)) preprocessing.range = stats.range(preprocessing);
   preprocessing = stats.complete(preprocessing);
-  // Training can follow the data's own levels, where those of its starting weights would hide them.
+  // If the starting weights' normalisation would blank or clamp the images, use the data's own,
+  // unless the caller chose it.
   const std::string cause = recorded_ ? "" : stats.level_mismatch(preprocessing);
   if (!cause.empty() && (!binding.mean.empty() || binding.range != LevelRange())) {
     add(Finding{"range", cause});
@@ -412,7 +419,7 @@ void SplitBuilder::add(std::optional<Finding> finding) {
 }
 
 Splits SplitBuilder::finish() {
-  // One renumbering for all the sets, which need not hold every class of the source.
+  // The classes are renumbered once for all the sets, since a single set need not hold every class.
   std::vector<std::int64_t> used = samples_.indices_in(Split::Train);
   const auto trained = std::ssize(used);
   const std::vector<std::int64_t> held_out = samples_.indices_in(Split::Validation);

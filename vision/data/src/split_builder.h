@@ -10,16 +10,16 @@
 
 namespace linnet::data {
 
-/// The steps from a list of images to checked and cached sets. An Error gives only the cause.
+/// Turns a list of images into checked and cached splits. An Error gives only the cause.
 class SplitBuilder {
  public:
-  /// `parts` has one for each image, or is empty if all are to be split.
+  /// `parts` gives the data's own split for each image, or is empty if it has none.
   SplitBuilder(Dataset all, const std::vector<Part>& parts, const OpenOptions& options);
 
   Splits for_training(bool keep_unreadable = false);
   Splits for_scoring();
 
-  /// Whether an image was decoded, but is left out since it would leak.
+  /// Returns whether an image was decoded, but is left out because it would leak between splits.
   bool has_leaked(std::int64_t index) const {
     return samples_.items[index].split == Split::Unused && samples_.image_stats[index].readable();
   }
@@ -45,7 +45,7 @@ class SplitBuilder {
   SampleTable samples_;
   bool has_own_validation_ = false;  // Whether the data brings its own validation set.
   bool from_files_;
-  std::optional<SplitRecord> recorded_;  // To replay.
+  std::optional<SplitRecord> recorded_;  // The split to replay, from `OpenOptions::split`.
   std::optional<SplitRecord> earlier_;
   std::uint64_t seed_;
   Splits result_;

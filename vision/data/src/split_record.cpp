@@ -18,12 +18,14 @@ constexpr std::string_view kRecordPrefix = "split-";
 constexpr int kRecordVersion = 3;
 constexpr std::size_t kTagDigits = 11;
 
-/// 44 evenly spread bits of a digest, so the lowest tags are a random sample of the images.
+/// Returns 44 evenly spread bits of a digest, so that the images with the lowest tags are a random
+/// sample.
 std::uint64_t tag_of(std::uint64_t content) { return Generator(content, 1).bits() >> 20; }
 
 std::uint32_t class_digest(const std::string& name) { return key_digest(composed(name)); }
 
-/// Whether the text is a record that lists images by their content, as those from version 2 do.
+/// Returns whether the text is a record that lists images by their content, as those from version 2
+/// on do.
 bool lists_contents(std::string_view text) {
   return text.starts_with(kRecordPrefix) && !text.starts_with(kUnrecordedSplit);
 }
@@ -241,7 +243,8 @@ bool SplitRecord::finds_all_held_out(const SampleTable& samples) const {
 bool SplitRecord::recall(SampleTable& samples) const {
   std::vector<Item>& items = samples.items;
   const bool related = std::ranges::any_of(items, [&](const Item& i) { return has_trained(i); });
-  // A class of another name may hold images of any class.
+  // A class that the record does not know may hold images of any recorded class, so it gets the
+  // lowest threshold.
   std::uint64_t lowest = thresholds_.empty() ? 0 : UINT64_MAX;
   for (const auto& entry : thresholds_) lowest = std::min(lowest, entry.second);
   std::vector<std::uint64_t> thresholds;
@@ -253,8 +256,8 @@ bool SplitRecord::recall(SampleTable& samples) const {
   const auto is_below = [&](const Item& item) {
     return rank_of(seed_.value_or(0), item.content) < thresholds[item.label];
   };
-  // The sample shows when the rule does not hold: for images that were relabelled, or are from
-  // the run before.
+  // The rule is that ranks below a class's threshold were in validation. The record's sample shows
+  // when it fails: for images that were relabelled, or come from an earlier run.
   const bool rule_holds = entries_.empty() && std::ranges::none_of(items, [&](const Item& item) {
                             return has_trained(item) && is_below(item);
                           });
@@ -272,8 +275,8 @@ bool SplitRecord::recall(SampleTable& samples) const {
     }
   }
 
-  // A copy went where the first of its group did. Only the checksum shows that no new copy has
-  // come since, which would take a trained image with it.
+  // A copy went to the same split as the first of its group. Trust that only if the checksum
+  // matches, since a new copy could pull a trained image into validation.
   const std::vector<Item> alone = items;
   const auto held = samples.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
   for (Item& item : items) {

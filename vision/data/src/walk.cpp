@@ -18,7 +18,8 @@ constexpr std::string_view kSystemNames[] = {
     "__macosx", "__pycache__",  "thumbs.db",  "ehthumbs.db", "desktop.ini",
     "@eadir",   "$recycle.bin", "lost+found", "icon\r",      "system volume information"};
 
-// Includes formats that cannot be read, so that a class of them is an error and not just absent.
+// This includes formats that cannot be read, so that a class of them is an error and not just
+// absent.
 constexpr std::string_view kImageExtensions[] = {".jpg", ".jpeg", ".jpe",  ".jfif", ".png",  ".bmp",
                                                  ".gif", ".webp", ".heic", ".heif", ".avif", ".jxl",
                                                  ".jp2", ".tif",  ".tiff", ".pgm",  ".ppm"};
@@ -44,7 +45,8 @@ fs::path real_path(const fs::path& path) {
   return fs::canonical(path, ignored);
 }
 
-/// Tells which entries of one folder are no data: hidden ones, the system's, and Linnet's output.
+/// Tells which entries of one folder are not data: hidden files, system files and Linnet's own
+/// output.
 class EntryFilter {
  public:
   explicit EntryFilter(const fs::path& folder) : outputs_(own_outputs(folder)) {
@@ -57,7 +59,8 @@ class EntryFilter {
     return name.string().starts_with('.') || is_among(kSystemNames, name);
   }
 
-  /// A folder is output if it holds something, and all of that is.
+  /// Returns whether an entry is Linnet's own output. A folder is if it is not empty and holds
+  /// nothing else.
   bool is_output(const fs::directory_entry& entry, int depth = 0) const {
     const std::string name = entry.path().filename();
     std::error_code error;

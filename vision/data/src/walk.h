@@ -6,21 +6,22 @@
 #include <set>
 #include <vector>
 
-// Listing folders. An Error from these gives only the cause, and the caller adds its own name.
+// Listing folders. An Error here gives only the cause, and the caller adds its own name.
 namespace linnet::data {
 
 bool is_there(const std::filesystem::path& path);
 bool is_folder(const std::filesystem::path& path);
+/// Returns whether a file has an image's extension or starts as an image does.
 bool looks_like_image(const std::filesystem::path& file);
-/// Whether the file has an extension that labelling tools use, such as .txt, .json or .xml.
+/// Returns whether the file has an extension that labelling tools use, such as .txt, .json or .xml.
 bool looks_like_labels(const std::filesystem::path& file);
 
-// Sorted, and without hidden entries, the system's, and Linnet's own output.
+// These two return sorted paths, without hidden entries, system files and Linnet's own output.
 std::vector<std::filesystem::path> visible_entries(const std::filesystem::path& folder);
 std::vector<std::filesystem::path> subfolders(const std::filesystem::path& folder);
 
-/// Gathers the files at any depth. It follows links, but enters no folder twice, and none that
-/// holds `outside`.
+/// Gathers the files under a folder at any depth. It follows links, but enters no folder twice, and
+/// none that contains `outside`.
 class Walk {
  public:
   Walk(const std::filesystem::path& folder, const std::filesystem::path& outside);

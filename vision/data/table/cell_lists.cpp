@@ -21,7 +21,7 @@ bool is_bracketed(std::string_view cell) {
                         (cell.starts_with('{') && cell.ends_with('}'))));
 }
 
-/// How the values of a column fall apart at some marks.
+/// Statistics of the pieces that a column's values give when they are split at some characters.
 struct Splitting {
   Splitting(const Column& column, const std::string& marks) {
     std::unordered_set<std::string_view> cells;
@@ -33,7 +33,7 @@ struct Splitting {
       const std::vector<std::string> own = split_list(cell, marks);
       lengths.insert(own.size());
       for (const std::string& part : own) {
-        // More parts than this are no tags, so they need not be remembered.
+        // More pieces than this cannot be classes, so they need not be remembered.
         const bool is_new =
             parts.size() > kMostNamesInColumn ? !parts.contains(part) : parts.insert(part).second;
         parts_recur = parts_recur || !is_new;
@@ -49,7 +49,7 @@ struct Splitting {
   }
 
   std::set<std::size_t> lengths;
-  std::ptrdiff_t most_alone = 0;  ///< Of one cell's parts, those that are whole cells too.
+  std::ptrdiff_t most_alone = 0;  ///< The most pieces of one cell that also occur as whole cells.
   bool parts_recur = false;
   bool has_fewer_parts = false;
   bool are_numbers = true;
@@ -80,7 +80,7 @@ CellForm form_of(const Column& column) {
   };
   if (const std::int64_t lists = rows_with_marks(column, ";|"); lists > 0)
     return is_usual(lists) ? CellForm::Lists : CellForm::Unclear;
-  // A line break may part two tags, or only wrap a long name.
+  // A line break may separate two labels, or only wrap a long name.
   if (const std::int64_t lists = rows_with_marks(column, "\n"); lists > 0) {
     if (const Splitting by_line(column, "\n"); by_line.parts_recur)
       return by_line.most_alone > 1 && is_usual(lists) ? CellForm::Lists : CellForm::Unclear;
@@ -134,7 +134,7 @@ std::vector<bool> flags_in(const std::string& cell) {
        split_list(is_tuple ? cell.substr(1, cell.size() - 2) : cell, ";|, \r\n")) {
     const std::optional<double> flag =
         item.size() == 1 && !are_numbers({item}) ? std::nullopt : flag_of(item);
-    // The 00 of "1,00" shows a decimal comma.
+    // The "00" of "1,00" shows that the comma is a decimal mark.
     if (!flag || (item.size() > 1 && are_numbers({item}))) return {};
     flags.push_back(*flag == 1);
   }

@@ -19,7 +19,8 @@ bool is_one_of(const std::string& cell, std::initializer_list<std::string_view> 
   return std::ranges::count(words, lower_case(cell)) > 0;
 }
 
-/// Without a plus, or the spaces and apostrophes that group digits, and with an ASCII minus.
+/// Returns a number's text with an ASCII minus, and without a plus or the spaces and apostrophes
+/// that group digits.
 std::string plain_number(std::string cell) {
   if (cell.starts_with("\xE2\x88\x92")) cell.replace(0, 3, "-");
   if (cell.starts_with('+')) cell.erase(0, 1);
@@ -34,7 +35,7 @@ std::string plain_number(std::string cell) {
   return cell;
 }
 
-/// Whether each `mark` could group thousands, as in 1,234,567.
+/// Returns whether each `mark` could be a thousands separator, as in 1,234,567.
 bool may_group(std::string_view number, char mark) {
   if (number.starts_with('-')) number.remove_prefix(1);
   number = number.substr(0, number.find(mark == ',' ? '.' : ','));
@@ -111,7 +112,7 @@ char Column::decimal_mark() const {
     const std::string number = plain_number(value(n));
     const bool takes_point = parse_decimal(number, '.').has_value();
     if (takes_point != parse_decimal(number, ',').has_value()) return takes_point ? '.' : ',';
-    // Spreadsheets separate by semicolons just where a comma is the decimal mark.
+    // Spreadsheets use semicolons between cells exactly where a comma is the decimal mark.
     const char* const marks = table_->separator == ';' ? ".," : ",";
     if (takes_point && number.find_first_of(marks) != std::string::npos && !doubtful) doubtful = n;
   }

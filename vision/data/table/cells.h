@@ -8,7 +8,7 @@
 
 #include "vision/data/table/table.h"
 
-// What the cells of one column mean. An Error from these names the row and the cell.
+// What the cells of one column mean. An Error here names the row and the cell.
 namespace linnet::data {
 
 /// A view of one column of a table, whose rows must not change while it is in use. Most of it works
@@ -23,11 +23,11 @@ class Column {
 
   std::size_t value_count() const { return first_rows_.size(); }
   const std::string& value(std::size_t n) const { return table_->rows[first_rows_[n]][index_]; }
-  /// For each row, the index of its value.
+  /// Returns, for each row, the index of its value.
   const std::vector<std::uint32_t>& row_values() const { return row_values_; }
-  /// For each value, how many rows hold it.
+  /// Returns, for each value, how many rows hold it.
   std::vector<std::int64_t> row_counts() const;
-  /// The index of the first value that passes a test.
+  /// Returns the index of the first value that passes a test.
   template <typename Test>
   std::optional<std::size_t> find(const Test& test) const {
     for (std::size_t n = 0; n < value_count(); ++n) {
@@ -35,22 +35,24 @@ class Column {
     }
     return {};
   }
-  /// Whether some cell holds one of these characters.
+  /// Returns whether some cell holds one of these characters.
   bool has_any_of(std::string_view marks) const {
     return find([&](auto& cell) { return cell.find_first_of(marks) != cell.npos; }).has_value();
   }
-  /// Whether rows that agree in this column, and are not empty there, agree in the other too.
+  /// Returns whether rows that agree in this column, and are not empty there, agree in the other
+  /// too.
   bool determines(const Column& other) const;
 
-  /// Whether most of the cells that are filled start with a number, in any spelling.
+  /// Returns whether most of the filled cells start with a number, in any spelling.
   bool looks_numeric() const;
-  /// The number of each value, or NaN for one such as "N/A". The decimal mark is the column's.
+  /// Returns each value as a number, or NaN for one such as "N/A". The decimal mark is inferred for
+  /// the whole column.
   std::vector<double> numbers() const;
-  /// The 0, 1 or NaN of each value, if all are such or words such as "yes". Where none is 0, an
-  /// empty one is.
+  /// Returns each value as 0, 1 or NaN, if all are such numbers or words such as "yes". If no value
+  /// is 0, an empty cell counts as 0.
   std::optional<std::vector<double>> flags() const;
 
-  /// Fails with the first row that holds this value.
+  /// Throws an Error that names the first row which holds this value.
   [[noreturn]] void refuse(std::size_t value, std::string_view why) const;
 
  private:
@@ -62,11 +64,12 @@ class Column {
   std::vector<std::uint32_t> row_values_;
 };
 
-/// Whether a cell is empty, or holds a program's word for that, such as "N/A".
+/// Returns whether a cell is empty, or holds a program's word for a missing value, such as "N/A".
 bool is_missing(const std::string& cell);
-/// Whether a cell is missing, or holds a sign that may stand for that: "-", "?" or "NA".
+/// Returns whether a cell is missing, or holds a sign that may mean so: "-", "?" or "NA".
 bool is_blank(const std::string& cell);
-/// The 1 of "1", "1.0" or "yes", or the 0 of their opposites.
+/// Returns 1 for a cell such as "1", "1.0" or "yes", 0 for their opposites, and nothing for any
+/// other.
 std::optional<double> flag_of(const std::string& cell);
 
 }  // namespace linnet::data

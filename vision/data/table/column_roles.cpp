@@ -14,24 +14,25 @@ constexpr std::size_t kMostComparedColumns = 8;
 
 enum class ColumnRole {
   Target,
-  Unused,     ///< Empty, row numbers, or remarks.
-  Id,         ///< Such as camera_id.
-  ClassId,    ///< Such as category_id.
-  Subject,    ///< Such as patient, which could be a target too.
-  SubjectId,  ///< Such as patient_id.
+  Unused,     ///< An empty column, row numbers or remarks.
+  Id,         ///< An ID such as camera_id.
+  ClassId,    ///< A class's ID, such as category_id.
+  Subject,    ///< A column such as patient, which could be a group or a target.
+  SubjectId,  ///< A group's ID, such as patient_id.
 };
 
 bool is_word_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::count(words, word) > 0;
 }
 
-/// Whether the word is one for something that several images may show or come from.
+/// Returns whether the word names something that several images may show or come from.
 bool is_subject_word(std::string_view word) {
   return is_word_among(word, {"patient", "subject", "participant", "individual", "case", "study",
                               "series", "session", "video", "clip", "slide", "specimen", "group"});
 }
 
-/// Whether a column counts its rows: its cells are whole numbers, each larger than the last.
+/// Returns whether a column numbers its rows: its cells are distinct whole numbers, which with
+/// `must_rise` are also in rising order.
 bool counts_rows(const Column& column, bool must_rise) {
   if (column.value_count() != column.row_values().size()) return false;
   for (std::size_t n = 0; n < column.value_count(); ++n) {
@@ -70,7 +71,7 @@ ColumnRole role_of_column(const Column& column) {
       column.name().empty() || name.starts_with("unnamed ")) {
     return ColumnRole::Unused;
   }
-  // "NO" may be a gas, and "index" a measurement.
+  // These names may also be targets: "NO" may be a gas, and "index" a measurement.
   if (column.name() == "#" || is_word_among(name, {"no", "nr", "index", "idx", "row"}))
     return counts_rows(column, name == "no") ? ColumnRole::Unused : ColumnRole::Target;
   if (words.empty()) return ColumnRole::Target;
@@ -88,7 +89,7 @@ ColumnRole role_of_column(const Column& column) {
                                                                 : ColumnRole::Target;
 }
 
-/// Whether a column only numbers the classes that one of the others names.
+/// Returns whether a column only numbers the classes that one of the others names.
 bool numbers_one_of(const Column& column, const std::vector<Column>& others) {
   return others.size() <= kMostComparedColumns &&
          std::ranges::any_of(others, [&](const Column& other) {
@@ -119,7 +120,7 @@ std::vector<Column> usual_targets(const std::vector<Column>& columns,
   return with_roles([&](std::size_t c) { return roles[c] == ColumnRole::Subject; });
 }
 
-/// Whether some value, but not every one, is shared by different images.
+/// Returns whether a column has several values, and different images share at least one of them.
 bool is_shared_by_images(const Column& column) {
   std::vector<const std::string*> images(column.value_count());
   bool is_shared = false;
@@ -132,7 +133,8 @@ bool is_shared_by_images(const Column& column) {
   return is_shared && column.value_count() > 1;
 }
 
-/// The column whose groups hold those of all others, as patients hold their studies.
+/// Returns the column whose groups contain those of all the others, as patients contain their
+/// studies, or null if there is none.
 const Column* coarsest_of(const std::vector<const Column*>& columns) {
   if (columns.size() > kMostComparedColumns) return nullptr;
   const auto found = std::ranges::find_if(columns, [&](const Column* outer) {
@@ -157,7 +159,8 @@ TargetColumns choose_targets(const std::vector<Column>& columns, const Table& ta
   TargetColumns targets{usual_targets(columns, given_group(table, options))};
   targets.are_among_counts =
       targets.columns.size() >= 3 && std::ranges::all_of(targets.columns, &Column::looks_numeric);
-  // A model's names for its columns say nothing if its table or this one had no header.
+  // If the model's table or this one has no header, the names of the columns mean nothing, so they
+  // are matched by order.
   const bool go_by_order = !options.classes.empty() && !given.empty() &&
                            !table.find_column(given[0]) && given.size() == targets.columns.size() &&
                            (!table.has_header() || given[0].starts_with("column "));
@@ -171,7 +174,7 @@ TargetColumns choose_targets(const std::vector<Column>& columns, const Table& ta
           "if it holds class numbers",
           list_of(table.header()));
     }
-    // Two targets of one name are an Error.
+    // `find_column` throws if two targets have the same name.
     for (const Column& column : targets.columns) table.find_column(column.name());
     return targets;
   }
@@ -203,7 +206,8 @@ std::optional<std::size_t> choose_group(const std::vector<Column>& columns,
   }
   const std::vector<const Column*>& candidates = subjects.empty() ? ids : subjects;
   if (candidates.empty()) return {};
-  // A handful of values are more often sites or cameras than what the images show.
+  // A handful of values are more likely sites or cameras than subjects, so they are not taken as
+  // groups unasked.
   if (const Column* group = coarsest_of(candidates);
       group != nullptr &&
       (group->value_count() >= kFewestGroups || role_of_column(*group) == ColumnRole::SubjectId)) {

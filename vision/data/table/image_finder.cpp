@@ -20,7 +20,7 @@ std::string with_slashes(std::string cell) {
   return cell.starts_with("./") ? cell.substr(2) : cell;
 }
 
-/// The last `count` components of a path.
+/// Returns the last `count` components of a path.
 std::string_view path_ending(std::string_view path, std::size_t count) {
   std::size_t start = path.size();
   for (; count > 0 && start > 0; --count) {
@@ -41,14 +41,14 @@ std::size_t hash_of_ending(std::string_view ending) {
   return std::hash<std::string>()(folded(std::string(ending)));
 }
 
-/// The file at a cell's path from `start`, or an empty text.
+/// Returns the file at a cell's path from `start`, or an empty string if there is none.
 std::string file_at(const fs::path& start, const std::string& cell) {
   std::error_code ignored;
   if (fs::is_regular_file(start / cell, ignored)) return (start / cell).lexically_normal();
   return cell.find('\\') == cell.npos ? "" : file_at(start, with_slashes(cell));
 }
 
-/// The part that the last folders of a path stand for.
+/// Returns the split that the deepest folder named for one stands for.
 std::optional<Part> part_of_folders(std::string_view folders) {
   std::optional<Part> part;
   for (const fs::path& folder : fs::path(folders)) {
@@ -80,7 +80,7 @@ void prefer_folders(std::vector<FittingFolder>& folders, const Test& test) {
     std::erase_if(folders, [&](const FittingFolder& folder) { return !test(folder); });
 }
 
-/// Leaves the one folder that rows of this part mean, among several that hold the same names.
+/// Reduces several folders that hold the same names to the one that the rows of this split mean.
 void choose_folder(std::vector<FittingFolder>& folders, std::size_t names, std::optional<Part> part,
                    const fs::path& start) {
   const auto has_most = [&](const FittingFolder& folder) { return 2 * folder.images > names; };
@@ -96,7 +96,7 @@ void choose_folder(std::vector<FittingFolder>& folders, std::size_t names, std::
         return (fs::path(folder.path) / "x").lexically_normal() == (usual / "x").lexically_normal();
       });
     }
-    // Contests number their test images from the same start as their training images.
+    // Competitions number their test images from the same start as their training images.
     const std::size_t most = std::ranges::max(folders, {}, &FittingFolder::images).images;
     prefer_folders(folders, [&](const FittingFolder& folder) {
       return folder.part != Part::Test || folder.images == most;
@@ -111,7 +111,7 @@ void choose_folder(std::vector<FittingFolder>& folders, std::size_t names, std::
       list_of(paths, 5));
 }
 
-/// Finds the images whose cells are paths but for a missing extension or their letter case.
+/// Finds the images whose cells would be paths but for a missing extension or their letter case.
 void find_respelt(Table& table, const fs::path& start) {
   std::map<fs::path, std::multimap<std::string, fs::path>> folders;
   for (TableRow& row : table.rows) {
@@ -182,7 +182,8 @@ bool ImageFinder::knows(const std::string& cell, const fs::path& table, CellMatc
   return ends_in_extension(name) && !with_stem(without_extension(name)).empty();
 }
 
-/// How many of the cells' last components match most images. The others may be another machine's.
+/// Returns how many of the cells' last path components to match images by. The earlier components
+/// may be folders of another machine.
 std::size_t ImageFinder::components_to_match(const Table& table) {
   constexpr std::size_t kSample = 200;
   std::array<std::size_t, kMostComponents + 1> found = {};
@@ -192,12 +193,13 @@ std::size_t ImageFinder::components_to_match(const Table& table) {
       found[count] += namesakes(path_ending(cell, count)).empty() ? 0 : 1;
   }
   std::size_t count = kMostComponents;
-  // A longer ending that finds anything shows that the folders are here, and the rest is missing.
+  // If a longer ending finds any image, its folders exist here, and the rows that it does not match
+  // are really missing.
   while (count > 1 && found[count] == 0) --count;
   return count;
 }
 
-/// Finds the images of the rows that are marked with `part`.
+/// Finds the images of the rows whose split is `part`.
 void ImageFinder::search(Table& table, std::size_t components, std::optional<Part> part,
                          std::optional<Part> named_part) {
   const auto ending_of = [&](const TableRow& row) {
@@ -224,7 +226,7 @@ void ImageFinder::search(Table& table, std::size_t components, std::optional<Par
     folders.push_back(
         {std::string(path), count, part_of_folders(below), is_named_for_masks(below)});
   }
-  // The rows of train.csv never mean a contest's test images.
+  // The rows of train.csv never mean a competition's test images.
   if (named_part == Part::Train && !part)
     prefer_folders(folders, [](const FittingFolder& folder) { return folder.part != Part::Test; });
 
@@ -242,8 +244,8 @@ void ImageFinder::search(Table& table, std::size_t components, std::optional<Par
     std::erase_if(images, [](const auto& entry) { return entry.second.empty(); });
     return is_shared;
   };
-  // Masks have their images' names. Where no name is shared, "with_mask" is a folder like any
-  // other.
+  // Masks share their images' names, so drop folders of masks if a name occurs twice. Otherwise
+  // "with_mask" is a folder like any other.
   if (keep_to_folders())
     prefer_folders(folders, [](const FittingFolder& folder) { return !folder.holds_masks; });
   if (keep_to_folders()) {

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kSampledRows = 200;
 
-/// The first rows of a text. A fault in it is left for the parsing of the whole text to report.
+/// Parses the first rows of a text. Any fault is left for the parsing of the whole text to report.
 std::vector<TableRow> first_rows(std::string_view text, char separator) {
   constexpr std::size_t kBytes = 1 << 18;
   std::string head(text.substr(0, kBytes));
@@ -29,7 +29,7 @@ std::vector<TableRow> first_rows(std::string_view text, char separator) {
   return {};
 }
 
-/// How many different images each column names, in a sample of the rows.
+/// Returns how many different images each column names, in a sample of the rows.
 std::vector<std::size_t> count_images(const std::vector<TableRow>& rows, const fs::path& file,
                                       ImageFinder& finder, CellMatch match) {
   std::vector<std::set<std::string_view>> cells(1);

@@ -6,16 +6,18 @@
 #include "vision/data/table/image_finder.h"
 #include "vision/data/table/table.h"
 
-// The cells that name images are what tells a table's separator and its header, whatever stands
-// above that. An Error from these gives only the cause, and the caller adds its own name.
+// A table's separator and header are found from the cells that name images, so any lines may
+// precede the header. An Error from these functions gives only the cause, and the caller adds the
+// file's name.
 namespace linnet::data {
 
-/// What a sample of a text's first rows shows.
+/// What a sample of a text's first rows shows about it as a table.
 struct TablePreview {
   char separator = ',';
   CellMatch match = CellMatch::Path;
   std::size_t rows = 0;
-  std::size_t images = 0;  ///< How many different ones the best column names; 0 if it is no table.
+  /// How many different images the best column names, or 0 if the text is no table.
+  std::size_t images = 0;
   /// Whether only plain numbers match images, and no header says that they are meant to.
   bool may_be_chance = false;
 };

@@ -1,4 +1,5 @@
-// From the rows of tables to a listing: which are used, in which part, and with which targets.
+// Turns the rows of tables into a listing: which rows are used, in which split, and with which
+// targets.
 #include "vision/data/table/list_tables.h"
 
 #include <algorithm>
@@ -32,11 +33,12 @@ auto naming_table(const fs::path& file, const Body& body) {
   }
 }
 
-/// The folder that --images names, from the working directory or from the data. Empty if none does.
+/// Returns the folder that --images names, relative to the working directory or to the data, or an
+/// empty path if it names none.
 fs::path given_image_folder(const FileList& files, const OpenOptions& options) {
   const fs::path given = options.targets.image_folder;
   if (given.empty()) return {};
-  // A model stores the folder as seen from the data, so that the two can move together.
+  // A model stores the folder relative to the data, so that the two can move together.
   std::vector<fs::path> readings = {given, files.root() / given};
   if (!options.classes.empty()) std::ranges::reverse(readings);
   const auto found = std::ranges::find_if(readings, is_folder);
@@ -45,7 +47,8 @@ fs::path given_image_folder(const FileList& files, const OpenOptions& options) {
   return {};
 }
 
-/// Whether a contest's test table gives no targets: its cells are empty, or all the same number.
+/// Returns whether a competition's test table gives no real targets: its cells are empty, or all
+/// the same number.
 bool lacks_targets(const Table& table, const std::vector<std::string>& targets) {
   std::set<std::string> cells;
   for (const std::string& name : targets) {
@@ -103,7 +106,8 @@ class TableReader {
     return {parse_image_table(text, file.path, finder, options_), &finder};
   }
 
-  /// The folder may be a model's, or that of another table, and then it need not suit this one.
+  /// Returns whether to look for this table's images only in `image_folder_`. That folder may come
+  /// from a model or be meant for another table, and then need not suit this one.
   bool keeps_to_image_folder(const TableFile& file, const std::string& text) {
     if (image_folder_.empty()) return false;
     if (options_.classes.empty() && &file == tables_.data()) return true;
@@ -148,14 +152,14 @@ class TableReader {
     targets_ = choose_targets(columns_, *table_, options_);
   }
 
-  /// Makes the columns show the rows that have been appended.
+  /// Rebuilds the column views, so that they include the rows that have been appended.
   void view_columns_again() {
     for (std::vector<Column>* columns : {&columns_, &targets_.columns}) {
       for (Column& column : *columns) column = Column(*table_, column.index());
     }
   }
 
-  /// Adds the table of a held-out part, whose columns `targets` hold the targets.
+  /// Appends a validation or test table, whose columns named `targets` hold the targets.
   void append(const TableFile& file, const std::vector<std::string>& targets) {
     auto [table, finder] = parse(file);
     if (file.part == Part::Test && lacks_targets(table, targets)) {
@@ -169,7 +173,8 @@ class TableReader {
     std::ranges::copy(table_->append(std::move(table)), std::back_inserter(unused_columns_));
   }
 
-  /// Gives a part to each row that no column or table has given one, unless its cell is empty.
+  /// Gives a split to each row that no column or table has given one. A row with an empty cell in
+  /// the split column gets none.
   void settle_parts() {
     const std::string& given = options_.targets.split_column;
     if (given == "none") {
@@ -184,7 +189,8 @@ class TableReader {
     for (TableRow& row : table_->rows) row.part = row.part.value_or(Part::Train);
   }
 
-  /// Obeys lists of names such as train.txt and val.txt, in a folder that holds one table.
+  /// Takes the split from lists of names such as train.txt and val.txt, in a folder that holds one
+  /// table. Returns whether there were any.
   bool obey_part_lists() {
     if (!files_.given_file().empty() || tables_.size() > 1 || tables_[0].part) return false;
     std::map<std::string, Part> parts;
@@ -196,7 +202,8 @@ class TableReader {
     return !parts.empty();
   }
 
-  /// Stores what the data has decided, and says what became of each column.
+  /// Stores the inferred columns in the listing's format, and adds notes on how each column is
+  /// used.
   void record_choices(const std::vector<std::string>& targets) {
     const std::vector<std::string>& header = table_->header();
     TargetFormat& format = listing_.targets;
@@ -250,12 +257,12 @@ class TableReader {
                                          unnamed.size(), list_of(unnamed, 3)));
   }
 
-  /// The index of a column that this row needs and leaves empty.
+  /// Returns the index of a column that this row needs but leaves empty, if there is one.
   std::optional<std::size_t> gap_in(const TableRow& row, const RowTargets& targets,
                                     bool has_lists) const {
     if (!row.part) return split_.obeyed[0];
     if (!is_version_2_) return targets.gap;
-    // A run of version 2 left out rows without a group, and took "N/A" for a list of no tags.
+    // A run of version 2 left out rows without a group, and took "N/A" for an empty list of labels.
     if (group_ && row[*group_].empty()) return group_;
     return has_lists ? std::nullopt : targets.gap;
   }
@@ -272,7 +279,7 @@ class TableReader {
 
     std::vector<Skipped> incomplete;
     std::vector<RowTargets> by_image;
-    // By image and part: the place in the listing, and the first row.
+    // For each image and split, this has its index in the listing and its first row.
     std::map<std::pair<std::string_view, Part>, std::pair<std::size_t, const TableRow*>> added;
     for (std::size_t n = 0; n < table_->rows.size(); ++n) {
       const TableRow& row = table_->rows[n];
@@ -300,7 +307,7 @@ class TableReader {
            incomplete.size(), table_->rows.size(), incomplete[0].cause);
     }
     leave_out(listing_, "empty_cell", "rows have an empty cell", incomplete);
-    // The targets of all images may take as much memory as the cells, so those go first.
+    // The targets of all images may take as much memory as the cells, so the cells are freed first.
     added.clear();
     table_->rows.clear();
     store_targets(by_image);
@@ -340,11 +347,11 @@ class TableReader {
 
   std::optional<Table> table_;  ///< The first table, with the rows of the others appended.
   SplitColumns split_;
-  std::vector<Column> columns_;  ///< All but those of the images and the split.
+  std::vector<Column> columns_;  ///< All columns but those of the images and the split.
   TargetColumns targets_;
   std::optional<std::size_t> group_;
   std::vector<Skipped> missing_;
-  std::vector<std::string> unused_columns_;  ///< Those that only an appended table has.
+  std::vector<std::string> unused_columns_;  ///< The columns that only an appended table has.
 };
 
 }  // namespace

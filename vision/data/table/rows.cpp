@@ -14,7 +14,8 @@
 namespace linnet::data {
 namespace {
 
-// The first two are the size of an Excel sheet. A cell takes 32 bytes besides its text.
+// The first two limits are the size of an Excel sheet. The third bounds memory, since a cell takes
+// 32 bytes besides its text.
 constexpr std::size_t kMostTableRows = 1 << 20;
 constexpr std::size_t kMostTableColumns = 1 << 14;
 constexpr std::size_t kMostTableCells = 1 << 24;
@@ -39,7 +40,7 @@ class RowCollector {
     if (!next_.cells.empty()) {
       widest_ = std::max(widest_, next_.cells.size());
       check_table_size(rows_.size() + 1, widest_);
-      rows_.push_back(next_);  // A copy has no spare capacity.
+      rows_.push_back(next_);  // Copying, unlike moving, leaves the row no spare capacity.
     }
     next_.cells.clear();
     ++next_.number;
@@ -59,7 +60,7 @@ class CsvParser {
  public:
   CsvParser(char separator, bool is_strict) : separator_(separator), is_strict_(is_strict) {}
 
-  /// Whether all quotes are in place.
+  /// Parses the text into `rows`, and returns whether all its quotes were in place.
   bool parse(std::string_view text) {
     constexpr std::size_t kChunk = 1 << 16;
     csv_parser parser;
@@ -81,7 +82,8 @@ class CsvParser {
   RowCollector rows;
 
  private:
-  /// An exception may not pass through libcsv, which is C.
+  /// Runs a step and keeps any Error for later, since an exception must not pass through libcsv,
+  /// which is C.
   template <typename Step>
   void guarded(const Step& step) {
     try {
@@ -120,7 +122,8 @@ std::string_view without_quotes(std::string_view text) {
   return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
-/// Where a list's first cell ends: after an extension that more words follow, or else after a word.
+/// Returns where the first cell of a list's line ends: after a file extension that more words
+/// follow, or else after the first word.
 std::size_t end_of_first_cell(std::string_view line) {
   for (std::size_t at = 0; (at = line.find_first_of(" \t", at + 1)) != line.npos;) {
     if (ends_in_extension(without_quotes(line.substr(0, at)))) return at;
@@ -138,8 +141,9 @@ void for_each_word(std::string_view text, const Visit& visit) {
   }
 }
 
-/// Whether the words after each path are columns, and not one label such as "golden retriever".
-/// They are if all lines have as many, and a header names them or the last is a number or a part.
+/// Returns whether the words after each path are separate columns, and not one label such as
+/// "golden retriever". They are if all lines have equally many, and either a header names them or
+/// the last is a number or a split's name.
 bool has_word_columns(std::string_view text) {
   std::size_t width = 0;
   bool has_header = false;

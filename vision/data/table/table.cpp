@@ -12,8 +12,9 @@
 namespace linnet::data {
 namespace {
 
-/// Of the rows above `end`, the fullest. Of equals, the first with a usual name for the images, and
-/// otherwise the last that holds no number.
+/// Returns the row above `end` that is most likely the header: the one with the most filled cells.
+/// Ties go to a row without numbers, then to the first with a usual name for the images, and
+/// otherwise to the last.
 std::size_t likeliest_header(const std::vector<TableRow>& rows, std::size_t end,
                              std::size_t image_column) {
   const auto merit = [&](const TableRow& row) {
@@ -31,8 +32,8 @@ std::size_t likeliest_header(const std::vector<TableRow>& rows, std::size_t end,
   return best;
 }
 
-/// Whether a row above the first image is data all the same: a row whose image is missing, as a
-/// later row with the same label shows.
+/// Returns whether a row above the first existing image is data and not a header. It is if its
+/// image is merely missing, which a later row with the same label shows.
 bool is_data_row(const std::vector<TableRow>& rows, const TableRow& row, std::size_t image_column) {
   if (row[image_column].empty() || is_usual_image_header(row[image_column])) return false;
   const std::size_t label = image_column == 0 ? 1 : 0;

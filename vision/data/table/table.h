@@ -8,7 +8,7 @@
 
 #include "vision/data/table/rows.h"
 
-// An Error from these gives only the cause, and the caller adds its own name.
+// An Error thrown here gives only the cause. The caller adds the context, such as a file name.
 namespace linnet::data {
 
 /// Rows under a header, in which one column names images.
@@ -22,19 +22,21 @@ class Table {
   const std::vector<std::string>& header() const { return header_; }
   bool has_header() const { return has_header_; }
 
-  /// A column by its exact name, or else by another spelling. Two of that name are an Error.
+  /// Returns a column by its exact name, or else by another spelling. Two columns of that name are
+  /// an Error.
   std::optional<std::size_t> find_column(const std::string& name) const;
-  /// The column of this name. If there is none, the Error names the flag that asked for it.
+  /// Returns the column of this name. If there is none, the Error names the flag that asked for it.
   std::size_t column(const std::string& name, std::string_view flag) const;
 
-  /// Where a row is, for messages: "row 3", or "row 3 of val.csv" among several files.
+  /// Returns where a row is, for messages: "row 3", or "row 3 of val.csv" if there are several
+  /// files.
   std::string place(const TableRow& row) const;
 
   /// Adds the rows of another file, whose columns are matched by name. Returns the names of those
   /// that this table lacks, which are dropped.
   std::vector<std::string> append(Table other);
 
-  std::vector<TableRow> rows;  ///< Below the header.
+  std::vector<TableRow> rows;  ///< The rows below the header.
   std::vector<std::string> files;
   std::size_t image_column;
   char separator;
@@ -45,10 +47,12 @@ class Table {
   std::multimap<std::string, std::size_t> by_key_;
 };
 
-/// What the spellings of one name in a table share, whatever their spaces and letter case.
+/// Returns a key that all spellings of a name in a table share, whatever their spaces and letter
+/// case.
 std::string spelling_key(std::string_view name);
 
-/// Whether a header is a usual one for the images' column, such as "image", "file_name" or "id".
+/// Returns whether a header is a usual one for the images' column, such as "image", "file_name" or
+/// "id".
 bool is_usual_image_header(const std::string& name);
 
 }  // namespace linnet::data

@@ -21,7 +21,7 @@ bool is_named_like_split(const std::string& name) {
   return std::ranges::count(kNames, fmt::format("{}", fmt::join(words_of(name), ""))) > 0;
 }
 
-/// The part that a name such as "is_valid" asks about.
+/// Returns the split that a column name such as "is_valid" asks about.
 std::optional<Part> part_asked_by(const std::string& name) {
   const std::vector<std::string> words = words_of(name);
   const bool asks = words.size() > 1 && (words[0] == "is" || words[0] == "in" || words[0] == "for");
@@ -30,8 +30,8 @@ std::optional<Part> part_asked_by(const std::string& name) {
   return asks && is_short ? part_named(words[1]) : std::nullopt;
 }
 
-/// The part of each value in a column of words such as "val", or of flags under such a name. Where
-/// a flag says that a row is not for training, it is for `untrained`.
+/// Returns the split of each value in a column of words such as "val", or of flags under a split's
+/// name. A row whose flag says that it is not for training gets the split `untrained`.
 PartOfValue parts_of_values(const Column& column, Part untrained) {
   const std::optional<Part> marked = part_named(column.name());
   const std::optional<std::vector<double>> flags = marked ? column.flags() : std::nullopt;
@@ -52,7 +52,8 @@ PartOfValue parts_of_values(const Column& column, Part untrained) {
   return parts;
 }
 
-/// Whether a column's name or its cells show that it is a split, even if some cells are no part.
+/// Returns whether a column's name or cells show that it gives the split, even if some of its cells
+/// name no split.
 bool shows_split(const Table& table, std::size_t index, bool is_alone) {
   constexpr std::size_t kMostWords = 8;
   const std::string& name = table.header()[index];
@@ -69,7 +70,7 @@ bool shows_split(const Table& table, std::size_t index, bool is_alone) {
   const Column column(table, index);
   if (!column.find([](const std::string& cell) { return !cell.empty(); })) return false;
   if (column.flags() && !is_named) {
-    // A column of flags named just "train" is a tag, as it is among vehicles.
+    // A column of flags named just "train" is a class, as it would be among vehicles.
     return part_asked_by(name) ||
            (is_alone && is_plain_part_name(name) && part_named(name) != Part::Train);
   }
@@ -88,7 +89,8 @@ bool shows_split(const Table& table, std::size_t index, bool is_alone) {
   return plain.size() > 1 || (!has_others && (!plain.empty() || parts.size() > 1));
 }
 
-/// Refuses flags that may as well be a tag, or say that a row is sound.
+/// Throws for a column of flags that may not be a split at all, but a class, or a mark that a row
+/// is valid.
 void refuse_doubtful_flags(const Column& column) {
   const std::optional<std::vector<double>> flags = column.flags();
   const std::optional<Part> marked = part_named(column.name());
@@ -109,7 +111,7 @@ void refuse_doubtful_flags(const Column& column) {
   }
 }
 
-/// Which of the columns that were found to obey, if the user has named none.
+/// Chooses which of the split columns that were found to use, when the user has named none.
 std::vector<std::size_t> choose_split_columns(const Table& table, std::vector<std::size_t> found) {
   const auto is_called_split = [&](std::size_t c) {
     return lower_case(table.header()[c]) == "split";
@@ -154,7 +156,7 @@ SplitColumns obey_split_column(Table& table, const OpenOptions& options, bool is
   if (format.split_column.empty()) {
     columns.obeyed = choose_split_columns(table, columns.found);
   } else if (format.split_column == "none") {
-    // Then a column such as is_valid is a tag like any other.
+    // Then a column such as is_valid is a multi-label class like any other.
     std::erase_if(columns.found,
                   [&](std::size_t c) { return Column(table, c).flags().has_value(); });
   } else if (options.classes.empty() || table.find_column(format.split_column)) {
@@ -173,8 +175,9 @@ SplitColumns obey_split_column(Table& table, const OpenOptions& options, bool is
 
 bool obey_split_folders(Table& table, const fs::path& root) {
   struct FolderParts {
-    std::optional<Part> plain;  ///< From a name such as "test".
-    std::optional<Part> any;    ///< From that, or else from one such as "test_images".
+    std::optional<Part> plain;  ///< The split from a plain name such as "test".
+    /// The split from a plain name, or else from one such as "test_images".
+    std::optional<Part> any;
   };
   const fs::path here = fs::current_path();
   const fs::path start = (here / root / "").lexically_normal();
@@ -193,7 +196,7 @@ bool obey_split_folders(Table& table, const fs::path& root) {
       if (is_plain_part_name(name)) own.plain = own.any;
     }
   }
-  // Beside folders of no part, one such as test_tubes/ is a class.
+  // If other folders are named for no split, then one such as test_tubes/ is a class.
   const bool are_all_named =
       std::ranges::all_of(folders, [](auto& entry) { return entry.second.any.has_value(); });
   const auto part_of = [&](const FolderParts& own) {

@@ -19,8 +19,8 @@ std::vector<std::string> column_names(const std::vector<Column>& columns) {
   return names;
 }
 
-/// What the spellings of one class share. A single letter keeps its case, since "A" and "a" may be
-/// two characters to tell apart.
+/// Returns a key that all spellings of a class share. A single letter keeps its case, since "A" and
+/// "a" may be two characters to tell apart.
 std::string class_key(const std::string& name) {
   return name.size() == 1 ? name : spelling_key(name);
 }
@@ -47,7 +47,7 @@ class SpellingIndex {
   std::unordered_map<std::string, std::int32_t> by_key_;
 };
 
-/// Reads a column whose cells each name one class, or list tags.
+/// Reads a column whose cells each name one class, or list several for multi-label data.
 class NameReader {
  public:
   NameReader(const Column& column, TargetKind kind, const std::vector<std::string>& known)
@@ -83,7 +83,8 @@ class NameReader {
   }
 
  private:
-  /// Whether the column numbers classes that the model names. Opening then matches the two.
+  /// Returns whether the column only numbers classes that the model has names for.
+  /// `name_numbered_classes` matches the two later.
   bool has_only_numbers() const {
     const SpellingIndex index(known_);
     return !are_tags_ && !column_.find([&](const std::string& cell) {
@@ -91,7 +92,8 @@ class NameReader {
     });
   }
 
-  /// Whether a cell says that the label is not known. An empty list says that there are no tags.
+  /// Returns whether a cell says that the label is not known. In multi-label data, an empty cell
+  /// says instead that the image has no class.
   bool is_unknown(const std::string& cell) const {
     if (cell.empty()) return !are_tags_;
     if (!is_blank(cell) || std::ranges::count(known_, cell) > 0) return false;
@@ -124,7 +126,8 @@ class NameReader {
     return names;
   }
 
-  /// Where other marks part the tags, those without a line break show what one means.
+  /// Collects the labels that contain no line break, in a column where other characters separate
+  /// labels. They show whether a line break elsewhere separates two labels or wraps one.
   void find_unbroken_tags() {
     std::erase(marks_, '\n');
     unbroken_tags_.emplace();
@@ -137,24 +140,25 @@ class NameReader {
     }
   }
 
-  /// The commonest spelling of each class, in byte order.
+  /// Returns the commonest spelling of each class, in byte order.
   std::vector<std::string> find_classes(std::vector<std::string>& notes) const {
     const std::vector<std::int64_t> counts = column_.row_counts();
-    std::map<std::string, std::int64_t> rows;  // By spelling.
+    std::map<std::string, std::int64_t> rows;  // The number of rows with each spelling.
     for (std::size_t n = 0; n < counts.size(); ++n) {
       for (const std::string& name : names_in_value(n)) {
         rows[name] += counts[n];
         check_name_count(column_, rows.size());
       }
     }
-    std::map<std::string, std::map<std::string, std::int64_t>> spellings;  // By key.
+    // The spellings of each `class_key`.
+    std::map<std::string, std::map<std::string, std::int64_t>> spellings;
     for (const auto& [name, count] : rows)
       spellings[class_key(name)][with_plain_spaces(name)] += count;
     std::map<std::string, std::string> sorted;
     std::vector<std::string> merged;
     for (const auto& entry : spellings) {
       const auto& own = entry.second;
-      // Of equally common spellings the last is taken, which is the one in lower case.
+      // Among equally common spellings the last is taken, which is the one in lower case.
       const std::string& name =
           std::ranges::max_element(own.rbegin(), own.rend(), {}, [](auto& each) {
             return each.second;
@@ -177,12 +181,13 @@ class NameReader {
   const std::vector<std::string>& known_;
   bool are_tags_;
   std::string marks_;
-  std::optional<std::set<std::string>> unbroken_tags_;  ///< By `spelling_key`.
+  /// The `spelling_key` of each label without a line break.
+  std::optional<std::set<std::string>> unbroken_tags_;
   bool has_plus_ = false;
   bool has_codes_ = false;
 };
 
-/// Reads cells such as "[1, 0, 0]". Their tags are named by their places, from 0.
+/// Reads multi-hot cells such as "[1, 0, 0]". The classes are named by their positions, from 0.
 TableTargets read_flag_lists(const Column& column, std::size_t length,
                              const std::vector<std::string>& known) {
   check_name_count(column, length);
@@ -201,7 +206,8 @@ TableTargets read_flag_lists(const Column& column, std::size_t length,
   return targets;
 }
 
-/// The column for each class: the one of its name, or else the next of those that no class names.
+/// Returns the column for each class: the one with its name, or else the next column that matches
+/// no class.
 std::vector<const Column*> in_order_of(const std::vector<std::string>& classes,
                                        const std::vector<Column>& columns) {
   const SpellingIndex index(classes);
@@ -216,7 +222,8 @@ std::vector<const Column*> in_order_of(const std::vector<std::string>& classes,
   return ordered;
 }
 
-/// Reads a column for each class, which holds its quantity, or else whether the image has it.
+/// Reads one column for each class, which holds a regression target, or else whether the image has
+/// the class.
 TableTargets read_columns(const std::vector<Column>& columns, bool are_quantities,
                           const std::vector<std::string>& known) {
   TableTargets targets{known.empty() ? column_names(columns) : known, {}, {}};

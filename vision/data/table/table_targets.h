@@ -8,13 +8,14 @@
 
 #include "vision/data/table/cells.h"
 
-// An Error from these gives only the cause, and the caller adds its own name.
+// An Error thrown here gives only the cause. The caller adds the context, such as a file name.
 namespace linnet::data {
 
-/// What one row says of its image.
+/// The targets that one row gives its image.
 struct RowTargets {
-  std::vector<std::int32_t> classes = {};  ///< Its one class, or its tags in rising order.
-  std::vector<double> numbers = {};        ///< One for each name, if the targets are quantities.
+  /// The one class, or the multi-label classes in rising order.
+  std::vector<std::int32_t> classes = {};
+  std::vector<double> numbers = {};  ///< For regression, a number for each target.
   /// The index in the table of a column whose cell is missing. The row is then of no use.
   std::optional<std::size_t> gap = {};
 
@@ -27,7 +28,7 @@ struct TableTargets {
   std::vector<std::string> notes;  ///< See `Splits::notes`.
 };
 
-/// Reads the targets of every row. `known` are a model's classes, or none.
+/// Reads the targets of every row. `known` are a model's classes, or are empty.
 TableTargets read_targets(const std::vector<Column>& columns, TargetKind kind,
                           const std::vector<std::string>& known);
 

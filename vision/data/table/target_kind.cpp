@@ -26,7 +26,8 @@ bool is_named_like_quantity(const std::string& name) {
          lower_case(name).starts_with("number");
 }
 
-/// Whether the rows of each number fall off from one peak to a thin tail, as counts of things do.
+/// Returns whether a histogram falls off from one peak to a thin tail, as counts of things do.
+/// `rows` has the number of rows with each value.
 bool has_shape_of_counts(std::map<double, double> rows) {
   const auto size = [](const auto& entry) { return entry.second; };
   const bool has_thin_tail =
@@ -36,7 +37,7 @@ bool has_shape_of_counts(std::map<double, double> rows) {
   const auto peak = std::ranges::max_element(rows, {}, size);
   const auto falls = [](auto from, const auto& to) {
     for (double least = HUGE_VAL; from != to; ++from) {
-      // Two counts of rows differ by about the root of their sum by chance alone.
+      // By chance alone, two counts differ by about the square root of their sum.
       if (from->second - least > 2.5 * std::sqrt(from->second + least)) return false;
       least = std::min(least, from->second);
     }
@@ -46,7 +47,8 @@ bool has_shape_of_counts(std::map<double, double> rows) {
          falls(std::make_reverse_iterator(peak), rows.rend());
 }
 
-/// Whether a column's numbers could stand for classes: they are whole, and a few of them recur.
+/// Returns whether a column's numbers could stand for classes: they are whole, and a few of them
+/// recur.
 bool may_number_classes(const Column& column, bool is_among_counts) {
   const std::vector<double> numbers = column.numbers();
   if (std::ranges::any_of(numbers, [](double number) { return number > std::floor(number); }))
@@ -54,7 +56,7 @@ bool may_number_classes(const Column& column, bool is_among_counts) {
   if (is_named_like_classes(column.name()) || has_word(column.name(), {"id"})) return true;
   if (is_named_like_quantity(column.name())) return false;
   const std::vector<std::int64_t> counts = column.row_counts();
-  std::map<double, double> rows;  // By number.
+  std::map<double, double> rows;  // The number of rows with each value.
   double total = 0;
   for (std::size_t n = 0; n < numbers.size(); ++n) {
     if (std::isnan(numbers[n])) continue;
@@ -67,11 +69,12 @@ bool may_number_classes(const Column& column, bool is_among_counts) {
   const bool count_up =
       std::abs(lowest) <= 1 && 4 * different >= 3 * (rows.rbegin()->first - lowest + 1);
   const bool recur = count_up ? total > different : different <= 20 && total >= 4 * different;
-  // Up to five classes fall off like counts too often for that shape alone to settle it.
+  // With up to five values, classes look like counts too often for the histogram alone to decide.
   return recur && !((is_among_counts || different > 5) && has_shape_of_counts(rows));
 }
 
-/// "A" and "a" may be two characters to tell apart, so letter case is not ignored in them.
+/// Throws if a column has a single letter in both cases. "A" and "a" may be two characters to tell
+/// apart, or two spellings of one class.
 void refuse_letters_in_both_cases(const Column& column) {
   std::set<std::string> letters;
   const auto twin = column.find([&](const std::string& cell) {
@@ -84,7 +87,7 @@ void refuse_letters_in_both_cases(const Column& column) {
 }
 
 [[noreturn]] void doubt_kind(const Column& column, std::string_view holds, std::string_view tasks) {
-  // The value with the most items shows the doubt best.
+  // Show the value with the most items, since it illustrates the ambiguity best.
   const auto weight = [&](std::size_t n) {
     const std::string& cell = column.value(n);
     return std::pair(cell.find_first_of(";|,\n") != cell.npos, is_blank(cell) ? 0 : cell.size());
@@ -99,7 +102,7 @@ TargetKind kind_of_column(const Column& column, bool is_among_counts) {
   if (const std::size_t length = flag_list_length(column);
       length > 2 || (length == 2 && column.has_any_of("[(")))
     return TargetKind::Tags;
-  // Names such as 5" nail start as numbers do, but under such a header they are no quantities.
+  // Names such as 5" nail start as numbers do, but under a header such as "label" they are classes.
   const auto lacks_letters = [](const std::string& cell) {
     return !is_blank(cell) && cell.find_first_not_of("0123456789+-.,eE ") == cell.npos;
   };
@@ -123,7 +126,8 @@ TargetKind kind_of_column(const Column& column, bool is_among_counts) {
   return TargetKind::Values;
 }
 
-/// Whether four columns, from this one on, hold a corner and then the opposite one.
+/// Returns whether four columns, from `first` on, hold one corner of a box and then the opposite
+/// one.
 bool holds_corners(const Table& table, std::size_t first) {
   return std::ranges::all_of(table.rows, [&](const TableRow& row) {
     const auto at = [&](std::size_t c) { return std::strtod(row[first + c].c_str(), nullptr); };

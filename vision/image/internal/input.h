@@ -10,16 +10,16 @@ namespace linnet::data {
 
 void check_preprocessing(std::string_view op, const Preprocessing& preprocessing);
 
-/// Gives the channels of the input made from this image. Grey is repeated to make colour; any other
-/// difference is an Error.
+/// Returns the number of channels of the input that is made from this image. Grey is repeated to
+/// make colour; any other mismatch is an Error.
 int input_channels(const Image& image, const Preprocessing& preprocessing);
 
-/// input = value * scale + shift, for values in [0, 1].
+/// Normalises pixels as `input = value * scale + shift`, for values in [0, 1].
 class Normalisation {
  public:
   Normalisation(std::string_view op, const Preprocessing& preprocessing, int channel_count);
 
-  /// Writes [height, width, channels] floats. The image has passed `input_channels`.
+  /// Writes the image as [height, width, channels] floats. `input_channels` must have accepted it.
   void write(const Image& image, float* out) const;
 
   int channels;
@@ -28,7 +28,8 @@ class Normalisation {
   std::vector<float> shift;
 
  private:
-  /// input = level * gain + offset. Both repeat for a run of pixels, so one flat loop applies them.
+  /// The normalisation of raw levels, as `input = level * gain + offset`. Both vectors repeat for a
+  /// run of pixels, so that one flat loop applies them.
   struct Run {
     std::vector<float> gain;
     std::vector<float> offset;
@@ -38,7 +39,7 @@ class Normalisation {
   Run for_16_bits_;
 };
 
-/// Gives float32 [1, C, H, W] with the channels last, for an image that has its final size.
+/// Returns float32 [1, C, H, W] with the channels last, for an image that has its final size.
 Tensor normalised_input(std::string_view op, const Image& image,
                         const Preprocessing& preprocessing);
 

@@ -11,7 +11,8 @@ namespace linnet::data {
 using Colour = std::array<int, 3>;
 inline constexpr Colour kIgnoredColour = {128, 128, 128};
 
-/// Hues a golden angle apart, so that the first few differ most.
+/// Returns the colour in which a class is drawn. Hues lie a golden angle apart, so that the first
+/// few classes differ most.
 inline Colour class_colour(std::int64_t label) {
   Colour colour;
   for (int c = 0; c < 3; ++c) {

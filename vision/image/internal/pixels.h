@@ -19,7 +19,7 @@ decltype(auto) with_value_type(const Image& image, const Body& body) {
   return image.bits() == 8 ? body(std::uint8_t{}) : body(std::uint16_t{});
 }
 
-/// BT.601, as in JPEG and Pillow.
+/// Returns the brightness of a colour by BT.601, as JPEG and Pillow compute it.
 constexpr float luma(float red, float green, float blue) {
   return 0.299F * red + 0.587F * green + 0.114F * blue;
 }
@@ -28,26 +28,27 @@ constexpr float luma(float red, float green, float blue) {
 void check_size(std::string_view op, Size2d size, std::int64_t channels = 1);
 void check_not_empty(std::string_view op, const Image& image);
 
-/// "480x640"
+/// Formats a size as height by width, such as "480x640".
 std::string describe(Size2d size);
 
-/// Whether an image with this many channels is neither grey nor colour.
+/// Returns whether an image with this many channels is neither grey nor colour.
 constexpr bool has_bands(int channels) { return channels != 1 && channels != 3; }
-/// Whether images with these numbers of channels can be one model's input. Grey and colour can be
-/// made into each other, but bands into nothing else.
+/// Returns whether images with these numbers of channels can go into one model. Grey and colour
+/// convert into each other, but bands convert into nothing else.
 constexpr bool channels_fit(int first, int second) {
   return first == second || (!has_bands(first) && !has_bands(second));
 }
 
-/// Copies a frame of any number of channels, whose last one is what `last` says.
+/// Copies a frame of any number of channels, and treats its last channel as `last` says.
 Image copy_frame(const Frame& frame, LastChannel last);
-/// Returns what a picture of the image shows: the first three of its bands, or the first of two.
+/// Returns the channels of the image that can be displayed: the first three of its bands, or the
+/// first of two.
 Image visible_channels(Image image);
-/// Refuses an image with bands.
+/// Converts RGB to grey. An image with bands is an Error.
 Image to_grey(Image image);
 Image to_8_bits(Image image);
 
-/// The piece has the canvas's channels and bits, and lies within it.
+/// Copies `piece` onto the canvas. It must have the canvas's channels and bits, and lie within it.
 void paste(const Image& piece, std::int64_t top, std::int64_t left, Image& canvas);
 
 /// Undoes an EXIF orientation; anything but 2 to 8 changes nothing.

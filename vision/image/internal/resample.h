@@ -12,7 +12,7 @@ struct Sampling {
   double step = 1;
   std::int64_t count = 0;
 
-  /// `count` pixels from `length` source pixels.
+  /// Returns the sampling that makes `count` output pixels from `length` source pixels.
   static Sampling over(double begin, double length, std::int64_t count) {
     return {begin, length / static_cast<double>(count), count};
   }
@@ -22,7 +22,7 @@ struct Sampling {
 /// with the filter widened when shrinking.
 Image resample(const Image& image, Sampling rows, Sampling columns, Interpolation interpolation);
 
-/// Of 8-bit grey: each pixel is the source's under its centre.
+/// Resamples an 8-bit grey mask by taking the source pixel under each output pixel's centre.
 Image sample_nearest(const Image& mask, Sampling rows, Sampling columns);
 
 }  // namespace linnet::data

@@ -11,8 +11,7 @@ struct detail::TransformAccess {
   static std::vector<TransformStep>& steps(Transform& of) { return of.steps_; }
 };
 
-/// Gives the step that applies the warp which `draw` picks for an image's size. It fills with
-/// black.
+/// Returns a step that applies the warp which `draw` picks for an image's size.
 detail::TransformStep warping_step(const std::function<Warp(Size2d, Generator&)>& draw);
 
 /// Refuses a value outside [least, most]. `op` and `role` name it in the message.
@@ -24,7 +23,7 @@ void check_interval(std::string_view op, std::string_view role, Interval interva
 inline double draw_uniform(Interval interval, Generator& generator) {
   return generator.uniform(interval.low, interval.high);
 }
-/// Draws a factor and its inverse equally often, if the interval holds both.
+/// Draws a number whose logarithm is uniform, so that a factor and its inverse are equally likely.
 double draw_log_uniform(Interval interval, Generator& generator);
 
 }  // namespace linnet::data

@@ -4,29 +4,32 @@
 
 namespace linnet::data {
 
-/// Gives the warp that stretches this part of the source over an output of this size.
+/// Returns the warp that stretches the rectangle `part` of the source over an output of this size.
 Warp crop_warp(Size2d source, const BoundingBox& part, Size2d size);
 
-/// Gives the warp that stretches the whole source over this part of an output of this size.
+/// Returns the warp that stretches the whole source over the rectangle `part` of an output of this
+/// size.
 Warp placing_warp(Size2d source, const BoundingBox& part, Size2d size);
 
-/// Gives the smallest upright box around the moved corners.
+/// Returns the smallest axis-aligned box around the warped corners of `box`.
 BoundingBox moved_box(BoundingBox box, const Warp& warp);
 
-/// `warp.fill` counts as a share of the image's whole scale.
+/// Returns the warped image. `warp.fill` is a fraction of the full scale of its 8 or 16 bits.
 Image warp_image(const Image& image, const Warp& warp);
-/// Takes the nearest pixel of 8-bit grey, or `kIgnoredPixel` outside it.
+/// Returns the warped 8-bit mask, which takes the nearest pixel, or `kIgnoredPixel` outside the
+/// source.
 Image warp_mask(const Image& mask, const Warp& warp);
-/// Interpolates one row-major plane bilinearly.
+/// Warps one row-major plane of floats with bilinear interpolation.
 void warp_plane(const float* in, Size2d size, const Warp& warp, float fill, float* out);
 
-/// Gives a warped copy of the sample, without copying its image first.
+/// Returns a warped copy of the sample, without copying its image first.
 Sample warped(const Sample& sample, const Warp& warp);
 
 /// Refuses a field with a value for each pixel whose size is not the image's.
 void check_field_sizes(const Sample& sample);
 
-/// Gives the image's level for a share of the way from black to white, which `range` may set.
+/// Returns the image's level at `share` of the way from black to white. For 16 bits, `range` sets
+/// those two.
 double level_at(const Image& image, LevelRange range, double share);
 
 /// Calls `body(image)` for each `Picture` among the fields.

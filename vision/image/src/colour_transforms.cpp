@@ -30,7 +30,7 @@ T nearest_level(float value) {
   return static_cast<T>(static_cast<int>(std::min(std::max(value + 0.5F, 0.F), kWhite<T>)));
 }
 
-/// Gives the mean luma of an RGB image, and the mean value of any other.
+/// Returns the mean luma of an RGB image, and the mean value of any other.
 template <typename T>
 double mean_level(const Image& image) {
   const std::int64_t row = image.width() * image.channels();
@@ -48,7 +48,8 @@ double mean_level(const Image& image) {
   return total / static_cast<double>(row * ceil_div(image.height(), step));
 }
 
-/// Each value becomes own * value + grey * its pixel's luma + offset.
+/// A colour jitter as one linear map: each value becomes `own * value + grey * luma + offset`, with
+/// the luma of its pixel.
 struct Blend {
   float own;
   float grey;
@@ -69,7 +70,7 @@ constexpr auto kLumaTaps = [] {
   return taps;
 }();
 
-/// Works in sixteenths of a level, in 16-bit lanes.
+/// Applies a Blend to bytes in fixed point: in sixteenths of a level, in 16-bit lanes.
 template <bool kMixes>
 void blend_bytes(std::span<std::uint8_t> values, const Blend& blend) {
   const auto gain = static_cast<std::int16_t>(std::lround((blend.own + blend.grey) * 8192));
@@ -183,7 +184,7 @@ void blur(Image& image, const std::vector<float>& down, const std::vector<float>
   }
 }
 
-/// Gives an empty rectangle if ten draws do not fit.
+/// Draws the rectangle that RandomErasing paints. It is empty if ten draws do not fit.
 Inset draw_erased(Size2d image, const ErasingOptions& options, Generator& generator) {
   for (int attempt = 0; attempt < 10; ++attempt) {
     const double area =
@@ -226,7 +227,8 @@ GaussianBlur::GaussianBlur(Size2d kernel_size, Interval sigma) {
   if (kernel_size.height % 2 == 0 || kernel_size.width % 2 == 0) {
     fail("GaussianBlur: the kernel is {}, but its sides must be odd", describe(kernel_size));
   }
-  if (sigma.low == -sigma.high) sigma.low = sigma.high;  // One number is the only value.
+  // A single number converts to -x to x, but here means exactly x.
+  if (sigma.low == -sigma.high) sigma.low = sigma.high;
   check_interval("GaussianBlur", "sigma", sigma, 0);
   add_edit([=](Sample& sample, Generator& generator) {
     const double drawn = draw_uniform(sigma, generator);

@@ -16,11 +16,11 @@
 namespace linnet::data {
 namespace {
 
-/// A box of which a warp leaves less is neither right nor wrong to find.
+/// A box of which a warp leaves less than this share is marked as one to ignore.
 constexpr double kLeastVisible = 0.3;
 constexpr double kPixelsForEachStroke = 400;
 
-/// Lays a colour over a rectangle. An image that is not RGB gets its luma.
+/// Blends a colour over a rectangle. An image that is not RGB gets the colour's luma.
 void paint(Image& image, const BoundingBox& area, const Colour& colour, float opacity = 1) {
   if (!std::isfinite(area.left + area.top + area.right + area.bottom)) return;
   const BoundingBox box = clipped(area, {image.size(), 0, 0});

@@ -14,20 +14,21 @@ namespace {
 constexpr double kSmallestCropArea = 0.35;
 constexpr double kSmallestMaskCropArea = 0.6;
 constexpr double kLargestCropStretch = 4.0 / 3;
-/// Pixels kept along each axis, as a multiple of the final size. Only the smallest crops enlarge.
+/// The pixels that are cached along each axis, as a multiple of the final size. Only the smallest
+/// random crops then have to be enlarged.
 constexpr double kCropDetail = 1.5;
 constexpr double kSceneDetail = 1.25;
 
-/// A size that need not be whole.
+/// A height and width that need not be whole numbers.
 struct Extent {
   Extent(double rows, double columns) : height(rows), width(columns) {}
   Extent(Size2d size) : Extent(static_cast<double>(size.height), static_cast<double>(size.width)) {}
 
-  /// Halves go to the even neighbour, as in timm.
+  /// Returns the size divided by `ratio`. Halves round to the even neighbour, as in timm.
   Size2d divided_by(double ratio) const {
     return {std::max(1LL, std::llrint(height / ratio)), std::max(1LL, std::llrint(width / ratio))};
   }
-  /// What to divide by to just cover, or just fit inside, `other`.
+  /// These return the divisor that makes this size just cover `other`, or just fit inside it.
   double cover(Extent other) const { return std::min(height / other.height, width / other.width); }
   double fit(Extent other) const { return std::max(height / other.height, width / other.width); }
 
@@ -35,14 +36,15 @@ struct Extent {
   double width;
 };
 
-/// An image too small for one tile is stretched to fill it.
+/// Returns the size to which `Resize::Tile` scales an image. One that would be smaller than a tile
+/// is stretched to fill it.
 Size2d size_before_tiling(Size2d source, const Geometry& geometry) {
   const Size2d scaled = Extent(source).divided_by(1 / geometry.tile_scale);
   return {std::max(scaled.height, geometry.size.height),
           std::max(scaled.width, geometry.size.width)};
 }
 
-/// The size to which timm scales an image before it takes the centre.
+/// Returns the size to which timm scales an image before it takes the centre.
 Size2d size_before_crop(Size2d source, const Geometry& geometry) {
   const Extent least = least_before_crop(geometry);
   if (least.height != least.width) return Extent(source).divided_by(Extent(source).cover(least));
@@ -51,7 +53,7 @@ Size2d size_before_crop(Size2d source, const Geometry& geometry) {
   return {side * source.height / shorter, side * source.width / shorter};
 }
 
-/// Where the whole image lies in the prepared one, which has this size.
+/// The size of a prepared image, and where the whole source image lies in it.
 struct Framing {
   Framing(Size2d whole) : image{whole, 0, 0}, size(whole) {}
   Framing(const Inset& inset, Size2d canvas) : image(inset), size(canvas) {}

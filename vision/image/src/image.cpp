@@ -11,12 +11,14 @@
 namespace linnet::data {
 namespace {
 
-// Smaller images, which caches keep by the thousand, would split the pool's space for activations.
+// Images below this size stay out of the pool. Caches keep thousands of them, which would fragment
+// the space for activations.
 constexpr std::size_t kLeastPooledBytes = std::size_t{2} << 20;
 // A pooled image starts with the Buffer that owns it, and then keeps that buffer's alignment.
 constexpr std::size_t kOwnerBytes = 64;
 
-/// `row` holds each pixel's `colours` values and then its alpha, and need not be aligned.
+/// Composites a row over white. `row` holds each pixel's `colours` values and then its alpha, and
+/// need not be aligned.
 template <typename T>
 void lay_over_white(const std::byte* row, std::int64_t width, int colours, T* out) {
   const auto at = [&](std::int64_t index) {

@@ -18,7 +18,8 @@ void check_zoom(std::string_view op, Size2d size, const ZoomOptions& options) {
   check_within(op, "shift", options.shift, 0, 1);
 }
 
-/// Draws a place in `part` for an image, at a zoom of the size at which it fits the whole canvas.
+/// Draws where an image goes within `part` of a canvas. A zoom of 1 is the size at which the image
+/// just fits the whole canvas.
 Warp draw_zoom(Size2d image, Size2d canvas, Size2d part, const ZoomOptions& options,
                Generator& generator) {
   const Size2d fitted =
@@ -37,7 +38,7 @@ Warp draw_zoom(Size2d image, Size2d canvas, Size2d part, const ZoomOptions& opti
   return placing_warp(image, {left, top, right, bottom}, part);
 }
 
-/// Gives the parts of a canvas that is cut at a random point, the largest first.
+/// Cuts a canvas at a random point, and returns its four parts with the largest first.
 std::array<Inset, kMosaicImages> draw_parts(Size2d canvas, Generator& generator) {
   const auto cut = [&](std::int64_t side) { return side / 4 + generator.below(side / 2 + 1); };
   const std::int64_t y = cut(canvas.height);
@@ -51,7 +52,7 @@ std::array<Inset, kMosaicImages> draw_parts(Size2d canvas, Generator& generator)
   return parts;
 }
 
-/// Gives a black sample that has the fields of `first`, without any boxes.
+/// Returns a black sample that has the fields of `first`, without any boxes.
 Sample empty_canvas(const Sample& first, Size2d size) {
   Sample canvas{Image(size, first.image.channels(), first.image.bits()), first.inputs,
                 first.targets, first.range};
@@ -96,7 +97,7 @@ Mosaic::Mosaic(Size2d size, std::function<Sample(Generator&)> other, const ZoomO
     for (const Inset& part : parts) {
       if (part.size.height == 0 || part.size.width == 0) continue;
       const Sample drawn = &part == parts.data() ? Sample() : other(generator);
-      // The first stands in for an image that cannot share its canvas.
+      // An image with other channels or bits cannot share the canvas, so the first is used again.
       const bool fits = drawn.image.channels() == first.image.channels() &&
                         drawn.image.bits() == first.image.bits();
       const Sample& piece = fits ? drawn : first;

@@ -12,7 +12,7 @@
 namespace linnet::data {
 namespace {
 
-// In the order of each enumeration.
+// These names are in the order of the enumerators.
 constexpr std::array<std::string_view, 5> kResizeNames = {"auto", "crop", "squash", "pad", "tile"};
 constexpr std::array<std::string_view, 6> kAugmentNames = {"none",   "flips",  "photo",
                                                            "shifts", "jitter", "aerial"};
@@ -31,7 +31,7 @@ Enum parse_name(std::string_view op, std::span<const std::string_view> names,
 }  // namespace
 
 void check_preprocessing(std::string_view op, const Preprocessing& preprocessing) {
-  // Where the channels are left open, a list of means or standard deviations counts them.
+  // If the number of channels is not set, the number of means or standard deviations gives it.
   const std::int64_t channels =
       preprocessing.channels != 0
           ? preprocessing.channels

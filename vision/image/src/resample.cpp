@@ -12,17 +12,17 @@
 namespace linnet::data {
 namespace {
 
-/// Independent sums in flight, which hides the latency of each addition.
+/// The number of independent sums in flight, which hides the latency of each addition.
 constexpr int kChains = 4;
-/// A thread is worth starting for about so many pixels of the source.
+/// A thread is worth starting for about this many pixels of the source.
 constexpr double kPixelsForAThread = 1 << 16;
 
-/// The nearest whole level in [0, white].
+/// Rounds each lane to the nearest whole level in [0, white].
 Int4 nearest_levels(Float4 value, float white) {
   return __builtin_convertvector(clamp_lanes(value, Float4{}, Float4{} + white) + 0.5F, Int4);
 }
 
-/// `count` is a multiple of 4.
+/// Rounds values to whole levels in place. `count` must be a multiple of 4.
 void round_to_levels(float* values, std::int64_t count, float white) {
   for (std::int64_t i = 0; i < count; i += 4) {
     const Int4 levels = nearest_levels(load_lanes(values + i), white);
@@ -37,8 +37,9 @@ double filter_weight(Interpolation interpolation, double offset) {
   return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
 }
 
-/// Output pixel i is the sum over t < taps of weights[i * taps + t] * source[first[i] + t]. Its
-/// last pixel is repeated up to a multiple of kChains.
+/// The resampling weights along one axis. Output pixel i is the sum over t < taps of
+/// `weights[i * taps + t] * source[first[i] + t]`. The last pixel is repeated up to a multiple of
+/// kChains.
 struct Filter {
   Filter(Sampling sampling, std::int64_t extent, Interpolation interpolation) {
     const double stretch = std::max(1.0, sampling.step);
@@ -66,8 +67,9 @@ struct Filter {
   std::vector<float> weights;
 };
 
-/// `in` starts at the first pixel that the filter reads. The fourth lane of an RGB pixel is junk
-/// that the next pixel overwrites, so both rows need one spare value.
+/// Resamples one row of grey or RGB pixels. `in` starts at the first pixel that the filter reads.
+/// The fourth lane of an RGB pixel is junk that the next pixel overwrites, so both rows need one
+/// spare value.
 template <typename Pixel, int kChannels>
 void filter_row(const Filter& filter, const float* in, float* out) {
   const std::int64_t taps = filter.taps;
@@ -87,7 +89,8 @@ void filter_row(const Filter& filter, const float* in, float* out) {
   }
 }
 
-/// As `filter_row`, for bands, four at a time. Both rows need three spare values.
+/// Resamples one row of an image with bands, four bands at a time. Both rows need three spare
+/// values.
 void filter_row_of_bands(const Filter& filter, int channels, const float* in, float* out) {
   for (std::int64_t x = 0; x < std::ssize(filter.first); ++x) {
     const float* const weights = &filter.weights[x * filter.taps];
@@ -101,7 +104,8 @@ void filter_row_of_bands(const Filter& filter, int channels, const float* in, fl
   }
 }
 
-/// The weighted sum of `rows`, in whole levels. `count` is a multiple of 4 * kChains.
+/// Writes the weighted sum of `rows`, rounded to whole levels. `count` must be a multiple of 4 *
+/// kChains.
 void blend_rows(std::span<const float* const> rows, const float* weights, std::int64_t count,
                 float white, std::int32_t* out) {
   for (std::int64_t i = 0; i < count; i += 4 * kChains) {
@@ -115,7 +119,7 @@ void blend_rows(std::span<const float* const> rows, const float* weights, std::i
   }
 }
 
-/// Writes one band of the result's rows.
+/// Writes the result's rows in the range `band`.
 template <typename T>
 void resample_into(const Image& image, const Filter& down, const Filter& across, Range band,
                    Image& result) {

@@ -13,7 +13,8 @@
 namespace linnet::data {
 namespace {
 
-/// Gives the warp as the sample's image and fields take it.
+/// Checks a warp against the sample, and returns it with its `source` set and its `fill` mapped
+/// into the sample's range of levels.
 Warp fitted_to(const Sample& sample, Warp warp) {
   check_not_empty("Sample::warp", sample.image);
   check_field_sizes(sample);

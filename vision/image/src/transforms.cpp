@@ -15,12 +15,14 @@ namespace {
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
-/// An even chance takes one bit, which is how the runs in stored checkpoints drew their flips.
+/// Returns true with probability `p`. An even chance draws a single bit, because the runs in stored
+/// checkpoints drew their flips that way.
 bool happens(double p, Generator& generator) {
   return p == 0.5 ? generator.below(2) == 1 : generator.uniform() < p;
 }
 
-/// Gives the window of this size whose corner is at this place in the source.
+/// Returns the warp that cuts out a window of this size, with its corner at this place in the
+/// source.
 Warp window_warp(std::int64_t top, std::int64_t left, Size2d size, double fill) {
   return {.matrix = {1, 0, real(-left), 0, 1, real(-top)}, .size = size, .fill = fill};
 }

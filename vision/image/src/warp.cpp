@@ -19,7 +19,8 @@ BoundingBox whole(Size2d size) {
   return {0, 0, static_cast<double>(size.width), static_cast<double>(size.height)};
 }
 
-/// For a warp that keeps the axes upright: the output's pixels whose centres the source covers.
+/// Returns the rectangle of output pixels whose centres the source covers. The warp must keep the
+/// axes upright.
 Inset covered_part(Size2d source, const Warp& warp) {
   const BoundingBox box = clipped(moved_box(whole(source), warp), {warp.size, 0, 0});
   const auto nearest = [](double at) { return static_cast<std::int64_t>(at + 0.5 - kTieBreak); };
@@ -36,7 +37,8 @@ Image filled(Size2d size, const Image& like, double level) {
   return image;
 }
 
-/// Whether each pixel of the output is one of the input's: a flip, quarter turn or whole shift.
+/// Returns whether each output pixel is a copy of an input pixel, as in a flip, a quarter turn or a
+/// shift by whole pixels.
 bool only_rearranges(const Warp& warp) {
   const auto& m = warp.matrix;
   const auto is_unit = [](double a, double b) { return a * a * b * b == 1 && a * a == 1; };
@@ -45,7 +47,7 @@ bool only_rearranges(const Warp& warp) {
          m[2] == std::rint(m[2]) && m[5] == std::rint(m[5]);
 }
 
-/// Packs `count` pixels that lie `step` values apart.
+/// Copies `count` pixels that lie `step` values apart into consecutive memory.
 template <typename T>
 void gather_pixels(const T* in, std::int64_t step, std::int64_t count, int channels, T* out) {
   if (step == channels) {
@@ -92,7 +94,7 @@ Image rearranged(const Image& image, const Warp& warp, double level) {
   return result;
 }
 
-/// For a warp that only scales and shifts. Images are antialiased.
+/// Applies a warp that only scales and shifts. Unless `nearest` is set, it antialiases.
 Image scaled(const Image& image, const Warp& warp, double level, bool nearest) {
   const Inset part = covered_part(image.size(), warp);
   if (part.size.height <= 0 || part.size.width <= 0) return filled(warp.size, image, level);
@@ -110,7 +112,8 @@ Image scaled(const Image& image, const Warp& warp, double level, bool nearest) {
   return result;
 }
 
-/// Reads the input under the centre of each output pixel, and leaves those outside it as they are.
+/// Samples the input under the centre of each output pixel. An output pixel whose centre falls
+/// outside the input is left as it is.
 template <typename T>
 void interpolate(const T* in, Size2d size, int channels, const Warp& warp, bool nearest, T* out) {
   const Warp back = warp.inverse();

@@ -13,27 +13,29 @@ std::vector<Tensor> as_inputs_of(const nn::Module& network, std::vector<Tensor> 
 /// Throws if the model would see a 16-bit image nearly blank, or clamped.
 void check_levels(const data::Image& image, const data::Preprocessing& input);
 
-/// The fields of `PredictOptions` that a task reads.
+/// Says which fields of `PredictOptions` a task reads.
 struct UsedOptions {
   bool threshold = false;
   bool tiles = false;
-  bool top = false;  ///< And `reject_unknown`.
+  bool top = false;  ///< Whether it reads `top` and `reject_unknown`.
 };
-/// Throws if any other option is set.
+/// Throws if an option is set that the task does not read.
 void refuse_options(const PredictOptions& options, const ModelInfo& info, UsedOptions used);
 
-/// Throws unless the outputs are [N, classes]. Without names, any number of classes will do.
+/// Throws unless the outputs are [N, classes]. If the classes have no names, any number of them
+/// will do.
 void check_rows(const Tensor& outputs, const ModelInfo& info);
 
-/// Records no gradient. An output that is NaN or +inf is an Error.
+/// Runs the model without recording gradients. An output that is NaN or +inf is an Error.
 std::vector<Tensor> infer(const TaskModel& model, const Tensor& images);
 /// Preprocesses one image, and returns the first output for it, [1, ...].
 Tensor infer(const TaskModel& model, const data::Image& image);
 
-/// [N, ...] -> the values of each of the N.
+/// Splits a tensor [N, ...] into N lists of values.
 std::vector<std::vector<double>> rows_of(const Tensor& tensor);
 
-/// Enough images to share among the threads, and few enough that their activations stay small.
+/// Returns a batch size for scoring that is large enough to share among the threads, and small
+/// enough to keep the activations small.
 std::int64_t evaluation_batch_size(Size2d size);
 
 }  // namespace linnet

@@ -9,7 +9,8 @@ namespace linnet {
 
 using Json = nlohmann::json;
 
-/// Copying a value recurses, so the depth is limited.
+/// Parses JSON with a limit on its depth, since copying a deeply nested value would overflow the
+/// stack.
 template <typename Input>
 Json parse_json(Input&& input) {
   constexpr int kMaxDepth = 32;

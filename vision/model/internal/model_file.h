@@ -11,11 +11,11 @@
 
 namespace linnet {
 
-/// What a file of weights holds.
+/// The contents of a file of weights.
 struct ModelFile {
-  ModelInfo info = {};  ///< A field that the file does not give is left at its default.
+  ModelInfo info = {};  ///< The metadata. A field that the file lacks keeps its default.
   nn::TensorMap state = {};
-  bool from_linnet = true;                  ///< Whether it has Linnet's record of the model.
+  bool from_linnet = true;                  ///< Whether the file has Linnet's own metadata.
   std::optional<deploy::Graph> graph = {};  ///< A captured or int8 network, in place of `state`.
 };
 

@@ -13,11 +13,11 @@
 
 namespace linnet {
 
-/// The session of a loaded network, made for its first prediction.
+/// The session of a loaded network, which is made at its first prediction.
 struct InferenceModel::LazySession {
   std::mutex mutex;
   std::unique_ptr<GraphNetwork> network;
-  std::atomic<bool> is_stale = false;  ///< Set once the program could have changed the network.
+  std::atomic<bool> is_stale = false;  ///< Whether the program may have changed the network.
 };
 
 InferenceModel::InferenceModel(std::shared_ptr<nn::Module> network, ModelInfo info,

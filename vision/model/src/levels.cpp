@@ -13,8 +13,9 @@ constexpr int kWhiteLevel = 65535;
 constexpr std::string_view kLevelAdvice =
     "Scale the images as those of training were, or fine-tune the model on them";
 
-/// A highlight may lie outside the levels of training. A quarter of the image well outside them, or
-/// a hundredth of it far outside, shows another scale.
+/// Throws if an image's levels lie so far outside `range` that it must have another scale. A
+/// highlight may lie outside, but not a quarter of the image by a wide margin, nor a hundredth by a
+/// very wide one.
 void refuse_clamped(std::span<const std::uint16_t> levels, data::LevelRange range) {
   const auto outside = [&](int margin) {
     return std::ranges::count_if(levels, [&](int level) {
@@ -31,8 +32,9 @@ void refuse_clamped(std::span<const std::uint16_t> levels, data::LevelRange rang
        lowest, highest, range.black, range.white, kLevelAdvice);
 }
 
-/// For a model that takes 65535 as white. `mean` and `deviation` are of its training images, in
-/// levels. One flat image may be a true picture, so it has to be too dark for the model as well.
+/// Throws if a model that takes 65535 as white would see the image as nearly blank. `mean` and
+/// `deviation` are the mean and standard deviation of its training images, in levels. A flat image
+/// may be a true picture, so it is refused only if it is too dark as well.
 void refuse_blank(std::span<const std::uint16_t> levels, double mean, double deviation) {
   // Some cameras mark their few dead pixels as white.
   const auto whites = std::ranges::count(levels, kWhiteLevel);

@@ -27,7 +27,7 @@ std::unique_ptr<nn::Module> network_of(const ModelFile& file, const InferenceTas
   if (sized.architecture.empty()) {
     fail("it is of a program's own network, which has to save it as `captured()`");
   }
-  // Only the shapes of published weights tell how many outputs they have.
+  // Published weights may name no classes, so the number of outputs comes from their shapes.
   if (!file.from_linnet || (sized.classes.empty() && is_built_in(sized.task))) {
     const std::int64_t outputs = nn::infer_model_options(sized.architecture, file.state).classes;
     if (outputs == 0) fail("it lacks the classifier of {}", sized.architecture);
@@ -41,7 +41,7 @@ std::unique_ptr<nn::Module> network_of(const ModelFile& file, const InferenceTas
   if (file.from_linnet) {
     network->load_state(file.state);
   } else {
-    nn::load_pretrained(*network, file.state);  // This excuses batch norm's missing counters.
+    nn::load_pretrained(*network, file.state);  // This tolerates batch norm's missing counters.
   }
   return network;
 }

@@ -10,7 +10,7 @@ void fill_in(Json& object, const Json& fields) {
   for (const auto& field : fields.items()) object.emplace(field.key(), field.value());
 }
 
-/// Version 1 had only classifiers, and one recipe.
+/// Upgrades a record of version 1, which had only classifiers and one training recipe.
 void from_version_1(Json& record) {
   const Json none = Json::array();
   fill_in(record, {{"timm_order", false},
@@ -51,8 +51,8 @@ void from_version_1(Json& record) {
   }
 }
 
-/// Version 2 read the first page of a TIFF, took an unlabelled image for background, and knew one
-/// name for a table's split column.
+/// Upgrades a record of version 2, which read the first page of a TIFF, took an unlabelled image
+/// for background, and knew one name for a table's split column.
 void from_version_2(Json& record) {
   Json& targets = record.at("targets");
   const bool is_table = !targets.at("columns").empty();

@@ -12,15 +12,15 @@
 namespace linnet::classify {
 namespace {
 
-// A row is a Guess, then the true class's logit, and then the log-sum-exp at each temperature. The
-// logits are measured from their largest.
+// An image's row holds a Guess, then the true class's logit, and then the log-sum-exp at each
+// temperature. The largest logit has been subtracted from all of them.
 constexpr std::size_t kTrueLogit = 3;
 constexpr std::size_t kFirstSum = 4;
 constexpr int kTemperatures = 49;
-// The threshold turns away this share of the validation images that were answered correctly.
+// The threshold rejects this share of the validation images that were answered correctly.
 constexpr double kRightAnswersRejected = 0.05;
 
-/// From 1/8 to 8, in steps of 9%.
+/// Returns a temperature of the grid, which runs from 1/8 to 8 in steps of 9%.
 double temperature_at(int place) { return std::exp2(place / 8.0 - 3); }
 
 }  // namespace
@@ -47,7 +47,7 @@ Confidence calibrate(std::vector<ImageScore>& images) {
   std::vector<double> losses;
   for (int place = 0; place < kTemperatures; ++place) {
     const double temperature = temperature_at(place);
-    // A standard normal prior on the logarithm decides where the images cannot.
+    // A standard normal prior on the temperature's logarithm breaks ties that the images leave.
     double& loss = losses.emplace_back(std::pow(std::log(temperature), 2) / 2);
     for (const ImageScore& image : images)
       loss += image.values[kFirstSum + place] - image.values[kTrueLogit] / temperature;

@@ -6,7 +6,7 @@
 
 namespace linnet::classify {
 
-/// What a classifier measures of an image.
+/// A classifier's result on one image, as `ImageScore::values` holds it.
 struct Guess {
   explicit Guess(const ImageScore& image)
       : label(static_cast<std::int64_t>(image.values[0])),
@@ -15,10 +15,10 @@ struct Guess {
 
   std::int64_t label;
   std::int64_t predicted;
-  double probability;  ///< Of the predicted class.
+  double probability;  ///< The probability of the predicted class.
 };
 
-/// Returns what the classes were confused with, and the most confident mistakes.
+/// Returns the report's HTML on confused classes and on the most confident mistakes.
 std::string classifier_panels(const ReportInput& input);
 const Presenter& classifier_presenter();
 

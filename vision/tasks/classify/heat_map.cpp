@@ -59,7 +59,8 @@ data::Image patched(data::Image below, const data::Image& above, const data::Bou
   return below;
 }
 
-/// Unlike a probability, the log-odds still move where the model is all but certain.
+/// Returns the log-odds of a class. Unlike a probability, they still change when the model is all
+/// but certain.
 double log_odds(const Prediction& prediction, std::int64_t label) {
   constexpr double kLeast = 1e-300;
   const std::vector<double>& probabilities = prediction.probabilities;
@@ -102,7 +103,8 @@ HeatMap heat_map(const InferenceModel& classifier, const data::Image& image, std
     try {
       check_levels(part, input);
     } catch (const Error&) {
-      // The model refuses a 16-bit image that is nearly black, so that speaks for no class.
+      // The model refuses a 16-bit image that is nearly black, so treat all classes as equally
+      // likely.
       return log_odds({.probabilities = std::vector(whole.probabilities.size(), 1.0)}, label);
     }
     return log_odds(classifier.predict(part), label);
@@ -126,7 +128,7 @@ HeatMap heat_map(const InferenceModel& classifier, const data::Image& image, std
     worth[place] = (lost + gained) / 2;
   });
 
-  // A cell gets the mean worth of the squares that cover it.
+  // A cell's evidence is the mean over the squares that cover it.
   HeatMap map{seen_part(image.size(), input)};
   for (int cell = 0; cell < kHeatCells * kHeatCells; ++cell) {
     const auto covers = [](int first, int at) { return at >= first && at < first + kCoverCells; };

@@ -43,7 +43,7 @@ Matches match_boxes(const std::vector<data::BoundingBox>& predicted,
     Verdict verdict{box.label, box.score};
     for (int t = 0; t < ClassRanking::kIouSteps; ++t) {
       const unsigned bit = 1U << t;
-      // Rounded as NumPy's linspace rounds it.
+      // The threshold is computed as NumPy's linspace does, so that it rounds as in pycocotools.
       const double least = t * ((0.95 - 0.5) / 9) + 0.5;
       double best = least;
       std::optional<std::size_t> object;

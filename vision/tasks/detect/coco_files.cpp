@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kMaxAnnotationBytes = std::int64_t{1} << 30;
 
-/// The ids in a user's COCO file, which may be numbers or text.
+/// The ids of the images and categories in a user's COCO file. They may be numbers or text.
 class CocoIds {
  public:
   explicit CocoIds(const fs::path& file) : name_(data::printable(file.string())) {
@@ -36,8 +36,9 @@ class CocoIds {
     }
   }
 
-  /// The id of the entry whose file name is the longest ending of the image's path. A file from
-  /// another machine may name more folders than that, and then the longest shared ending decides.
+  /// Returns the id of the entry whose file name is the longest suffix of the image's path. A file
+  /// from another machine may name more folders than the path has, and then the longest shared
+  /// suffix decides.
   Json image_id(const fs::path& path) const {
     const fs::path full = full_path(path);
     std::vector<std::string> endings;
@@ -57,11 +58,12 @@ class CocoIds {
     throw Error(fmt::format("{} does not list {}", name_, data::printable(path.string())));
   }
 
-  /// A class that the file lacks gets an id that the file does not use.
+  /// Returns the category id of each class. A class that the file lacks gets an id that the file
+  /// does not use.
   std::vector<Json> category_ids(const std::vector<std::string>& classes) const {
     std::map<std::string, Json> by_name;
     for (const auto& [name, id] : categories_) {
-      // Roboflow lists the whole set as a category, which may have the name of a true one.
+      // Roboflow lists the whole dataset as a category, which may share its name with a real class.
       if (!by_name.contains(name) || used_categories_.contains(id)) by_name[name] = id;
     }
     std::set<Json> taken = used_categories_;
@@ -106,7 +108,8 @@ class CocoIds {
   }
 
   std::string name_;
-  // The id for each file name, and for each of its endings. It is null where several entries fit.
+  // These give the id for each file name, and for each of its suffixes. The id is null if several
+  // entries fit.
   std::map<std::string, Json> images_;
   std::map<std::string, Json> image_endings_;
   std::vector<std::pair<std::string, Json>> categories_;
@@ -182,10 +185,11 @@ class CocoFiles final : public PredictionWriter {
   static constexpr std::string_view kResultsName = "results.json";
 
   fs::path folder_;
-  std::map<fs::path, Json> image_ids_;  // By name. Without them, the images count from 1.
+  // The id of each image by its name. If it is empty, images count from 1.
+  std::map<fs::path, Json> image_ids_;
   Json images_ = Json::array();
   Json categories_ = Json::array();
-  std::string annotations_;  // As JSON text, which takes far less memory than objects do.
+  std::string annotations_;  // JSON text, which takes far less memory than JSON objects do.
   std::int64_t box_count_ = 0;
 };
 

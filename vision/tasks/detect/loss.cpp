@@ -19,14 +19,16 @@
 namespace linnet::detect {
 namespace {
 
-constexpr float kReach = 2.5;  ///< In cells, from an object's centre.
+/// How far from an object's centre its candidate cells may lie, in cells.
+constexpr float kReach = 2.5;
 constexpr std::size_t kCellsForAnObject = 10;
 constexpr double kBoxWeight = 1.5;
 constexpr double kLabelWeight = 0.3;
-/// Added to an image's weight of positives, so that one without objects counts no more than others.
+/// An image's loss is divided by the total weight of its positives plus this, so that an image
+/// without objects counts no more than others.
 constexpr double kEmptyWeight = 4;
 
-/// A row of a batch's targets.
+/// One row of a batch's targets, as `data::Boxes` lays it out.
 struct Target {
   Corners<float> box;
   float label;
@@ -37,12 +39,14 @@ struct Positive {
   std::int64_t cell;
   std::int64_t object;
   float iou;
-  float weight;  ///< How well its score and its box agree with the object; then 1 for the best.
+  /// The task alignment of the cell's score and box with the object. `assign` scales it so that
+  /// each object's best cell has 1.
+  float weight;
 };
 
-/// One image's output, its decoded boxes and its targets.
+/// Assigns cells to the objects of one image, given its output and decoded boxes.
 struct Assigner {
-  /// The cells of one axis whose centres lie in [low, high].
+  /// Returns the cells along one axis whose centres lie in [low, high].
   static Range between(float low, float high, float stride, std::int64_t count) {
     const auto place = [&](float at) {
       return static_cast<std::int64_t>(std::clamp(at, 0.F, static_cast<float>(count)));
@@ -75,7 +79,8 @@ struct Assigner {
         const float iou = iou_of(boxes[cell], box);
         const float cube = iou * iou * iou;
         const float weight = cube * cube / std::sqrt(1 + std::exp(-logit));
-        // A diverged output is for the loss to show.
+        // The comparison also replaces a NaN, so that a diverged output shows in the loss and not
+        // here.
         all.push_back({cell, object, iou, weight > 1e-30F ? weight : 1e-30F});
       });
     }
@@ -85,7 +90,7 @@ struct Assigner {
     all.resize(first + count);
   }
 
-  /// Fills the image's part of the class targets [cells, classes].
+  /// Fills the image's class targets `quality` [cells, classes], and returns its positive cells.
   std::vector<Positive> assign(float* quality) const {
     const auto quality_at = [&](std::int64_t cell, const Target& target) -> float& {
       return quality[cell * classes + static_cast<std::int64_t>(target.label)];
@@ -99,7 +104,7 @@ struct Assigner {
         for_each_cell(grid, target.box, [&](std::int64_t cell) { quality_at(cell, target) = -1; });
       }
     }
-    // A cell that several objects want goes to the one that it fits best.
+    // A cell that several objects select goes to the one with which its box has the highest IoU.
     std::ranges::stable_sort(all, {},
                              [](const Positive& each) { return std::pair(each.cell, -each.iou); });
     const auto share_cell = [](const Positive& a, const Positive& b) { return a.cell == b.cell; };

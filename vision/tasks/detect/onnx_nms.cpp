@@ -35,7 +35,8 @@ deploy::OnnxPostprocess onnx_nms(const Predictor& detector, const PredictOptions
     const std::string scores =
         onnx.op("Transpose", {onnx.op("Sigmoid", {logits})}, {{"perm", Shape{0, 2, 1}}});
 
-    // Rows of image, class and cell. Overlaps are the same with x and y swapped.
+    // The result has rows of image, class and cell. ONNX expects y before x, but swapping them
+    // changes no overlap.
     const std::string kept =
         onnx.op("NonMaxSuppression",
                 {boxes, scores, onnx.list({detect::kMostBoxes}),

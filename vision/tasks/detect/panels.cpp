@@ -13,7 +13,7 @@
 namespace linnet::detect {
 namespace {
 
-/// The image with only the objects that were missed, or only the false alarms.
+/// Returns the image with only its missed objects drawn, or only its false positives.
 data::Image draw_slips(Slip slip, const ReportInput& input, std::int64_t index) try {
   const data::Image image = input.dataset.image(index);
   const data::Image small = data::thumbnail(image, 480);
@@ -71,7 +71,8 @@ std::string box_counts(const TaskScores& scores, const std::vector<ClassRanking>
       "<th><th>objects<th>found<th>missed<th>false alarms", rows);
 }
 
-/// Counts each missed object that a box of another class covers, under the best such box's class.
+/// Returns a confusion matrix of boxes. A missed object that a box of another class covers counts
+/// under the class of the highest-scoring such box.
 std::vector<ConfusionRow> box_confusion(const ReportInput& input) {
   const std::size_t classes = input.scores.per_class.size();
   std::vector<ConfusionRow> confusion(classes, {classes});

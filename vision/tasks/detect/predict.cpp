@@ -28,7 +28,7 @@ struct Candidate {
   std::int64_t label;
 };
 
-/// The highest first.
+/// Returns the cells and classes whose score reaches the threshold, with the highest first.
 std::vector<Candidate> candidates_above(const Tensor& output, double threshold) {
   const Tensor dense = output.to(DType::Float32).contiguous();
   const auto* const values = dense.data<float>();

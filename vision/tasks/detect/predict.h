@@ -18,44 +18,48 @@ class Inference : public virtual InferenceTask {
                                     const PredictOptions& options) const override;
 };
 
-inline constexpr double kLeastScore = 0.01;       ///< No box is ever given below it.
-inline constexpr std::int64_t kMostBoxes = 1000;  ///< From one input, which may be a tile.
+inline constexpr double kLeastScore = 0.01;  ///< No box with a lower score is ever returned.
+/// The most boxes from one input, which may be a tile.
+inline constexpr std::int64_t kMostBoxes = 1000;
 inline constexpr double kUntunedThreshold = 0.25;
 inline constexpr double kNmsIou = 0.55;
 inline constexpr double kMostLogSize = 5;
 
 struct Grid {
-  std::int64_t first;  ///< The place of its first cell among all.
+  std::int64_t first;  ///< The index of the grid's first cell among the cells of all grids.
   Size2d size;
   float stride;
 };
 
-/// The grids of an input size.
+/// The cells of a detector's output for one input size, with a grid for each stride.
 struct Cells {
-  /// Throws unless the outputs are [N, cells, 4 + classes].
+  /// Makes the cells for the model's input size, and throws unless `outputs` is
+  /// [N, cells, 4 + classes].
   Cells(const Tensor& outputs, const ModelInfo& info);
   explicit Cells(Size2d input);
 
   std::vector<Grid> grids;
-  Tensor anchors;  ///< [cells, 3]: x and y of the centre, and the stride.
+  Tensor anchors;  ///< The x and y of each cell's centre, and its stride: [cells, 3].
 };
 
-/// Rows [K, 4 or more] of the output and their anchors [K, 3] -> corners [K, 4] in the input.
+/// Decodes rows [K, 4 or more] of the output, given their anchors [K, 3], into corners [K, 4] in
+/// the input's pixels.
 Tensor decode_boxes(const Tensor& rows, const Tensor& anchors);
 
-/// From one image's output [cells, 4 + classes] to its own pixels, after NMS.
+/// Decodes one image's output [cells, 4 + classes], applies NMS, and returns boxes in the image's
+/// own pixels.
 std::vector<data::BoundingBox> find_boxes(const Tensor& output, const Cells& cells, Size2d image,
                                           const ModelInfo& info, double threshold);
 
 std::vector<data::BoundingBox> predict_boxes(const data::Image& image, const TaskModel& model,
                                              double threshold);
 
-/// An image's boxes, from overlapping tiles at the scale of training. An object that several tiles
-/// see, whole or in pieces, gives one box.
+/// Predicts an image's boxes from overlapping tiles at the scale of training. An object that
+/// several tiles see, whole or in pieces, gives one box.
 std::vector<data::BoundingBox> predict_tiled_boxes(const data::Image& image, const TaskModel& model,
                                                    double threshold);
 
-/// The one that is asked for, or else the model's.
+/// Returns the score threshold that `options` ask for, or else the model's own.
 double threshold_of(const ModelInfo& info, const PredictOptions& options = {});
 
 }  // namespace linnet::detect

@@ -13,17 +13,17 @@ namespace {
 
 /// With this overlap, any object of up to half a tile lies whole in some tile.
 constexpr double kBoxTileOverlap = 0.5;
-/// A tile gives the boxes whose centre is among the pixels that it decides, or within this share of
+/// A tile keeps the boxes whose centre is among the pixels that it decides, or within this share of
 /// a tile from them, since two tiles never place an object exactly alike.
 constexpr double kSeamLeeway = 1.0 / 16;
-/// A piece lengthens a box only if it has at least this share of the box's score.
+/// A piece of an object extends a box only if it has at least this share of the box's score.
 constexpr double kLeastPieceShare = 0.5;
 
-/// A box in the image's pixels, and the part of the image that was in view when it was found.
+/// A box that one tile found, and the region that the tile covered, both in the image's pixels.
 struct Sighting {
   data::BoundingBox box;
   data::BoundingBox view;
-  std::int64_t row;  ///< Of the tile.
+  std::int64_t row;  ///< The tile's row among the tiles.
   std::int64_t column;
 };
 
@@ -33,7 +33,7 @@ data::BoundingBox cut_to(data::BoundingBox box, const data::BoundingBox& view) {
   return box;
 }
 
-/// Whether the boxes agree in the part of the image that both had in view.
+/// Returns whether two boxes agree within the region that both of their tiles covered.
 bool are_one_object(const Sighting& a, const Sighting& b) {
   return a.box.label == b.box.label && shared_area(a.box, b.box) > 0 &&
          iou_of(cut_to(a.box, b.view), cut_to(b.box, a.view)) > kNmsIou;
@@ -61,13 +61,14 @@ bool decides(const Span& tile, double centre) {
          centre <= static_cast<double>(tile.decided.end) + leeway;
 }
 
-/// Joins the sightings of each object. Only those of neighbouring tiles are compared, so the time
-/// grows with the image's area.
+/// Merges the boxes that belong to one object. Only boxes of neighbouring tiles are compared, so
+/// the time grows with the image's area.
 std::vector<data::BoundingBox> merge_sightings(std::vector<Sighting> all, std::int64_t rows,
                                                std::int64_t columns) {
   std::ranges::stable_sort(all, std::greater(),
                            [](const Sighting& each) { return each.box.score; });
-  // Each sighting points at a stronger one of its object, and the strongest at itself.
+  // This is a union-find: each box points at a higher-scoring one of its object, and the highest at
+  // itself.
   std::vector<std::size_t> stronger(all.size());
   const auto strongest = [&](std::size_t i) {
     while (stronger[i] != i) i = stronger[i] = stronger[stronger[i]];

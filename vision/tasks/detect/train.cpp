@@ -24,7 +24,8 @@ class Detect final : public Task, public Inference {
   data::TargetKind target_kind() const override { return data::TargetKind::Boxes; }
 
   TaskRecipe recipe(const data::Dataset& train) const override {
-    // Few images need the steps, and many the time.
+    // A small dataset needs many epochs to get enough steps. A large one gets fewer, to limit the
+    // time.
     const std::int64_t images = train.size();
     return {.epochs = std::max(std::min<std::int64_t>(5600 / images, 150),
                                std::clamp<std::int64_t>(13500 / images, 12, 28)),
@@ -43,8 +44,8 @@ class Detect final : public Task, public Inference {
 
   Tensor coverage(const Tensor& targets, Size2d grid, const ModelInfo& info) const override {
     const auto column = [&](std::int64_t place) { return slice(targets, 2, place, place + 1); };
-    // [N, boxes, cells]: the share of each cell along one axis that lies between two of a box's
-    // sides.
+    // Returns [N, boxes, cells]: the share of each cell along one axis that lies between a box's
+    // two edges.
     const auto overlap = [&](std::int64_t first, std::int64_t cells, std::int64_t pixels) {
       const double scale = static_cast<double>(cells) / static_cast<double>(pixels);
       const Tensor starts = arange(cells, DType::Float32);

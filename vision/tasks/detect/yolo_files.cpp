@@ -1,4 +1,4 @@
-// Predicted boxes as a YOLO data set.
+// Predicted boxes as a YOLO dataset.
 #include <fmt/format.h>
 #include <linnet/error.h>
 
@@ -19,7 +19,8 @@ class YoloFiles final : public PredictionWriter {
   YoloFiles(fs::path folder, std::vector<std::string> classes)
       : folder_(std::move(folder)), classes_(std::move(classes)) {}
 
-  /// The image's path within the output's images/, if it already lies there, and otherwise empty.
+  /// Returns the image's path within the output's images/ if it already lies there, and otherwise
+  /// an empty path.
   fs::path place_of(const InputImage& image) const {
     const fs::path within = full_path(image.path).lexically_relative(full_path(folder_ / "images"));
     return within.empty() || *within.begin() == ".." ? fs::path() : within;
@@ -80,7 +81,8 @@ class YoloFiles final : public PredictionWriter {
     return "images" / (place.empty() ? fs::path(image.stem) += image.path.extension() : place);
   }
 
-  /// Ultralytics puts "labels" in place of the last folder called "images" in an image's path.
+  /// Returns the path of an image's label file. Ultralytics puts "labels" in place of the last
+  /// folder called "images" in the image's path.
   fs::path label_file(const InputImage& image) const {
     constexpr std::string_view kImages = "/images/";
     std::string path = "/" + image_file(image).replace_extension(".txt").generic_string();

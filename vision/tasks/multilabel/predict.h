@@ -12,7 +12,7 @@ class Inference : public virtual InferenceTask {
   void check_options(const PredictOptions& options, const ModelInfo& info) const override;
 };
 
-/// The probability from which a tag counts, unless training has chosen a better one.
+/// The probability at which a class is predicted, unless training has chosen a better threshold.
 inline constexpr double kPlainThreshold = 0.5;
 
 /// Returns the sigmoid of each row of logits [N, classes].

@@ -15,8 +15,8 @@
 namespace linnet::multilabel {
 namespace {
 
-/// What taking each probability from `threshold` up as a tag gives. As in scikit-learn, a share of
-/// nothing is 0.
+/// The precision and recall of predicting a class from the probability `threshold` up. As in
+/// scikit-learn, 0 / 0 counts as 0.
 struct OperatingPoint {
   double threshold = 1;
   double precision = 0;
@@ -25,10 +25,10 @@ struct OperatingPoint {
   double f1() const { return recall == 0 ? 0 : 2 * precision * recall / (precision + recall); }
 };
 
-/// A point for each distinct probability of a tag, from the highest down.
+/// Returns a point for each distinct probability of one class, from the highest down.
 std::vector<OperatingPoint> precision_recall_curve(const TaskScores& scores,
                                                    const data::Dataset& dataset, std::size_t tag) {
-  std::vector<std::pair<double, double>> ranked;  // Probability and truth.
+  std::vector<std::pair<double, double>> ranked;  // Each image's probability and its true value.
   double positives = 0;
   for (const ImageScore& image : scores.images) {
     positives += ranked.emplace_back(image.values[tag], dataset.values(image.index)[tag]).second;
@@ -53,7 +53,7 @@ double average_precision(const std::vector<OperatingPoint>& curve) {
   return area;
 }
 
-/// Halfway into the gap below the point with the best F1.
+/// Returns the threshold halfway between the point with the best F1 and the next lower probability.
 double best_threshold(const std::vector<OperatingPoint>& curve) {
   const auto best = std::ranges::max_element(curve, {}, &OperatingPoint::f1);
   if (best->f1() == 0) return kPlainThreshold;
@@ -68,7 +68,7 @@ class TagPresenter final : public Presenter {
             label_columns(prediction, info)};
   }
 
-  // The row has the tags that count, and then the probability of every tag.
+  // The row has the predicted classes, and then the probability of every class.
   PredictionTable tabulate(const Prediction& prediction, const ModelInfo& info) const override {
     PredictionTable table = Presenter::tabulate({.values = prediction.probabilities}, info);
     std::string tags;
@@ -117,7 +117,7 @@ class Multilabel final : public Task, public Inference {
           image.error += std::abs(image.values[tag] - truth);
       }
       scores.thresholds.push_back(threshold);
-      // A tag that no image has cannot be scored, and NaN keeps it out of the means.
+      // A class that no image has cannot be scored, and NaN keeps it out of the means.
       const auto if_present = [&](double score) { return positives > 0 ? score : NAN; };
       scores.per_class.push_back({dataset.classes()[tag],
                                   positives,

@@ -22,7 +22,8 @@ struct Spread {
 
 Spread spread_of(const std::vector<double>& values) {
   const auto count = static_cast<double>(values.size());
-  double offset = 0;  // From the first, so that equal values have no variance at all.
+  // Summing offsets from the first value gives equal values a variance of exactly 0.
+  double offset = 0;
   for (const double value : values) offset += (value - values[0]) / count;
   Spread spread{values[0] + offset};
   for (const double value : values) spread.variance += std::pow(value - spread.mean, 2) / count;
@@ -70,7 +71,7 @@ class Regress final : public Task, public Inference {
     check_rows(outputs, model.info);
     const std::vector<double>& scale = model.info.output_scale;
     const Tensor unit = scale.empty() ? ones({1}) : from_vector(scale).to(outputs.dtype());
-    // Squares would let a few wrong labels steer the steps.
+    // A squared error would let a few wrong labels dominate the gradient.
     return smooth_l1_loss(outputs / unit, targets / unit, {.beta = 0.5});
   }
 
@@ -92,7 +93,7 @@ class Regress final : public Task, public Inference {
         image.error += error / (variance > 0 ? std::sqrt(variance) : 1) /
                        static_cast<double>(dataset.classes().size());
       }
-      // As scikit-learn has it where the targets do not vary.
+      // For targets that do not vary, this follows scikit-learn.
       const double r2 = images < 2     ? NAN
                         : variance > 0 ? 1 - square / variance
                         : square == 0  ? 1

@@ -12,7 +12,7 @@
 namespace linnet::segment {
 namespace {
 
-/// The true mask beside the predicted one, both over the image.
+/// Returns the true mask beside the predicted one, both drawn over the image.
 data::Image comparison(const ReportInput& input, std::int64_t index) try {
   const data::Image image = input.dataset.image(index);
   const data::Image small = data::thumbnail(image, 256);
@@ -34,7 +34,7 @@ data::Image comparison(const ReportInput& input, std::int64_t index) try {
   return {};  // A file that has gone since it was scored is no reason to end a run.
 }
 
-/// Names the colours of `overlay`, which leaves the first class as it is.
+/// Returns an HTML legend of the colours of `overlay`, which leaves the first class untinted.
 std::string legend(const std::vector<std::string>& classes) {
   const auto entry = [](const data::Colour& colour, std::string_view name) {
     return fmt::format(R"html(<span><i style="background:rgb({})"></i>{}</span>)html",

@@ -20,7 +20,8 @@ namespace {
 
 constexpr double kMaskTileOverlap = 0.25;
 
-/// The two logits around a pixel, and the share of the second.
+/// The two logits on either side of a pixel along one axis, and the interpolation weight of the
+/// second.
 struct Neighbours {
   Neighbours(const Span& span, std::int64_t pixel, std::int64_t logits) {
     const auto count = static_cast<double>(logits);
@@ -37,7 +38,8 @@ struct Neighbours {
   float share;
 };
 
-/// Enlarges the logits bilinearly, a line at a time, and writes the class of the largest.
+/// Upsamples the logits bilinearly, a row at a time, and writes each pixel's most likely class into
+/// the mask.
 void paint(const Tensor& logits, const Span& rows, const Span& columns,
            const PredictOptions& options, data::Image& mask) {
   const std::int64_t classes = logits.size(0);
@@ -46,7 +48,7 @@ void paint(const Tensor& logits, const Span& rows, const Span& columns,
       options.threshold ? std::log(*options.threshold / (1 - *options.threshold)) : 0);
   const std::vector<float> values = permute(logits, {1, 2, 0}).to_vector<float>();
   std::vector<Neighbours> across;
-  std::vector<Range> runs;  // Of the pixels that lie between the same two logits.
+  std::vector<Range> runs;  // The runs of pixels that lie between the same two logits.
   for (std::int64_t x = 0; x < columns.decided.size(); ++x) {
     across.emplace_back(columns, columns.decided.begin + x, logits.size(2));
     if (x == 0 || across[x].first != across[x - 1].first) runs.push_back({x, x});

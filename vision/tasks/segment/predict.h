@@ -18,11 +18,13 @@ class Inference : public virtual InferenceTask {
 /// Throws unless the outputs are [N, classes, height, width].
 void check_mask_logits(const Tensor& logits, const ModelInfo& info);
 
-/// From the logits [classes, height, width] of a whole image.
+/// Returns the mask for an image of this size, from the logits [classes, height, width] of the
+/// whole image.
 data::Image mask_of(const Tensor& logits, Size2d size, const ModelInfo& info,
                     const PredictOptions& options = {});
 
-/// Beside the image and the mask, it takes the memory of one tile.
+/// Predicts an image's mask, whole or in tiles. Besides the image and the mask, it needs the memory
+/// of only one tile.
 data::Image predict_mask(const data::Image& image, const TaskModel& model,
                          const PredictOptions& options = {});
 

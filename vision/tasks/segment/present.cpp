@@ -31,7 +31,7 @@ class MaskPresenter final : public Presenter {
     return overlay(image, prediction.mask);
   }
 
-  // A mask can only be given as a file, so files are written even if none are asked for.
+  // A mask can only be output as a file, so files are written even if none are asked for.
   std::vector<std::unique_ptr<PredictionWriter>> writers(
       const InferenceModel& model, const WriteOptions& options,
       std::vector<InputImage>& images) const override {

@@ -18,7 +18,7 @@
 namespace linnet::segment {
 namespace {
 
-/// An image's pixels of one class. `measure` gives these three for each class in turn.
+/// An image's counts of pixels for one class. `measure` gives these three for each class in turn.
 struct Overlap {
   double both = 0;
   double truth = 0;
@@ -27,7 +27,7 @@ struct Overlap {
   static Overlap of(const ImageScore& image, std::size_t label) {
     return {image.values[3 * label], image.values[3 * label + 1], image.values[3 * label + 2]};
   }
-  /// NaN for a class that neither side has.
+  /// Returns the IoU, which is NaN if neither mask has the class.
   double iou() const { return both / (truth + predicted - both); }
   double wrong_pixels() const { return truth + predicted - 2 * both; }
 };
@@ -74,7 +74,7 @@ class Segment final : public Task, public Inference {
     const Tensor logits = size == Size2d(outputs.size(2), outputs.size(3))
                               ? outputs
                               : upsample(outputs, {.size = size, .mode = UpsampleMode::Bilinear});
-    // A plain mean would be NaN for a batch in which all is ignored.
+    // A plain mean would be NaN for a batch in which every pixel is ignored.
     const double pixels = std::max(1.0, sum(targets != data::kIgnoredPixel).item<double>());
     return cross_entropy(logits, targets,
                          {.ignore_index = data::kIgnoredPixel, .reduction = Reduction::Sum}) /
@@ -94,7 +94,7 @@ class Segment final : public Task, public Inference {
     std::vector<std::vector<double>> rows;
     for (const std::int64_t index : indices) {
       const data::Image truth = dataset.mask(index);
-      // The outputs are of the whole image, unless the model was trained on tiles.
+      // The outputs cover the whole image, unless the model was trained on tiles.
       const bool has_outputs = !uses_tiles(model.info, {}) && !uses_tiles(model.info, model.tiles);
       const data::Image predicted =
           has_outputs ? mask_of(outputs[std::ssize(rows)], truth.size(), model.info)
@@ -119,7 +119,8 @@ class Segment final : public Task, public Inference {
         images += own.truth > 0 ? 1 : 0;
       }
       all = {all.both + total.both, all.truth + total.truth};
-      // A class without true pixels has no score. Those taken for it count against their own class.
+      // A class without true pixels has no score. Pixels that were wrongly predicted as it still
+      // count against their true class.
       const double dice = 2 * total.both / (total.truth + total.predicted);
       scores.per_class.push_back({dataset.classes()[label],
                                   images,

@@ -137,7 +137,7 @@ class Dataset {
 
   struct Classes {
     std::vector<std::string> names;
-    std::vector<std::int64_t> labels;  // For each class of the source.
+    std::vector<std::int64_t> labels;  ///< This dataset's label for each class of the source.
   };
 
   std::shared_ptr<detail::Store> store_;

@@ -181,9 +181,9 @@ class Loader {
   const std::vector<Skipped>& skipped() const { return skipped_; }
 
  private:
-  /// Makes `order_` this epoch's, and returns the batch's first place in it and its size.
+  /// Makes `order_` that of this epoch, and returns the batch's first position in it and its size.
   std::pair<std::int64_t, std::int64_t> locate(std::int64_t epoch, std::int64_t batch);
-  /// Gives the job of loading `count` places of `order_`.
+  /// Returns a job that loads `count` entries of `order_`, from position `first` on.
   std::shared_ptr<detail::BatchJob> job_for(std::int64_t first, std::int64_t count) const;
   std::shared_ptr<detail::BatchJob> shard_job(std::int64_t epoch, std::int64_t batch);
   /// Completes the job, and replaces or leaves out the samples that cannot be read.

@@ -47,8 +47,8 @@ namespace detail {
 void* allocate_pixels(std::size_t bytes);
 void free_pixels(void* pixels, std::size_t bytes) noexcept;
 
-/// Takes large images from the tensors' pool. The system would map and clear new pages for each
-/// photo, which takes as long as decoding it.
+/// An allocator that takes large images from the tensors' memory pool. The system would map and
+/// clear new pages for each photo, which takes as long as decoding it.
 template <typename T>
 struct PixelAllocator {
   using value_type = T;

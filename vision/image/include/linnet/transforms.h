@@ -15,10 +15,12 @@ namespace detail {
 
 struct TransformStep {
   std::function<void(Sample&, Generator&)> edit = {};
-  /// If set, this gives what `edit` would make of a copy, and saves that copy.
+  /// If set, it returns what `edit` would make of a copy of the sample, without the cost of copying
+  /// first.
   std::function<Sample(const Sample&, Generator&)> make = {};
-  Size2d crop = {};   ///< A random crop always gives this size.
-  double detail = 0;  ///< A crop that zooms can use this many pixels for each one that it gives.
+  Size2d crop = {};  ///< The output size of a step that is a random crop, and otherwise zero.
+  /// For a crop that zooms, how many source pixels it can use for each output pixel along an axis.
+  double detail = 0;
 };
 
 struct TransformAccess;
