@@ -8,16 +8,16 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using linnet::data::SplitRecord;
   const std::string text(reinterpret_cast<const char*>(bytes), size);
-  std::int64_t held_out = 0;
+  std::int64_t validation = 0;
   try {
-    held_out = SplitRecord(text).held_out_images();
+    validation = SplitRecord(text).validation_images();
   } catch (const linnet::Error&) {
     return 0;
   }
   // Whatever was read has to survive both ways in which a record is written again.
   const SplitRecord abridged(SplitRecord::abridge(text));
   const SplitRecord extended(SplitRecord::extend(text, text));
-  if (abridged.held_out_images() != held_out || extended.held_out_images() != held_out)
+  if (abridged.validation_images() != validation || extended.validation_images() != validation)
     std::abort();
   return 0;
 }

@@ -16,7 +16,7 @@ enum class Split { Train, Validation, Test, Unused };
 /// How the run that wrote a SplitRecord used an image.
 enum class Seen {
   Never,
-  HeldOut,
+  Validated,
   Trained,
   Perhaps,  ///< The image was trained on or is new; an abridged record cannot tell which.
 };

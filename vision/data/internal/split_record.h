@@ -63,10 +63,10 @@ class SplitRecord {
   bool may_list(const Item& item) const;
   /// Returns whether the recorded run certainly trained on an image with this content.
   bool has_trained(const Item& item) const;
-  /// Returns whether the items that are marked `Seen::HeldOut` are exactly the recorded validation
-  /// set.
-  bool finds_all_held_out(const SampleTable& samples) const;
-  std::int64_t held_out_images() const { return held_out_.first; }
+  /// Returns whether the items that are marked `Seen::Validated` are exactly the recorded
+  /// validation set.
+  bool finds_whole_validation_set(const SampleTable& samples) const;
+  std::int64_t validation_images() const { return validation_.first; }
 
   std::optional<std::uint64_t> seed() const { return seed_; }
   int version() const { return version_; }
@@ -97,7 +97,7 @@ class SplitRecord {
   std::vector<Entry> entries_;
   /// How each image was used, by its tag. An abridged record keeps only the lowest tags.
   std::map<std::uint64_t, Seen> seen_;
-  Checksum held_out_ = {};
+  Checksum validation_ = {};
   /// An image with a tag above this may be missing from `seen_`.
   std::uint64_t bound_ = UINT64_MAX;
   int version_ = 0;
@@ -107,7 +107,7 @@ class SplitRecord {
   std::set<Signature> signatures_;
   /// Version 1's validation images, by content and key, since its digest of the content alone is
   /// too weak.
-  std::set<std::pair<std::uint64_t, std::uint32_t>> held_out_v1_;
+  std::set<std::pair<std::uint64_t, std::uint32_t>> validation_v1_;
 };
 
 }  // namespace linnet::data

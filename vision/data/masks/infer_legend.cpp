@@ -12,16 +12,16 @@ namespace {
 
 /// Returns whether all masks give each palette index the same colour. Programs that shrink a PNG
 /// renumber its palette, and then only the colours mean anything.
-bool share_a_palette(const std::vector<MaskCensus>& masks) {
+bool share_a_palette(const std::vector<MaskStats>& masks) {
   std::map<std::int64_t, std::int64_t> colours;
-  for (const MaskCensus& mask : masks) {
+  for (const MaskStats& mask : masks) {
     for (const auto& [index, value] : mask.values) {
       if (mask.has_palette && colours.emplace(index, value.level).first->second != value.level)
         return false;
     }
   }
   // A mask without a palette has to hold the same indices as grey levels.
-  return std::ranges::all_of(masks, [&](const MaskCensus& mask) {
+  return std::ranges::all_of(masks, [&](const MaskStats& mask) {
     return std::ranges::all_of(mask.values,
                                [&](auto& entry) { return colours.contains(entry.first); });
   });
@@ -84,10 +84,10 @@ std::vector<std::int64_t> classes_among_strays(const MaskValues& values) {
 
 /// Throws if the masks seem to number instances and not classes. An instance mask holds every value
 /// up to its count of objects, whereas a class mask skips the classes that it lacks.
-void refuse_instance_numbers(const std::vector<MaskCensus>& masks, const TargetFormat& format) {
+void refuse_instance_numbers(const std::vector<MaskStats>& masks, const TargetFormat& format) {
   std::set<std::int64_t> counts;
   std::size_t with_gaps = 0;
-  for (const MaskCensus& mask : masks) {
+  for (const MaskStats& mask : masks) {
     MaskValues own = mask.coded(format.mask_coding);
     own.erase(0);
     own.erase(*format.ignore_index);
@@ -104,7 +104,7 @@ void refuse_instance_numbers(const std::vector<MaskCensus>& masks, const TargetF
 
 }  // namespace
 
-void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFormat& format,
+void infer_legend(const std::vector<MaskStats>& masks, bool are_named, TargetFormat& format,
                   std::vector<Finding>& findings) {
   format.mask_coding = are_two_blurred_tones(total_values(masks, MaskCoding::Levels))
                            ? MaskCoding::TwoTones
@@ -120,7 +120,7 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
   for (const auto& entry : pixels) values.push_back(entry.first);
   if (const auto solid = classes_among_strays(pixels);
       !solid.empty() && !are_indices(values) &&
-      !std::ranges::all_of(masks, &MaskCensus::has_palette)) {
+      !std::ranges::all_of(masks, &MaskStats::has_palette)) {
     findings.push_back(
         {"blurred_masks",
          fmt::format("the masks have {} classes with other shades along their edges, as JPEG or "
@@ -134,7 +134,7 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
     const std::vector others(values.begin(), values.end() - 1);
     const bool is_white = values.back() == kIgnoredPixel || values.back() == 65535;
     format.ignore_index = is_white && others.size() > 1 && are_indices(others) ? values.back() : -1;
-    const auto has_both = [&](const MaskCensus& mask) {
+    const auto has_both = [&](const MaskStats& mask) {
       const auto own = mask.coded(format.mask_coding);
       return own.contains(kIgnoredPixel) && own.contains(1);
     };
@@ -163,7 +163,7 @@ void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFo
         pixels.at(value).edges > 2 * pixels.at(value).pixels)
       seams.push_back(mask_value_name(value));
   }
-  const auto is_jpeg = [](const MaskCensus& mask) {
+  const auto is_jpeg = [](const MaskStats& mask) {
     return lower_case(mask.name).ends_with(".jpg") || lower_case(mask.name).ends_with(".jpeg");
   };
   // A real class may be that thin, as a crack is. But then the masks are saved without loss, and

@@ -61,8 +61,8 @@ std::optional<std::int64_t> tone_of(std::int64_t level) {
   return high - low <= 24 ? std::optional((low + high) / 2) : std::nullopt;
 }
 
-MaskCensus MaskCensus::of(std::string name, const Decoded& mask) {
-  MaskCensus census{std::move(name), !mask.palette.empty()};
+MaskStats MaskStats::of(std::string name, const Decoded& mask) {
+  MaskStats stats{std::move(name), !mask.palette.empty()};
   std::vector<std::int64_t> row;
   std::vector<std::int64_t> above;
   Digest digest;
@@ -72,7 +72,7 @@ MaskCensus MaskCensus::of(std::string name, const Decoded& mask) {
     for (std::size_t x = 0; x < row.size(); ++x) {
       if (x == 0 || row[x] != row[x - 1]) {
         if (x > 0) ++value->edges;
-        value = &census.values[row[x]];
+        value = &stats.values[row[x]];
         value->edges += x > 0 ? 1 : 0;
         const std::int64_t run[] = {static_cast<std::int64_t>(x), row[x]};
         digest.add({reinterpret_cast<const char*>(run), sizeof(run)});
@@ -84,20 +84,20 @@ MaskCensus MaskCensus::of(std::string name, const Decoded& mask) {
       value->calm += x > 0 && y > 0 && is_near(row[x - 1]) && is_near(above[x]) ? 1 : 0;
       if (y > 0 && above[x] != row[x]) {
         ++value->edges;
-        ++census.values[above[x]].edges;
+        ++stats.values[above[x]].edges;
       }
     }
-    if (census.values.size() > kMostValuesInAMask) {
+    if (stats.values.size() > kMostValuesInAMask) {
       fail("it has over {} colours, as a picture or a JPEG does; save masks as PNG",
            kMostValuesInAMask);
     }
   }
-  for (auto& [stored, value] : census.values) value.level = looked_up(mask, stored);
-  census.digest = digest.value();
-  return census;
+  for (auto& [stored, value] : stats.values) value.level = looked_up(mask, stored);
+  stats.digest = digest.value();
+  return stats;
 }
 
-MaskValues MaskCensus::coded(MaskCoding coding) const {
+MaskValues MaskStats::coded(MaskCoding coding) const {
   MaskValues merged;
   for (const auto& [stored, value] : values) {
     MaskValue& sum = merged[in_coding(stored, value.level, coding)];
@@ -106,9 +106,9 @@ MaskValues MaskCensus::coded(MaskCoding coding) const {
   return merged;
 }
 
-MaskValues total_values(const std::vector<MaskCensus>& masks, MaskCoding coding) {
+MaskValues total_values(const std::vector<MaskStats>& masks, MaskCoding coding) {
   MaskValues totals;
-  for (const MaskCensus& mask : masks) {
+  for (const MaskStats& mask : masks) {
     for (const auto& [number, value] : mask.coded(coding)) {
       totals[number].pixels += value.pixels;
       totals[number].edges += value.edges;

@@ -23,21 +23,21 @@ struct MaskValue {
 using MaskValues = std::map<std::int64_t, MaskValue>;
 
 /// Statistics of the values in one mask's file.
-struct MaskCensus {
+struct MaskStats {
   std::string name = {};
   bool has_palette = false;
   MaskValues values = {};    ///< The values, keyed as `MaskCoding::Palette` reads them.
   std::uint64_t digest = 0;  ///< A hash of all the pixels.
 
-  static MaskCensus of(std::string name, const Decoded& mask);
+  static MaskStats of(std::string name, const Decoded& mask);
   MaskValues coded(MaskCoding coding) const;
 };
 
-MaskValues total_values(const std::vector<MaskCensus>& masks, MaskCoding coding);
+MaskValues total_values(const std::vector<MaskStats>& masks, MaskCoding coding);
 
 /// Infers the format's `mask_coding`, `mask_values` and `ignore_index` from all the masks.
 /// `are_named` says that a file names the values, which shows them to be classes.
-void infer_legend(const std::vector<MaskCensus>& masks, bool are_named, TargetFormat& format,
+void infer_legend(const std::vector<MaskStats>& masks, bool are_named, TargetFormat& format,
                   std::vector<Finding>& findings);
 
 /// Returns the class of a value in a mask's file, or `kIgnoredPixel`. An unknown value is an Error.

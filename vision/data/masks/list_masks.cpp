@@ -29,7 +29,7 @@ struct MaskFile {
   Size2d size = {};                        ///< The size of the upright image.
   int orientation = 0;
   Drawn drawn = Drawn::Plainly;
-  MaskCensus census = {};
+  MaskStats stats = {};
   std::string failure = {};
 };
 
@@ -51,7 +51,7 @@ void inspect(MaskFile& file) {
     }
     if (size != file.size)
       fail("it is {}, but the image is {}", describe(size), describe(file.size));
-    file.census = MaskCensus::of(file.mask.name(), mask);
+    file.stats = MaskStats::of(file.mask.name(), mask);
   } catch (const Error& error) {
     fail("its mask {}: {}", file.mask.name(), error.what());
   }
@@ -145,12 +145,12 @@ double tile_scale_for(const std::vector<MaskFile>& files, const TargetFormat& fo
                       Size2d input) {
   constexpr double kThinnest = 3;
   constexpr double kThickEnough = 8;
-  std::vector<MaskCensus> masks;
+  std::vector<MaskStats> masks;
   std::vector<std::int64_t> areas;
   for (const MaskFile& file : files) {
     if (file.part != files[0].part) continue;
     areas.push_back(file.size.height * file.size.width);
-    masks.push_back(file.census);
+    masks.push_back(file.stats);
   }
   if (format.mask_coding == MaskCoding::TwoTones || format.mask_coding == MaskCoding::Nearest)
     return 0;
@@ -180,8 +180,8 @@ std::vector<std::string> settle_legend(const std::vector<MaskFile>& files, MaskS
     std::iota(format.mask_values.begin(), format.mask_values.end(), 0);
     return set.drawn_classes;
   }
-  std::vector<MaskCensus> all(files.size());
-  std::ranges::transform(files, all.begin(), &MaskFile::census);
+  std::vector<MaskStats> all(files.size());
+  std::ranges::transform(files, all.begin(), &MaskFile::stats);
   if (format.mask_values.empty() && set.only_named_count) {
     format.mask_coding = MaskCoding::Listed;
     for (const auto& [value, total] : total_values(all, MaskCoding::Listed)) {
@@ -199,7 +199,7 @@ std::vector<std::string> settle_legend(const std::vector<MaskFile>& files, MaskS
 
   // A palette's index is named through its colour, where that has a name.
   std::map<std::int64_t, std::int64_t> colours;
-  for (const MaskCensus& mask : all) {
+  for (const MaskStats& mask : all) {
     for (const auto& [index, value] : mask.values) {
       if (value.level >= kMaskColour && format.mask_coding == MaskCoding::Palette)
         colours.emplace(index, value.level);
@@ -243,7 +243,7 @@ Listing list_masks(MaskSet set, const FileList& files, const OpenOptions& option
     listing.label_files.push_back(file.mask.file);
     std::vector<double>& counts = source.values.emplace_back(source.classes.size());
     try {
-      for (const auto& [number, value] : file.census.coded(format.mask_coding)) {
+      for (const auto& [number, value] : file.stats.coded(format.mask_coding)) {
         const int label = class_of(number, format);
         if (label != kIgnoredPixel) counts[label] += static_cast<double>(value.pixels);
       }
@@ -254,8 +254,8 @@ Listing list_masks(MaskSet set, const FileList& files, const OpenOptions& option
   listing.tile_scale = tile_scale_for(samples, format, options.preprocessing.size);
 
   for (MaskFile& file : samples) {
-    listing.origin.mask_digests.push_back(file.census.digest);
-    file.census = {};
+    listing.origin.mask_digests.push_back(file.stats.digest);
+    file.stats = {};
     if (!file.draw) file.mask.file = std::filesystem::absolute(file.mask.file);
   }
   source.read_mask = [masks = std::make_shared<const std::vector<MaskFile>>(std::move(samples)),

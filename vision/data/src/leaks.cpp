@@ -50,8 +50,8 @@ Finding leave_out(SampleTable& samples, const Leaks& leaks, std::string message)
 
 }  // namespace
 
-std::optional<Finding> clear_training_of_held_out(SampleTable& samples, bool only_test,
-                                                  const SplitRecord* fixed) {
+std::optional<Finding> drop_leaks_from_training(SampleTable& samples, bool only_test,
+                                                const SplitRecord* fixed) {
   const auto is_held_out = [&](const Item& item) {
     return item.split == Split::Test || (item.split == Split::Validation && !only_test);
   };
@@ -79,7 +79,7 @@ std::optional<Finding> clear_training_of_held_out(SampleTable& samples, bool onl
   return leave_out(samples, leaks, found + ". They are left out of training");
 }
 
-std::optional<Finding> clear_of_earlier_splits(SampleTable& samples, Split scored) {
+std::optional<Finding> drop_copies_of_earlier_splits(SampleTable& samples, Split scored) {
   const Leaks leaks = find_leaks(
       samples, [&](const Item& item) { return item.split < scored; },
       [&](const Item& item) { return item.split == scored; });
@@ -95,8 +95,8 @@ std::optional<Finding> clear_of_earlier_splits(SampleTable& samples, Split score
           example_of(samples, leaks)));
 }
 
-std::optional<Finding> clear_of_trained(SampleTable& samples, Split scored,
-                                        const SplitRecord& record, const SplitRecord* fixed) {
+std::optional<Finding> drop_trained_images(SampleTable& samples, Split scored,
+                                           const SplitRecord& record, const SplitRecord* fixed) {
   const std::vector<std::int64_t> images = samples.indices_in(scored);
   std::vector<std::string> paths;
   for (const std::int64_t i : images) {

@@ -13,17 +13,17 @@ namespace linnet::data {
 /// the user's own validation and test sets whole. With `only_test`, only test images count, since
 /// the validation images are still to be chosen. An image that `fixed` lists stays. Losing more
 /// than half of the images is an Error.
-std::optional<Finding> clear_training_of_held_out(SampleTable& samples, bool only_test,
-                                                  const SplitRecord* fixed);
+std::optional<Finding> drop_leaks_from_training(SampleTable& samples, bool only_test,
+                                                const SplitRecord* fixed);
 
 /// Leaves out the images of the split `scored` that share a group with an image of an earlier
 /// split, in the order training, validation, test.
-std::optional<Finding> clear_of_earlier_splits(SampleTable& samples, Split scored);
+std::optional<Finding> drop_copies_of_earlier_splits(SampleTable& samples, Split scored);
 
 /// Leaves out the images of the split `scored` that the record's model was trained on, even if they
 /// have since been re-encoded or resized. An image that `fixed` lists stays.
-std::optional<Finding> clear_of_trained(SampleTable& samples, Split scored,
-                                        const SplitRecord& record,
-                                        const SplitRecord* fixed = nullptr);
+std::optional<Finding> drop_trained_images(SampleTable& samples, Split scored,
+                                           const SplitRecord& record,
+                                           const SplitRecord* fixed = nullptr);
 
 }  // namespace linnet::data

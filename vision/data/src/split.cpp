@@ -21,8 +21,8 @@ using Identity = std::pair<std::uint64_t, std::uint32_t>;
 
 }  // namespace
 
-void hold_out(SampleTable& samples, double fraction,
-              const std::function<std::uint64_t(std::int64_t)>& rank) {
+void choose_validation(SampleTable& samples, double fraction,
+                       const std::function<std::uint64_t(std::int64_t)>& rank) {
   // Stratify by class, with two exceptions. If named groups span several classes, each class would
   // choose some, and validation would get too many. And if nearly every image has a class of its
   // own, as multi-label or detection data may, no class could spare one.
@@ -46,8 +46,8 @@ void hold_out(SampleTable& samples, double fraction,
     unit = {std::min(unit.rank, rank(i)), unit.images + 1};
   }
   const auto trained = samples.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
-  auto held = samples.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
-  const std::vector<bool> held_before = held;
+  auto in_validation = samples.groups_with([](const Item& i) { return i.seen == Seen::Validated; });
+  const std::vector<bool> validated_before = in_validation;
 
   for (const std::map<std::int64_t, Unit>& units : classes) {
     std::int64_t count = 0;
@@ -56,8 +56,8 @@ void hold_out(SampleTable& samples, double fraction,
     std::vector<std::pair<std::uint64_t, std::int64_t>> free;
     for (const auto& [group, unit] : units) {
       count += unit.images;
-      taken += held_before[group] ? unit.images : 0;
-      if (!held_before[group] && !trained[group]) free.emplace_back(unit.rank, group);
+      taken += validated_before[group] ? unit.images : 0;
+      if (!validated_before[group] && !trained[group]) free.emplace_back(unit.rank, group);
     }
     if (count < 2 || fraction == 0) continue;
     const std::int64_t share =
@@ -67,13 +67,13 @@ void hold_out(SampleTable& samples, double fraction,
       const std::int64_t images = units.at(entry.second).images;
       if (2 * images > count) continue;
       if (taken + images == count || (taken > 0 && 2 * taken + images > 2 * share)) break;
-      held[entry.second] = true;
+      in_validation[entry.second] = true;
       taken += images;
     }
   }
   for (Item& item : samples.items) {
     if (item.is_train_or_validation())
-      item.split = held[item.group] ? Split::Validation : Split::Train;
+      item.split = in_validation[item.group] ? Split::Validation : Split::Train;
   }
 }
 
@@ -84,9 +84,9 @@ void replay(SampleTable& samples, const SplitRecord& record) {
   for (Item& item : samples.items) {
     if (!item.is_train_or_validation()) continue;
     if (splits.empty()) {
-      item.split = item.seen == Seen::Never     ? Split::Unused
-                   : item.seen == Seen::HeldOut ? Split::Validation
-                                                : Split::Train;
+      item.split = item.seen == Seen::Never       ? Split::Unused
+                   : item.seen == Seen::Validated ? Split::Validation
+                                                  : Split::Train;
     } else {
       const auto found = splits.find({record.content_of(item), item.key});
       item.split = found == splits.end() ? Split::Unused : found->second;
@@ -140,9 +140,10 @@ std::optional<Finding> keep_unseen(SampleTable& samples, const SplitRecord& reco
   std::map<Seen, std::int64_t> counts;
   for (const Item& item : samples.items) counts[item.seen] += item.is_train_or_validation() ? 1 : 0;
   // If this is the training run's own folder, score exactly its validation images, and no new ones.
-  const bool is_same_folder = 2 * counts[Seen::HeldOut] > record.held_out_images();
+  const bool is_same_folder = 2 * counts[Seen::Validated] > record.validation_images();
   for (Item& item : samples.items) {
-    const bool scored = item.seen == Seen::HeldOut || (item.seen == Seen::Never && !is_same_folder);
+    const bool scored =
+        item.seen == Seen::Validated || (item.seen == Seen::Never && !is_same_folder);
     if (!item.is_train_or_validation()) continue;
     item.split = scored                     ? Split::Validation
                  : item.seen == Seen::Never ? Split::Unused
@@ -150,7 +151,7 @@ std::optional<Finding> keep_unseen(SampleTable& samples, const SplitRecord& reco
   }
   const std::int64_t left_out = counts[Seen::Trained] + counts[Seen::Perhaps];
   if (left_out == 0) return {};
-  if (record.finds_all_held_out(samples)) {
+  if (record.finds_whole_validation_set(samples)) {
     if (counts[Seen::Never] == 0) return {};
     return Finding{"changed", fmt::format("{} images that the training run did not use are not "
                                           "scored; put them in a folder of their own for that",
@@ -161,7 +162,7 @@ std::optional<Finding> keep_unseen(SampleTable& samples, const SplitRecord& reco
       fmt::format(
           "the unseen images here are not just the {} that training held out. {} are scored, and "
           "{} are left out since the model may have trained on them or on a copy",
-          record.held_out_images(), samples.indices_in(Split::Validation).size(), left_out)};
+          record.validation_images(), samples.indices_in(Split::Validation).size(), left_out)};
 }
 
 }  // namespace linnet::data

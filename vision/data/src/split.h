@@ -13,8 +13,8 @@ namespace linnet::data {
 
 /// Puts about `fraction` of each class in validation, lowest rank first, and the rest in training.
 /// Copies stay together, and an image that an earlier run used keeps its split.
-void hold_out(SampleTable& samples, double fraction,
-              const std::function<std::uint64_t(std::int64_t)>& rank);
+void choose_validation(SampleTable& samples, double fraction,
+                       const std::function<std::uint64_t(std::int64_t)>& rank);
 
 /// Gives each image the split that the record has for it. An image that is new or has changed
 /// becomes unused.

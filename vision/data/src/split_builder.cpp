@@ -111,7 +111,7 @@ Splits SplitBuilder::for_training(bool keep_unreadable) {
 /// resumes keeps the images that it had.
 void SplitBuilder::remove_leaks() {
   const SplitRecord* const fixed = recorded_ ? &*recorded_ : nullptr;
-  add(clear_training_of_held_out(samples_, /*only_test=*/!has_own_validation_, fixed));
+  add(drop_leaks_from_training(samples_, /*only_test=*/!has_own_validation_, fixed));
   // The record of a run includes what its starting weights were trained on.
   const std::optional<SplitRecord>& known = recorded_ ? recorded_ : earlier_;
   const auto is_clear = [&](Split split) {
@@ -120,10 +120,10 @@ void SplitBuilder::remove_leaks() {
   if (known) known->find_resaved(samples_);
   assign_splits();
   if (known && has_own_validation_ && !is_clear(Split::Validation))
-    add(clear_of_trained(samples_, Split::Validation, *known, fixed));
+    add(drop_trained_images(samples_, Split::Validation, *known, fixed));
   if (known && result_.scored_part == Part::Test && !is_clear(Split::Test))
-    add(clear_of_trained(samples_, Split::Test, *known));
-  add(clear_of_earlier_splits(samples_, Split::Test));
+    add(drop_trained_images(samples_, Split::Test, *known));
+  add(drop_copies_of_earlier_splits(samples_, Split::Test));
   if (!has_images_in(Split::Test)) result_.scored_part = Part::Validation;
 }
 
@@ -173,7 +173,7 @@ Splits SplitBuilder::for_scoring() {
       keep_only(wanted);
     }
     if (recorded_) recorded_->find_resaved(samples_);
-    if (recorded_) add(clear_of_trained(samples_, Split::Validation, *recorded_));
+    if (recorded_) add(drop_trained_images(samples_, Split::Validation, *recorded_));
   }
   const DatasetStats stats(samples_.all, samples_.image_stats,
                            samples_.indices_in(Split::Validation));
@@ -189,7 +189,7 @@ Splits SplitBuilder::for_scoring() {
 /// on, or may have.
 void SplitBuilder::keep_unseen_images() {
   if (!recorded_->recall(samples_)) return;
-  if (!recorded_->is_complete() && !recorded_->finds_all_held_out(samples_)) {
+  if (!recorded_->is_complete() && !recorded_->finds_whole_validation_set(samples_)) {
     // Only their pixels show which other images are copies of the validation images.
     for (Item& item : samples_.items)
       item.split = item.is_train_or_validation() ? Split::Train : item.split;
@@ -219,7 +219,7 @@ void SplitBuilder::clear_scored_of_training(const std::vector<Item>& listed, Spl
   if (!may_have_used) return;
   decode(/*keep_unreadable=*/true);
   group_copies(samples_);
-  const std::optional<Finding> finding = clear_of_earlier_splits(samples_, scored);
+  const std::optional<Finding> finding = drop_copies_of_earlier_splits(samples_, scored);
   if (!has_images_in(scored)) fail("{}, and none is left", finding->message);
   add(finding);
 }
@@ -270,12 +270,12 @@ void SplitBuilder::assign_splits() {
     return rank_of(seed_,
                    from_files_ ? samples_.items[i].content : key_digest(samples_.all.name(i)));
   };
-  hold_out(samples_, result_.validation_fraction, rank);
+  choose_validation(samples_, result_.validation_fraction, rank);
   if (earlier_ && has_images_in(Split::Test) && !has_images_in(Split::Validation)) {
     // The weights have trained on every image. Validation may reuse some, since it only chooses an
     // epoch and the test set gives the score.
     for (Item& item : samples_.items) item.seen = Seen::Never;
-    hold_out(samples_, result_.validation_fraction, rank);
+    choose_validation(samples_, result_.validation_fraction, rank);
   }
 }
 
@@ -422,8 +422,8 @@ Splits SplitBuilder::finish() {
   // The classes are renumbered once for all the sets, since a single set need not hold every class.
   std::vector<std::int64_t> used = samples_.indices_in(Split::Train);
   const auto trained = std::ssize(used);
-  const std::vector<std::int64_t> held_out = samples_.indices_in(Split::Validation);
-  used.insert(used.end(), held_out.begin(), held_out.end());
+  const std::vector<std::int64_t> validation = samples_.indices_in(Split::Validation);
+  used.insert(used.end(), validation.begin(), validation.end());
   const std::vector<std::int64_t> in_split = used;
   std::ranges::copy(samples_.indices_in(Split::Test), std::back_inserter(used));
   Dataset all = samples_.all.subset(used);

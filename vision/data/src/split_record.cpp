@@ -97,16 +97,16 @@ SplitRecord::SplitRecord(std::string_view text) {
     } else if (word == 'c') {
       thresholds_[number(8)] = first;
     } else if (word == 'a') {
-      held_out_ = {number(8), first};
+      validation_ = {number(8), first};
       for (std::size_t slot = 0; slot < kSlots; ++slot) {
         const std::uint64_t use = number(1);
         const std::uint64_t tag = number(kTagDigits);
-        if (use != 0) note(tag, use == 1 ? Seen::Trained : Seen::HeldOut);
+        if (use != 0) note(tag, use == 1 ? Seen::Trained : Seen::Validated);
       }
       if (seen_.size() == kSlots) bound_ = seen_.rbegin()->first;
     } else if (word == 'p' || word == 'h') {
       require(first >> 4 * kTagDigits == 0);
-      note(first, word == 'p' ? Seen::Trained : Seen::HeldOut);
+      note(first, word == 'p' ? Seen::Trained : Seen::Validated);
     } else if (word == 'd') {
       clear_sets_.emplace(number(8), first);
     } else if (word == 'b') {
@@ -116,12 +116,12 @@ SplitRecord::SplitRecord(std::string_view text) {
       const auto key = static_cast<std::uint32_t>(number(8));
       entries_.push_back({first, key, word == 't' ? Split::Train : Split::Validation});
       listed_.emplace(first, key);
-      note(tag_of(first), word == 'v' ? Seen::HeldOut : Seen::Trained);
-      if (word == 'v' && version_ == 1) held_out_v1_.emplace(first, key);
-      if (word != 't') held_out_ = {held_out_.first + 1, held_out_.second + tag_of(first)};
+      note(tag_of(first), word == 'v' ? Seen::Validated : Seen::Trained);
+      if (word == 'v' && version_ == 1) validation_v1_.emplace(first, key);
+      if (word != 't') validation_ = {validation_.first + 1, validation_.second + tag_of(first)};
     }
   }
-  require(held_out_.first <= UINT32_MAX);
+  require(validation_.first <= UINT32_MAX);
 }
 
 void SplitRecord::note(std::uint64_t tag, Seen seen) { seen_[tag] = std::max(seen_[tag], seen); }
@@ -167,7 +167,7 @@ std::string SplitRecord::of(const SampleTable& samples, std::optional<std::uint6
 std::string SplitRecord::abridge(const std::string& text) {
   if (!lists_contents(text)) return text;
   const SplitRecord record(text);
-  const auto [count, sum] = record.held_out_;
+  const auto [count, sum] = record.validation_;
   std::string short_text = rule_text(record.version_, record.seed_, record.thresholds_) +
                            fmt::format(" a{:016x}{:08x}", sum, count);
   auto next = record.seen_.begin();
@@ -207,7 +207,7 @@ std::string SplitRecord::extend(std::string text, const std::string& earlier) {
 bool SplitRecord::has_trained(const Item& item) const {
   const auto found = seen_.find(tag_of(content_of(item)));
   return found != seen_.end() && found->second == Seen::Trained &&
-         !held_out_v1_.contains({item.content_v1, item.key});
+         !validation_v1_.contains({item.content_v1, item.key});
 }
 
 void SplitRecord::find_resaved(SampleTable& samples) const {
@@ -231,13 +231,13 @@ double SplitRecord::listed_share() const {
   return std::min(1.0, std::ldexp(static_cast<double>(bound_), -4 * static_cast<int>(kTagDigits)));
 }
 
-bool SplitRecord::finds_all_held_out(const SampleTable& samples) const {
+bool SplitRecord::finds_whole_validation_set(const SampleTable& samples) const {
   Checksum found = {};
   for (const Item& item : samples.items) {
-    if (!item.is_train_or_validation() || item.seen != Seen::HeldOut) continue;
+    if (!item.is_train_or_validation() || item.seen != Seen::Validated) continue;
     found = {found.first + 1, found.second + tag_of(content_of(item))};
   }
-  return found == held_out_;
+  return found == validation_;
 }
 
 bool SplitRecord::recall(SampleTable& samples) const {
@@ -264,25 +264,26 @@ bool SplitRecord::recall(SampleTable& samples) const {
 
   for (Item& item : items) {
     const std::uint64_t tag = tag_of(content_of(item));
-    if (related && held_out_v1_.contains({item.content_v1, item.key})) {
-      item.seen = Seen::HeldOut;
+    if (related && validation_v1_.contains({item.content_v1, item.key})) {
+      item.seen = Seen::Validated;
     } else if (related && seen_.contains(tag)) {
       item.seen = seen_.at(tag);
     } else if (!related || tag <= bound_) {
       item.seen = Seen::Never;
     } else {
-      item.seen = rule_holds && is_below(item) ? Seen::HeldOut : Seen::Perhaps;
+      item.seen = rule_holds && is_below(item) ? Seen::Validated : Seen::Perhaps;
     }
   }
 
   // A copy went to the same split as the first of its group. Trust that only if the checksum
   // matches, since a new copy could pull a trained image into validation.
   const std::vector<Item> alone = items;
-  const auto held = samples.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
+  const auto in_validation =
+      samples.groups_with([](const Item& i) { return i.seen == Seen::Validated; });
   for (Item& item : items) {
-    if (item.seen == Seen::Perhaps && held[item.group]) item.seen = Seen::HeldOut;
+    if (item.seen == Seen::Perhaps && in_validation[item.group]) item.seen = Seen::Validated;
   }
-  if (!finds_all_held_out(samples)) items = alone;
+  if (!finds_whole_validation_set(samples)) items = alone;
   const auto tainted = samples.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
   std::set<std::uint64_t> trained;
   for (const Item& item : items) {

@@ -86,16 +86,16 @@ std::vector<Verdict> verdicts_of(const ImageScore& image) {
   return verdicts;
 }
 
-double count_slips(Slip slip, const ImageScore& image, const data::Dataset& dataset,
-                   double threshold) {
+double count_box_errors(BoxError kind, const ImageScore& image, const data::Dataset& dataset,
+                        double threshold) {
   const auto is_counted = [&](const Verdict& verdict) {
     return verdict.score >= threshold &&
-           (slip == Slip::Miss ? verdict.is_hit() : verdict.is_false_alarm());
+           (kind == BoxError::Miss ? verdict.is_hit() : verdict.is_false_alarm());
   };
   const auto count = std::ranges::count_if(verdicts_of(image), is_counted);
   const auto objects = std::ranges::count(dataset.boxes(image.index), data::BoxKind::Object,
                                           &data::BoundingBox::kind);
-  return static_cast<double>(slip == Slip::Miss ? objects - count : count);
+  return static_cast<double>(kind == BoxError::Miss ? objects - count : count);
 }
 
 std::vector<ClassRanking> ClassRanking::of(const TaskScores& scores, const data::Dataset& dataset) {

@@ -37,12 +37,12 @@ Matches match_boxes(const std::vector<data::BoundingBox>& predicted,
 std::vector<double> to_values(const std::vector<Verdict>& verdicts);
 std::vector<Verdict> verdicts_of(const ImageScore& image);
 
-enum class Slip { Miss, FalseAlarm };
+enum class BoxError { Miss, FalseAlarm };
 
 /// Counts an image's missed objects or false positives, among the boxes whose score reaches the
 /// threshold.
-double count_slips(Slip slip, const ImageScore& image, const data::Dataset& dataset,
-                   double threshold);
+double count_box_errors(BoxError kind, const ImageScore& image, const data::Dataset& dataset,
+                        double threshold);
 
 /// The predicted boxes of one class over all images, ranked by score.
 struct ClassRanking {

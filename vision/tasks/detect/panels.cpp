@@ -14,7 +14,7 @@ namespace linnet::detect {
 namespace {
 
 /// Returns the image with only its missed objects drawn, or only its false positives.
-data::Image draw_slips(Slip slip, const ReportInput& input, std::int64_t index) try {
+data::Image draw_box_errors(BoxError kind, const ReportInput& input, std::int64_t index) try {
   const data::Image image = input.dataset.image(index);
   const data::Image small = data::thumbnail(image, 480);
   const auto find =
@@ -22,10 +22,10 @@ data::Image draw_slips(Slip slip, const ReportInput& input, std::int64_t index) 
   const std::vector predicted = find(image, input.model, input.scores.thresholds[0]);
   const std::vector<data::BoundingBox>& truth = input.dataset.boxes(index);
   const Matches matches = match_boxes(predicted, truth);
-  const std::vector<data::BoundingBox>& boxes = slip == Slip::Miss ? truth : predicted;
+  const std::vector<data::BoundingBox>& boxes = kind == BoxError::Miss ? truth : predicted;
   std::vector<data::BoundingBox> shown;
   for (std::size_t i = 0; i < boxes.size(); ++i) {
-    if (slip == Slip::Miss ? matches.found[i] : !matches.verdicts[i].is_false_alarm()) continue;
+    if (kind == BoxError::Miss ? matches.found[i] : !matches.verdicts[i].is_false_alarm()) continue;
     shown.push_back(data::into_input(boxes[i], image.size(), {small.size(), 0, 0}));
   }
   return data::draw_boxes(small, shown, input.dataset.classes());
@@ -33,10 +33,10 @@ data::Image draw_slips(Slip slip, const ReportInput& input, std::int64_t index) 
   return {};  // A file that has gone since it was scored is no reason to end a run.
 }
 
-std::string worst_slips(Slip slip, const ReportInput& input) {
+std::string worst_box_errors(BoxError kind, const ReportInput& input) {
   std::vector<std::pair<double, const ImageScore*>> ranked;
   for (const ImageScore& image : input.scores.images) {
-    const double count = count_slips(slip, image, input.dataset, input.scores.thresholds[0]);
+    const double count = count_box_errors(kind, image, input.dataset, input.scores.thresholds[0]);
     if (count > 0) ranked.emplace_back(-count, &image);
   }
   std::ranges::sort(ranked);
@@ -44,10 +44,10 @@ std::string worst_slips(Slip slip, const ReportInput& input) {
   std::string figures;
   for (const auto& [minus_count, image] : ranked) {
     figures += html::figure(
-        draw_slips(slip, input, image->index), image->name,
-        fmt::format("<b>{:.0f}</b> {}", -minus_count, slip == Slip::Miss ? "missed" : "false"));
+        draw_box_errors(kind, input, image->index), image->name,
+        fmt::format("<b>{:.0f}</b> {}", -minus_count, kind == BoxError::Miss ? "missed" : "false"));
   }
-  return html::gallery(slip == Slip::Miss ? "Worst misses" : "Worst false alarms", figures,
+  return html::gallery(kind == BoxError::Miss ? "Worst misses" : "Worst false alarms", figures,
                        /*is_wide=*/true);
 }
 
@@ -109,8 +109,8 @@ std::string box_panels(const ReportInput& input) {
       classes.size() > 1 ? confused_pairs(input.scores, box_confusion(input), objects, "objects")
                          : "";
   return html::row(box_counts(input.scores, classes) + pairs) +
-         precision_recall_plots(input.scores, curve) + worst_slips(Slip::Miss, input) +
-         worst_slips(Slip::FalseAlarm, input);
+         precision_recall_plots(input.scores, curve) + worst_box_errors(BoxError::Miss, input) +
+         worst_box_errors(BoxError::FalseAlarm, input);
 }
 
 }  // namespace linnet::detect

@@ -97,8 +97,8 @@ class Detect final : public Task, public Inference {
                                    {"f1", f1, true}}});
     }
     for (ImageScore& image : scores.images) {
-      image.error = count_slips(Slip::Miss, image, dataset, threshold) +
-                    count_slips(Slip::FalseAlarm, image, dataset, threshold);
+      image.error = count_box_errors(BoxError::Miss, image, dataset, threshold) +
+                    count_box_errors(BoxError::FalseAlarm, image, dataset, threshold);
     }
     scores.metrics = {mean_over_classes(scores, "ap", "map"),
                       mean_over_classes(scores, "ap50", "map50"),
