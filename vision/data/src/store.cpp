@@ -26,7 +26,8 @@ Values values_of(const std::vector<double>& row) {
 }  // namespace
 
 Store::Store(Source source) : source_(std::move(source)), sizes_(source_.labels.size()) {
-  for (const auto& boxes : source_.boxes) most_rows_ = std::max(most_rows_, std::ssize(boxes));
+  for (const auto& boxes : source_.boxes)
+    most_rows_ = std::max<std::int64_t>(most_rows_, std::ssize(boxes));
 }
 
 Sample Store::start_sample(std::int64_t index) const {

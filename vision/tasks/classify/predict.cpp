@@ -23,7 +23,8 @@ Prediction Inference::predict(const data::Image& image, const TaskModel& model,
   const std::vector<double> row = probabilities(infer(model, image), model.info)[0];
   std::vector<std::int64_t> labels(row.size());
   std::iota(labels.begin(), labels.end(), 0);
-  const auto last = labels.begin() + std::min(options.top.value_or(1), std::ssize(labels));
+  const auto last =
+      labels.begin() + std::min<std::int64_t>(options.top.value_or(1), std::ssize(labels));
   std::partial_sort(labels.begin(), last, labels.end(), [&](std::int64_t a, std::int64_t b) {
     return row[a] != row[b] ? row[a] > row[b] : a < b;
   });
