@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,17 @@ ROOT = HERE.parents[1]
 THEME = Path("/usr/share/doxygen-awesome-css/doxygen-awesome.css")
 # A comment that begins with one of these makes sense only after the comment above it.
 DEPENDENT_OPENING = re.compile(r"(Of|Those|The same|Likewise)\b")
+# The place in a rewritten header at which a warning of Doxygen's starts.
+PLACE = re.compile(r"^linnet/(\w+\.h):(\d+)")
+# The headers outside the topic "ops" whose functions the page of all ops lists too, with their headings.
+FACTORY_HEADERS = {"tensor": "Making and printing tensors", "random": "Random numbers"}
+OPS_INTRODUCTION = (
+    "Each op links to its signatures and its whole comment. Most are free functions, so PyTorch's `x.sum(1)` is "
+    "`sum(x, 1)`. The member functions, such as `to` and `backward`, are under linnet::Tensor.\n"
+)
+
+# For each line of each rewritten header, the "path:line" that it came from.
+Places = dict[str, list[str]]
 
 
 @dataclass
@@ -47,7 +58,7 @@ def front_page(topics: dict[str, Topic]) -> str:
 
 def ops_page(titles: dict[str, str], names: list[Name]) -> str:
     """Lists the free functions of the headers in `titles`. Overloads with one comment share a row."""
-    page = ["# All ops {#all_ops}\n\n[TOC]\n\nEach op links to its signatures and its whole comment.\n"]
+    page = ["# All ops {#all_ops}\n\n[TOC]\n\n" + OPS_INTRODUCTION]
     for header, title in titles.items():
         rows: dict[str, dict[str, str]] = {}  # For each first sentence, its functions and their links.
         for op in names:
@@ -71,13 +82,26 @@ def run_doxygen(work: Path, settings: str) -> list[str]:
     return (work / "warnings").read_text().replace(f"{work}/input/", "").splitlines()
 
 
-def comment_problems(names: list[Name], places: dict[str, list[str]]) -> Iterator[str]:
+def comment_problems(names: list[Name], places: Places) -> Iterator[str]:
     for name in names:
         place = places[name.header][name.line - 1]
         if not name.summary and not name.is_exempt:
             yield f"{place}: {name.name} has no comment"
         elif opening := DEPENDENT_OPENING.match(name.summary):
             yield f'{place}: the comment of {name.name} begins with "{opening[0]}", so it does not stand alone'
+
+
+def parse_headers(paths: Iterable[Path], root: Path, work: Path) -> tuple[list[Name], Places]:
+    """Rewrites the headers into `work`/input, and returns their public names."""
+    inputs = work / "input" / "linnet"
+    inputs.mkdir(parents=True)
+    places = {}
+    for path in paths:
+        text, numbers = prepare(path.read_text(), f"{path.stem}_h")
+        (inputs / path.name).write_text(text)
+        places[path.name] = [f"{path.relative_to(root)}:{number}" for number in numbers]
+    run_doxygen(work, "EXTRACT_ALL = YES\nGENERATE_HTML = NO\nGENERATE_XML = YES\nXML_PROGRAMLISTING = NO\n")
+    return read_names(work / "xml"), places
 
 
 def generate(output: Path, work: Path) -> list[str]:
@@ -90,24 +114,14 @@ def generate(output: Path, work: Path) -> list[str]:
     problems = [f"{paths[h].relative_to(ROOT)}: the header has no topic in {table}" for h in paths if h not in titles]
     problems += [f"{table}: there is no public header {h}.h" for h in titles if h not in paths]
 
-    inputs = work / "input"
-    (inputs / "linnet").mkdir(parents=True)
-    places = {}  # For each line of each rewritten header, the "path:line" that it came from.
-    for header, path in paths.items():
-        text, numbers = prepare(path.read_text(), f"{header}_h")
-        (inputs / "linnet" / path.name).write_text(text)
-        places[path.name] = [f"{path.relative_to(ROOT)}:{number}" for number in numbers]
-    (inputs / "groups.dox").write_text(group_pages(topics))
-
-    # The first run only parses the headers. The list of ops is made from its result, for the second.
-    run_doxygen(work, "EXTRACT_ALL = YES\nGENERATE_HTML = NO\nGENERATE_XML = YES\nXML_PROGRAMLISTING = NO\n")
-    names = read_names(work / "xml")
-    in_ops = {header for header, path in paths.items() if path.is_relative_to(ROOT / "ops")}
-    op_titles = {header: title for header, title in (topics["ops"].headers | titles).items() if header in in_ops}
-    (inputs / "ops.md").write_text(ops_page(op_titles, names))
-    (inputs / "front.md").write_text(front_page(topics))
+    # The first run of Doxygen only parses the headers. The list of ops is made from its result, for the second.
+    names, places = parse_headers(paths.values(), ROOT, work)
+    (work / "input" / "groups.dox").write_text(group_pages(topics))
+    (work / "input" / "ops.md").write_text(ops_page(FACTORY_HEADERS | topics["ops"].headers, names))
+    (work / "input" / "front.md").write_text(front_page(topics))
     styles = " ".join(f'"{path}"' for path in (THEME, HERE / "style.css") if path.exists())
-    problems += run_doxygen(work, f'HTML_EXTRA_STYLESHEET = {styles}\nLAYOUT_FILE = "{HERE / "layout.xml"}"\n')
+    warnings = run_doxygen(work, f'HTML_EXTRA_STYLESHEET = {styles}\nLAYOUT_FILE = "{HERE / "layout.xml"}"\n')
+    problems += [PLACE.sub(lambda at: places[at[1]][int(at[2]) - 1], warning) for warning in warnings]
     shutil.rmtree(output, ignore_errors=True)
     shutil.move(work / "html", output)
     return [*problems, *comment_problems(names, places)]

@@ -11,7 +11,8 @@ TOKEN = re.compile(
 )
 COMMENT = re.compile(r"(?P<marker>///<?)(?P<text>.*)")
 GROUP_MARKER = re.compile(r"(?P<indent> *)/// ?@(?P<brace>[{}])")
-MARKUP = re.compile(r"`[^`]*`|(?P<special>--|[\\@<>%#&])")
+# Quotes are escaped too, since between plain ones Doxygen would print the other escapes as they are.
+MARKUP = re.compile(r'`[^`]*`|(?P<special>--|[\\@<>%#&"])')
 # The namespaces that the reference leaves out. `std` holds only specialisations, such as tuple_size.
 HIDDEN = ("detail", "std")
 
@@ -21,12 +22,21 @@ def escape(text: str) -> str:
     return MARKUP.sub(lambda found: "\\" + found[0] if found["special"] else found[0], text)
 
 
-def escape_comment(comment: re.Match[str]) -> str:
-    """Escapes a line of a comment, unless it marks a member group or is indented as code."""
-    text = comment["text"]
-    if text.strip() in ("@{", "@}") or text.startswith("     "):
-        return comment[0]
-    return comment["marker"] + escape(text)
+def escape_comments(header: str) -> str:
+    """Escapes each line of a comment, unless it marks a member group or is indented as code."""
+    is_in_code = False  # Whether a backtick on the line above is still open.
+
+    def escape_line(comment: re.Match[str]) -> str:
+        nonlocal is_in_code
+        text = comment["text"]
+        if text.strip() in ("@{", "@}") or text.startswith("     "):
+            return comment[0]
+        # Doxygen cannot continue code on the next line, so it is closed and opened again.
+        text = f" `{text.lstrip()}" if is_in_code else text
+        is_in_code = text.count("`") % 2 == 1
+        return comment["marker"] + escape(f"{text}`" if is_in_code else text)
+
+    return COMMENT.sub(escape_line, header)
 
 
 def put_in_group(header: str, group: str) -> str:
@@ -81,7 +91,7 @@ def share_comments(header: str) -> Iterator[tuple[int, str]]:
 
 def prepare(header: str, group: str) -> tuple[str, list[int]]:
     """Returns the text for Doxygen, and for each of its lines the number of the header's line."""
-    lines = share_comments(put_in_group(COMMENT.sub(escape_comment, header), group))
+    lines = share_comments(put_in_group(escape_comments(header), group))
     text, numbers = "", []
     for (_, above), (number, line) in pairwise([(0, ""), *lines]):
         # Without a blank line, Doxygen would read a `///` comment as the rest of a `///<` above it.
