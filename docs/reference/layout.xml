@@ -23,6 +23,7 @@
       <protectedstaticmethods/>
       <protectedattributes title="Protected fields"/>
       <protectedstaticattributes/>
+      <privatemethods title="Private functions to override"/>
       <friends/>
       <membergroups/>
     </memberdecl>

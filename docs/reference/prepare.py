@@ -9,7 +9,9 @@ TOKEN = re.compile(
     r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
     r"|\bnamespace\s+(?P<namespace>[\w:]+)\s*\{|[{}]"
 )
-COMMENT = re.compile(r"(?P<marker>///<?)(?P<text>.*)")
+COMMENT = re.compile(r"///.*(?:\n *///.*)*")
+EXAMPLE = re.compile(r" */// {5}")
+BULLET = re.compile(r"/// ((?:[-+*]|\d+\.) )")
 GROUP_MARKER = re.compile(r"(?P<indent> *)/// ?@(?P<brace>[{}])")
 # Quotes are escaped too, since between plain ones Doxygen would print the other escapes as they are.
 MARKUP = re.compile(r'`[^`]*`|(?P<special>--|[\\@<>%#&"])')
@@ -22,21 +24,20 @@ def escape(text: str) -> str:
     return MARKUP.sub(lambda found: "\\" + found[0] if found["special"] else found[0], text)
 
 
-def escape_comments(header: str) -> str:
-    """Escapes each line of a comment, unless it marks a member group or is indented as code."""
+def escape_comment(comment: re.Match[str]) -> str:
+    """Escapes each line of a comment, unless it marks a member group or belongs to an example."""
     is_in_code = False  # Whether a backtick on the line above is still open.
-
-    def escape_line(comment: re.Match[str]) -> str:
-        nonlocal is_in_code
-        text = comment["text"]
-        if text.strip() in ("@{", "@}") or text.startswith("     "):
-            return comment[0]
-        # Doxygen cannot continue code on the next line, so it is closed and opened again.
-        text = f" `{text.lstrip()}" if is_in_code else text
-        is_in_code = text.count("`") % 2 == 1
-        return comment["marker"] + escape(f"{text}`" if is_in_code else text)
-
-    return COMMENT.sub(escape_line, header)
+    lines = []
+    for line in comment[0].split("\n"):
+        if not GROUP_MARKER.fullmatch(line) and not EXAMPLE.match(line):
+            # Doxygen cannot continue code on the next line, so it is closed and opened again.
+            line = line.replace("/// ", "/// `", 1) if is_in_code else line
+            is_in_code = line.count("`") % 2 == 1
+            line = escape(f"{line}`" if is_in_code else line).replace("///\\<", "///<", 1)
+        lines.append(line)
+    # A list has several items. A single sign that begins a line continues a formula, and must not become a bullet.
+    text = "\n".join(lines)
+    return BULLET.sub(r"/// &zwj;\1", text) if len(BULLET.findall(text)) == 1 else text
 
 
 def put_in_group(header: str, group: str) -> str:
@@ -89,13 +90,21 @@ def share_comments(header: str) -> Iterator[tuple[int, str]]:
         yield number, line
 
 
+def lines_between(above: str, line: str) -> list[str]:
+    """Returns the lines that Doxygen needs between two of a header's."""
+    # Doxygen takes some indented examples for prose, so each is marked as code.
+    if bool(EXAMPLE.match(above)) != bool(EXAMPLE.match(line)):
+        return ["/// \\code" if EXAMPLE.match(line) else "/// \\endcode"]
+    # Without a blank line, Doxygen would read a `///` comment as the rest of a `///<` above it.
+    return [""] if "///<" in above and line.lstrip().startswith("/// ") else []
+
+
 def prepare(header: str, group: str) -> tuple[str, list[int]]:
     """Returns the text for Doxygen, and for each of its lines the number of the header's line."""
-    lines = share_comments(put_in_group(escape_comments(header), group))
+    lines = share_comments(put_in_group(COMMENT.sub(escape_comment, header), group))
     text, numbers = "", []
     for (_, above), (number, line) in pairwise([(0, ""), *lines]):
-        # Without a blank line, Doxygen would read a `///` comment as the rest of a `///<` above it.
-        for part in ["", line] if "///<" in above and line.lstrip().startswith("/// ") else [line]:
+        for part in [*lines_between(above, line), EXAMPLE.sub("/// ", line)]:
             text += f"{part}\n"
             numbers.append(number)
     return text, numbers

@@ -37,7 +37,8 @@ int overload(float a);
 int overload(double a);
 /// A constant.
 inline constexpr int kLimit = 1;
-/// An alias.
+/// An alias for a
+/// - b.
 using Alias = int;
 namespace detail {
 int helper();
@@ -60,6 +61,7 @@ class CommentCheckTest(unittest.TestCase):
         summaries, problems = check(HEADER)
         self.assertEqual(problems, [])
         self.assertEqual(summaries["function"], 'Returns "50%" of `a <` `b`.')
+        self.assertEqual(summaries["Alias"].replace("\N{ZERO WIDTH JOINER}", ""), "An alias for a - b.")
 
     def test_names_what_lacks_a_comment(self) -> None:
         for comment, line, name in [
@@ -71,7 +73,7 @@ class CommentCheckTest(unittest.TestCase):
             ("/// A field below one with a trailing comment.", 15, "linnet::Options::second"),
             ("/// A member function.", 17, "linnet::Options::method"),
             ("/// A constant.", 31, "kLimit"),
-            ("/// An alias.", 33, "Alias"),
+            ("/// An alias for a\n/// - b.", 33, "Alias"),
         ]:
             with self.subTest(name):
                 self.assertEqual(check(HEADER.replace(comment, ""))[1], [f"a.h:{line}: {name} has no comment"])
