@@ -9,10 +9,15 @@ using ::testing::HasSubstr;
 
 class Installed : public UsersProject {
  protected:
-  /// Installs Linnet, moves the installation, and builds programs against it.
-  void build(const fs::path& sources, const std::string& part = "linnet") const {
+  /// Installs Linnet, and moves the installation to `prefix`.
+  void install() const {
     run({LINNET_CMAKE, "--install", LINNET_BINARY_DIR, "--prefix", here / "first"});
     fs::rename(here / "first", here / "prefix");
+  }
+
+  /// Builds programs against an installation.
+  void build(const fs::path& sources, const std::string& part = "linnet") const {
+    install();
     configure(sources, "-Dlinnet_ROOT=" + (here / "prefix").string(), "-DPART=" + part);
     run({LINNET_CMAKE, "--build", "build"});
   }
@@ -27,6 +32,21 @@ TEST_F(Installed, BuildsTheExample) {
       HasSubstr("on 4 held-out images"));
   EXPECT_TRUE(fs::exists(here / "prefix/include/linnet/eigen.h"));
   EXPECT_THAT(contents(here / "prefix/share/doc/linnet/copyright"), HasSubstr("MIT License"));
+}
+
+TEST_F(Installed, BuildsTheGuideToTestingAnOp) {
+  const std::string page = contents(source_dir / "docs/custom-ops.md");
+  const auto first_block = [&](const std::string& fence) {
+    const std::size_t start = page.find(fence) + fence.size();
+    return page.substr(start, page.find("```", start) - start);
+  };
+  put_file(here / "cube_test.cpp", first_block("```cpp\n"));
+  put_file(here / "CMakeLists.txt", first_block("```cmake\n"));
+  install();
+  run({LINNET_CMAKE, "-C", LINNET_SETTINGS, "-B", "build", "-G", LINNET_GENERATOR,
+       "-Dlinnet_ROOT=" + (here / "prefix").string()});
+  run({LINNET_CMAKE, "--build", "build"});
+  EXPECT_THAT(run({"build/cube_test"}), HasSubstr("[  PASSED  ] 2 tests."));
 }
 
 #ifdef __linux__
