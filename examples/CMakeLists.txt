@@ -25,6 +25,7 @@ linnet_add_example(distil)
 linnet_add_example(keypoints)
 linnet_add_example(retrieval)
 linnet_add_example(train_mobilenet)
+linnet_add_example(training_loop)
 add_subdirectory(retrain)
 
 find_path(LINNET_OPENCV_INCLUDE_DIR opencv2/core.hpp PATH_SUFFIXES opencv4)

@@ -83,7 +83,7 @@ target_compile_definitions(cli_tests PRIVATE LINNET_COMMAND="$<TARGET_FILE:linne
 
 linnet_add_tests(examples linnet::linnet)
 add_dependencies(examples_tests classify_sequences denoise distil find_defects first_script keypoints
-                 my_network retrain_host retrieval)
+                 my_network retrain_host retrieval training_loop)
 target_compile_definitions(examples_tests PRIVATE LINNET_EXAMPLES="$<TARGET_FILE_DIR:my_network>")
 add_test(NAME custom_op_example COMMAND custom_op_test --gtest_brief=1)
 if(TARGET predict_mat)

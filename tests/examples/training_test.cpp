@@ -16,6 +16,14 @@ TEST(FirstScript, FitsItsCurve) {
   EXPECT_TRUE(nn::load_tensors(here / "curve.safetensors").contains("2.weight"));
 }
 
+TEST(TrainingLoop, LearnsAndSavesItsWeights) {
+  const Scratch here;
+  put_idx(here / "data", 640, 20);
+  EXPECT_THAT(output_of({example("training_loop"), "data"}, here.path()),
+              ::testing::EndsWith("accuracy 1\n"));
+  EXPECT_TRUE(nn::load_tensors(here / "model.safetensors").contains("4.weight"));
+}
+
 TEST(MyNetwork, PrintsItsSummaryAndLearns) {
   const Scratch here;
   put_idx(here / "data", 256, 20);
