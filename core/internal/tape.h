@@ -14,8 +14,14 @@ struct SavedTensor {
   std::uint64_t version = 0;
 };
 
-/// Shared, so that it outlives a call in which it removes itself.
-using GradientHook = std::shared_ptr<const std::function<void(const Tensor&)>>;
+/// The hooks of a tensor, in the order of their calls.
+struct GradientHooks {
+  /// Each hook is shared, so that it outlives a call in which it removes itself.
+  using List = std::vector<std::shared_ptr<const std::function<Tensor(const Tensor&)>>>;
+
+  List incoming;     // From `register_hook`. They may replace the gradient.
+  List accumulated;  // From `on_grad_ready`.
+};
 
 /// An entry of the tape: a recorded op, or the end point that keeps a leaf's gradient. It lives as
 /// long as a tensor reaches it.
@@ -40,10 +46,11 @@ struct TapeNode {
   bool offers_fusion = false;
   bool retains_grad = false;  // In `grad`, as a leaf does.
 
+  std::shared_ptr<GradientHooks> hooks;  // Null until one is added.
+
   // A leaf.
   Shape strides;
   Tensor grad;
-  std::vector<GradientHook> hooks;  // In the order of their calls.
   std::mutex grad_mutex;
 };
 
@@ -53,6 +60,7 @@ struct GradientSlot {
   int consumers = 0;
   int finished_consumers = 0;
   bool fused = false;
+  bool is_returned = false;  // By `autograd::grad`, which needs it unfused.
 };
 
 namespace detail {

@@ -151,8 +151,7 @@ Tensor Tensor::contiguous(Layout layout) const {
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == this->dtype()) return *this;
-  return copy_op("to", *this,
-                 empty_strided(shape(), dense_strides_like(shape(), strides()), dtype));
+  return copy_op("to", *this, empty_like(*this, dtype));
 }
 
 Tensor Tensor::clone() const { return copy_op("clone", *this, empty_like(*this)); }

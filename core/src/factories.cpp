@@ -68,13 +68,22 @@ Tensor eye(std::int64_t size, DType dtype) {
   return matrix;
 }
 
-Tensor empty_like(const Tensor& other) {
+Tensor empty_like(const Tensor& other, std::optional<DType> dtype) {
   return empty_strided(other.shape(), dense_strides_like(other.shape(), other.strides()),
-                       other.dtype());
+                       dtype.value_or(other.dtype()));
 }
 
-Tensor zeros_like(const Tensor& other) { return empty_like(other).fill_(0); }
-Tensor ones_like(const Tensor& other) { return empty_like(other).fill_(1); }
+Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype) {
+  return empty_like(other, dtype).fill_(value);
+}
+
+Tensor zeros_like(const Tensor& other, std::optional<DType> dtype) {
+  return full_like(other, 0, dtype);
+}
+
+Tensor ones_like(const Tensor& other, std::optional<DType> dtype) {
+  return full_like(other, 1, dtype);
+}
 
 Tensor from_memory(void* data, const Shape& shape, DType dtype, const Shape& strides) {
   return from_shared_memory({std::shared_ptr<void>(), data}, shape, dtype, strides);

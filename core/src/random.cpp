@@ -53,6 +53,10 @@ void check_random_dtype(std::string_view op, DType dtype) {
   if (!is_floating(dtype)) fail("{}: the dtype is {}, but must be float32 or float64", op, dtype);
 }
 
+Tensor laid_out_like(const Tensor& other, const Tensor& values) {
+  return other.is_contiguous() ? values : empty_like(other, values.dtype()).copy_(values);
+}
+
 }  // namespace
 
 Generator::Generator(std::uint64_t seed, std::uint64_t step, std::uint64_t sample)
@@ -121,6 +125,19 @@ Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dt
   }
   const auto draw = [&](Generator& generator) { return low + generator.below(range); };
   return draw_tensor<std::int64_t>(shape, draw).to(dtype);
+}
+
+Tensor rand_like(const Tensor& other, std::optional<DType> dtype) {
+  return laid_out_like(other, rand(other.shape(), dtype.value_or(other.dtype())));
+}
+
+Tensor randn_like(const Tensor& other, std::optional<DType> dtype) {
+  return laid_out_like(other, randn(other.shape(), dtype.value_or(other.dtype())));
+}
+
+Tensor randint_like(const Tensor& other, std::int64_t low, std::int64_t high,
+                    std::optional<DType> dtype) {
+  return laid_out_like(other, randint(low, high, other.shape(), dtype.value_or(other.dtype())));
 }
 
 Tensor randperm(std::int64_t count) {

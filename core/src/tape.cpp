@@ -33,6 +33,16 @@ TapeNode& leaf_node(std::string_view op, const Tensor& tensor) {
   return *node;
 }
 
+HookHandle append_hook(TapeNode& node, GradientHooks::List GradientHooks::*list,
+                       std::function<Tensor(const Tensor&)> hook) {
+  if (!node.hooks) node.hooks = std::make_shared<GradientHooks>();
+  const std::weak_ptr added =
+      ((*node.hooks).*list).emplace_back(std::make_shared<decltype(hook)>(std::move(hook)));
+  return HookHandle([owner = std::weak_ptr(node.hooks), list, added] {
+    if (const auto hooks = owner.lock()) std::erase((*hooks).*list, added.lock());
+  });
+}
+
 }  // namespace
 
 NoGrad::NoGrad() : was_enabled_(std::exchange(grad_mode, false)) {}
@@ -167,20 +177,32 @@ void Tensor::set_grad(const Tensor& gradient) const {
   node.grad = laid_out;
 }
 
-void Tensor::on_grad_ready(std::function<void(const Tensor& gradient)> hook) const {
-  std::vector<GradientHook>& hooks = leaf_node("on_grad_ready", *this).hooks;
-  if (!hook) return hooks.clear();
-  hooks.push_back(std::make_shared<GradientHook::element_type>(std::move(hook)));
+HookHandle Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
+  if (!requires_grad()) fail("register_hook: the tensor does not require a gradient");
+  return append_hook(*impl_->node, &GradientHooks::incoming, std::move(hook));
+}
+
+HookHandle Tensor::on_grad_ready(std::function<void(const Tensor& gradient)> hook) const {
+  TapeNode& leaf = leaf_node("on_grad_ready", *this);
+  if (!hook) {
+    if (leaf.hooks) leaf.hooks->accumulated.clear();
+    return {};
+  }
+  return append_hook(leaf, &GradientHooks::accumulated,
+                     [call = std::move(hook)](const Tensor& gradient) {
+                       call(gradient);
+                       return Tensor();
+                     });
 }
 
 void Tensor::set_data(const Tensor& data) const {
   check_defined("set_data", "the data", data);
   if (requires_grad()) check_floating("set_data", "the data", data);
-  const auto hooks = impl_->node ? leaf_node("set_data", *this).hooks : std::vector<GradientHook>();
+  const auto hooks = impl_->node ? leaf_node("set_data", *this).hooks : nullptr;
   const bool required = requires_grad();
   *impl_ = impl_of(data.detach());
   set_requires_grad(required);
-  if (!hooks.empty() && is_floating(dtype())) leaf_node("set_data", *this).hooks = hooks;
+  if (hooks && is_floating(dtype())) leaf_node("set_data", *this).hooks = hooks;
 }
 
 }  // namespace linnet

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <random>
 
 #include "core/internal/pool.h"
 
@@ -46,6 +47,24 @@ TEST(Random, HasTheRightMoments) {
   expect_moments(randn({200000}), 0, 1);
   expect_moments(rand({200000}), 0.5, 1.0 / 3);
   expect_moments(randint(-1, 2, {200000}), 0, 2.0 / 3);
+}
+
+TEST(Random, AGeneratorDrivesTheStandardLibrary) {
+  static_assert(std::uniform_random_bit_generator<Generator>);
+  const Shape sorted = arange(50).to_vector<std::int64_t>();
+  const auto shuffled = [&](std::uint64_t seed) {
+    Shape order = sorted;
+    std::shuffle(order.begin(), order.end(), Generator(seed));
+    return order;
+  };
+  EXPECT_EQ(shuffled(1), shuffled(1));
+  EXPECT_NE(shuffled(1), shuffled(2));
+
+  Generator generator(0);
+  std::gamma_distribution<double> gamma(3);
+  double total = 0;
+  for (int i = 0; i < 10000; ++i) total += gamma(generator);
+  EXPECT_NEAR(total / 10000, 3, 0.1);
 }
 
 TEST(Runtime, RejectsABadThreadCount) { EXPECT_THROW(set_num_threads(0), Error); }

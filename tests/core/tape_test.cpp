@@ -135,6 +135,26 @@ TEST(Tape, EveryHookRunsInOrderUntilTheyAreRemoved) {
   EXPECT_THAT(calls, ElementsAre(1, 10, 2, 10, 20));
 }
 
+TEST(Tape, AHandleRemovesOnlyItsOwnHook) {
+  Tensor x = leaf({3});
+  std::vector<int> calls;
+  HookHandle first = x.on_grad_ready([&](const Tensor&) { calls.push_back(1); });
+  HookHandle once;
+  once = x.on_grad_ready([&](const Tensor&) {
+    once.remove();
+    calls.push_back(2);
+  });
+  HookHandle last = x.on_grad_ready([&](const Tensor&) { calls.push_back(3); });
+  square(x).backward();
+  x.set_data(x.to(DType::Float64));
+  first.remove();
+  first.remove();
+  square(x).backward();
+  EXPECT_THAT(calls, ElementsAre(1, 2, 3, 3));
+  x = {};
+  last.remove();
+}
+
 TEST(Tape, GradientTakesTheLeafsLayoutAndDtype) {
   const Tensor x = zeros({2, 3, 2, 2}).contiguous(Layout::ChannelsLast).set_requires_grad();
   x.to(DType::Float64).backward(ones(x.shape(), DType::Float64));

@@ -8,11 +8,12 @@
 
 namespace linnet {
 
-/// Returns the op's output, and puts in `saved` the tensors that the backward function needs.
+/// The forward function of a `custom_op`. It returns the op's output, and puts in `saved` the
+/// tensors that the backward function needs.
 using ForwardFunction = std::function<Tensor(std::vector<Tensor>& saved)>;
 
-/// One call of an op whose gradient is written by hand. Neither function is recorded on the tape,
-/// so both may use other ops or raw pointers:
+/// Calls an op whose gradient is written by hand, like a `torch.autograd.Function`. Neither
+/// function is recorded for backward, so both may use other ops or raw pointers:
 ///
 ///     Tensor square(const Tensor& x) {
 ///       const auto forward = [&](std::vector<Tensor>& saved) {

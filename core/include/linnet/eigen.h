@@ -10,7 +10,7 @@
 // <linnet/linnet.h> leaves this header out; a program that includes it links Eigen3::Eigen.
 namespace linnet {
 
-/// A matrix with a tensor's strides. With a const T it is read-only.
+/// An Eigen matrix that uses a tensor's memory and strides. With a const T it is read-only.
 template <typename T, typename Matrix = Eigen::Matrix<std::remove_const_t<T>, Eigen::Dynamic,
                                                       Eigen::Dynamic, Eigen::RowMajor>>
 using EigenView = Eigen::Map<std::conditional_t<std::is_const_v<T>, const Matrix, Matrix>,
@@ -43,19 +43,22 @@ concept EigenMemory = requires(Argument& dense) {
 
 }  // namespace detail
 
-/// [rows, columns] as that matrix, or [rows] as one column. T must match the dtype.
+/// Views a tensor [rows, columns] as a read-only Eigen matrix, or [rows] as one column. T must
+/// match the dtype, and the tensor must outlive the view.
 template <Element T>
 EigenView<const T> to_eigen(const Tensor& tensor) {
   return detail::eigen_view<const T>("to_eigen", tensor);
 }
 
-/// As `to_eigen`, for writing. The call counts as a write, as `Tensor::mutable_data` does.
+/// Views a tensor [rows, columns] as a writable Eigen matrix, or [rows] as one column. The call
+/// counts as an in-place write, as `Tensor::mutable_data` does.
 template <Element T>
 EigenView<T> to_mutable_eigen(const Tensor& tensor) {
   return detail::eigen_view<T>("to_mutable_eigen", tensor);
 }
 
-/// A matrix, array, block or map as [rows, columns], or as [size] if its type is a vector.
+/// Views an Eigen matrix, array, block or map as a tensor [rows, columns], or as [size] if its type
+/// is a vector. The Eigen object must outlive the tensor.
 template <detail::EigenMemory Argument>
 Tensor from_eigen(Argument&& dense) {
   using Dense = std::remove_cvref_t<Argument>;

@@ -4,7 +4,8 @@
 
 namespace linnet {
 
-/// What Linnet throws. The message names the operation, what came and what was expected.
+/// The exception that Linnet throws. Its message names the operation, what it was given and what it
+/// expected.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

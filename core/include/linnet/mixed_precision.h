@@ -35,8 +35,8 @@ Precision exchange_precision(Precision precision);
 void link_int16_kernels();
 }  // namespace detail
 
-/// While one lives, float32 ops on this thread multiply in its precision, and so does their
-/// backward, whenever it runs.
+/// Sets the precision in which float32 ops on this thread multiply until the end of the scope, like
+/// `torch.autocast`. Their backward uses that precision too, whenever it runs.
 class MixedPrecision {
  public:
   /// Takes `fastest_precision()`, or float32 if `enabled` is false.
@@ -48,6 +48,7 @@ class MixedPrecision {
     if (precision == Precision::Int16 || precision == Precision::BFloat16AndInt16)
       detail::link_int16_kernels();
   }
+  /// Puts this thread's precision back as it was before.
   ~MixedPrecision() { detail::exchange_precision(previous_); }
   MixedPrecision(const MixedPrecision&) = delete;
   MixedPrecision& operator=(const MixedPrecision&) = delete;

@@ -9,29 +9,34 @@ namespace linnet {
 
 /// The totals of one op, in one direction, at one set of shapes and attributes.
 struct ProfileRow {
-  std::string op;
-  bool backward = false;
-  std::string arguments;  ///< Input shapes and attributes.
-  std::string algorithm;  ///< Empty for an op that has only one.
-  std::int64_t calls = 0;
-  double seconds = 0;
-  double flops = 0;  ///< Of the plain definition; counted for convolutions and matrix products.
-  double bytes = 0;  ///< Of the tensors read and written, each counted once.
+  std::string op;          ///< The name of the op, such as "conv2d".
+  bool backward = false;   ///< Whether the row is for the op's backward pass.
+  std::string arguments;   ///< The shapes of the inputs and the attributes, as text.
+  std::string algorithm;   ///< The algorithm that ran, or empty for an op that has only one.
+  std::int64_t calls = 0;  ///< The number of calls.
+  double seconds = 0;      ///< The time of all the calls together.
+  /// The floating-point operations of all the calls, by the op's direct formula. Only convolutions
+  /// and matrix products count them.
+  double flops = 0;
+  /// The size of the tensors that all the calls read and wrote, each counted once for a call.
+  double bytes = 0;
 };
 
 namespace detail {
 class ProfileTimer;
 }
 
-/// Times every op that this thread runs while it lives.
+/// Times every op that this thread runs until the end of the scope. Print it for a table.
 class Profiler {
  public:
+  /// Starts timing this thread's ops.
   Profiler();
+  /// Stops timing.
   ~Profiler();
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
 
-  /// Slowest first.
+  /// Returns the totals so far, with the row that took the most time first.
   std::vector<ProfileRow> rows() const;
 
  private:

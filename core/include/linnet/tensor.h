@@ -2,24 +2,32 @@
 
 #include <linnet/dtype.h>
 #include <linnet/error.h>
+#include <linnet/hook_handle.h>
 
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace linnet {
 
+/// The size of each axis of a tensor, such as `{8, 3, 224, 224}`. Strides have this type too.
 using Shape = std::vector<std::int64_t>;
 
 /// The order of a tensor's elements in memory. Every op accepts any strides, so this matters only
-/// to code that reads raw pointers. `ChannelsLast` puts axis 1 innermost.
-enum class Layout { RowMajor, ChannelsLast };
+/// to code that reads raw pointers.
+enum class Layout {
+  RowMajor,      ///< The last axis is innermost, as in PyTorch's `contiguous_format`.
+  ChannelsLast,  ///< Axis 1 is innermost, so an image [N, C, H, W] lies in memory as NHWC.
+};
 
+/// The options of `Tensor::backward`.
 struct BackwardOptions {
-  bool retain_graph = false;  ///< Keep the saved tensors, so that backward can run again.
+  bool retain_graph = false;  ///< Keeps the saved tensors, so that backward can run again.
 };
 
 namespace detail {
@@ -29,37 +37,52 @@ struct TensorAccess;
 
 class Selection;
 
-/// A cheap handle to an n-dimensional array: copies of a handle are the same tensor.
-/// A default-constructed tensor stands for "none".
+/// An n-dimensional array that can record gradients. It is a cheap handle: copies of it are the
+/// same tensor, and `clone` copies the values. Ops are free functions, so PyTorch's `x.sum(1)` is
+/// `sum(x, 1)`.
 class Tensor {
  public:
+  /// Makes an undefined tensor, which stands for Python's `None`, as in a layer without a bias.
   Tensor() = default;
 
+  /// Returns whether this is a tensor at all, and not the undefined `Tensor()`.
   bool defined() const { return impl_ != nullptr; }
-  /// Whether both handles are one tensor, as opposed to equal in value.
+  /// Returns whether both handles refer to one tensor, like Python's `is`.
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
 
+  /// Returns the type of the elements.
   DType dtype() const;
+  /// Returns the size of each axis.
   const Shape& shape() const;
-  const Shape& strides() const;  ///< In elements.
+  /// Returns the distance in memory between neighbours along each axis, in elements.
+  const Shape& strides() const;
+  /// Returns the number of axes, which is 0 for a single number.
   int dim() const;
-  std::int64_t size(int axis) const;  ///< A negative axis counts from the end.
+  /// Returns the size of one axis. A negative axis counts from the end.
+  std::int64_t size(int axis) const;
+  /// Returns the number of elements.
   std::int64_t numel() const;
+  /// Returns whether the elements lie in memory in the order of `layout`, without gaps.
   bool is_contiguous(Layout layout = Layout::RowMajor) const;
 
-  /// `select(*this, 0, index)`: a differentiable view. A negative index counts from the end. It is
-  /// const, so that `x[i] = y`, which would change nothing, does not compile.
+  /// Returns one entry of the first axis as a differentiable view: [N, ...] -> [...]. A negative
+  /// index counts from the end. The result is const, so that `x[i] = y`, which would change
+  /// nothing, does not compile; write `x[i].copy_(y)`.
   const Tensor operator[](std::int64_t index) const;
-  /// A differentiable copy: of the entries where a bool mask over the first axes holds, [count,
-  /// ...], or of those that int64 indices name along the first axis.
+  /// Returns a differentiable copy of some entries. A bool mask over the first axes gives [count,
+  /// ...], the entries where it is true. Int64 indices [K] into the first axis give [K, ...].
   Selection operator[](const Tensor& index) const;
 
-  // Differentiable copies. `contiguous` and `to` return this tensor when it already fits.
+  /// Returns this tensor if it is contiguous in `layout`, and otherwise a differentiable copy that
+  /// is.
   Tensor contiguous(Layout layout = Layout::RowMajor) const;
+  /// Returns this tensor if it has `dtype`, and otherwise a differentiable copy converted to it.
+  /// Converting to an integer type rounds towards zero.
   Tensor to(DType dtype) const;
+  /// Returns a differentiable copy with memory of its own.
   Tensor clone() const;
 
-  /// The only element, converted to T.
+  /// Returns the only element, converted to T. Throws unless there is exactly one.
   template <typename T>
   requires std::is_arithmetic_v<T> T item()
   const {
@@ -68,55 +91,84 @@ class Tensor {
     return static_cast<T>(*single_element(dtype_of<Wide>).template data<Wide>());
   }
 
-  /// The elements in row-major order, converted to T.
+  /// Returns a copy of the elements in row-major order, converted to T.
   template <Element T>
   std::vector<T> to_vector() const {
     const Tensor values = detach().to(dtype_of<T>).contiguous();
     return std::vector<T>(values.data<T>(), values.data<T>() + values.numel());
   }
 
-  /// The first element; `strides` leads to the others. T must match the dtype.
+  /// Returns a pointer for reading the first element; `strides` leads to the others. Throws unless
+  /// T matches the dtype.
   template <Element T>
   const T* data() const {
     return static_cast<const T*>(raw_data(dtype_of<T>));
   }
 
-  /// As `data`, for writing. The call counts as a write: a backward that saved the tensor throws.
+  /// Returns a pointer for writing the first element; `strides` leads to the others. The call
+  /// counts as an in-place write, so a backward that saved the tensor earlier throws.
   template <Element T>
   T* mutable_data() const {
     return static_cast<T*>(raw_mutable_data(dtype_of<T>));
   }
 
-  // In-place writes. `source` and `other` broadcast. Outside NoGrad, they throw if either tensor
-  // needs a gradient.
+  /// Overwrites the elements with those of `source`, which is broadcast and converted. Outside
+  /// `NoGrad`, it throws if either tensor requires a gradient.
   const Tensor& copy_(const Tensor& source) const;
+  /// Sets every element to `value`. Outside `NoGrad`, it throws if the tensor requires a gradient.
   const Tensor& fill_(double value) const;
+  /// Sets every element to 0. Outside `NoGrad`, it throws if the tensor requires a gradient.
   const Tensor& zero_() const { return fill_(0); }
-  const Tensor& add_(const Tensor& other, double alpha = 1) const;  ///< this += alpha * other
+  /// Adds `alpha * other` in place, where `other` is broadcast. Outside `NoGrad`, it throws if
+  /// either tensor requires a gradient.
+  const Tensor& add_(const Tensor& other, double alpha = 1) const;
+  /// Multiplies a floating-point tensor by `factor` in place. Outside `NoGrad`, it throws if the
+  /// tensor requires a gradient.
   const Tensor& mul_(double factor) const;
 
-  /// Points every handle of this leaf at the memory, shape and dtype of `data`; drops the gradient.
+  /// Points every handle of this leaf at the memory, shape and dtype of `data`, like PyTorch's
+  /// `x.data = data`. The gradient is dropped, and the hooks stay.
   void set_data(const Tensor& data) const;
 
+  /// Returns whether ops on this tensor are recorded for backward.
   bool requires_grad() const;
-  /// Only for a floating-point leaf.
+  /// Turns gradients on or off for a floating-point leaf and returns it, like `requires_grad_`.
   Tensor set_requires_grad(bool required = true) const;
-  /// Whether no recorded op produced this tensor. Only leaves keep their gradient unasked.
+  /// Returns whether no recorded op produced this tensor. Only leaves keep their gradient unasked.
   bool is_leaf() const;
   /// Makes `grad` work for a tensor that is not a leaf. Call it before backward.
   void retain_grad() const;
-  /// The same memory, cut off from the tape.
+  /// Returns a tensor that shares this one's memory but requires no gradient.
   Tensor detach() const;
 
-  /// The gradient summed so far, laid out like this tensor; none before the first backward.
+  /// Returns the gradient accumulated so far, which has this tensor's shape and layout. It is
+  /// undefined before the first backward.
   Tensor grad() const;
-  /// Replaces the gradient; `set_grad({})` clears it.
+  /// Replaces the gradient with one of this tensor's shape and dtype. `set_grad({})` clears it.
   void set_grad(const Tensor& gradient) const;
-  /// Adds a hook for each backward to call once this leaf's gradient is complete. `{}` removes all.
-  void on_grad_ready(std::function<void(const Tensor& gradient)> hook) const;
 
-  /// Adds to the gradient of every leaf behind this tensor. `gradient` may be left out when there
-  /// is one element.
+  /// Adds a hook that each backward calls with the gradient of this tensor, which need not be a
+  /// leaf, before it uses that gradient. The hook returns nothing, or a tensor to use in the
+  /// gradient's place; it must not write to the gradient. Hooks run in the order added.
+  template <std::invocable<const Tensor&> Hook>
+  HookHandle register_hook(Hook hook) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Hook, const Tensor&>>) {
+      return add_hook([call = std::move(hook)](const Tensor& gradient) mutable {
+        call(gradient);
+        return Tensor();
+      });
+    } else {
+      return add_hook(std::move(hook));
+    }
+  }
+  /// Adds a hook that each backward calls with this leaf's `grad()` once that is complete, like
+  /// PyTorch's `register_post_accumulate_grad_hook`. Hooks run in the order added, and
+  /// `on_grad_ready({})` removes all that this function added.
+  HookHandle on_grad_ready(std::function<void(const Tensor& gradient)> hook) const;
+
+  /// Computes gradients by backpropagation, and adds them to the `grad()` of every leaf that this
+  /// tensor depends on. `gradient` has this tensor's shape, and may be left out when there is one
+  /// element. There are no second derivatives.
   void backward(const Tensor& gradient = {}, const BackwardOptions& options = {}) const;
 
  private:
@@ -125,25 +177,33 @@ class Tensor {
   const void* raw_data(DType expected) const;
   void* raw_mutable_data(DType expected) const;
   Tensor single_element(DType dtype) const;
+  HookHandle add_hook(std::function<Tensor(const Tensor&)> hook) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
 };
 
 /// The tensor that `x[mask]` or `x[indices]` gives. It is a copy, so a write to it would not reach
-/// `x`, and does not compile until the copy has a name. To change `x`, use `where` or `scatter`.
+/// `x`, and does not compile until the copy has a name. To change `x`, use `masked_fill`, `where`
+/// or `scatter`.
 class Selection : public Tensor {
  public:
+  /// Wraps a tensor that holds the copied entries.
   explicit Selection(const Tensor& copy) : Tensor(copy) {}
   Selection(const Selection&) = default;
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): hiding them is the purpose.
   Selection& operator=(const Selection&) & = default;
+  /// Points a named selection at another tensor. The tensor that it came from does not change.
   Selection& operator=(const Tensor& other) & { return *this = Selection(other); }
 
+  ///@{
+  /// Writes in place to a named selection, as the function of `Tensor` with this name does. The
+  /// tensor that the selection came from does not change.
   const Tensor& copy_(const Tensor& source) const& { return Tensor::copy_(source); }
   const Tensor& fill_(double value) const& { return Tensor::fill_(value); }
   const Tensor& zero_() const& { return Tensor::zero_(); }
   const Tensor& add_(const Tensor& x, double alpha = 1) const& { return Tensor::add_(x, alpha); }
   const Tensor& mul_(double factor) const& { return Tensor::mul_(factor); }
+  ///@}
 
   void copy_(const Tensor&) const&& = delete;             // x[mask] is a copy: use where().
   void fill_(double) const&& = delete;                    // x[mask] is a copy: use where().
@@ -155,28 +215,39 @@ class Selection : public Tensor {
   void operator-=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
   void operator*=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
   void operator/=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
+  void operator%=(const auto&) const&& = delete;  // x[mask] is a copy: use where().
 };
 
-/// Uninitialised.
+/// Returns a tensor of this shape whose elements are not initialised.
 Tensor empty(const Shape& shape, DType dtype = DType::Float32, Layout layout = Layout::RowMajor);
+/// Returns a tensor of this shape in which every element is `value`.
 Tensor full(const Shape& shape, double value, DType dtype = DType::Float32);
+/// Returns a tensor of this shape filled with 0.
 Tensor zeros(const Shape& shape, DType dtype = DType::Float32);
+/// Returns a tensor of this shape filled with 1.
 Tensor ones(const Shape& shape, DType dtype = DType::Float32);
-/// 0, 1, ..., count - 1.
+/// Returns the numbers 0, 1, ..., count - 1, as [count].
 Tensor arange(std::int64_t count, DType dtype = DType::Int64);
-/// `steps` evenly spaced values, of which `start` is the first and `end` the last.
+/// Returns [steps] evenly spaced values, of which `start` is the first and `end` the last.
 Tensor linspace(double start, double end, std::int64_t steps, DType dtype = DType::Float32);
-/// The identity matrix [size, size].
+/// Returns the identity matrix [size, size].
 Tensor eye(std::int64_t size, DType dtype = DType::Float32);
 
-// These keep the order of the axes in memory.
-Tensor empty_like(const Tensor& other);
-Tensor zeros_like(const Tensor& other);
-Tensor ones_like(const Tensor& other);
+/// Returns an uninitialised tensor with the shape, layout and by default the dtype of `other`.
+Tensor empty_like(const Tensor& other, std::optional<DType> dtype = {});
+/// Returns a tensor filled with `value`, with the shape, layout and by default the dtype of
+/// `other`.
+Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype = {});
+/// Returns a tensor filled with 0, with the shape, layout and by default the dtype of `other`.
+Tensor zeros_like(const Tensor& other, std::optional<DType> dtype = {});
+/// Returns a tensor filled with 1, with the shape, layout and by default the dtype of `other`.
+Tensor ones_like(const Tensor& other, std::optional<DType> dtype = {});
 
-/// A view of memory that the caller owns and keeps alive. Strides default to row-major.
+/// Returns a tensor that uses memory which the caller owns and keeps alive, like `from_blob`.
+/// Strides are in elements, and default to row-major.
 Tensor from_memory(void* data, const Shape& shape, DType dtype, const Shape& strides = {});
-/// The same, but the tensor, its views and the tape keep `data` alive.
+/// Returns a tensor that uses the memory of `data`, and keeps it alive for as long as the tensor,
+/// its views or a backward need it. Strides are in elements, and default to row-major.
 Tensor from_shared_memory(std::shared_ptr<void> data, const Shape& shape, DType dtype,
                           const Shape& strides = {});
 
@@ -184,7 +255,7 @@ namespace detail {
 Tensor copy_of(const void* values, std::size_t count, const Shape& shape, DType dtype);
 }
 
-/// A copy of `values`, which are in row-major order.
+/// Returns a tensor of this shape with a copy of `values`, which are in row-major order.
 template <Element T>
 Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
   if constexpr (std::same_as<T, bool>) {
@@ -195,6 +266,7 @@ Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
   }
 }
 
+/// Returns a tensor [values.size()] with a copy of `values`.
 template <Element T>
 Tensor from_vector(const std::vector<T>& values) {
   return from_vector(values, {static_cast<std::int64_t>(values.size())});
@@ -217,7 +289,8 @@ struct PrintedShape {
 
 }  // namespace linnet
 
-/// Prints `[8, 3]`. A Shape is a standard vector, so lookup would not find this in `linnet`.
+/// Prints a `Shape` as `[8, 3]`. It is outside `linnet`, where lookup for a standard vector would
+/// not find it.
 inline std::ostream& operator<<(std::ostream& stream, linnet::detail::PrintedShape printed) {
   return linnet::detail::print_shape(stream, printed.shape);
 }

@@ -39,23 +39,20 @@ GradientSum::GradientSum(Transport& transport, const std::vector<Tensor>& parame
   for (Bucket& bucket : buckets_) {
     for (Entry& entry : bucket.entries) {
       entry.parameter.set_grad({});
-      entry.parameter.on_grad_ready([this, &bucket](const Tensor&) {
+      entry.hook = entry.parameter.on_grad_ready([this, &bucket](const Tensor&) {
         ++bucket.ready;
         while (sent_ < buckets_.size() && buckets_[sent_].ready == buckets_[sent_].entries.size()) {
           send(buckets_[sent_++]);
         }
         transport_.advance_sums();
       });
-      entry.hook = impl_of(entry.parameter).node->hooks.back();
     }
   }
 }
 
 GradientSum::~GradientSum() {
   for (Bucket& bucket : buckets_) {
-    for (const Entry& entry : bucket.entries) {
-      std::erase(impl_of(entry.parameter).node->hooks, entry.hook);
-    }
+    for (Entry& entry : bucket.entries) entry.hook.remove();
   }
 }
 

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/internal/tape.h"
 #include "vision/train/internal/distributed/transport.h"
 
 namespace linnet::distributed {
@@ -33,7 +32,7 @@ class GradientSum {
     Tensor parameter;
     std::int64_t offset;  // In its bucket.
     Tensor earlier_gradient;
-    GradientHook hook = {};
+    HookHandle hook = {};
   };
 
   /// Sent as the entries' gradients, and then a 1 or 0 for each: whether this rank has one.
