@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <latch>
@@ -154,9 +155,10 @@ std::int64_t threads_at_work() {
 TEST(Fork, BothProcessesKeepTheirThreadsWhateverAnotherThreadIsDoing) {
   const ScopedThreads three(3);
   std::latch started(1);
-  const std::jthread busy([&](const std::stop_token& stop) {
+  std::atomic<bool> done = false;
+  std::thread busy([&] {
     started.count_down();
-    while (!stop.stop_requested()) {
+    while (!done) {
 #ifndef LINNET_SANITIZE  // A sanitizer's allocator does not survive a fork while it is in use.
       const Buffer buffer(1 << 20);
 #endif
@@ -164,8 +166,8 @@ TEST(Fork, BothProcessesKeepTheirThreadsWhateverAnotherThreadIsDoing) {
     }
   });
   started.wait();
-  for (int round = 0; round < 20; ++round) {
-    ASSERT_EQ(threads_at_work(), 3);
+  for (int round = 0; round < 20 && !HasFailure(); ++round) {
+    EXPECT_EQ(threads_at_work(), 3);
     const pid_t child = fork();
     if (child == 0) {
       alarm(20);  // Ends a child that hangs.
@@ -173,8 +175,10 @@ TEST(Fork, BothProcessesKeepTheirThreadsWhateverAnotherThreadIsDoing) {
     }
     int status = -1;
     waitpid(child, &status, 0);
-    ASSERT_EQ(status, 0) << "round " << round;
+    EXPECT_EQ(status, 0) << "round " << round;
   }
+  done = true;
+  busy.join();
 }
 
 /// Runs statements in a new process, which has yet to read its environment and its limits.

@@ -169,14 +169,15 @@ TEST_F(SessionTest, CallsFromSeveralThreadsGiveTheSameBitsAsOneBatch) {
   const Tensor x = randn({4, 3, 32, 32});
   const Session session(deploy::capture(*settled_model("mobilenet_small", 32), x), {.threads = 2});
   const Tensor expected = session(x);
-  std::vector<std::jthread> threads(4);
+  std::vector<std::thread> threads(4);
   for (int i = 0; i < 4; ++i) {
-    threads[i] = std::jthread([&, i] {
+    threads[i] = std::thread([&, i] {
       for (int call = 0; call < 3; ++call) {
         EXPECT_TRUE(matches(session(slice(x, 0, i, i + 1)), slice(expected, 0, i, i + 1)));
       }
     });
   }
+  for (std::thread& thread : threads) thread.join();
 }
 
 // In a new process, which has no threads yet.

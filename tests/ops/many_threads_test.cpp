@@ -86,10 +86,10 @@ TEST_F(ManyThreads, WideLayersOnSmallImages) {
 }
 
 TEST_F(ManyThreads, ALateLayerKeepsFewCopiesOfItsWeightGradient) {
-  const kernels::WorkSplit late = kernels::split_work({64, 5}, 32L * 7 * 7, 1024 / 24, 24, true);
+  const kernels::WorkSplit late = kernels::split_work({64, 5}, 32 * 7 * 7, 1024 / 24, 24, true);
   EXPECT_EQ(late.rows.workers(), 9);
   EXPECT_GE(late.workers(), 60);
-  EXPECT_EQ(kernels::split_work({64}, 32L * 112 * 112, 4, 24, true).rows.workers(), 64);
+  EXPECT_EQ(kernels::split_work({64}, 32 * 112 * 112, 4, 24, true).rows.workers(), 64);
 }
 
 // Enough rows for several rounds of each algorithm, whose shares any thread may take.
