@@ -39,5 +39,5 @@ endif()
 
 if(LINNET_BUILD_TESTS)
   find_package(GTest REQUIRED)
-  linnet_add_example(custom_op_test GTest::gtest_main)
+  linnet_add_example(custom_op_test GTest::gmock_main)
 endif()

@@ -1,5 +1,5 @@
 // An op of one's own with a hand-written gradient, and the GoogleTest cases that check it.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <linnet/linnet.h>
 
 #include <cmath>
@@ -16,7 +16,7 @@ Tensor swish(const Tensor& x, const Tensor& slope) {
   const auto backward = [](const BackwardContext& context) {
     const Tensor& input = context.saved(0);
     const Tensor& gate = context.saved(2);
-    const Tensor inner = context.grad() * input * gate * (1 - gate);  // Of slope * x.
+    const Tensor inner = context.grad() * input * gate * (1 - gate);  // The gradient of slope * x.
     return std::vector{context.grad() * gate + inner * context.saved(1), sum(inner * input, {0})};
   };
   return custom_op("swish", {x, slope}, forward, backward);
@@ -29,9 +29,5 @@ TEST(Swish, HasTheRightValues) {
 }
 
 TEST(Swish, HasTheRightGradient) {
-  const Tensor x = randn({4, 3}, DType::Float64).set_requires_grad();
-  const Tensor slope = randn({3}, DType::Float64).set_requires_grad();
-  const GradcheckResult result =
-      gradcheck([](const std::vector<Tensor>& in) { return swish(in[0], in[1]); }, {x, slope});
-  EXPECT_TRUE(result.ok) << result.message;
+  EXPECT_THAT(swish, PassesGradcheck({randn({4, 3}), randn({3})}));
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ostream>
 #include <utility>
 
 #include "core/internal/check.h"
@@ -280,6 +281,32 @@ GradcheckResult gradcheck(const CheckedFunction& function, const std::vector<Ten
     }
   }
   return check_input_layouts(probe, weights, options);
+}
+
+detail::GradcheckMatcherBase::GradcheckMatcherBase(std::vector<Tensor> inputs,
+                                                   const GradcheckOptions& options)
+    : inputs_(std::move(inputs)), options_(options) {
+  if (std::ranges::any_of(inputs_, is_checked)) return;
+  for (Tensor& input : inputs_) {
+    if (!input.defined() || !is_floating(input.dtype())) continue;
+    input = empty_like(input, DType::Float64).copy_(input).set_requires_grad();
+  }
+}
+
+void detail::GradcheckMatcherBase::DescribeTo(std::ostream* stream) {
+  *stream << "has gradients that agree with finite differences";
+}
+
+void detail::GradcheckMatcherBase::DescribeNegationTo(std::ostream* stream) {
+  *stream << "has a gradient that disagrees with finite differences";
+}
+
+bool detail::GradcheckMatcherBase::check(const CheckedFunction& function,
+                                         std::ostream* explanation) const {
+  const GradcheckResult result = gradcheck(function, inputs_, options_);
+  // GoogleTest has just printed the function's bytes, which tell a reader nothing.
+  if (!result.ok && explanation != nullptr) *explanation << "which fails:\n" << result.message;
+  return result.ok;
 }
 
 }  // namespace linnet

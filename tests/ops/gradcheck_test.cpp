@@ -1,3 +1,4 @@
+#include <gtest/gtest-spi.h>
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 #include <linnet/gradcheck.h>
@@ -31,6 +32,29 @@ TEST_F(Gradcheck, NamesTheInputTheElementAndBothValues) {
               testing::HasSubstr(
                   "input 1, element [1, 0]: backward gives 7, but finite differences give 2,"));
   EXPECT_TRUE(gradcheck(wrong, {first, normal({2, 2}), {}}).ok);
+}
+
+Tensor product_with_a_wrong_factor(const Tensor& x, const Tensor& factor) {
+  return x * with_backward(factor, [](const Tensor& grad) { return 2 * grad; });
+}
+
+TEST_F(Gradcheck, TheMatcherChecksEveryFloatInputUnlessOneAsks) {
+  const Tensor x = randn({3});
+  const auto pick = [](const Tensor& in, const Tensor& indices) { return exp(in)[indices]; };
+  EXPECT_THAT(pick, PassesGradcheck({x, labels({2, 0})}));
+  EXPECT_FALSE(x.requires_grad());
+  EXPECT_THAT([](const Tensors& in) { return in[0] * in[1]; }, PassesGradcheck(Tensors{x, x}));
+  EXPECT_THAT([](const auto& in) { return in[0] * in[1]; }, PassesGradcheck({x, x}));
+  EXPECT_THAT(product_with_a_wrong_factor, testing::Not(PassesGradcheck({x, x})));
+  EXPECT_THAT(product_with_a_wrong_factor, PassesGradcheck({x, x}, {.rtol = 2}));
+  EXPECT_THAT(product_with_a_wrong_factor,
+              PassesGradcheck({normal({3}).set_requires_grad(), normal({3})}));
+}
+
+TEST_F(Gradcheck, TheMatcherSaysWhatFailed) {
+  EXPECT_NONFATAL_FAILURE(
+      EXPECT_THAT(product_with_a_wrong_factor, PassesGradcheck({floats({3}), floats({5})})),
+      "\ngradcheck: input 1, element [0]: backward gives 6, but finite differences give 3");
 }
 
 TEST_F(Gradcheck, CatchesMisplacedMissingAndNanGradients) {
