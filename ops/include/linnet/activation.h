@@ -15,20 +15,23 @@ namespace detail {
 Tensor activate(std::string_view name, const Tensor& input, double parameter = 0);
 }  // namespace detail
 
+/// Returns max(x, 0) for each element.
 inline Tensor relu(const Tensor& input) { return detail::activate("relu", input); }
+/// Returns min(max(x, 0), 6) for each element.
 inline Tensor relu6(const Tensor& input) { return detail::activate("relu6", input); }
+/// Returns x for each positive element, and negative_slope * x for the others.
 inline Tensor leaky_relu(const Tensor& input, double negative_slope = 0.01) {
   return detail::activate("leaky_relu", input, negative_slope);
 }
 
-/// relu6(x + 3) / 6
+/// Returns relu6(x + 3) / 6 for each element.
 inline Tensor hardsigmoid(const Tensor& input) { return detail::activate("hardsigmoid", input); }
-/// x * hardsigmoid(x)
+/// Returns x * hardsigmoid(x) for each element.
 inline Tensor hardswish(const Tensor& input) { return detail::activate("hardswish", input); }
-/// x * sigmoid(x)
+/// Returns x * sigmoid(x) for each element, which is also known as swish.
 inline Tensor silu(const Tensor& input) { return detail::activate("silu", input); }
 
-/// log(1 + exp(beta * x)) / beta
+/// Returns log(1 + exp(beta * x)) / beta for each element.
 inline Tensor softplus(const Tensor& input, double beta = 1) {
   return detail::activate("softplus", input, beta);
 }
@@ -40,9 +43,13 @@ Tensor elu(const Tensor& input, double alpha = 1);
 /// holds one slope, [1], or one for each channel, [C]. It does not fuse.
 Tensor prelu(const Tensor& input, const Tensor& weight);
 
-enum class GeluApproximation { None, Tanh };
+/// The formula that `gelu` uses, like PyTorch's `approximate`.
+enum class GeluApproximation {
+  None,  ///< Uses the exact formula, with the error function.
+  Tanh,  ///< Uses the approximation with tanh.
+};
 
-/// x times the chance that a standard normal variable is below x.
+/// Returns x times the standard normal distribution function at x, for each element.
 inline Tensor gelu(const Tensor& input, GeluApproximation approximation = GeluApproximation::None) {
   return detail::activate(approximation == GeluApproximation::Tanh ? "gelu_tanh" : "gelu", input);
 }

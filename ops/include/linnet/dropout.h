@@ -4,7 +4,8 @@
 
 namespace linnet {
 
-/// In training, zeroes each element with the given probability and scales up the rest.
+/// Zeroes each element with the given probability, and divides the others by 1 - probability.
+/// Without `training`, it changes nothing.
 Tensor dropout(const Tensor& input, double probability = 0.5, bool training = true);
 
 }  // namespace linnet

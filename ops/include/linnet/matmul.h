@@ -4,11 +4,13 @@
 
 namespace linnet {
 
-/// [..., M, K] x [..., K, N] -> [..., M, N], where the leading axes broadcast. A vector [K] counts
-/// as one row on the left or one column on the right, and the result lacks that axis.
+/// Multiplies matrices: [..., M, K] x [..., K, N] -> [..., M, N], where the leading axes broadcast.
+/// A vector [K] counts as one row on the left or one column on the right, and the result lacks that
+/// axis.
 Tensor matmul(const Tensor& left, const Tensor& right);
 
-/// input [..., K], weight [N, K], bias [N] or none -> [..., N]
+/// Applies a fully connected layer: input [..., K], weight [N, K] and an optional bias [N] -> [...,
+/// N].
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
 }  // namespace linnet
