@@ -41,7 +41,7 @@ SizedNodes with_dynamic_size(const Nodes& nodes) {
       graph.nodes[index].inputs = node.inputs;
     }
     try {
-      node.shape = infer_shape(graph.grown, node);
+      node.shape = infer_type(graph.grown, node).shape;
       if (node.shape[0] != nodes[index].shape[0]) fail("it has the sizes {}", nodes[index].shape);
     } catch (const Error& error) {
       fail("export_onnx: the size cannot be dynamic, since {}{} takes only one: {}", node.op->name,

@@ -13,10 +13,6 @@ namespace {
 
 constexpr int kOnnxIrVersion = 7;  // That of the release which brought opset 14.
 
-int onnx_type(DType dtype) {
-  return dtype == DType::Int64 ? onnx::TensorProto::INT64 : onnx::TensorProto::FLOAT;
-}
-
 /// Declares the result of a node. `axes` gives the order of its axes, if that is another.
 void declare(onnx::ValueInfoProto& value, const std::string& name, int type,
              const SizedNodes& graph, int node, std::int64_t batch_size, const Shape& axes = {}) {
@@ -45,7 +41,7 @@ void declare(onnx::ValueInfoProto& value, const std::string& name, int type,
 /// uint8 [N, H, W, C] -> normalised float [N, C, H, W]
 std::string normalised(OnnxWriter& writer, const std::string& image, const OnnxOptions& options) {
   const Shape channels = {std::ssize(options.input_scale)};
-  std::string x = writer.op("Cast", {image}, {{"to", std::int64_t{onnx::TensorProto::FLOAT}}});
+  std::string x = writer.cast(image, DType::Float32);
   x = writer.op("Mul", {x, writer.constant(options.input_scale, channels)});
   x = writer.op("Add", {x, writer.constant(options.input_shift, channels)});
   return writer.op("Transpose", {x}, {{"perm", Shape{0, 3, 1, 2}}});
@@ -84,6 +80,11 @@ void write_graph_proto(onnx::GraphProto& proto, const Graph& graph, const OnnxOp
       (scaled[1] > 0 && graph.output_shapes() != std::vector<Shape>{scaled})) {
     fail("export_onnx: {} scales and {} shifts do not fit the output {}", scaled[1],
          options.output_shift.size(), fmt::join(graph.output_shapes(), " and "));
+  }
+  if (const DType dtype = nodes[outputs[0]].dtype;
+      dtype != DType::Float32 && (scaled[1] > 0 || (options.embed_preprocessing && !has_values))) {
+    fail("export_onnx: the output is {}, so it cannot be scaled or turned into probabilities",
+         dtype);
   }
   OnnxWriter::Names inputs;
   if (options.embed_preprocessing) {
@@ -125,7 +126,7 @@ void write_graph_proto(onnx::GraphProto& proto, const Graph& graph, const OnnxOp
                              : !options.input_scale.empty() ? "logits"
                                                             : "output";
     writer.rename(values[i], name, outputs.size() > 1);
-    declare(*proto.add_output(), name, onnx::TensorProto::FLOAT, sized, outputs[i],
+    declare(*proto.add_output(), name, onnx_type(nodes[outputs[i]].dtype), sized, outputs[i],
             options.batch_size);
   }
 }

@@ -25,7 +25,7 @@ class NodeExport final : public OnnxBuilder {
   std::string run() {
     if (node_.op->to_onnx == nullptr) fail("it has no ONNX form");
     const auto& [inner, activation, grid, stretch] = node_.stage;
-    std::string x = stretched(rounded(node_.op->to_onnx(*this), inner), 0);
+    std::string x = stretched(rounded(promoted_op(), inner), 0);
     // Limits that the grid implies are left out, which lets runtimes fuse the layer.
     const kernels::ActivationInfo& info = activation.info();
     const bool implied = info.int8 == Int8Form::Limits && grid && grid->zero_point == 0 &&
@@ -39,6 +39,14 @@ class NodeExport final : public OnnxBuilder {
   Tensor input_values(std::size_t index) const override { return source(index).constant; }
   int input_rank(std::size_t index) const override {
     return static_cast<int>(source(index).shape.size());
+  }
+
+  DType input_dtype(std::size_t index) const override {
+    const detail::SessionRules& rules = node_.rules();
+    if (rules.dtypes != DTypeRule::Promoted || static_cast<int>(index) == rules.index_input) {
+      return source(index).dtype;
+    }
+    return node_.dtype == DType::Bool ? DType::Int64 : node_.dtype;
   }
 
   std::string input(std::size_t index) override {
@@ -70,10 +78,25 @@ class NodeExport final : public OnnxBuilder {
     if (is_floating(values.dtype())) return out_.constant(values.to_vector<float>(), shape);
     if (values.dtype() == DType::Int64)
       return out_.constant(values.to_vector<std::int64_t>(), shape);
-    return out_.constant(values.to_vector<std::uint8_t>(), shape);
+    const std::string bytes = out_.constant(values.to_vector<std::uint8_t>(), shape);
+    return values.dtype() == DType::Bool ? cast(bytes, DType::Bool) : bytes;
+  }
+
+  std::string cast(const std::string& value, DType dtype) override {
+    return out_.cast(value, dtype);
   }
 
  private:
+  /// The op's ONNX form, between the conversions that its `DTypeRule` promises.
+  std::string promoted_op() {
+    if (node_.rules().dtypes != DTypeRule::Promoted) return node_.op->to_onnx(*this);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (input_dtype(i) != source(i).dtype) inputs_[i] = cast(input(i), input_dtype(i));
+    }
+    const std::string result = node_.op->to_onnx(*this);
+    return node_.dtype == DType::Bool ? cast(result, DType::Bool) : result;
+  }
+
   Names int8_operands(std::string x) {
     const kernels::Layer layer = layer_of(graph_.nodes, node_);
     Tensor steps = source(1).constant.to(DType::Float32) - kWeightZero;

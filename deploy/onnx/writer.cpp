@@ -4,6 +4,17 @@
 
 namespace linnet::deploy {
 
+int onnx_type(DType dtype) {
+  return dtype == DType::Int64   ? onnx::TensorProto::INT64
+         : dtype == DType::UInt8 ? onnx::TensorProto::UINT8
+         : dtype == DType::Bool  ? onnx::TensorProto::BOOL
+                                 : onnx::TensorProto::FLOAT;
+}
+
+std::string OnnxWriter::cast(const std::string& value, DType dtype) {
+  return op("Cast", {value}, {{"to", std::int64_t{onnx_type(dtype)}}});
+}
+
 std::string OnnxWriter::op(const std::string& type, const Names& inputs,
                            const Attributes& attributes) {
   std::string name = new_name(type);

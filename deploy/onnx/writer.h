@@ -12,6 +12,9 @@
 
 namespace linnet::deploy {
 
+/// ONNX's number for a dtype. Float64 counts as float32, as everywhere in a graph.
+int onnx_type(DType dtype);
+
 /// Appends to an ONNX graph. Each function returns the name of the value that it made.
 class OnnxWriter {
  public:
@@ -24,6 +27,8 @@ class OnnxWriter {
   void enter(const std::string& layer) { layer_ = layer; }
 
   std::string op(const std::string& type, const Names& inputs, const Attributes& attributes = {});
+
+  std::string cast(const std::string& value, DType dtype);
 
   template <typename T>
   std::string constant(const std::vector<T>& values, const Shape& shape);

@@ -2,6 +2,8 @@
 
 #include <linnet/error.h>
 
+#include <algorithm>
+
 #include "core/internal/check.h"
 #include "core/internal/op_observer.h"
 #include "deploy/src/evaluate.h"
@@ -9,6 +11,8 @@
 
 namespace linnet::deploy {
 namespace {
+
+DType dtype_in_graph(DType dtype) { return is_floating(dtype) ? DType::Float32 : dtype; }
 
 class Builder {
  public:
@@ -27,7 +31,7 @@ class Builder {
   int node_for(const Call& call) {
     Node node = {call.def, {}, call.settings, OutputStage(), call.layer, call.shape};
     if (node.is_input()) {
-      node.dtype = is_floating(call.dtype) ? DType::Float32 : call.dtype;
+      node.dtype = dtype_in_graph(call.dtype);
       return append(node);
     }
     for (const Operand& operand : call.operands) {
@@ -37,16 +41,21 @@ class Builder {
     }
     if (call.def == &kOutputsOp) {
       // A single output is known by being last.
-      if (node.inputs.size() == 1) return append({&kIdentityOp, node.inputs});
+      if (node.inputs.size() == 1) {
+        const bool is_last = node.inputs[0] + 1 == std::ssize(nodes) && nodes.back().computes();
+        return is_last ? node.inputs[0] : append({&kIdentityOp, node.inputs});
+      }
       node.shape = {1};
       return append(node);
     }
     if (call.def == &kCopyOp) {
-      if (is_floating(call.dtype) != is_floating(nodes[node.inputs[0]].dtype) ||
-          (!is_floating(call.dtype) && call.dtype != DType::Int64)) {
-        fail("a graph does not convert between floats and whole numbers");
-      }
-      return node.inputs[0];
+      const DType dtype = dtype_in_graph(call.dtype);
+      if (dtype == nodes[node.inputs[0]].dtype) return node.inputs[0];
+      const std::int64_t to = std::ranges::find(kGraphDTypes, dtype) - kGraphDTypes.begin();
+      if (to == std::ssize(kGraphDTypes)) fail("a graph holds no {}", dtype);
+      node.op = &kCastOp;
+      node.settings = Settings(std::vector<Attribute>{{"to", to}});
+      return append(node);
     }
     if (const OpDef* const other = built_in_op(call.def->name); other && other != call.def) {
       fail("its name is that of a built-in op");
@@ -74,14 +83,16 @@ class Builder {
   }
 
   int constant(const Tensor& values) {
-    const DType dtype = is_floating(values.dtype()) ? DType::Float32 : values.dtype();
-    return append(Node::holding(empty(values.shape(), dtype).copy_(values)));
+    return append(
+        Node::holding(empty(values.shape(), dtype_in_graph(values.dtype())).copy_(values)));
   }
 
   int append(Node node) {
     if (node.computes()) {
       check_operands(nodes, node);
-      node.shape = infer_shape(nodes, node);
+      const ResultType result = infer_type(nodes, node);
+      node.shape = result.shape;
+      node.dtype = result.dtype;
     }
     nodes.push_back(std::move(node));
     return static_cast<int>(nodes.size()) - 1;

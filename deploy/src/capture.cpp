@@ -84,6 +84,9 @@ void reduce_to_one_sample(Call& call, const Call& other) {
 
 /// The last guard: a sample alone has to give what it gives in the module's batch.
 void check_agreement(const Graph& graph, const Tensors& inputs, const Tensors& expected) {
+  // Folding changes the rounding, which may tip a comparison or an argmax that was nearly tied.
+  const auto decides = [](const Node& node) { return node.computes() && !is_floating(node.dtype); };
+  const double tipped_share = std::ranges::any_of(nodes_of(graph), decides) ? 0.05 : 0;
   for (const std::int64_t sample : {std::int64_t{0}, kMore - 1}) {
     const auto part_of = [&](const Tensor& batch) {
       const std::int64_t rows = batch.size(0) / kMore;
@@ -93,8 +96,11 @@ void check_agreement(const Graph& graph, const Tensors& inputs, const Tensors& e
     std::transform(inputs.begin(), inputs.end(), alone.begin(), part_of);
     const Tensors given = run_nodes(nodes_of(graph), alone);
     const auto agree = [&](const Tensor& one, const Tensor& all) {
-      return one.shape() == part_of(all).shape() && !(max(abs(one - part_of(all))).item<double>() >
-                                                      0.01 * max(abs(all)).item<double>() + 1e-4);
+      if (one.shape() != part_of(all).shape()) return false;
+      const Tensor values = all.to(DType::Float64);
+      const double limit = is_floating(all.dtype()) ? 0.01 * max(abs(values)).item<double>() : 0;
+      const Tensor differs = abs(one - part_of(values)) > limit + 1e-4;
+      return mean(differs.to(DType::Float64)).item<double>() <= tipped_share;
     };
     if (!std::equal(given.begin(), given.end(), expected.begin(), expected.end(), agree)) {
       fail(

@@ -23,13 +23,13 @@ Tensor run_node(const Node& node, Tensors in) {
     fail("it has {} inputs, but takes {}", in.size(), node.op->input_count);
   }
   const Tensor result = node.op->forward(in, node.settings);
-  check_floating(node.op->name, "its result", result);
+  check_defined(node.op->name, "its result", result);
   return activate_now(node.stage.activation, result);
 }
 
 }  // namespace
 
-Shape infer_shape(const Nodes& nodes, const Node& node) {
+ResultType infer_type(const Nodes& nodes, const Node& node) {
   Tensors inputs;
   std::vector<std::uint64_t> versions;
   for (const int index : node.inputs) {
@@ -41,11 +41,11 @@ Shape infer_shape(const Nodes& nodes, const Node& node) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (impl_of(inputs[i]).storage->version() != versions[i]) fail("it writes to its input");
   }
-  if (result.dtype() != DType::Float32 || result.numel() == 0 || result.dim() == 0) {
+  if (!node.takes(result.dtype()) || result.numel() == 0 || result.dim() == 0) {
     fail("its result is {} {}, but must be float32, batched and not empty", result.dtype(),
          result.shape());
   }
-  return result.shape();
+  return {result.shape(), result.dtype()};
 }
 
 Tensors run_nodes(const Nodes& nodes, const Tensors& inputs,

@@ -7,9 +7,14 @@
 // Runs nodes as eager code. It takes any batch, and ignores grids.
 namespace linnet::deploy {
 
-/// Finds the shape of a node that follows `nodes`, by running it. Throws if the op does not take
-/// these inputs.
-Shape infer_shape(const Nodes& nodes, const Node& node);
+struct ResultType {
+  Shape shape;
+  DType dtype;
+};
+
+/// Finds the shape and dtype of a node that follows `nodes`, by running it. Throws if the op does
+/// not take these inputs.
+ResultType infer_type(const Nodes& nodes, const Node& node);
 
 /// Shows `visit` each input and each computed result, and returns the outputs.
 Tensors run_nodes(const Nodes& nodes, const Tensors& inputs,

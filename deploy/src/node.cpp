@@ -47,6 +47,11 @@ const detail::SessionRules& Node::rules() const {
   return op->session != nullptr ? *op->session : kNone;
 }
 
+bool Node::takes(DType type) const {
+  return rules().dtypes == DTypeRule::Floats ? type == DType::Float32
+                                             : std::ranges::count(kGraphDTypes, type) > 0;
+}
+
 Graph graph_of(Nodes nodes) {
   std::vector<bool> needed(nodes.size());
   needed.back() = true;
@@ -93,6 +98,12 @@ std::vector<Shape> Graph::output_shapes() const {
   return shapes;
 }
 
+std::vector<DType> Graph::output_dtypes() const {
+  std::vector<DType> dtypes;
+  for (const int output : outputs_of(*nodes_)) dtypes.push_back((*nodes_)[output].dtype);
+  return dtypes;
+}
+
 bool Graph::is_quantized() const {
   return std::any_of(nodes_->begin(), nodes_->end(), std::mem_fn(&Node::has_int8_weight));
 }
@@ -134,7 +145,8 @@ NodeCall call_of(const Nodes& nodes, const Node& node) {
 }
 
 Int8Rule int8_rule(const Nodes& nodes, const Node& node) {
-  return node.rules().int8 != nullptr ? node.rules().int8(call_of(nodes, node)) : Int8Rule::None;
+  if (node.rules().int8 == nullptr || node.dtype != DType::Float32) return Int8Rule::None;
+  return node.rules().int8(call_of(nodes, node));
 }
 
 kernels::Layer layer_of(const Nodes& nodes, const Node& node) {

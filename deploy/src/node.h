@@ -38,6 +38,8 @@ struct Node {
   }
 
   const detail::SessionRules& rules() const;
+  /// Whether the op's operands and result may have this dtype.
+  bool takes(DType type) const;
   bool is_constant() const { return op == &kConstantOp; }
   bool is_input() const { return op == &kInputOp; }
   bool computes() const { return op->forward != nullptr; }

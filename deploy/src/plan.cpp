@@ -33,18 +33,17 @@ Kernel eager_kernel(const Node& node, const Tensors& inputs) {
   for (const Tensor& input : inputs) {
     views.push_back({nullptr, input.dtype(), input.shape(), input.strides(), 0, false, nullptr});
   }
-  return
-      [views, def = node.op, settings = node.settings, shape = node.shape](const KernelCall& call) {
-        const ScopedScratch from_the_pool(nullptr);
-        const NoGrad no_grad;
-        const MixedPrecision exact(false);
-        Tensors in;
-        for (const detail::TensorImpl& view : views) {
-          in.push_back(from_memory(const_cast<void*>(call.inputs.at(in.size())), view.shape,
-                                   view.dtype, view.strides));
-        }
-        from_memory(call.output, shape, DType::Float32).copy_(def->forward(in, settings));
-      };
+  return [views, node](const KernelCall& call) {
+    const ScopedScratch from_the_pool(nullptr);
+    const NoGrad no_grad;
+    const MixedPrecision exact(false);
+    Tensors in;
+    for (const detail::TensorImpl& view : views) {
+      in.push_back(from_memory(const_cast<void*>(call.inputs.at(in.size())), view.shape, view.dtype,
+                               view.strides));
+    }
+    from_memory(call.output, node.shape, node.dtype).copy_(node.op->forward(in, node.settings));
+  };
 }
 
 class Planner {
@@ -171,7 +170,7 @@ class Planner {
     Tensor result = recorded_forward(node, inputs);
     if (!result.defined()) {
       recording_.clear_step();
-      result = recording_.stand_in(empty(node.shape));
+      result = recording_.stand_in(empty(node.shape, node.dtype));
       launch(inputs, result, eager_kernel(node, inputs));
     }
     return activate_now(node.stage.activation, result);
@@ -199,7 +198,7 @@ class Planner {
       const Tensor& value = values_[output];
       recording_.begin_step("output", fmt::format("{0} -> {0}", value.shape()));
       if (!value.is_contiguous(layout_) || !recording_.try_to_place(value, place)) {
-        recording_.stand_in(empty(value.shape(), DType::Float32, layout_), place).copy_(value);
+        recording_.stand_in(empty(value.shape(), value.dtype(), layout_), place).copy_(value);
       }
       ++place.index;
     }

@@ -20,6 +20,8 @@ namespace {
 constexpr std::int64_t kRankingValues = 1 << 22;
 
 double divergence_of(const Tensor& given, const Tensor& expected, bool has_softmax) {
+  if (!is_floating(expected.dtype()))
+    return mean((given != expected).to(DType::Float64)).item<double>();
   const Tensor truth = expected.to(DType::Float64);
   if (has_softmax && truth.dim() == 2 && truth.size(1) > 1) {
     const Tensor gaps = log_softmax(truth, 1) - log_softmax(given.to(DType::Float64), 1);

@@ -37,8 +37,9 @@ class Session::Runner {
     for (const Node& node : nodes_of(graph)) {
       if (node.is_input()) input_bytes_.push_back(element_count(node.shape) * size_of(node.dtype));
     }
-    for (const Shape& shape : graph.output_shapes()) {
-      output_bytes_.push_back(element_count(shape) * sizeof(float));
+    for (const int output : outputs_of(nodes_of(graph))) {
+      const Node& node = nodes_of(graph)[output];
+      output_bytes_.push_back(element_count(node.shape) * size_of(node.dtype));
     }
     size_.scratch_bytes = measure_scratch();
     pool_.idle.emplace_back(size_);
@@ -49,6 +50,9 @@ class Session::Runner {
     if (input_bytes_.size() > 1 || output_bytes_.size() > 1) {
       fail("Session: the graph has {} inputs and {} outputs, so run it on a vector of tensors",
            input_bytes_.size(), output_bytes_.size());
+    }
+    if (const DType dtype = nodes_of(graph).back().dtype; dtype != DType::Float32) {
+      fail("Session: the graph's output is {}, so run it on a tensor", dtype);
     }
     const std::size_t batch = input.size_bytes() / input_bytes_[0];
     if (dtype_of<T> != graph.input_dtype() || input.size_bytes() != batch * input_bytes_[0] ||
@@ -199,10 +203,11 @@ Tensors Session::run(const Tensors& inputs) const {
   const std::int64_t batch = inputs[0].size(0);
   Tensors outputs;
   std::vector<void*> to;
-  for (Shape shape : graph().output_shapes()) {
+  for (const int output : outputs_of(nodes_of(graph()))) {
+    const Node& node = nodes_of(graph())[output];
+    Shape shape = node.shape;
     shape[0] *= batch;
-    to.push_back(
-        write_address(outputs.emplace_back(empty(shape, DType::Float32, runner_->layout))));
+    to.push_back(write_address(outputs.emplace_back(empty(shape, node.dtype, runner_->layout))));
   }
   runner_->run({from, to}, batch);
   return outputs;

@@ -34,7 +34,7 @@ Json describe(const Node& node) {
     json["settings"][name] = std::visit([](const auto& each) { return describe(each); }, value);
   }
   if (!node.layer.empty()) json["layer"] = node.layer;
-  if (node.dtype == DType::Int64) json["dtype"] = "int64";
+  if (node.dtype != DType::Float32) json["dtype"] = to_string(node.dtype);
   const auto& [inner, activation, grid, stretch] = node.stage;
   if (inner) json["inner_grid"] = {inner->scale, inner->zero_point};
   if (!activation.is_identity()) json["activation"] = activation.info().name;
@@ -63,6 +63,13 @@ void upgrade_version_1(Json& json, const Nodes& nodes) {
   }
 }
 
+DType parse_dtype(const std::string& name) {
+  for (const DType dtype : kGraphDTypes) {
+    if (to_string(dtype) == name) return dtype;
+  }
+  fail("there is no dtype \"{}\"", name);
+}
+
 Node parse_node(const Json& json) {
   const auto grid = [&](const char* key) -> std::optional<QuantParams> {
     if (!json.contains(key)) return {};
@@ -75,7 +82,7 @@ Node parse_node(const Json& json) {
                .inputs = json.value("inputs", std::vector<int>()),
                .layer = json.value("layer", ""),
                .shape = json.at("shape"),
-               .dtype = json.value("dtype", "") == "int64" ? DType::Int64 : DType::Float32};
+               .dtype = parse_dtype(json.value("dtype", "float32"))};
   node.stage = {grid("inner_grid"), *activation, grid("grid")};
   for (const auto& [key, value] : json.value("settings", std::map<std::string, Json>())) {
     if (value.is_array()) {

@@ -78,27 +78,28 @@ void check_node(const Nodes& nodes, const Node& node, int index) {
   if (node.is_input() || index == 0) {
     return require(node.is_input() && (index == 0 || nodes[index - 1].is_input()) &&
                        node.inputs.empty() && node.shape[0] == 1 && !node.stage.grid &&
-                       node.stage.activation.is_identity(),
-                   "the inputs must come first, and be one sample");
+                       node.stage.activation.is_identity() && node.dtype != DType::Bool,
+                   "the inputs must come first, and be one sample of numbers");
   }
   for (const int input : node.inputs) {
     require(input >= 0 && input < index, "an input is not earlier");
   }
   if (node.op == &kOutputsOp) {
-    const auto is_float = [&](int output) {
-      return !nodes[output].is_constant() && !nodes[output].stage.grid &&
-             nodes[output].dtype == DType::Float32;
+    const auto is_result = [&](int output) {
+      return !nodes[output].is_constant() && !nodes[output].stage.grid;
     };
     return require(&node == &nodes.back() && !node.inputs.empty() &&
-                       std::all_of(node.inputs.begin(), node.inputs.end(), is_float),
-                   "it must be last, and list floats that follow the input");
+                       std::all_of(node.inputs.begin(), node.inputs.end(), is_result),
+                   "it must be last, and list unquantised values that depend on the input");
   }
   check_operands(nodes, node);
   check_resizing(node, nodes[node.inputs[0]].shape);
-  require(node.stage.activation.is_identity() || node.is_layer() || node.op == &kAddOp ||
-              node.op == &kIdentityOp,
+  require(node.stage.activation.is_identity() || node.is_layer() ||
+              (node.op == &kAddOp && node.dtype == DType::Float32) || node.op == &kIdentityOp,
           "it takes no activation");
-  require(infer_shape(nodes, node) == node.shape, "its inputs give another shape");
+  const ResultType result = infer_type(nodes, node);
+  require(result.shape == node.shape, "its inputs give another shape");
+  require(result.dtype == node.dtype, "its inputs give another dtype");
   check_grids(nodes, node);
 }
 
@@ -111,13 +112,15 @@ void check_operands(const Nodes& nodes, const Node& node) {
     follows_input = follows_input || !input.is_constant();
     require(!node.rules().has_weights || input.is_constant() == (i > 0),
             "its weights or indices must be fixed, and its first input follow the graph's");
-    if (node.op == &kBatchedOp && node.inputs[i] == 0) continue;  // Only its batch size counts.
+    if (i != node.rules().index_input && node.rules().dtypes != DTypeRule::Floats &&
+        node.takes(input.dtype))
+      continue;
     const DType dtype = i == node.rules().index_input      ? DType::Int64
                         : node.has_int8_weight() && i == 1 ? DType::UInt8
                                                            : DType::Float32;
     if (input.dtype != dtype) fail("an input is {}, where a graph takes {}", input.dtype, dtype);
   }
-  require(follows_input && node.dtype == DType::Float32, "it must make floats from the input");
+  require(follows_input, "it must depend on the input");
 }
 
 void validate(const Nodes& nodes) {

@@ -1,6 +1,7 @@
 #include <linnet/arithmetic.h>
 #include <linnet/autograd.h>
 
+#include <cmath>
 #include <functional>
 
 #include "core/internal/check.h"
@@ -22,6 +23,12 @@ Tensor combine(std::string_view op, Formula formula, const Tensor& left, const T
                       [](std::uint64_t a, std::uint64_t b) { return Operation()(a, b); });
 }
 
+Tensor lerp_span(const Tensor& start, const Tensor& end) {
+  check_floating("lerp", "start", start);
+  check_floating("lerp", "end", end);
+  return end - start;
+}
+
 bool both_follow_the_input(const NodeCall& call) {
   return !call.inputs[0].constant.defined() && !call.inputs[1].constant.defined() &&
          call.inputs[0].shape == call.shape;
@@ -38,7 +45,8 @@ const detail::SessionRules kAddRules = {
         [](const NodeCall& call) {
           return kernels::add_bytes_kernel(element_count(call.shape), call.inputs[0].grid.value(),
                                            call.inputs[1].grid.value(), call.stage);
-        }};
+        },
+    .dtypes = DTypeRule::Promoted};
 
 // In int8, only squeeze-excite's product: an image times a gate for each channel.
 const detail::SessionRules kMulRules = {
@@ -52,10 +60,11 @@ const detail::SessionRules kMulRules = {
         [](const NodeCall& call) {
           return kernels::gate_bytes_kernel(call.shape, call.inputs[0].grid.value(),
                                             call.inputs[1].grid.value(), call.stage.grid.value());
-        }};
+        },
+    .dtypes = DTypeRule::Promoted};
 
 // clang-format off
-const OpDef kSubOp = {"sub", 2, of_two<operator- >, nullptr, as_onnx<"Sub">};
+const OpDef kSubOp = {"sub", 2, of_two<operator- >, nullptr, as_onnx<"Sub">, &kPromotedDTypes};
 const OpDef kDivOp = {"div", 2, of_two<operator/ >, nullptr, as_onnx<"Div">};
 // clang-format on
 
@@ -163,6 +172,18 @@ Tensor operator/(const Tensor& left, Scalar right) {
 Tensor operator/(Scalar left, const Tensor& right) {
   const Tensor divisor = as_floating("div", right);
   return scalar_beside("div", divisor, left) / divisor;
+}
+
+// Each half of the way counts from its own end, so that both ends are exact.
+Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight) {
+  check_floating("lerp", "weight", weight);
+  const Tensor span = lerp_span(start, end);
+  return where(abs(weight) < 0.5, start + weight * span, end - (1 - weight) * span);
+}
+
+Tensor lerp(const Tensor& start, const Tensor& end, double weight) {
+  const Tensor span = lerp_span(start, end);
+  return std::abs(weight) < 0.5 ? start + weight * span : end - (1 - weight) * span;
 }
 
 const OpList kArithmeticOps = {&kAddOp, &kSubOp, &kMulOp, &kDivOp};

@@ -41,6 +41,9 @@ const Tensor& operator*=(const Tensor& left, const Tensor& right) {
 const Tensor& operator/=(const Tensor& left, const Tensor& right) {
   return assign("/=", left, left / right);
 }
+const Tensor& operator%=(const Tensor& left, const Tensor& right) {
+  return assign("%=", left, left % right);
+}
 const Tensor& operator+=(const Tensor& left, Scalar right) {
   return assign("+=", left, left + right);
 }
@@ -52,6 +55,9 @@ const Tensor& operator*=(const Tensor& left, Scalar right) {
 }
 const Tensor& operator/=(const Tensor& left, Scalar right) {
   return assign("/=", left, left / right);
+}
+const Tensor& operator%=(const Tensor& left, Scalar right) {
+  return assign("%=", left, left % right);
 }
 
 }  // namespace linnet

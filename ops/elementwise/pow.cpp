@@ -33,7 +33,7 @@ Tensor fixed_power(const Tensor& base, double exponent) {
   return evaluate("pow", Formula::Pow, {base, full({}, exponent, base.dtype())});
 }
 
-const OpDef kPowOp = {"pow", 2, of_two<pow>, nullptr, as_onnx<"Pow">};
+const OpDef kPowOp = {"pow", 2, of_two<pow>, nullptr, as_onnx<"Pow">, &kPromotedDTypes};
 
 const OpDef kFixedPowOp = {
     .name = "fixed_pow",
@@ -95,6 +95,8 @@ Tensor pow(const Tensor& base, Scalar exponent) {
 Tensor pow(Scalar base, const Tensor& exponent) {
   return pow(exact_scalar_beside("pow", exponent, base), exponent);
 }
+
+Tensor rsqrt(const Tensor& input) { return pow(as_floating("rsqrt", input), -0.5); }
 
 const OpList kPowOps = {&kPowOp, &kFixedPowOp};
 

@@ -42,6 +42,11 @@ Tensor extreme_of_two(const OpDef& def, Formula formula, const Tensor& left, con
                    });
 }
 
+void check_mask(std::string_view op, std::string_view role, const Tensor& mask) {
+  check_defined(op, role, mask);
+  if (mask.dtype() != DType::Bool) fail("{}: {} is {}, but must be bool", op, role, mask.dtype());
+}
+
 bool is_fraction(const std::optional<Scalar>& number) {
   return number && std::holds_alternative<double>(number->value);
 }
@@ -53,8 +58,15 @@ Tensor choose_elements(const Tensor& condition, const Tensor& if_true, const Ten
   return map_elements<T, T, T, bool>("where", choose, if_true, if_false, condition);
 }
 
-const OpDef kMaximumOp = {"maximum", 2, of_two<maximum>, nullptr, as_onnx<"Max">};
-const OpDef kMinimumOp = {"minimum", 2, of_two<minimum>, nullptr, as_onnx<"Min">};
+const OpDef kMaximumOp = {"maximum", 2, of_two<maximum>, nullptr, as_onnx<"Max">, &kPromotedDTypes};
+const OpDef kMinimumOp = {"minimum", 2, of_two<minimum>, nullptr, as_onnx<"Min">, &kPromotedDTypes};
+
+const OpDef kWhereOp = {
+    .name = "where",
+    .input_count = 3,
+    .forward = [](const Tensors& in, const Settings&) { return where(in[0], in[1], in[2]); },
+    .to_onnx = as_onnx<"Where">,
+    .session = &kAnyDTypes};
 
 const OpDef kClampOp = {
     .name = "clamp",
@@ -98,13 +110,13 @@ Tensor clamp(const Tensor& input, std::optional<Scalar> low, std::optional<Scala
 }
 
 Tensor where(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
-  check_defined("where", "condition", condition);
-  if (condition.dtype() != DType::Bool)
-    fail("where: condition is {}, but must be bool", condition.dtype());
+  check_mask("where", "condition", condition);
   const DType dtype = common_dtype("where", if_true, if_false);
   if (!both_are(dtype, if_true, if_false))
     return where(condition, if_true.to(dtype), if_false.to(dtype));
-  Op op("where", {condition, if_true, if_false});
+  // ONNX Runtime's Where does not choose among bools.
+  if (dtype == DType::Bool) return (condition & if_true) | (~condition & if_false);
+  Op op(kWhereOp, {condition, if_true, if_false});
   const Tensor output = with_element(
       dtype, [&]<typename T>() { return choose_elements<T>(condition, if_true, if_false); });
   return op.finish(output, {condition},
@@ -130,6 +142,17 @@ Tensor where(const Tensor& condition, Scalar if_true, Scalar if_false) {
   return where(condition, scalar_beside("where", condition, if_true), if_false);
 }
 
-const OpList kSelectionOps = {&kMaximumOp, &kMinimumOp, &kClampOp};
+Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
+  check_mask("masked_fill", "mask", mask);
+  const Tensor given = exact_scalar_beside("masked_fill", input, value);
+  const Tensor filling = given.to(input.dtype());
+  if (given.dtype() != input.dtype() && (filling != given).item<bool>()) {
+    fail("masked_fill: {} does not fit the tensor's dtype, {}", given.item<double>(),
+         input.dtype());
+  }
+  return where(mask, filling, input);
+}
+
+const OpList kSelectionOps = {&kMaximumOp, &kMinimumOp, &kClampOp, &kWhereOp};
 
 }  // namespace linnet

@@ -59,13 +59,29 @@ const OpDef kSinOp = {"sin", 1, by_formula<Formula::Sin>, gradient_by<Formula::S
                       as_onnx<"Sin">};
 const OpDef kCosOp = {"cos", 1, by_formula<Formula::Cos>, gradient_by<Formula::CosGradient>,
                       as_onnx<"Cos">};
+const OpDef kAcosOp = {"acos", 1, by_formula<Formula::Acos>, gradient_by<Formula::AcosGradient>,
+                       as_onnx<"Acos">};
 const OpDef kAtanOp = {"atan", 1, by_formula<Formula::Atan>, gradient_by<Formula::AtanGradient>,
                        as_onnx<"Atan">};
 const OpDef kFloorOp = {"floor", 1, by_formula<Formula::Floor>, no_slope, as_onnx<"Floor">};
 const OpDef kRoundOp = {"round", 1, by_formula<Formula::Round>, no_slope, as_onnx<"Round">};
 const OpDef kSignOp = {"sign", 1, by_formula<Formula::Sign>, no_slope, as_onnx<"Sign">};
 
+DType cast_target(const Settings& settings) {
+  const std::int64_t to = settings.number("to");
+  if (to < 0 || to >= std::ssize(kGraphDTypes)) fail("there is no dtype {}", to);
+  return kGraphDTypes[to];
+}
+
 }  // namespace
+
+const OpDef kCastOp = {
+    .name = "cast",
+    .forward = [](const Tensors& in,
+                  const Settings& settings) { return in[0].to(cast_target(settings)); },
+    .to_onnx =
+        [](OnnxBuilder& onnx) { return onnx.cast(onnx.input(0), cast_target(onnx.settings())); },
+    .session = &kAnyDTypes};
 
 Tensor exp(const Tensor& input) { return unary_op(kExpOp, Saves::Output, input); }
 Tensor log(const Tensor& input) { return unary_op(kLogOp, Saves::Input, input); }
@@ -73,6 +89,7 @@ Tensor sqrt(const Tensor& input) { return unary_op(kSqrtOp, Saves::Output, input
 Tensor tanh(const Tensor& input) { return unary_op(kTanhOp, Saves::Output, input); }
 Tensor sin(const Tensor& input) { return unary_op(kSinOp, Saves::Input, input); }
 Tensor cos(const Tensor& input) { return unary_op(kCosOp, Saves::Input, input); }
+Tensor acos(const Tensor& input) { return unary_op(kAcosOp, Saves::Input, input); }
 Tensor atan(const Tensor& input) { return unary_op(kAtanOp, Saves::Input, input); }
 Tensor floor(const Tensor& input) { return rounding_op(kFloorOp, input); }
 Tensor round(const Tensor& input) { return rounding_op(kRoundOp, input); }
@@ -102,7 +119,7 @@ Tensor abs(const Tensor& input) {
   return op.finish(input.dtype() == DType::UInt8 ? input.clone() : maximum(input, -input));
 }
 
-const OpList kUnaryOps = {&kExpOp, &kLogOp,  &kSqrtOp,  &kTanhOp,  &kAbsOp, &kSinOp,
-                          &kCosOp, &kAtanOp, &kFloorOp, &kRoundOp, &kSignOp};
+const OpList kUnaryOps = {&kExpOp,  &kLogOp,  &kSqrtOp,  &kTanhOp,  &kAbsOp,  &kSinOp, &kCosOp,
+                          &kAcosOp, &kAtanOp, &kFloorOp, &kRoundOp, &kSignOp, &kCastOp};
 
 }  // namespace linnet

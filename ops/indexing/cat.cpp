@@ -16,11 +16,14 @@ void check_joined_inputs(std::string_view op, const std::vector<Tensor>& inputs)
   for (const Tensor& input : inputs) check_defined(op, "an input", input);
 }
 
-const OpDef kCatOp = {"cat", OpDef::kAnyCount,
+const OpDef kCatOp = {"cat",
+                      OpDef::kAnyCount,
                       [](const Tensors& in, const Settings& settings) {
                         return cat(in, sample_axis(settings.number("axis"), in[0]));
                       },
-                      nullptr, as_onnx<"Concat">};
+                      nullptr,
+                      as_onnx<"Concat">,
+                      &kPromotedDTypes};
 
 }  // namespace
 

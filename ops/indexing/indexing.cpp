@@ -9,7 +9,8 @@
 namespace linnet {
 namespace {
 
-const detail::SessionRules kIndexSelectRules = {.has_weights = true, .index_input = 1};
+const detail::SessionRules kIndexSelectRules = {
+    .has_weights = true, .index_input = 1, .dtypes = DTypeRule::Promoted};
 const OpDef kIndexSelectOp = {
     "gather",
     2,

@@ -5,7 +5,6 @@
 #include <linnet/view.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/internal/check.h"
 #include "core/internal/strides.h"
@@ -25,28 +24,7 @@ void check_indices(std::string_view op, const Tensor& indices, std::int64_t low,
   }
 }
 
-/// Where in the flattened input each index points.
-Tensor flat_places(std::string_view op, const Tensor& input, int axis, const Tensor& indices) {
-  check_defined(op, "input", input);
-  axis = wrap_axis(op, axis, input.dim());
-  check_rank(op, "indices", indices, input.dim());
-  check_indices(op, indices, 0, input.size(axis));
-  const Shape strides = strides_for(input.shape(), Layout::RowMajor);
-  Tensor places = indices * strides[axis];
-  for (int other = 0; other < input.dim(); ++other) {
-    if (other == axis) continue;
-    if (indices.size(other) > input.size(other)) {
-      fail("{}: indices {} are larger than input {} on axis {}", op, indices.shape(), input.shape(),
-           other);
-    }
-    Shape along(input.dim(), 1);
-    along[other] = indices.size(other);
-    places = places + reshape(arange(along[other]) * strides[other], along);
-  }
-  return flatten(places);
-}
-
-/// Where in the flattened mask it holds.
+/// The positions in the flattened mask where it is true.
 Tensor places_of(const Tensor& mask) {
   const std::vector<bool> holds = mask.to_vector<bool>();
   Shape places;
@@ -69,29 +47,6 @@ Tensor flip(const Tensor& input, const std::vector<int>& axes) {
     output = index_select(output, axis, input.size(axis) - 1 - arange(input.size(axis)));
   }
   return output;
-}
-
-Tensor gather(const Tensor& input, int axis, const Tensor& indices) {
-  const Tensor places = flat_places("gather", input, axis, indices);
-  return reshape(index_select(flatten(input), 0, places), indices.shape());
-}
-
-Tensor scatter(const Tensor& input, int axis, const Tensor& indices, const Tensor& source) {
-  const Shape places = flat_places("scatter", input, axis, indices).to_vector<std::int64_t>();
-  check_defined("scatter", "source", source);
-  Tensor used = source.dim() == 0 ? expand(source.to(input.dtype()), indices.shape()) : source;
-  for (int i = 0; i < std::min(used.dim(), indices.dim()); ++i) {
-    used = slice(used, i, 0, indices.size(i));
-  }
-  if (used.shape() != indices.shape() || used.dtype() != input.dtype()) {
-    fail("scatter: source is {} {}, but must be {} and cover indices {}", source.dtype(),
-         source.shape(), input.dtype(), indices.shape());
-  }
-  Shape origins(input.numel());
-  std::iota(origins.begin(), origins.end(), 0);
-  for (std::int64_t i = 0; i < std::ssize(places); ++i) origins[places[i]] = input.numel() + i;
-  return reshape(index_select(cat({flatten(input), flatten(used)}), 0, from_vector(origins)),
-                 input.shape());
 }
 
 Tensor nonzero(const Tensor& input) {

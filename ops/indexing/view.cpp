@@ -70,7 +70,7 @@ Shape with_first(std::int64_t first, Shape rest) {
 }
 
 const detail::SessionRules kReshapeRules = {
-    .int8 = [](const NodeCall&) { return Int8Rule::KeepsGrid; }};
+    .int8 = [](const NodeCall&) { return Int8Rule::KeepsGrid; }, .dtypes = DTypeRule::Any};
 
 const OpDef kPermuteOp = {.name = "permute",
                           .forward =
@@ -87,7 +87,8 @@ const OpDef kPermuteOp = {.name = "permute",
                                 for (std::int64_t& axis : order)
                                   axis += axis < 0 ? std::ssize(order) : 0;
                                 return onnx.op("Transpose", onnx.inputs(), {{"perm", order}});
-                              }};
+                              },
+                          .session = &kAnyDTypes};
 
 const OpDef kExpandOp = {.name = "expand",
                          .forward =
@@ -99,7 +100,8 @@ const OpDef kExpandOp = {.name = "expand",
                                Shape sizes = with_first(1, onnx.settings().list("sizes"));
                                std::replace(sizes.begin(), sizes.end(), -1, 1);
                                return onnx.op("Expand", {onnx.input(0), onnx.list(sizes)});
-                             }};
+                             },
+                         .session = &kAnyDTypes};
 
 const OpDef kSliceOp = {
     .name = "slice",
@@ -117,7 +119,8 @@ const OpDef kSliceOp = {
                          {onnx.input(0), onnx.list(settings.list("begin")),
                           onnx.list({std::min(settings.number("end"), size)}),
                           onnx.list(settings.list("axis")), onnx.list(settings.list("step"))});
-        }};
+        },
+    .session = &kAnyDTypes};
 
 Tensor repeat_for_batch(const Tensors& in, const Settings& /*settings*/) {
   const Shape& sample = in[1].shape();
@@ -132,7 +135,7 @@ std::string batched_to_onnx(OnnxBuilder& onnx) {
                  {onnx.input(1), onnx.op("Concat", {batch, rest}, {{"axis", std::int64_t{0}}})});
 }
 
-const detail::SessionRules kBatchedRules = {.has_weights = true};
+const detail::SessionRules kBatchedRules = {.has_weights = true, .dtypes = DTypeRule::Any};
 
 }  // namespace
 

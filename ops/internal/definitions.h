@@ -3,6 +3,7 @@
 #include <linnet/op_def.h>
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <optional>
 #include <vector>
@@ -35,6 +36,15 @@ enum class Int8Rule {
   NewGrid,    ///< It takes bytes, and rounds its result to bytes.
 };
 
+/// The dtypes that an op takes and gives in a graph, apart from its indices.
+enum class DTypeRule {
+  Floats,  ///< Only float32.
+  /// Also int64 and bool. Its ONNX form gets every input in the result's dtype, and bools as int64,
+  /// since few operators take those.
+  Promoted,
+  Any,  ///< Also int64 and bool, which its ONNX form gets as they are.
+};
+
 struct detail::SessionRules {
   /// For an op of input, weight and bias, which a session packs.
   kernels::Layer (*layer)(const NodeCall& call) = nullptr;
@@ -43,7 +53,15 @@ struct detail::SessionRules {
   Kernel (*on_bytes)(const NodeCall& call) = nullptr;
   bool has_weights = false;  ///< Whether the inputs after the first have to be constants.
   int index_input = -1;      ///< The input that is int64.
+  DTypeRule dtypes = DTypeRule::Floats;
 };
+
+// The rules of an op that has no others.
+inline constexpr detail::SessionRules kPromotedDTypes = {.dtypes = DTypeRule::Promoted};
+inline constexpr detail::SessionRules kAnyDTypes = {.dtypes = DTypeRule::Any};
+
+/// What a graph's values may be. A `kCastOp` has the position of one as its setting "to".
+inline constexpr std::array kGraphDTypes = {DType::Float32, DType::Int64, DType::Bool};
 
 std::vector<const OpDef*> built_in_ops();
 /// Null if there is none.
@@ -57,6 +75,8 @@ extern const OpDef kUpsampleOp;
 extern const OpDef kConvOp;
 extern const OpDef kConvTransposeOp;
 extern const OpDef kLinearOp;
+/// A `Tensor::to` between floats, integers and bools.
+extern const OpDef kCastOp;
 /// Every activation. A graph keeps which it is in the node's stage.
 extern const OpDef kIdentityOp;
 /// A constant [1, ...], its second input, repeated for each sample of its first.
@@ -67,9 +87,10 @@ Tensor activate_now(kernels::Activation activation, const Tensor& input);
 
 /// What each file of ops defines.
 using OpList = std::initializer_list<const OpDef*>;
-extern const OpList kActivationOps, kArithmeticOps, kAttentionOps, kCatOps, kConvOps, kGroupNormOps,
-    kIndexingOps, kMatmulOps, kPadOps, kPoolingOps, kPowOps, kReductionOps, kScanOps, kSelectionOps,
-    kSoftmaxOps, kUnaryOps, kUpsampleOps, kViewOps;
+extern const OpList kActivationOps, kArithmeticOps, kAttentionOps, kCatOps, kComparisonOps,
+    kConvOps, kGroupNormOps, kIndexingOps, kMatmulOps, kPadOps, kPoolingOps, kPowOps, kReductionOps,
+    kRemainderOps, kScanOps, kScatterOps, kSelectionOps, kSoftmaxOps, kUnaryOps, kUpsampleOps,
+    kViewOps;
 
 // Parts of definitions.
 

@@ -85,29 +85,37 @@ std::int64_t first_index_of(T wanted, const T* line, std::int64_t stride) {
   return index;
 }
 
-Tensor extreme_index_op(std::string_view name, ExtremeTo* extreme_to, const Tensor& input, int axis,
+Tensor extreme_index_op(const OpDef& def, ExtremeTo* extreme_to, const Tensor& input, int axis,
                         bool keepdim) {
+  const std::string_view name = def.name;
   check_defined(name, "input", input);
   axis = wrap_axis(name, axis, input.dim());
   const ReducedShapes shapes = reduced_shapes(name, input, {axis}, keepdim);
-  Op op(name, {input}, reduction_attributes({axis}, keepdim));
+  Op op(def, {input}, {{"axis", std::int64_t{axis}}, {"keepdim", std::int64_t{keepdim}}});
   const Tensor extremes = find_extremes(name, extreme_to, input, shapes);
   const Tensor output = empty_strided(shapes.kept, extremes.strides(), DType::Int64);
-  auto* out = write_pointer<std::int64_t>(output);
-  const std::int64_t stride = input.strides()[axis];
+  const StridedLoop loop(shapes.kept, {output.strides(), input.strides()});
   with_element(input.dtype(), [&]<typename T>() {
-    const T* in = input.data<T>();
-    const T* wanted = extremes.data<T>();
-    const auto search_lines = [&](const Run& run) {
-      for (std::int64_t i = 0; i < run.count; ++i) {
-        const std::int64_t at = run.offset[0] + i * run.stride[0];
-        out[at] = first_index_of(wanted[at], in + run.offset[1] + i * run.stride[1], stride);
-      }
-    };
-    StridedLoop(shapes.kept, {output.strides(), input.strides()})
-        .for_each_run(search_lines, ceil_div(kElementGrain, shapes.terms));
+    launch({input, extremes}, output,
+           [loop, stride = input.strides()[axis], terms = shapes.terms](const KernelCall& call) {
+             const auto search_lines = [&](const Run& run) {
+               for (std::int64_t i = 0; i < run.count; ++i) {
+                 const std::int64_t at = run.offset[0] + i * run.stride[0];
+                 const T* const line = call.in<T>(0) + run.offset[1] + i * run.stride[1];
+                 call.out<std::int64_t>()[at] = first_index_of(call.in<T>(1)[at], line, stride);
+               }
+             };
+             loop.for_each_run(search_lines, ceil_div(kElementGrain, terms));
+           });
   });
   return op.finish(reshape(output, shapes.output));
+}
+
+/// Checks the arguments of `any` or `all`, and returns the input as bools.
+Tensor truth_values(std::string_view op, const Tensor& input, const std::vector<int>& axes) {
+  check_defined(op, "input", input);
+  reduced_shapes(op, input, axes, false);
+  return input.to(DType::Bool);
 }
 
 Tensor as_one_line(std::string_view op, const Tensor& input) {
@@ -135,10 +143,31 @@ std::string as_reduction(OnnxBuilder& onnx) {
   return onnx_reduction(onnx, kType.text, onnx.input(0), keeps_axes(onnx.settings()));
 }
 
-const OpDef kSumOp = {"sum", 1, over_axes<sum>, nullptr, as_reduction<"ReduceSum">};
+const OpDef kSumOp = {"sum",           1, over_axes<sum>, nullptr, as_reduction<"ReduceSum">,
+                      &kPromotedDTypes};
 const OpDef kMeanOp = {"mean", 1, over_axes<mean>, nullptr, as_reduction<"ReduceMean">};
-const OpDef kMaxOp = {"max", 1, over_axes<max>, nullptr, as_reduction<"ReduceMax">};
-const OpDef kMinOp = {"min", 1, over_axes<min>, nullptr, as_reduction<"ReduceMin">};
+const OpDef kMaxOp = {"max",           1, over_axes<max>, nullptr, as_reduction<"ReduceMax">,
+                      &kPromotedDTypes};
+const OpDef kMinOp = {"min",           1, over_axes<min>, nullptr, as_reduction<"ReduceMin">,
+                      &kPromotedDTypes};
+
+template <Tensor (*kFind)(const Tensor&, int, bool)>
+Tensor index_along_axis(const Tensors& in, const Settings& settings) {
+  return kFind(in[0], sample_axis(settings.number("axis"), in[0]), keeps_axes(settings));
+}
+
+template <OnnxType kType>
+std::string as_index_search(OnnxBuilder& onnx) {
+  const bool is_float = onnx.input_dtype(0) == DType::Float32;
+  return onnx.op(kType.text, {is_float ? onnx.input(0) : onnx.cast(onnx.input(0), DType::Float32)},
+                 {{"axis", onnx.settings().number("axis")},
+                  {"keepdims", std::int64_t{keeps_axes(onnx.settings())}}});
+}
+
+const OpDef kArgmaxOp = {
+    "argmax", 1, index_along_axis<argmax>, nullptr, as_index_search<"ArgMax">, &kAnyDTypes};
+const OpDef kArgminOp = {
+    "argmin", 1, index_along_axis<argmin>, nullptr, as_index_search<"ArgMin">, &kAnyDTypes};
 
 Tensor var_of(const Tensors& in, const Settings& settings) {
   return var(in[0], sample_axes(settings.list("axes"), in[0]),
@@ -213,11 +242,11 @@ Tensor min(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
 }
 
 Tensor argmax(const Tensor& input, int axis, bool keepdim) {
-  return extreme_index_op("argmax", max_to, input, axis, keepdim);
+  return extreme_index_op(kArgmaxOp, max_to, input, axis, keepdim);
 }
 
 Tensor argmin(const Tensor& input, int axis, bool keepdim) {
-  return extreme_index_op("argmin", min_to, input, axis, keepdim);
+  return extreme_index_op(kArgminOp, min_to, input, axis, keepdim);
 }
 
 Tensor argmax(const Tensor& input) { return argmax(as_one_line("argmax", input), 0); }
@@ -231,6 +260,14 @@ Tensor logsumexp(const Tensor& input, const std::vector<int>& axes, bool keepdim
   return log(totals) + reshape(peaks, totals.shape());
 }
 
-const OpList kReductionOps = {&kSumOp, &kMeanOp, &kMaxOp, &kMinOp, &kVarOp};
+Tensor any(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
+  return sum(truth_values("any", input, axes), axes, keepdim) > 0;
+}
+
+Tensor all(const Tensor& input, const std::vector<int>& axes, bool keepdim) {
+  return sum(~truth_values("all", input, axes), axes, keepdim) == 0;
+}
+
+const OpList kReductionOps = {&kSumOp, &kMeanOp, &kMaxOp, &kMinOp, &kVarOp, &kArgmaxOp, &kArgminOp};
 
 }  // namespace linnet

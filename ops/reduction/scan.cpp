@@ -44,10 +44,15 @@ Tensor running_sums(const Tensor& input, int axis) {
                          });
 }
 
-const OpDef kCumsumOp = {"cumsum", 1, along_axis<cumsum>, nullptr, [](OnnxBuilder& onnx) {
+const OpDef kCumsumOp = {"cumsum",
+                         1,
+                         along_axis<cumsum>,
+                         nullptr,
+                         [](OnnxBuilder& onnx) {
                            const Tensor axis = full({}, onnx.settings().real("axis"), DType::Int64);
                            return onnx.op("CumSum", {onnx.input(0), onnx.constant(axis)});
-                         }};
+                         },
+                         &kPromotedDTypes};
 
 /// The indices of the first `count` values of each sorted line.
 Tensor leading_indices(std::string_view name, const Tensor& input, int axis,

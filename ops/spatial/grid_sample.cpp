@@ -68,4 +68,22 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOpti
   return permute(total, {0, 3, 1, 2});
 }
 
+Tensor affine_grid(const Tensor& theta, const Shape& size, bool align_corners) {
+  check_floating("affine_grid", "theta", theta);
+  if (size.size() != 4 || size[2] < 1 || size[3] < 1 || theta.shape() != Shape{size[0], 2, 3}) {
+    fail("affine_grid: theta is {} and the size {}, but they must be [N, 2, 3] and {{N, C, H, W}}",
+         theta.shape(), size);
+  }
+  const auto centres = [&](std::int64_t count) {
+    const double last = align_corners && count > 1 ? 1 : 1 - 1 / static_cast<double>(count);
+    return linspace(-last, last, count, theta.dtype());
+  };
+  // Not a matrix product, which mixed precision would round by whole pixels.
+  const auto column = [&](int index) {
+    return reshape(select(theta, 2, index), {size[0], 1, 1, 2});
+  };
+  return (column(0) * reshape(centres(size[3]), {-1, 1}) + column(2)) +
+         column(1) * reshape(centres(size[2]), {-1, 1, 1});
+}
+
 }  // namespace linnet

@@ -7,9 +7,10 @@ namespace linnet {
 std::vector<const OpDef*> built_in_ops() {
   std::vector<const OpDef*> all;
   for (const OpList& family :
-       {kActivationOps, kArithmeticOps, kAttentionOps, kCatOps, kConvOps, kGroupNormOps,
-        kIndexingOps, kMatmulOps, kPadOps, kPoolingOps, kPowOps, kReductionOps, kScanOps,
-        kSelectionOps, kSoftmaxOps, kUnaryOps, kUpsampleOps, kViewOps}) {
+       {kActivationOps, kArithmeticOps, kAttentionOps, kCatOps,     kComparisonOps, kConvOps,
+        kGroupNormOps,  kIndexingOps,   kMatmulOps,    kPadOps,     kPoolingOps,    kPowOps,
+        kReductionOps,  kRemainderOps,  kScanOps,      kScatterOps, kSelectionOps,  kSoftmaxOps,
+        kUnaryOps,      kUpsampleOps,   kViewOps}) {
     all.insert(all.end(), family);
   }
   return all;

@@ -65,6 +65,25 @@ struct TwoWayNet : nn::Module {
   nn::Linear& head = child("head", nn::Linear(6, 2));
 };
 
+/// A layer with a home-made activation, to each pixel's class, a mask and the largest score.
+struct DecidingNet : nn::Module {
+  Tensor forward(const Tensor& x) override { return argmax(scores(x), 1); }
+  Tensor scores(const Tensor& x) {
+    const Tensor y = stem(x);
+    return head(where(y > 0, y, exp(y) - 1));
+  }
+  std::vector<Tensor> all_outputs(const std::vector<Tensor>& in) {
+    const Tensor y = scores(in[0]);
+    return {argmax(y, 1), y > 0, gather(y, 1, argmax(y, 1, true))};
+  }
+  deploy::Graph capture(const Tensor& x) {
+    return deploy::capture(*this, {x}, [&](const auto& in) { return all_outputs(in); });
+  }
+
+  nn::Conv2d& stem = child("stem", nn::Conv2d(3, 8, 3));
+  nn::Conv2d& head = child("head", nn::Conv2d(8, 5, 1));
+};
+
 /// A built-in model whose batch norms have statistics and biases of their own. Without biases, a
 /// deep random network magnifies every rounding far more than a trained one does.
 inline std::unique_ptr<nn::Module> settled_model(const std::string& name, std::int64_t side) {

@@ -14,7 +14,8 @@ from safetensors.numpy import load_file
 
 TOLERANCE = 1e-4
 MUST_BE_DYNAMIC = {f"dynamic_{name}" for name in [
-    "conv", "same_with_stride", "gate", "transposed", "down_and_up", "channel_norms", "pixel_shuffle"]}
+    "conv", "same_with_stride", "gate", "transposed", "down_and_up", "channel_norms", "pixel_shuffle",
+    "any_and_all"]}
 
 
 def largest_pair(model: onnx.ModelProto) -> int:
@@ -66,6 +67,7 @@ def check(path: Path) -> bool:
         names = [each.name for each in session.get_outputs()]
         outputs = session.run(names, {each.name: case[each.name] for each in session.get_inputs()})
         assert [each.shape for each in outputs] == [case[name].shape for name in names]
+        assert [each.dtype for each in outputs] == [case[name].dtype for name in names]
         output = np.concatenate([each.ravel() for each in outputs])
         case["output"] = np.concatenate([case[name].ravel() for name in names])
 

@@ -53,6 +53,48 @@ TEST_F(GraphTest, HasSeveralInputsAndOutputs) {
   EXPECT_REFUSED(session.run({in[0], slice(in[1], 0, 0, 3)}), "Session", "batches of one size");
 }
 
+TEST_F(GraphTest, GivesIndicesAndMasks) {
+  const fixtures::Scratch scratch;
+  DecidingNet net;
+  const Tensor x = randn({9, 3, 6, 7});
+  deploy::save_graph(scratch / "graph", net.capture(x));
+  const deploy::Graph graph = deploy::load_graph(scratch / "graph");
+  const std::vector dtypes = {DType::Int64, DType::Bool, DType::Float32};
+  EXPECT_EQ(graph.output_dtypes(), dtypes);
+  for_each_setting([&](Layout layout) {
+    const Tensors outputs = Session(graph, {layout}).run({x});
+    EXPECT_TRUE(all_match(outputs, net.all_outputs({x}), 1e-5));
+    for (std::size_t i = 0; i < dtypes.size(); ++i) EXPECT_EQ(outputs[i].dtype(), dtypes[i]);
+  });
+
+  const deploy::Graph classes = deploy::capture(net, x);
+  EXPECT_TRUE(matches(Session(classes)(x), net(x)));
+  std::vector<float> room(2 * net(x).numel());
+  EXPECT_REFUSED(Session(classes).run(x.to_vector<float>(), room), "Session", "output is int64");
+  const deploy::Quantized int8 = deploy::quantize(classes, x, {.tolerance = 1});
+  EXPECT_TRUE(int8.graph.is_quantized());
+  EXPECT_DOUBLE_EQ(int8.divergence,
+                   mean((Session(int8.graph)(x) != net(x)).to(DType::Float64)).item<double>());
+  EXPECT_LT(int8.divergence, 0.1);
+}
+
+TEST_F(GraphTest, ATieThatRoundingTipsIsNoReasonToRefuse) {
+  // It stands for a kernel that rounds one sample otherwise than a batch.
+  static const OpDef kNudge = {"nudge", 1, [](const Tensors& in, const Settings& settings) {
+                                 const bool is_alone = in[0].size(0) == 1;
+                                 return in[0] + (arange(100) < settings.number("count")) *
+                                                    (is_alone ? 1e-6 : 0);
+                               }};
+  const auto with_ties = [](std::int64_t count) {
+    Lambda module([=](const Tensor& x) {
+      return apply_op(kNudge, {0 * x}, {{"count", count}}) > 0;
+    });
+    return deploy::capture(module, ones({1, 100}));
+  };
+  EXPECT_NO_THROW(with_ties(1));
+  EXPECT_REFUSED(with_ties(50), "capture", "mixes");
+}
+
 TEST_F(GraphTest, CapturesAModuleThatTakesAndGivesLists) {
   struct Pair : nn::Module {
     Tensors forward_all(const Tensors& in) override {
@@ -191,7 +233,14 @@ TEST_F(GraphTest, WhatCannotBeCapturedIsNamed) {
   EXPECT_REFUSED(capture_of([](T x) { return apply_op(kRunningTotal, {x}); }), "capture", "mixes");
   static const OpDef kNamesake = {"exp", 1, kRunningTotal.forward};
   EXPECT_REFUSED(capture_of([](T x) { return apply_op(kNamesake, {x}); }), "capture", "built-in");
-  EXPECT_REFUSED(capture_of([](T x) { return where(x > 0, x, 0); }), "capture", "gt in layer 1");
+  EXPECT_REFUSED(capture_of([](T x) { return sort(x).values; }), "capture", "sort in layer 1");
+  EXPECT_REFUSED(capture_of([](T x) { return x.to(DType::UInt8); }), "capture", "no uint8");
+  EXPECT_REFUSED(capture_of([](T x) { return ~argmax(x, 1); }), "capture", "not in layer 1");
+  EXPECT_REFUSED(capture_of([](T x) { return argmax(x, 0); }), "capture", "argmax");
+  EXPECT_REFUSED(capture_of([](T x) {
+                   return pad(argmax(x, 1), {1, 1});
+                 }),
+                 "capture", "pad", "int64");
   EXPECT_REFUSED(capture_of([](T x) { return x - mean(x, {0}); }), "capture", "mean", "first axis");
   EXPECT_REFUSED(capture_of([](T x) { return softmax(x, 0); }), "capture", "softmax", "mixes");
   EXPECT_REFUSED(capture_of([](T x) { return cat({x, x}); }), "capture", "cat", "mixes");

@@ -146,6 +146,117 @@ inline std::vector<Case> op_cases(DType dtype = DType::Float32) {
        }},
       {"one_axis", image,
        [=](T x) { return sum(x, 1, true) + logsumexp(50 * x, -1, true) / 50 + cumsum(x, 2); }},
+      {"where",
+       {3, 4},
+       [=](T x) {
+         return where(x > 0, x, 0.3 * (exp(x) - 1)) + where(x <= -1, 2, x * x) +
+                where(x >= 1, 0.5, -1);
+       }},
+      {"logic",
+       {3, 4},
+       [=](T x) {
+         const Tensor high = 0.5 < x;
+         return x *
+                ((high & (x < 1)) + 2 * (high | (floor(x) == -1)) + 4 * (!high ^ (round(x) != 0)) +
+                 8 * where(high, x > 1, x < -1) + 16 * isnan(x));
+       }},
+      {"masked_fill",
+       {2, 3, 6},
+       [=](T x) {
+         return softmax(masked_fill(x, (x < 0) & (arange(6) > 0), -HUGE_VAL), -1) +
+                masked_fill(x, row > 0, 3);
+       }},
+      {"any_and_all",
+       {2, 3, 4},
+       [=](T x) {
+         return x * any(x > 1.5, -1, true) + x * x * unsqueeze(all(floor(x), 1), 1) +
+                x * any(x < -1.9, {1, 2}, true);
+       }},
+      {"remainder",
+       {3, 6},
+       [=](T x) {
+         return (3 * x) % 0.7 + x % row + 5 % (x + 3) + x * ((4 * x).to(DType::Int64) % -3);
+       }},
+      {"keypoints",
+       {3, 4, 5},
+       [=](T x) {
+         const Tensor maps = flatten(x, 2);
+         const Tensor peak = argmax(maps, 2, true);
+         return cat({peak % x.size(3), floor(peak / x.size(3)), gather(maps, 2, peak),
+                     unsqueeze(argmin(maps, -1), 2)},
+                    2);
+       }},
+      {"index_arithmetic",
+       {3, 4, 5},
+       [=](T x) {
+         const Tensor index = argmax(x, 1, true);
+         const Tensor mask = transpose(cat({index == 1, index == 2}, 1), 2, 3);
+         return x *
+                (clamp(abs(1 - 2 * index), 2, 4) + cumsum(flip(index, {2}), 3) +
+                 max(index, 2, true) + pow(index, 2) + unsqueeze(argmax(sum(mask, 2), 1, true), 3) +
+                 transpose(max(mask, 1, true), 2, 3));
+       }},
+      {"std_and_norms",
+       {2, 3, 4},
+       [=](T x) {
+         return linnet::std(x, {1, -1}) + sum(linnet::std(x, 1, {.correction = 0}), -1) +
+                norm(x, 2, {1, 3}) + norm(x, 1, {1, 3}) + norm(x, 3, {1, 3}) +
+                norm(x + 5, -0.5, {1, 3}) + norm(x, HUGE_VAL, {1, 3}) + norm(floor(x), 0, {1, 3});
+       }},
+      {"chunks",
+       {5, 2, 3},
+       [=](T x) {
+         const auto parts = chunk(x, 3, 1);
+         const auto columns = unbind(x, -1);
+         return cat({parts[0] * parts[1] + parts[2], unsqueeze(columns[0] * columns[2], 3) * x}, 1);
+       }},
+      {"repeat",
+       {1, 2, 3},
+       [=](T x) {
+         return repeat(x, {1, 3, 1, 2}) + repeat(row, {x.size(0), 1, 2, 1});
+       }},
+      {"roll",
+       {2, 3, 4},
+       [=](T x) {
+         return roll(x, {-1, 6}, {2, -1}) + x * roll(x, 3, 2);
+       }},
+      {"lerp",
+       {3, 6},
+       [=](T x) { return lerp(x, row, 0.3) + lerp(row, x * x, 0.8) + lerp(x, x * x, sin(x)); }},
+      {"acos", {7}, [=](T x) { return acos(0.9 * sin(x)) + rsqrt(1 + x * x); }},
+      {"soft_argmax",
+       {2, 3, 6},
+       [=](T x) {
+         const auto [down, across] = meshgrid(arange(3, x.dtype()), row);
+         return sum(
+             softmax(x, -1) * down * across + x * meshgrid(row, arange(3, x.dtype()), "xy")[1],
+             {2, 3});
+       }},
+      {"cdist",
+       {3, 6},
+       [=](T x) { return cdist(x, x) + cdist(x, x * x, 1) + cdist(x, unsqueeze(row, 0), 3); }},
+      {"cdist_of_many", {26, 2}, [=](T x) { return cdist(x, slice(x, 1, 0, 2) + 9); }},
+      {"cosine_similarity",
+       {6, 6},
+       [=](T x) {
+         return cosine_similarity(x, x * x + 1) + cosine_similarity(x, row, -1) +
+                cosine_similarity(row, x, 1);
+       }},
+      {"scatter_add",
+       {3, 4, 5},
+       [=](T x) {
+         const Tensor bins = (5 * abs(x)).to(DType::Int64) % 3;
+         return scatter_add(x, 1, slice(bins, 3, 0, 4), x * x) +
+                scatter_add(zeros_like(x), -1, bins, ones({})) * x;
+       }},
+      {"affine_grid",
+       {2, 3},
+       [=](T x) {
+         return affine_grid(x, {x.size(0), 1, 3, 4}) * affine_grid(x, {x.size(0), 1, 3, 4}, true);
+       }},
+      {"like_factories",
+       {3},
+       [=](T x) { return x * full_like(x, 3) + ones_like(x, DType::Int64); }},
       {"softmax", image, [=](T x) { return softmax(x, 1) + log_softmax(x, -1); }},
       {"views", image,
        [=](T x) {
@@ -251,7 +362,7 @@ inline std::vector<Case> op_cases(DType dtype = DType::Float32) {
   return cases;
 }
 
-/// Those that a graph cannot hold, since they compute bools or indices, or mix samples.
+/// Those that a graph cannot hold, since they sort, read indices or masks, or mix samples.
 inline std::vector<Case> eager_cases() {
   using T = const Tensor&;
   const Shape image = {4, 5, 6};

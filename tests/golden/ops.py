@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write ops.safetensors: PyTorch's float64 value and gradient for each row of graph/op_cases.h."""
+"""Write ops.safetensors: PyTorch's float64 value and gradient for each row of deploy/op_cases.h."""
 
 from __future__ import annotations
 
@@ -81,6 +81,135 @@ CASES: dict[str, tuple[tuple[int, ...], Callable[[torch.Tensor], torch.Tensor]]]
         lambda x: x.sum((1, 3)) + x.mean((1, 3)) + x.amax((1, 3)) + x.amin((1, 3)) + x.var((1, 3)),
     ),
     "one_axis": (SMALL, lambda x: x.sum(1, True) + (50 * x).logsumexp(-1, True) / 50 + x.cumsum(2)),
+    "where": (
+        (3, 4),
+        lambda x: (
+            x.where(x > 0, 0.3 * (x.exp() - 1))
+            + torch.where(x <= -1, 2, x * x)
+            + torch.where(x >= 1, 0.5, -1)
+        ),
+    ),
+    "logic": (
+        (3, 4),
+        lambda x: (
+            x
+            * (
+                ((high := x > 0.5) & (x < 1))
+                + 2 * (high | (x.floor() == -1))
+                + 4 * (~high ^ (x.round() != 0))
+                + 8 * torch.where(high, x > 1, x < -1)
+            )
+        ),
+    ),
+    "masked_fill": (
+        (2, 3, 6),
+        lambda x: (
+            x.masked_fill((x < 0) & (torch.arange(6) > 0), -torch.inf).softmax(-1)
+            + x.masked_fill(ROW > 0, 3)
+        ),
+    ),
+    "any_and_all": (
+        (2, 3, 4),
+        lambda x: (
+            x * (x > 1.5).any(-1, True)
+            + x * x * x.floor().all(1)[:, None]
+            + x * (x < -1.9).any((1, 2), True)
+        ),
+    ),
+    "remainder": (
+        (3, 6),
+        lambda x: (3 * x) % 0.7 + x % ROW + torch.tensor(5.0) % (x + 3) + x * ((4 * x).long() % -3),
+    ),
+    "keypoints": (
+        (3, 4, 5),
+        lambda x: torch.cat(
+            [
+                (peak := (maps := x.flatten(2)).argmax(2, True)) % 5,
+                peak // 5,
+                maps.gather(2, peak),
+                maps.argmin(-1, True),
+            ],
+            2,
+        ),
+    ),
+    "index_arithmetic": (
+        (3, 4, 5),
+        lambda x: (
+            x
+            * (
+                (1 - 2 * (index := x.argmax(1, True))).abs().clamp(2, 4)
+                + index.flip(2).cumsum(3)
+                + index.amax(2, True)
+                + index**2
+                + torch.cat([index == 1, index == 2], 1).sum(3).argmax(1, True)[..., None]
+                + (index > 0)
+            )
+        ),
+    ),
+    "std_and_norms": (
+        (2, 3, 4),
+        lambda x: (
+            x.std((1, -1))
+            + x.std(1, correction=0).sum(-1)
+            + sum(
+                torch.linalg.vector_norm(y, p, (1, 3))
+                for y, p in [(x, 2), (x, 1), (x, 3), (x + 5, -0.5), (x, torch.inf), (x.floor(), 0)]
+            )
+        ),
+    ),
+    "chunks": (
+        (5, 2, 3),
+        lambda x: torch.cat(
+            [
+                (parts := x.chunk(3, 1))[0] * parts[1] + parts[2],
+                ((columns := x.unbind(-1))[0] * columns[2])[..., None] * x,
+            ],
+            1,
+        ),
+    ),
+    "repeat": ((1, 2, 3), lambda x: x.repeat(1, 3, 1, 2) + ROW.repeat(len(x), 1, 2, 1)),
+    "roll": ((2, 3, 4), lambda x: x.roll((-1, 6), (2, -1)) + x * x.roll(3, 2)),
+    "lerp": ((3, 6), lambda x: x.lerp(ROW, 0.3) + ROW.lerp(x * x, 0.8) + x.lerp(x * x, x.sin())),
+    "acos": ((7,), lambda x: (0.9 * x.sin()).acos() + (1 + x * x).rsqrt()),
+    "soft_argmax": (
+        (2, 3, 6),
+        lambda x: (
+            x.softmax(-1)
+            * (grid := torch.meshgrid(torch.arange(3.0), ROW, indexing="ij"))[0]
+            * grid[1]
+            + x * torch.meshgrid(ROW, torch.arange(3.0), indexing="xy")[1]
+        ).sum((2, 3)),
+    ),
+    "cdist": (
+        (3, 6),
+        lambda x: torch.cdist(x, x) + torch.cdist(x, x * x, 1) + torch.cdist(x, ROW[None], 3),
+    ),
+    "cdist_of_many": ((26, 2), lambda x: torch.cdist(x, x[:, :2] + 9)),
+    "cosine_similarity": (
+        (6, 6),
+        lambda x: (
+            F.cosine_similarity(x, x * x + 1)
+            + F.cosine_similarity(x, ROW, -1)
+            + F.cosine_similarity(ROW, x, 1)
+        ),
+    ),
+    "scatter_add": (
+        (3, 4, 5),
+        lambda x: (
+            x.scatter_add(1, (bins := (5 * x.abs()).long() % 3)[..., :4], F.pad(x * x, (0, -1)))
+            + torch.zeros_like(x).scatter_add(-1, bins, torch.ones_like(x)) * x
+        ),
+    ),
+    "affine_grid": (
+        (2, 3),
+        lambda x: (
+            F.affine_grid(x, [len(x), 1, 3, 4], False) * F.affine_grid(x, [len(x), 1, 3, 4], True)
+        ),
+    ),
+    "like_factories": (
+        (3,),
+        lambda x: x * torch.full_like(x, 3) + torch.ones_like(x, dtype=torch.int64),
+    ),
     "softmax": (SMALL, lambda x: x.softmax(1) + x.log_softmax(-1)),
     "views": (
         SMALL,

@@ -10,47 +10,55 @@
 
 namespace linnet::deploy {
 
-/// How the range of each activation is chosen.
+/// How `quantize` chooses the range of each activation.
 enum class Calibration {
-  Auto,        ///< Whichever of the others changes the outputs less.
-  MinMax,      ///< All the values seen.
-  Percentile,  ///< All but the rarest at each end, by a histogram.
+  Auto,        ///< Tries both other methods, and keeps the one that changes the outputs less.
+  MinMax,      ///< The range covers all the values seen.
+  Percentile,  ///< The range leaves out the rarest values at each end, by a histogram.
 };
 
-/// "auto", "minmax" or "percentile".
+/// Returns "auto", "minmax" or "percentile".
 std::string_view to_string(Calibration calibration);
 
+/// The options of `quantize`.
 struct QuantizeOptions {
-  Calibration calibration = Calibration::Auto;
+  Calibration calibration = Calibration::Auto;  ///< How the range of each activation is chosen.
+  /// The percentile at which `Calibration::Percentile` cuts each end of a range, in (50, 100].
   double percentile = 99.999;
-  /// While `Quantized::divergence` is above this, the most sensitive layers stay in float, up to
-  /// `max_float_share` of the weights, and then the ops between the layers do.
+  /// The `Quantized::divergence` to aim for. While it is higher, the most sensitive layers stay in
+  /// float, up to `max_float_share` of the weights, and then the ops between the layers do.
   double tolerance = 0.005;
+  /// The largest share of the weights that may stay in float in order to meet the `tolerance`.
   double max_float_share = 0.025;
-  std::vector<std::string> float_layers = {};  ///< Names of layers that stay in float regardless.
-  /// It may throw to give up.
+  std::vector<std::string> float_layers = {};  ///< The names of layers that always stay in float.
+  /// An optional function that is told of the progress of each stage. It may throw to cancel.
   std::function<void(std::string_view stage, std::int64_t done, std::int64_t total)> on_progress =
       {};
-  bool softmax_outputs = true;  ///< Whether a softmax is to follow an output of [N, classes].
+  /// Whether an output [N, classes] holds logits for a softmax, and so is compared by KL
+  /// divergence.
+  bool softmax_outputs = true;
 };
 
+/// The result of `quantize`: the int8 graph, and how it was made.
 struct Quantized {
-  Graph graph;
-  Calibration calibration = Calibration::MinMax;
-  std::int64_t layers = 0;  ///< Convolutions and linear layers, in either precision.
-  std::vector<std::string> float_layers = {};
-  std::int64_t float_joins = 0;  ///< The sums, gates and pools between layers that stay in float.
-  /// Of the outputs from the float graph's, on the samples: for logits [N, classes] the mean KL
-  /// divergence of their softmax, and otherwise the squared error as a share of the variance.
+  Graph graph;                                    ///< The quantised graph.
+  Calibration calibration = Calibration::MinMax;  ///< The calibration method that was used.
+  std::int64_t layers = 0;  ///< The number of convolutions and linear layers, in int8 or float.
+  std::vector<std::string> float_layers = {};  ///< The names of the layers that stay in float.
+  /// The number of sums, gates and pools between the layers that stay in float.
+  std::int64_t float_joins = 0;
+  /// How far the outputs are from the float graph's, on the samples. For logits [N, classes] it is
+  /// the mean KL divergence of their softmax, for indices and masks the share of elements that
+  /// changed, and otherwise the squared error as a share of the variance.
   double divergence = 0;
 };
 
-/// Post-training quantisation: int8 weights with a scale for each output channel, and uint8
-/// activations whose ranges are measured on `samples`, a batch of a few hundred typical inputs.
+/// Quantises a graph after training, to int8 weights with a scale for each output channel and uint8
+/// activations. Their ranges are measured on `samples`, a batch of a few hundred typical inputs.
 Quantized quantize(const Graph& graph, const Tensor& samples, const QuantizeOptions& options = {});
 
-/// For a graph of several inputs: a batch of samples for each. The divergence of several outputs is
-/// the largest.
+/// Quantises a graph of several inputs to int8, with a batch of typical samples for each input. The
+/// divergence of several outputs is the largest of theirs.
 Quantized quantize(const Graph& graph, const std::vector<Tensor>& samples,
                    const QuantizeOptions& options = {});
 

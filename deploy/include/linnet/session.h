@@ -22,38 +22,46 @@ enum class DynamicQuantization {
   Int8,
 };
 
+/// The options of a `Session`.
 struct SessionOptions {
-  Layout layout = Layout::RowMajor;  ///< Of the memory that `run` reads and writes.
-  int threads = 0;                   ///< For each call. 0 takes `num_threads()`.
-  /// Float layers multiply in bfloat16 and sum in float32, if `mixed_precision_is_faster()`.
+  Layout layout = Layout::RowMajor;  ///< The layout of the memory that `run` reads and writes.
+  int threads = 0;  ///< The number of threads for each call. 0 takes `num_threads()`.
+  /// Whether float layers multiply in bfloat16 and sum in float32, if
+  /// `mixed_precision_is_faster()`.
   bool mixed_precision = false;
-  /// Float layers multiply integers, which is faster. It comes before `mixed_precision` for the
-  /// layers that it covers.
+  /// Whether float layers multiply in integers, which is faster. It takes precedence over
+  /// `mixed_precision` in the layers that it covers.
   DynamicQuantization dynamic_quantization = DynamicQuantization::None;
 };
 
-/// Runs a graph fast. The constructor plans every op, packs the weights and lays out the buffers.
-/// Copies share all that, and any number of threads may call one session at once. A sample's
-/// result depends neither on its batch nor on the number of threads.
+/// Runs a captured graph for fast inference. Any number of threads may call one session at once,
+/// and its copies share their memory. A sample's result depends neither on its batch nor on the
+/// number of threads.
 class Session {
  public:
+  /// Plans every op of the graph, packs the weights and lays out the buffers.
   [[gnu::always_inline]] explicit Session(const Graph& graph, const SessionOptions& options = {}) {
     if (options.dynamic_quantization != DynamicQuantization::None) link_dynamic_kernels();
     build(graph, options);
   }
 
-  /// For a graph of one input and one output. `input` holds any number of whole samples, and
-  /// `output` has room for just their results. It allocates nothing, except a set of buffers when
-  /// more calls overlap than ever before, and for an op of your own that takes raw pointers.
+  ///@{
+  /// Runs a graph of one input and one float32 output on the caller's memory. `input` holds any
+  /// number of whole samples, and `output` has room for just their results. It allocates nothing,
+  /// except a set of buffers when more calls overlap than ever before, and for an op of your own
+  /// that takes raw pointers.
   void run(std::span<const float> input, std::span<float> output) const;
   void run(std::span<const std::int64_t> input, std::span<float> output) const;
+  ///@}
 
-  /// As `run`, from a tensor with any strides to a new one.
+  /// Runs a graph of one input and one output on a batch [N, ...] with any strides, and returns a
+  /// new tensor.
   Tensor operator()(const Tensor& input) const;
 
-  /// For any graph: a batch for each input, to a new one for each output.
+  /// Runs any graph on a batch [N, ...] for each input, and returns a new tensor for each output.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
 
+  /// Returns the graph that this session runs.
   const Graph& graph() const;
 
  private:

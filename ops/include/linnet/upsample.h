@@ -5,34 +5,51 @@
 
 namespace linnet {
 
-enum class UpsampleMode { Nearest, Bilinear, Bicubic };
-
-/// Give either `size` or `scale`.
-struct UpsampleOptions {
-  Size2d size = 0;
-  double scale = 0;  ///< Each side becomes floor(side * scale).
-  UpsampleMode mode = UpsampleMode::Nearest;
-  bool align_corners = false;  ///< Not for `Nearest`: the corner pixels keep their values.
+/// How `upsample` and `grid_sample` interpolate between pixels.
+enum class UpsampleMode {
+  Nearest,   ///< Copies one pixel, as PyTorch's "nearest" does.
+  Bilinear,  ///< Interpolates linearly between 2 x 2 pixels.
+  Bicubic,   ///< Interpolates cubically between 4 x 4 pixels.
 };
 
-/// PyTorch's `interpolate`: [N, C, H, W] -> [N, C, outH, outW]. It also shrinks, without
-/// antialiasing.
+/// The options of `upsample`. Give either `size` or `scale`.
+struct UpsampleOptions {
+  Size2d size = 0;   ///< The output's height and width.
+  double scale = 0;  ///< The scale factor: each side becomes floor(side * scale).
+  UpsampleMode mode = UpsampleMode::Nearest;  ///< The kind of interpolation.
+  /// Whether the corner pixels of the input and the output coincide. `Nearest` does not take it.
+  bool align_corners = false;
+};
+
+/// Resizes images, like PyTorch's `interpolate`: [N, C, H, W] -> [N, C, outH, outW]. It also
+/// shrinks them, without antialiasing.
 Tensor upsample(const Tensor& input, const UpsampleOptions& options);
 
-/// [N, C * factor^2, H, W] -> [N, C, H * factor, W * factor]
+/// Moves channels into blocks of pixels: [N, C * factor^2, H, W] -> [N, C, H * factor, W * factor].
 Tensor pixel_shuffle(const Tensor& input, std::int64_t factor);
 
-/// What lies outside the image.
-enum class GridPadding { Zeros, Border, Reflection };
-
-struct GridSampleOptions {
-  UpsampleMode mode = UpsampleMode::Bilinear;  ///< Or `Nearest`.
-  GridPadding padding = GridPadding::Zeros;
-  bool align_corners = false;  ///< -1 and 1 are the centres of the corner pixels, not their edges.
+/// What `grid_sample` reads outside the image.
+enum class GridPadding {
+  Zeros,       ///< Everything outside the image is 0.
+  Border,      ///< A point outside the image reads the nearest edge.
+  Reflection,  ///< The image is mirrored at its edges.
 };
 
-/// Reads input [N, C, H, W] at the points of grid [N, outH, outW, 2], which are (x, y) from -1 to 1
-/// -> [N, C, outH, outW]. Both get gradients.
+/// The options of `grid_sample`.
+struct GridSampleOptions {
+  UpsampleMode mode = UpsampleMode::Bilinear;  ///< The interpolation: `Bilinear` or `Nearest`.
+  GridPadding padding = GridPadding::Zeros;    ///< What lies outside the image.
+  /// Whether -1 and 1 are the centres of the corner pixels, and not their outer edges.
+  bool align_corners = false;
+};
+
+/// Samples images at given points: input [N, C, H, W], grid [N, outH, outW, 2] -> [N, C, outH,
+/// outW]. Each point is (x, y), from -1 to 1 across the image. Both tensors get gradients.
 Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOptions& options = {});
+
+/// Returns the grid with which `grid_sample` applies affine transforms: theta [N, 2, 3] and the
+/// output's size {N, C, H, W} -> [N, H, W, 2]. Each matrix maps an output point (x, y, 1) to the
+/// input point that it reads. Give both functions the same `align_corners`.
+Tensor affine_grid(const Tensor& theta, const Shape& size, bool align_corners = false);
 
 }  // namespace linnet

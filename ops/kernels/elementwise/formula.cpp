@@ -64,6 +64,7 @@ FormulaKernel<T>* choose_gradient_formula(Formula formula) {
     case Formula::TanhGradient: return apply_formula<T, F::tanh_gradient>;
     case Formula::SinGradient: return apply_formula<T, F::sine_gradient>;
     case Formula::CosGradient: return apply_formula<T, F::cosine_gradient>;
+    case Formula::AcosGradient: return apply_formula<T, F::arccosine_gradient>;
     case Formula::AtanGradient: return apply_formula<T, F::arctangent_gradient>;
     case Formula::SoftmaxGradient: return apply_formula<T, F::softmax_gradient>;
     case Formula::LogSoftmaxGradient: return apply_formula<T, F::log_softmax_gradient>;
@@ -99,6 +100,7 @@ FormulaKernel<T>* choose_formula(Formula formula) {
     case Formula::Tanh: return apply_formula<T, F::hyperbolic_tangent>;
     case Formula::Sin: return apply_formula<T, F::sine>;
     case Formula::Cos: return apply_formula<T, F::cosine>;
+    case Formula::Acos: return apply_formula<T, F::arccosine>;
     case Formula::Atan: return apply_formula<T, F::arctangent>;
     case Formula::Floor: return apply_formula<T, F::floor>;
     case Formula::Round: return apply_formula<T, F::round>;

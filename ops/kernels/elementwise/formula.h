@@ -38,6 +38,8 @@ enum class Formula {
   SinGradient,
   Cos,
   CosGradient,
+  Acos,
+  AcosGradient,
   Atan,
   AtanGradient,
   Floor,

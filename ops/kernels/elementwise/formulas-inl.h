@@ -67,9 +67,13 @@ struct Formulas {
 
   static HWY_INLINE V sine(V x) { return each_lane(std::sin, x); }
   static HWY_INLINE V cosine(V x) { return each_lane(std::cos, x); }
+  static HWY_INLINE V arccosine(V x) { return each_lane(std::acos, x); }
   static HWY_INLINE V arctangent(V x) { return each_lane(std::atan, x); }
   static HWY_INLINE V sine_gradient(V x, V g) { return g * cosine(x); }
   static HWY_INLINE V cosine_gradient(V x, V g) { return hn::Neg(g * sine(x)); }
+  static HWY_INLINE V arccosine_gradient(V x, V g) {
+    return hn::Neg(g) / hn::Sqrt((number(1) - x) * (number(1) + x));
+  }
   static HWY_INLINE V arctangent_gradient(V x, V g) { return g / hn::MulAdd(x, x, number(1)); }
 
   static HWY_INLINE V floor(V x) { return hn::Floor(x); }

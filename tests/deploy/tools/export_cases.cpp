@@ -66,6 +66,15 @@ int main(int argc, char** argv) {
     values.emplace("output_" + std::to_string(values.size() - 2), output);
   nn::save_tensors(folder / "dynamic_two_way.safetensors", values);
 
+  test::DecidingNet deciding;
+  write_module("indices", test::DecidingNet(), randn({5, 3, 6, 7}));
+  deploy::export_onnx(folder / "dynamic_decisions.onnx", deciding.capture(zeros({1, 3, 6, 7})),
+                      {.dynamic_size = true});
+  values = {{"input", inputs[0]}};
+  for (const Tensor& output : deciding.all_outputs(inputs))
+    values.emplace("output_" + std::to_string(values.size() - 1), output);
+  nn::save_tensors(folder / "dynamic_decisions.safetensors", values);
+
   for (const test::Case& each : test::layer_cases()) {
     if (each.sample != Shape{4, 7, 8}) continue;
     const std::int64_t channels = each.function(each.batch(1)).size(1);

@@ -17,6 +17,7 @@
 #include <linnet/custom_op.h>
 #include <linnet/dataset.h>
 #include <linnet/detector.h>
+#include <linnet/distance.h>
 #include <linnet/distributed.h>
 #include <linnet/dropout.h>
 #include <linnet/dtype.h>
@@ -28,6 +29,7 @@
 #include <linnet/graph.h>
 #include <linnet/heat_map.h>
 #include <linnet/history.h>
+#include <linnet/hook_handle.h>
 #include <linnet/image.h>
 #include <linnet/indexing.h>
 #include <linnet/inference_model.h>
