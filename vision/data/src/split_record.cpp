@@ -18,12 +18,14 @@ constexpr std::string_view kRecordPrefix = "split-";
 constexpr int kRecordVersion = 3;
 constexpr std::size_t kTagDigits = 11;
 
-/// 44 evenly spread bits of a digest, so the lowest tags are a random sample of the images.
+/// Returns 44 evenly spread bits of a digest, so that the images with the lowest tags are a random
+/// sample.
 std::uint64_t tag_of(std::uint64_t content) { return Generator(content, 1).bits() >> 20; }
 
 std::uint32_t class_digest(const std::string& name) { return key_digest(composed(name)); }
 
-/// Whether the text is a record that lists images by their content, as those from version 2 do.
+/// Returns whether the text is a record that lists images by their content, as those from version 2
+/// on do.
 bool lists_contents(std::string_view text) {
   return text.starts_with(kRecordPrefix) && !text.starts_with(kUnrecordedSplit);
 }
@@ -95,16 +97,16 @@ SplitRecord::SplitRecord(std::string_view text) {
     } else if (word == 'c') {
       thresholds_[number(8)] = first;
     } else if (word == 'a') {
-      held_out_ = {number(8), first};
+      validation_ = {number(8), first};
       for (std::size_t slot = 0; slot < kSlots; ++slot) {
         const std::uint64_t use = number(1);
         const std::uint64_t tag = number(kTagDigits);
-        if (use != 0) note(tag, use == 1 ? Seen::Trained : Seen::HeldOut);
+        if (use != 0) note(tag, use == 1 ? Seen::Trained : Seen::Validated);
       }
       if (seen_.size() == kSlots) bound_ = seen_.rbegin()->first;
     } else if (word == 'p' || word == 'h') {
       require(first >> 4 * kTagDigits == 0);
-      note(first, word == 'p' ? Seen::Trained : Seen::HeldOut);
+      note(first, word == 'p' ? Seen::Trained : Seen::Validated);
     } else if (word == 'd') {
       clear_sets_.emplace(number(8), first);
     } else if (word == 'b') {
@@ -114,12 +116,12 @@ SplitRecord::SplitRecord(std::string_view text) {
       const auto key = static_cast<std::uint32_t>(number(8));
       entries_.push_back({first, key, word == 't' ? Split::Train : Split::Validation});
       listed_.emplace(first, key);
-      note(tag_of(first), word == 'v' ? Seen::HeldOut : Seen::Trained);
-      if (word == 'v' && version_ == 1) held_out_v1_.emplace(first, key);
-      if (word != 't') held_out_ = {held_out_.first + 1, held_out_.second + tag_of(first)};
+      note(tag_of(first), word == 'v' ? Seen::Validated : Seen::Trained);
+      if (word == 'v' && version_ == 1) validation_v1_.emplace(first, key);
+      if (word != 't') validation_ = {validation_.first + 1, validation_.second + tag_of(first)};
     }
   }
-  require(held_out_.first <= UINT32_MAX);
+  require(validation_.first <= UINT32_MAX);
 }
 
 void SplitRecord::note(std::uint64_t tag, Seen seen) { seen_[tag] = std::max(seen_[tag], seen); }
@@ -165,7 +167,7 @@ std::string SplitRecord::of(const SampleTable& samples, std::optional<std::uint6
 std::string SplitRecord::abridge(const std::string& text) {
   if (!lists_contents(text)) return text;
   const SplitRecord record(text);
-  const auto [count, sum] = record.held_out_;
+  const auto [count, sum] = record.validation_;
   std::string short_text = rule_text(record.version_, record.seed_, record.thresholds_) +
                            fmt::format(" a{:016x}{:08x}", sum, count);
   auto next = record.seen_.begin();
@@ -205,7 +207,7 @@ std::string SplitRecord::extend(std::string text, const std::string& earlier) {
 bool SplitRecord::has_trained(const Item& item) const {
   const auto found = seen_.find(tag_of(content_of(item)));
   return found != seen_.end() && found->second == Seen::Trained &&
-         !held_out_v1_.contains({item.content_v1, item.key});
+         !validation_v1_.contains({item.content_v1, item.key});
 }
 
 void SplitRecord::find_resaved(SampleTable& samples) const {
@@ -229,19 +231,20 @@ double SplitRecord::listed_share() const {
   return std::min(1.0, std::ldexp(static_cast<double>(bound_), -4 * static_cast<int>(kTagDigits)));
 }
 
-bool SplitRecord::finds_all_held_out(const SampleTable& samples) const {
+bool SplitRecord::finds_whole_validation_set(const SampleTable& samples) const {
   Checksum found = {};
   for (const Item& item : samples.items) {
-    if (!item.is_train_or_validation() || item.seen != Seen::HeldOut) continue;
+    if (!item.is_train_or_validation() || item.seen != Seen::Validated) continue;
     found = {found.first + 1, found.second + tag_of(content_of(item))};
   }
-  return found == held_out_;
+  return found == validation_;
 }
 
 bool SplitRecord::recall(SampleTable& samples) const {
   std::vector<Item>& items = samples.items;
   const bool related = std::ranges::any_of(items, [&](const Item& i) { return has_trained(i); });
-  // A class of another name may hold images of any class.
+  // A class that the record does not know may hold images of any recorded class, so it gets the
+  // lowest threshold.
   std::uint64_t lowest = thresholds_.empty() ? 0 : UINT64_MAX;
   for (const auto& entry : thresholds_) lowest = std::min(lowest, entry.second);
   std::vector<std::uint64_t> thresholds;
@@ -253,33 +256,34 @@ bool SplitRecord::recall(SampleTable& samples) const {
   const auto is_below = [&](const Item& item) {
     return rank_of(seed_.value_or(0), item.content) < thresholds[item.label];
   };
-  // The sample shows when the rule does not hold: for images that were relabelled, or are from
-  // the run before.
+  // The rule is that ranks below a class's threshold were in validation. The record's sample shows
+  // when it fails: for images that were relabelled, or come from an earlier run.
   const bool rule_holds = entries_.empty() && std::ranges::none_of(items, [&](const Item& item) {
                             return has_trained(item) && is_below(item);
                           });
 
   for (Item& item : items) {
     const std::uint64_t tag = tag_of(content_of(item));
-    if (related && held_out_v1_.contains({item.content_v1, item.key})) {
-      item.seen = Seen::HeldOut;
+    if (related && validation_v1_.contains({item.content_v1, item.key})) {
+      item.seen = Seen::Validated;
     } else if (related && seen_.contains(tag)) {
       item.seen = seen_.at(tag);
     } else if (!related || tag <= bound_) {
       item.seen = Seen::Never;
     } else {
-      item.seen = rule_holds && is_below(item) ? Seen::HeldOut : Seen::Perhaps;
+      item.seen = rule_holds && is_below(item) ? Seen::Validated : Seen::Perhaps;
     }
   }
 
-  // A copy went where the first of its group did. Only the checksum shows that no new copy has
-  // come since, which would take a trained image with it.
+  // A copy went to the same split as the first of its group. Trust that only if the checksum
+  // matches, since a new copy could pull a trained image into validation.
   const std::vector<Item> alone = items;
-  const auto held = samples.groups_with([](const Item& i) { return i.seen == Seen::HeldOut; });
+  const auto in_validation =
+      samples.groups_with([](const Item& i) { return i.seen == Seen::Validated; });
   for (Item& item : items) {
-    if (item.seen == Seen::Perhaps && held[item.group]) item.seen = Seen::HeldOut;
+    if (item.seen == Seen::Perhaps && in_validation[item.group]) item.seen = Seen::Validated;
   }
-  if (!finds_all_held_out(samples)) items = alone;
+  if (!finds_whole_validation_set(samples)) items = alone;
   const auto tainted = samples.groups_with([](const Item& i) { return i.seen >= Seen::Trained; });
   std::set<std::uint64_t> trained;
   for (const Item& item : items) {
