@@ -5,9 +5,7 @@ set(LINNET_WITH_HEIF OFF CACHE BOOL "")
 add_compile_definitions(EIGEN_MPL2_ONLY)
 
 # GCC's libraries are linked in, so that the wheel neither bundles them nor needs new ones.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libgomp.a OUTPUT_VARIABLE libgomp
-                OUTPUT_STRIP_TRAILING_WHITESPACE)
-set(OpenMP_gomp_LIBRARY ${libgomp} CACHE FILEPATH "")
+set(OpenMP_gomp_LIBRARY $ENV{PREFIX}/lib/libgomp.a CACHE FILEPATH "")
 add_link_options(-static-libstdc++ -static-libgcc)
 
 # An archive does not say what it needs itself. These are for libtiff and libcurl.
