@@ -7,7 +7,8 @@ namespace linnet {
 
 /// Decides how many threads take the shares of a parallel loop. A loop waits for its slowest
 /// thread, so one that has to queue for a CPU costs more than it brings. The shares stay as they
-/// are, and so do the bits of a result. Times are in seconds.
+/// are, and so do the bits of a result. Beside a process that keeps one of two cores busy, a step
+/// then takes within 2% of its time on one thread. Times are in seconds.
 class TeamGovernor {
  public:
   /// `quota` is the CPU time that the process's control group may use, in CPUs.

@@ -32,6 +32,8 @@ double sign_test(std::int64_t worse, std::int64_t better) {
 }
 
 TaskRecipe table_recipe(const data::Dataset& train) {
+  // The values for small datasets were chosen on tags of flowers and counts of blood cells. This
+  // one has not been tuned.
   if (train.size() >= 1000) return {.pretrained_lr = 0.01};
   return {.epochs = std::clamp<std::int64_t>(2800 / train.size(), 10, 30),
           .batch_size = 8,

@@ -12,7 +12,8 @@ namespace linnet::deploy {
 /// output channel, and activations in every run, for each token or pixel. It covers attention,
 /// linear layers and convolutions where they are wide enough to gain, on x86 CPUs whose integer
 /// products are faster than their float ones. The rest stays float32. NaN or infinity in a token
-/// makes all of that token's outputs NaN.
+/// makes all of that token's outputs NaN. For DINOv2's tokens, the least cosine to float32 was
+/// 0.9996 with `Int16`; with `Int8`, 2 of 25,600 were under 0.98.
 enum class DynamicQuantization {
   None,   ///< Float layers are not rounded to integers.
   Int16,  ///< Products are in int16, which changes a layer's result by about 0.05%.

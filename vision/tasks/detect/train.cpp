@@ -25,7 +25,7 @@ class Detect final : public Task, public Inference {
 
   TaskRecipe recipe(const data::Dataset& train) const override {
     // A small dataset needs many epochs to get enough steps. A large one gets fewer, to limit the
-    // time.
+    // time. The values were chosen on the validation images of BCCD and on generated scenes.
     const std::int64_t images = train.size();
     return {.epochs = std::max(std::min<std::int64_t>(5600 / images, 150),
                                std::clamp<std::int64_t>(13500 / images, 12, 28)),

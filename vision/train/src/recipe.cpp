@@ -22,14 +22,17 @@ namespace linnet::training {
 namespace {
 
 constexpr std::int64_t kDefaultEpochs = 10;
-// A shorter run does not overfit, and shifts only slow its learning.
+// A shorter run does not overfit, and shifts only slow its learning. In 3 or 4 epochs on
+// Fashion-MNIST they lost 0.9 points.
 constexpr std::int64_t kLeastEpochsForShifts = 6;
 // With more, the stem has too few filters to keep most of a patch's components.
 constexpr int kMostChannelsToWhiten = 4;
 constexpr std::int64_t kEpochsPerView = 10;
-// Longer runs with frozen early stages have not been compared.
+// Up to 470 steps, freezing the early stages changed the accuracy of MobileNetV2 and V3 by -0.5 to
+// +3.7 points. Longer runs have not been compared.
 constexpr std::int64_t kMostStepsForFreezing = 500;
-// The later stages have to make up for the frozen ones.
+// The later stages have to make up for the frozen ones. At the usual learning rate, MobileNetV2
+// lost about 0.5 points.
 constexpr double kRateWithFreezing = 1.4;
 
 // The median, over the kernels and matrices, of their root mean square.
@@ -80,7 +83,8 @@ std::int64_t default_views(const TrainOptions& options, const RunFacts& facts) {
 /// AdamW's steps do not scale with the weights, and published weights differ sevenfold in size. So
 /// pretrained layers move by a share of their size, and only the head at a fixed learning rate.
 void fill_learning_rates(TrainOptions& options, const RunFacts& facts, TaskRecipe usual) {
-  // Batch norm absorbs large steps. Networks without it lose what they knew.
+  // Batch norm absorbs large steps. Networks without it lose what they knew: at 0.025, ConvNeXt and
+  // DINOv2 lost 17 and 46 points of mean AP.
   const bool has_batch_norm =
       std::ranges::any_of(facts.network.named_modules(), [](const auto& entry) {
         return entry.second->is_loaded() && dynamic_cast<nn::BatchNorm*>(entry.second) != nullptr;
@@ -197,6 +201,7 @@ Recipe resolve(TrainOptions options, const RunFacts& facts) {
   }
   const std::int64_t epochs =
       fill(options.epochs, usual.epochs > 0 ? usual.epochs : kDefaultEpochs);
+  // On 200 flower photos, even batches gained 1 point where the last batch would have had 2 images.
   fill(options.even_batches, !options.batch_size);
   fill(options.batch_size, usual.batch_size > 0 ? usual.batch_size : default_batch_size(drawn));
   const std::int64_t batches = epoch_length(facts.splits, options).steps;

@@ -25,9 +25,11 @@ struct TaskRecipe {
   /// rates scale with the square root of the batch size.
   double scratch_lr = 0.005;
   /// The peak learning rate for pretrained layers at a batch size of 32, as a fraction of the
-  /// typical size of their weights. A network without batch norm gets at most 0.003.
+  /// typical size of their weights. A network without batch norm gets at most 0.003. Half the
+  /// default lost 2 to 4 points on flower photos.
   double pretrained_lr = 0.003;
-  /// The peak learning rate for new layers on a pretrained backbone, at a batch size of 32.
+  /// The peak learning rate for new layers on a pretrained backbone, at a batch size of 32. Three
+  /// times the default lost 2 to 4 points on flower photos.
   double head_lr = 0.003;
   /// Whether a short fine-tune may freeze the backbone's early stages by default.
   bool freezes_early_stages = false;
