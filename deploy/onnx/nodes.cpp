@@ -24,14 +24,14 @@ class NodeExport final : public OnnxBuilder {
 
   std::string run() {
     if (node_.op->to_onnx == nullptr) fail("it has no ONNX form");
-    const auto& [inner, activation, grid, stretch] = node_.stage;
+    const auto& [inner, activation, quant, stretch] = node_.stage;
     std::string x = stretched(rounded(promoted_op(), inner), 0);
-    // Limits that the grid implies are left out, which lets runtimes fuse the layer.
+    // Limits that the quantisation implies are left out, which lets runtimes fuse the layer.
     const kernels::ActivationInfo& info = activation.info();
-    const bool implied = info.int8 == Int8Form::Limits && grid && grid->zero_point == 0 &&
-                         info.low <= 0 && info.high / grid->scale > 254.6F;
+    const bool implied = info.int8 == Int8Form::Limits && quant && quant->zero_point == 0 &&
+                         info.low <= 0 && info.high / quant->scale > 254.6F;
     if (!implied) x = activation.to_onnx(*this, x);
-    return rounded(stretched(x, 1), grid);
+    return rounded(stretched(x, 1), quant);
   }
 
   const Settings& settings() const override { return node_.settings; }
@@ -67,8 +67,8 @@ class NodeExport final : public OnnxBuilder {
   std::string op(const std::string& type, const Names& inputs,
                  const Attributes& attributes = {}) override {
     // A pool runs in int8 only if the rounding follows it at once.
-    if (type == "Flatten" && node_.stage.grid)
-      return out_.op(type, {rounded(inputs[0], node_.stage.grid)});
+    if (type == "Flatten" && node_.stage.quant)
+      return out_.op(type, {rounded(inputs[0], node_.stage.quant)});
     return out_.op(type, inputs, attributes);
   }
 
@@ -117,7 +117,7 @@ class NodeExport final : public OnnxBuilder {
                by_channel),
             op("DequantizeLinear",
                {out_.constant(layer.integer_bias(), channels),
-                constant(layer.scales * layer.input_grid.value().scale)},
+                constant(layer.scales * layer.input_quant.value().scale)},
                by_channel)};
   }
 
@@ -129,20 +129,20 @@ class NodeExport final : public OnnxBuilder {
       channels[i] = i / (2 * width) * width + i % width;
     }
     return rounded(op("Gather", {x, list(channels)}, {{"axis", std::int64_t{1}}}),
-                   source(0).stage.grid);
+                   source(0).stage.quant);
   }
 
   std::string stretched(const std::string& x, int side) {
     if (!node_.stage.stretch.defined()) return x;
     const Tensor factors = node_.stage.stretch[side];
-    if (!node_.stage.inner_grid && allclose(factors, ones({}), {0, 0})) return x;
+    if (!node_.stage.inner_quant && allclose(factors, ones({}), {0, 0})) return x;
     return op("Mul", {x, constant(per_output(factors, static_cast<int>(node_.shape.size()) - 1))});
   }
 
-  std::string rounded(const std::string& x, const std::optional<QuantParams>& grid) {
-    if (!grid) return x;
-    const std::string scale = scalar(grid->scale);
-    const std::string zero = constant(full({}, grid->zero_point, DType::UInt8));
+  std::string rounded(const std::string& x, const std::optional<QuantParams>& quant) {
+    if (!quant) return x;
+    const std::string scale = scalar(quant->scale);
+    const std::string zero = constant(full({}, quant->zero_point, DType::UInt8));
     return out_.op("DequantizeLinear", {out_.op("QuantizeLinear", {x, scale, zero}), scale, zero});
   }
 

@@ -4,7 +4,7 @@
 
 #include "deploy/src/node.h"
 
-// Runs nodes as eager code. It takes any batch, and ignores grids.
+// Runs nodes as eager code. It takes any batch, and does not quantise activations.
 namespace linnet::deploy {
 
 struct ResultType {

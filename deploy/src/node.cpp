@@ -116,7 +116,7 @@ std::ostream& operator<<(std::ostream& stream, const Graph& graph) {
       op += fmt::format("+{}", node.stage.activation.info().name);
     }
     std::string line =
-        fmt::format("{:<22} {:<8} {:<20} {}", op, node.stage.grid ? DType::UInt8 : node.dtype,
+        fmt::format("{:<22} {:<8} {:<20} {}", op, node.stage.quant ? DType::UInt8 : node.dtype,
                     fmt::format("{}", node.shape), node.layer);
     stream << line.erase(line.find_last_not_of(' ') + 1) << '\n';
   }
@@ -139,7 +139,7 @@ std::vector<int> outputs_of(const Nodes& nodes) {
 NodeCall call_of(const Nodes& nodes, const Node& node) {
   NodeCall call = {{}, node.settings, node.stage, node.shape};
   for (const int input : node.inputs) {
-    call.inputs.push_back({nodes[input].shape, nodes[input].constant, nodes[input].stage.grid});
+    call.inputs.push_back({nodes[input].shape, nodes[input].constant, nodes[input].stage.quant});
   }
   return call;
 }

@@ -1,4 +1,4 @@
-// Calls each node once, on stand-ins, and keeps the kernels that it launches.
+// Calls each node once, on placeholders, and keeps the kernels that it launches.
 #include "deploy/src/plan.h"
 
 #include <linnet/mixed_precision.h>
@@ -63,8 +63,8 @@ class Planner {
     for (std::size_t index = 0; index < nodes_.size(); ++index) {
       const Node& node = nodes_[index];
       if (node.is_input()) {
-        values_[index] = recording_.stand_in(empty(node.shape, node.dtype, layout_),
-                                             Address{Address::Base::Input, index});
+        values_[index] = recording_.make_placeholder(empty(node.shape, node.dtype, layout_),
+                                                     Address{Address::Base::Input, index});
       }
       if (node.is_constant()) values_[index] = node.constant;
       if (!node.computes()) continue;
@@ -114,12 +114,12 @@ class Planner {
     };
     std::size_t next = sole_reader(index);
     Tensor factors;
-    if (is_plain(next, kMulOp) && !nodes_[next].stage.grid) {
+    if (is_plain(next, kMulOp) && !nodes_[next].stage.quant) {
       factors = channel_values(nodes_[index], nodes_[index].shape, nodes_[nodes_[next].inputs[1]]);
       next = factors.defined() ? sole_reader(next) : 0;
     }
-    if (!is_plain(next, kIdentityOp) || !nodes_[next].stage.grid) return {layer, index};
-    layer.rounding = nodes_[next].stage.grid;
+    if (!is_plain(next, kIdentityOp) || !nodes_[next].stage.quant) return {layer, index};
+    layer.rounding = nodes_[next].stage.quant;
     layer.factors = factors;
     return {layer, next};
   }
@@ -148,7 +148,7 @@ class Planner {
       const Layout layout = packed_layout(input.shape());
       input = needs_slack ? recording_.with_slack(input, layout) : input.contiguous(layout);
     }
-    Tensor output = empty(node.shape, node.stage.grid ? DType::UInt8 : DType::Float32,
+    Tensor output = empty(node.shape, node.stage.quant ? DType::UInt8 : DType::Float32,
                           packed_layout(node.shape));
     launch(inputs, output, std::move(kernel));
     return output;
@@ -158,19 +158,19 @@ class Planner {
     begin(node, node);
     Tensors inputs;
     for (const int input : node.inputs) inputs.push_back(values_[input]);
-    if (node.op == &kIdentityOp && node.stage.grid && is_three_planes(inputs[0])) {
+    if (node.op == &kIdentityOp && node.stage.quant && is_three_planes(inputs[0])) {
       Tensor bytes = empty(node.shape, DType::UInt8, Layout::ChannelsLast);
       launch(inputs, bytes, kernels::convert_planes_kernel(bytes.numel() / 3, node.stage));
       return bytes;
     }
     if (node.rules().on_bytes != nullptr &&
-        (node.stage.grid || nodes_[node.inputs[0]].stage.grid)) {
+        (node.stage.quant || nodes_[node.inputs[0]].stage.quant)) {
       return launch_packed(inputs, node, node.rules().on_bytes(call_of(nodes_, node)));
     }
     Tensor result = recorded_forward(node, inputs);
     if (!result.defined()) {
       recording_.clear_step();
-      result = recording_.stand_in(empty(node.shape, node.dtype));
+      result = recording_.make_placeholder(empty(node.shape, node.dtype));
       launch(inputs, result, eager_kernel(node, inputs));
     }
     return activate_now(node.stage.activation, result);
@@ -182,7 +182,7 @@ class Planner {
     const PrecisionOfForward precision(in_int16 ? Precision::Int16 : Precision::Float32);
     try {
       Tensor result = node.op->forward(inputs, node.settings);
-      const auto follows = [&](const Tensor& tensor) { return recording_.is_stand_in(tensor); };
+      const auto follows = [&](const Tensor& tensor) { return recording_.is_placeholder(tensor); };
       const bool is_fixed =
           node.op == &kBatchedOp || std::none_of(inputs.begin(), inputs.end(), follows);
       if ((follows(result) || is_fixed) && !recording_.constants_changed()) return result;
@@ -198,7 +198,8 @@ class Planner {
       const Tensor& value = values_[output];
       recording_.begin_step("output", fmt::format("{0} -> {0}", value.shape()));
       if (!value.is_contiguous(layout_) || !recording_.try_to_place(value, place)) {
-        recording_.stand_in(empty(value.shape(), value.dtype(), layout_), place).copy_(value);
+        recording_.make_placeholder(empty(value.shape(), value.dtype(), layout_), place)
+            .copy_(value);
       }
       ++place.index;
     }
@@ -220,7 +221,7 @@ Plan make_plan(const Nodes& nodes, const SessionOptions& options) {
       nullptr);  // Packed weights outlive a worker that asks for them.
   const NoGrad no_grad;
   const MixedPrecision exact(false);
-  const DetectNan stand_ins_have_no_values(false);
+  const DetectNan placeholders_have_no_values(false);
   return Planner(nodes, options).run();
 }
 

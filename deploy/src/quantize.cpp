@@ -89,7 +89,7 @@ class Search {
     return second.divergence < first.divergence ? second : first;
   }
 
-  /// A gate, above all, may shut off huge values that take up the whole grid of its input.
+  /// A gate, above all, may shut off huge values that take up the whole int8 range of its input.
   void drop_joins() {
     std::erase_if(chosen_, [&](int node) { return is_join(nodes_, nodes_[node]); });
   }
@@ -120,7 +120,7 @@ class Search {
     Quantized result = {to_int8(nodes_, chosen_, seen_, calibration), calibration};
     result.divergence = divergence_of(Session(result.graph).run(samples_), expected_, options_);
     for (const Node& node : nodes_of(result.graph)) {
-      if (!node.stage.grid && is_join(nodes_of(result.graph), node)) ++result.float_joins;
+      if (!node.stage.quant && is_join(nodes_of(result.graph), node)) ++result.float_joins;
       if (!node.is_layer()) continue;
       ++result.layers;
       if (!node.has_int8_weight()) result.float_layers.push_back(node.layer);

@@ -50,11 +50,11 @@ void for_each_launch(Plan& plan, const Visit& visit) {
 
 }  // namespace
 
-bool Recording::is_stand_in(const Tensor& tensor) const {
+bool Recording::is_placeholder(const Tensor& tensor) const {
   return tensor.defined() && numbers_.contains(impl_of(tensor).storage.get());
 }
 
-Tensor Recording::stand_in(const Tensor& tensor, std::optional<Address> place) {
+Tensor Recording::make_placeholder(const Tensor& tensor, std::optional<Address> place) {
   const std::shared_ptr<Storage>& storage = impl_of(tensor).storage;
   numbers_[storage.get()] = buffers_.size();
   buffers_.push_back({storage, static_cast<std::int64_t>(storage->bytes()), place});
@@ -62,7 +62,7 @@ Tensor Recording::stand_in(const Tensor& tensor, std::optional<Address> place) {
 }
 
 Recording::Buffer* Recording::buffer_of(const Tensor& tensor) {
-  return is_stand_in(tensor) ? &buffers_[numbers_.at(impl_of(tensor).storage.get())] : nullptr;
+  return is_placeholder(tensor) ? &buffers_[numbers_.at(impl_of(tensor).storage.get())] : nullptr;
 }
 
 bool Recording::try_to_place(const Tensor& tensor, Address place) {
@@ -77,9 +77,10 @@ bool Recording::try_to_place(const Tensor& tensor, Address place) {
 
 Tensor Recording::with_slack(const Tensor& tensor, Layout layout) {
   const bool serves =
-      is_stand_in(tensor) && !buffer_of(tensor)->place && tensor.is_contiguous(layout);
+      is_placeholder(tensor) && !buffer_of(tensor)->place && tensor.is_contiguous(layout);
   Tensor dense =
-      serves ? tensor : stand_in(empty(tensor.shape(), tensor.dtype(), layout)).copy_(tensor);
+      serves ? tensor
+             : make_placeholder(empty(tensor.shape(), tensor.dtype(), layout)).copy_(tensor);
   buffer_of(dense)->needs_slack = true;
   return dense;
 }
@@ -104,7 +105,7 @@ void Recording::note_access(const Storage& storage) {
 Address Recording::address_of(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   const detail::TensorImpl& impl = impl_of(tensor);
-  if (is_stand_in(tensor)) {
+  if (is_placeholder(tensor)) {
     return {Address::Base::Arena, numbers_.at(impl.storage.get()), impl.byte_offset()};
   }
   plan_.constants.push_back(tensor.detach());
@@ -113,15 +114,15 @@ Address Recording::address_of(const Tensor& tensor) {
 }
 
 void Recording::record(std::span<const Tensor> inputs, const Tensor& output, Kernel kernel) {
-  if (!is_stand_in(output)) {
-    const auto follows = [&](const Tensor& input) { return is_stand_in(input); };
+  if (!is_placeholder(output)) {
+    const auto follows = [&](const Tensor& input) { return is_placeholder(input); };
     if (std::none_of(inputs.begin(), inputs.end(), follows))
       return kernel(addresses_of(inputs, output));
     Storage& storage = *impl_of(output).storage;
     if (storage.exposed() || storage.pending()) throw NotRecordable();
     // What was written from constants so far has to be there again in each run.
     const std::byte* const values = storage.version() > 0 ? storage.read() : nullptr;
-    stand_in(output);
+    make_placeholder(output);
     if (values != nullptr) {
       plan_.steps.back().launches.push_back(
           {[start = std::vector(values, values + storage.bytes())](const KernelCall& call) {

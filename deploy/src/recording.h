@@ -8,18 +8,19 @@
 
 namespace linnet::deploy {
 
-/// Thrown at code that touches a stand-in's memory.
+/// Thrown at code that touches a placeholder's memory.
 struct NotRecordable {};
 
-/// Turns the launches of eager code into a plan. A tensor that follows the input is a stand-in: it
-/// has a shape and strides but no values, and its storage stands for a buffer of the plan. Launches
-/// on constants alone run at once.
+/// Turns the launches of eager code into a plan. A tensor that follows the input is a placeholder:
+/// it has a shape and strides but no values, and its storage stands for a buffer of the plan.
+/// Launches on constants alone run at once.
 class Recording final : LaunchRecorder {
  public:
-  bool is_stand_in(const Tensor& tensor) const;
-  /// Makes a new tensor a stand-in: for some of the caller's memory, or by default for the arena's.
-  Tensor stand_in(const Tensor& tensor, std::optional<Address> place = {});
-  /// Gives a stand-in this place, if it is the whole of a buffer that could lie anywhere.
+  bool is_placeholder(const Tensor& tensor) const;
+  /// Makes a new tensor a placeholder: for some of the caller's memory, or by default for the
+  /// arena's.
+  Tensor make_placeholder(const Tensor& tensor, std::optional<Address> place = {});
+  /// Gives a placeholder this place, if it is the whole of a buffer that could lie anywhere.
   bool try_to_place(const Tensor& tensor, Address place);
   /// The same values, dense in this layout, with slack after them.
   Tensor with_slack(const Tensor& tensor, Layout layout);

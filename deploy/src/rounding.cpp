@@ -29,17 +29,17 @@ float largest_pair(const float* row, const Shape& weight, std::int64_t groups) {
 
 }  // namespace
 
-QuantParams grid_over(ValueRange range) {
+QuantParams quant_over(ValueRange range) {
   const float scale = range.high - range.low > kLeastRange ? (range.high - range.low) / 255 : 1;
   return {scale, static_cast<std::int32_t>(std::lround(-range.low / scale))};
 }
 
-StretchedParams stretched_grid(const Tensor& lows, const Tensor& highs) {
+StretchedParams stretched_quant(const Tensor& lows, const Tensor& highs) {
   const std::vector<float> low = lows.to_vector<float>();
   const std::vector<float> high = highs.to_vector<float>();
   const float bottom = *std::min_element(low.begin(), low.end());
   const float finest =
-      grid_over({bottom, *std::max_element(high.begin(), high.end())}).scale / kMostStretch;
+      quant_over({bottom, *std::max_element(high.begin(), high.end())}).scale / kMostStretch;
   const auto step = [&](std::size_t c, int zero) {
     const float below = zero > 0 ? -low[c] / static_cast<float>(zero) : 0;
     return std::max({high[c] / static_cast<float>(255 - zero), below, finest});
@@ -51,12 +51,12 @@ StretchedParams stretched_grid(const Tensor& lows, const Tensor& highs) {
     for (std::size_t c = 0; c < low.size(); ++c) lost_bits += std::log2(step(c, zero));
     best = std::min(best, {lost_bits, zero});
   }
-  QuantParams grid = {0, best.second};
+  QuantParams quant = {0, best.second};
   for (std::size_t c = 0; c < low.size(); ++c)
-    grid.scale = std::max(grid.scale, step(c, grid.zero_point));
+    quant.scale = std::max(quant.scale, step(c, quant.zero_point));
   std::vector<float> factors(low.size());
-  for (std::size_t c = 0; c < low.size(); ++c) factors[c] = grid.scale / step(c, grid.zero_point);
-  return {grid, from_vector(factors)};
+  for (std::size_t c = 0; c < low.size(); ++c) factors[c] = quant.scale / step(c, quant.zero_point);
+  return {quant, from_vector(factors)};
 }
 
 Int8Weights round_weights(const Tensor& weight, const Tensor& bias, std::int64_t groups,

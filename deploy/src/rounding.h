@@ -2,19 +2,19 @@
 
 #include "deploy/src/calibrate.h"
 
-// Chooses the grids of activations, and rounds weights.
+// Chooses the quantisation parameters of activations, and rounds weights.
 namespace linnet::deploy {
 
-QuantParams grid_over(ValueRange range);
+QuantParams quant_over(ValueRange range);
 
-/// A grid that suits every channel, once each is multiplied by its factor.
+/// Quantisation parameters that suit every channel, once each is multiplied by its factor.
 struct StretchedParams {
-  QuantParams grid;
+  QuantParams quant;
   Tensor factors;
 };
 
 /// The range of each channel runs from `lows`, which are at most 0, to `highs`.
-StretchedParams stretched_grid(const Tensor& lows, const Tensor& highs);
+StretchedParams stretched_quant(const Tensor& lows, const Tensor& highs);
 
 struct Int8Weights {
   Tensor weight;

@@ -35,12 +35,12 @@ Json describe(const Node& node) {
   }
   if (!node.layer.empty()) json["layer"] = node.layer;
   if (node.dtype != DType::Float32) json["dtype"] = to_string(node.dtype);
-  const auto& [inner, activation, grid, stretch] = node.stage;
+  const auto& [inner, activation, quant, stretch] = node.stage;
   if (inner) json["inner_grid"] = {inner->scale, inner->zero_point};
   if (!activation.is_identity()) json["activation"] = activation.info().name;
   if (activation.parameter != 0) json["parameter"] = describe(activation.parameter);
   if (stretch.defined()) json["stretch"] = true;
-  if (grid) json["grid"] = {grid->scale, grid->zero_point};
+  if (quant) json["grid"] = {quant->scale, quant->zero_point};
   return json;
 }
 
@@ -71,7 +71,7 @@ DType parse_dtype(const std::string& name) {
 }
 
 Node parse_node(const Json& json) {
-  const auto grid = [&](const char* key) -> std::optional<QuantParams> {
+  const auto quant = [&](const char* key) -> std::optional<QuantParams> {
     if (!json.contains(key)) return {};
     return QuantParams{json.at(key).at(0), json.at(key).at(1)};
   };
@@ -83,7 +83,7 @@ Node parse_node(const Json& json) {
                .layer = json.value("layer", ""),
                .shape = json.at("shape"),
                .dtype = parse_dtype(json.value("dtype", "float32"))};
-  node.stage = {grid("inner_grid"), *activation, grid("grid")};
+  node.stage = {quant("inner_grid"), *activation, quant("grid")};
   for (const auto& [key, value] : json.value("settings", std::map<std::string, Json>())) {
     if (value.is_array()) {
       node.settings.values[key] = value.get<Shape>();

@@ -33,7 +33,7 @@ class Rewriter {
         as_floats_(nodes.size(), -1),
         as_bytes_(as_floats_) {
     // Channels may differ a hundredfold in range. A depthwise layer can undo a factor for each at
-    // no cost, so the layer before it stretches each channel over the whole grid.
+    // no cost, so the layer before it stretches each channel over all 256 bytes.
     const std::vector<int> readers = use_counts(nodes);
     for (const int layer : chosen) {
       const int input = nodes[layer].inputs[0];
@@ -43,7 +43,7 @@ class Rewriter {
           nodes[layer].shape[1] == before.shape[1] && readers[input] == 1 && before.is_weighted() &&
           before.int8_form() != Int8Form::Hardsigmoid) {
         stretches_[input] =
-            stretched_grid(limited(seen[input].lows, input), limited(seen[input].highs, input));
+            stretched_quant(limited(seen[input].lows, input), limited(seen[input].highs, input));
       }
     }
   }
@@ -58,14 +58,14 @@ class Rewriter {
 
   void rewrite(int index, bool gives_bytes) {
     Node node = nodes_[index];
-    if (gives_bytes) node.stage.grid = grid_of(index);
+    if (gives_bytes) node.stage.quant = quant_of(index);
     if (node.is_weighted()) {
       rewrite_layer(node, index);
     } else {
       for (int& input : node.inputs) input = converted(input, true);
     }
-    if (int8_rule(nodes_, nodes_[index]) == Int8Rule::KeepsGrid)
-      node.stage.grid = result[node.inputs[0]].stage.grid;
+    if (int8_rule(nodes_, nodes_[index]) == Int8Rule::KeepsQuant)
+      node.stage.quant = result[node.inputs[0]].stage.quant;
     (gives_bytes ? as_bytes_ : as_floats_)[index] = append(std::move(node));
   }
 
@@ -74,14 +74,14 @@ class Rewriter {
  private:
   void rewrite_layer(Node& node, int index) {
     const int source = node.inputs[0];
-    const Tensor gain = node.stage.grid ? settle_stage(node.stage, index) : ones({node.shape[1]});
+    const Tensor gain = node.stage.quant ? settle_stage(node.stage, index) : ones({node.shape[1]});
     const Tensor undone = factors_of(source);
     const Tensor& weight = nodes_[node.inputs[1]].constant;
     const int input = converted(source, true);
     const Int8Weights rounded = round_weights(
         weight * per_output(stretches_.contains(source) ? gain / undone : gain, weight.dim()),
         nodes_[node.inputs[2]].constant * gain, node.settings.number("groups", 1),
-        result[input].stage.grid.value().scale, seen_[source].means * undone);
+        result[input].stage.quant.value().scale, seen_[source].means * undone);
     node.inputs = {input, constant(rounded.weight), constant(rounded.bias),
                    constant(rounded.scales)};
   }
@@ -100,11 +100,11 @@ class Rewriter {
       stage = {QuantParams{6.F / 254, 127}, stage.activation, QuantParams{1.F / 254, 0}};
     }
     if (form != Int8Form::Hardswish) return factors_of(index);
-    // Below -3 a hardswish is 0, so the inner grid need only reach that far.
+    // Below -3 a hardswish is 0, so the range before it need only reach that far.
     const Tensor highs = limited(seen_[index].highs, index);
     const StretchedParams inner =
-        stretched_grid(full(highs.shape(), -3), maximum(highs, sqrt(6 * highs + 2.25) - 1.5));
-    stage.inner_grid = inner.grid;
+        stretched_quant(full(highs.shape(), -3), maximum(highs, sqrt(6 * highs + 2.25) - 1.5));
+    stage.inner_quant = inner.quant;
     stage.stretch = stack({1 / inner.factors, factors_of(index)});
     return inner.factors;
   }
@@ -114,9 +114,9 @@ class Rewriter {
     return clamp(values, range.low, range.high);
   }
 
-  QuantParams grid_of(int index) const {
-    return stretches_.contains(index) ? stretches_.at(index).grid
-                                      : grid_over(seen_[index].range(calibration_));
+  QuantParams quant_of(int index) const {
+    return stretches_.contains(index) ? stretches_.at(index).quant
+                                      : quant_over(seen_[index].range(calibration_));
   }
 
   Tensor factors_of(int index) const {
@@ -137,7 +137,7 @@ class Rewriter {
                        .shape = shape});
     }
     known = append({.op = &kIdentityOp, .inputs = {floats}, .shape = shape});
-    result.back().stage.grid = grid_of(index);
+    result.back().stage.quant = quant_of(index);
     return known;
   }
 

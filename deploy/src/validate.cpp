@@ -41,24 +41,25 @@ void check_resizing(const Node& node, const Shape& input) {
           "its size is not that of its result");
 }
 
-void check_grids(const Nodes& nodes, const Node& node) {
-  const auto& [inner, activation, grid, stretch] = node.stage;
-  for (const std::optional<QuantParams>& each : {inner, grid}) {
+void check_quantization(const Nodes& nodes, const Node& node) {
+  const auto& [inner, activation, quant, stretch] = node.stage;
+  for (const std::optional<QuantParams>& each : {inner, quant}) {
     require(!each || (std::isnormal(each->scale) && each->scale > 0 && each->zero_point >= 0 &&
                       each->zero_point <= 255),
-            "a grid is out of range");
+            "a scale or zero point is out of range");
   }
   const Int8Form form = node.int8_form();
   const bool is_hard = form == Int8Form::Hardsigmoid || form == Int8Form::Hardswish;
-  require(inner.has_value() == (grid && is_hard), "its inner grid is out of place");
-  require(!stretch.defined() || (grid && form != Int8Form::Limits && node.has_int8_weight() &&
+  require(inner.has_value() == (quant && is_hard),
+          "its quantisation before the activation is out of place");
+  require(!stretch.defined() || (quant && form != Int8Form::Limits && node.has_int8_weight() &&
                                  stretch.shape() == Shape{2, node.shape[1]}),
           "its stretch is out of place");
 
-  const auto is_bytes = [&](int input) { return nodes[input].stage.grid.has_value(); };
+  const auto is_bytes = [&](int input) { return nodes[input].stage.quant.has_value(); };
   if (node.op == &kIdentityOp) return;
   if (!node.has_int8_weight() && std::none_of(node.inputs.begin(), node.inputs.end(), is_bytes)) {
-    return require(!grid, "it cannot make bytes from floats");
+    return require(!quant, "it cannot make bytes from floats");
   }
   const Int8Rule rule = int8_rule(nodes, node);
   require(rule != Int8Rule::None && is_bytes(node.inputs[0]), "it cannot run in int8");
@@ -66,10 +67,11 @@ void check_grids(const Nodes& nodes, const Node& node) {
     require(node.has_int8_weight() && nodes[node.inputs[3]].shape == Shape{node.shape[1]},
             "it needs a weight scale for each channel");
     layer_of(nodes, node).integer_bias();
-  } else if (rule == Int8Rule::KeepsGrid) {
-    require(grid == nodes[node.inputs[0]].stage.grid, "it must keep its input's grid");
+  } else if (rule == Int8Rule::KeepsQuant) {
+    require(quant == nodes[node.inputs[0]].stage.quant,
+            "it must keep its input's scale and zero point");
   } else {
-    require(grid && is_bytes(node.inputs.back()), "it must take and give bytes");
+    require(quant && is_bytes(node.inputs.back()), "it must take and give bytes");
   }
 }
 
@@ -77,7 +79,7 @@ void check_node(const Nodes& nodes, const Node& node, int index) {
   check_size(node);
   if (node.is_input() || index == 0) {
     return require(node.is_input() && (index == 0 || nodes[index - 1].is_input()) &&
-                       node.inputs.empty() && node.shape[0] == 1 && !node.stage.grid &&
+                       node.inputs.empty() && node.shape[0] == 1 && !node.stage.quant &&
                        node.stage.activation.is_identity() && node.dtype != DType::Bool,
                    "the inputs must come first, and be one sample of numbers");
   }
@@ -86,7 +88,7 @@ void check_node(const Nodes& nodes, const Node& node, int index) {
   }
   if (node.op == &kOutputsOp) {
     const auto is_result = [&](int output) {
-      return !nodes[output].is_constant() && !nodes[output].stage.grid;
+      return !nodes[output].is_constant() && !nodes[output].stage.quant;
     };
     return require(&node == &nodes.back() && !node.inputs.empty() &&
                        std::all_of(node.inputs.begin(), node.inputs.end(), is_result),
@@ -100,7 +102,7 @@ void check_node(const Nodes& nodes, const Node& node, int index) {
   const ResultType result = infer_type(nodes, node);
   require(result.shape == node.shape, "its inputs give another shape");
   require(result.dtype == node.dtype, "its inputs give another dtype");
-  check_grids(nodes, node);
+  check_quantization(nodes, node);
 }
 
 }  // namespace
@@ -125,7 +127,7 @@ void check_operands(const Nodes& nodes, const Node& node) {
 
 void validate(const Nodes& nodes) {
   require(nodes.size() >= 2 && !nodes.front().is_constant() && !nodes.back().is_constant() &&
-              !nodes.back().is_input() && !nodes.back().stage.grid,
+              !nodes.back().is_input() && !nodes.back().stage.quant,
           "the graph lacks an input or a float output");
   for (int index = 0; index < std::ssize(nodes); ++index) {
     const Node& node = nodes[index];

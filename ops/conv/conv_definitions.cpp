@@ -17,7 +17,7 @@ Size2d kernel_of(const Tensor& weight) { return {weight.size(2), weight.size(3)}
 /// Without its window. The weight is [O, C / groups, kH, kW].
 kernels::Layer packed_conv(const NodeCall& call, const Tensor& weight) {
   const NodeCall::Input& input = call.inputs[0];
-  return {input.grid,
+  return {input.quant,
           call.stage,
           input.shape[0],
           input.shape[1],

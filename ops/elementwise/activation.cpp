@@ -65,7 +65,7 @@ Tensor activation_gradient(Activation activation, bool mixed, const BackwardCont
 }
 
 const detail::SessionRules kIdentityRules = {.on_bytes = [](const NodeCall& call) {
-  return kernels::convert_kernel(element_count(call.shape), call.inputs[0].grid, call.stage);
+  return kernels::convert_kernel(element_count(call.shape), call.inputs[0].quant, call.stage);
 }};
 
 }  // namespace

@@ -39,12 +39,12 @@ const detail::SessionRules kAddRules = {
         [](const NodeCall& call) {
           const bool fits = both_follow_the_input(call) && call.inputs[1].shape == call.shape &&
                             call.stage.activation.info().int8 != kernels::Int8Form::InFloat;
-          return fits ? Int8Rule::NewGrid : Int8Rule::None;
+          return fits ? Int8Rule::NewQuant : Int8Rule::None;
         },
     .on_bytes =
         [](const NodeCall& call) {
-          return kernels::add_bytes_kernel(element_count(call.shape), call.inputs[0].grid.value(),
-                                           call.inputs[1].grid.value(), call.stage);
+          return kernels::add_bytes_kernel(element_count(call.shape), call.inputs[0].quant.value(),
+                                           call.inputs[1].quant.value(), call.stage);
         },
     .dtypes = DTypeRule::Promoted};
 
@@ -54,12 +54,12 @@ const detail::SessionRules kMulRules = {
         [](const NodeCall& call) {
           const bool fits = both_follow_the_input(call) && call.shape.size() == 4 &&
                             call.inputs[1].shape == Shape{call.shape[0], call.shape[1], 1, 1};
-          return fits ? Int8Rule::NewGrid : Int8Rule::None;
+          return fits ? Int8Rule::NewQuant : Int8Rule::None;
         },
     .on_bytes =
         [](const NodeCall& call) {
-          return kernels::gate_bytes_kernel(call.shape, call.inputs[0].grid.value(),
-                                            call.inputs[1].grid.value(), call.stage.grid.value());
+          return kernels::gate_bytes_kernel(call.shape, call.inputs[0].quant.value(),
+                                            call.inputs[1].quant.value(), call.stage.quant.value());
         },
     .dtypes = DTypeRule::Promoted};
 

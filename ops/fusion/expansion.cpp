@@ -104,19 +104,19 @@ const kernels::Covariance& Expansion::covariance() const {
 
 std::optional<kernels::ChannelSums> Expansion::moments() const {
   const auto& [mean, scatter] = covariance();
-  const std::int64_t narrow = pass_.source_channels;
+  const std::int64_t inputs = pass_.source_channels;
   const std::int64_t wide = pass_.target_channels;
   const SmallMatrix weight = small_matrix(weight_);
-  const SmallMatrix scattered = small_product(scatter, weight, narrow);
+  const SmallMatrix scattered = small_product(scatter, weight, inputs);
   kernels::ChannelSums sums = {static_cast<double>(input_.rows()),
-                               small_product(mean, weight, narrow), std::vector<double>(wide)};
+                               small_product(mean, weight, inputs), std::vector<double>(wide)};
   detail::ProfileTimer::note_work(kName, 0);
   for (std::int64_t o = 0; o < wide; ++o) {
     double terms = 0;
-    for (std::int64_t c = 0; c < narrow; ++c) {
+    for (std::int64_t c = 0; c < inputs; ++c) {
       const double w = weight[c * wide + o];
       sums.second[o] += scattered[c * wide + o] * w;
-      terms += scatter[c * narrow + c] * w * w;
+      terms += scatter[c * inputs + c] * w * w;
     }
     if (!(sums.second[o] >= kLeastVarianceShare * terms)) return std::nullopt;
   }
@@ -136,29 +136,29 @@ ExpansionGradient::ExpansionGradient(const Expansion& expansion, const DeferredA
     : expansion_(expansion),
       gradient_(given.gradient),
       centre_(from_vector(expansion.covariance().mean).to(gradient_.dtype())) {
-  const std::int64_t narrow = expansion.pass_.source_channels;
+  const std::int64_t inputs = expansion.pass_.source_channels;
   const std::int64_t wide = expansion.pass_.target_channels;
   const SmallMatrix constants = small_matrix(given.constants);
   const SmallMatrix centre = small_matrix(centre_);
   const SmallMatrix weight = small_matrix(swapped_axes(expansion.weight_));  // [O, C]
   SmallMatrix gained(weight.size());
   gain_.resize(wide);
-  slopes_.resize((narrow + 1) * wide);
+  slopes_.resize((inputs + 1) * wide);
   for (std::int64_t o = 0; o < wide; ++o) {
     const double scale = constants[kernels::kScale * wide + o];
     gain_[o] = constants[kernels::kGain * wide + o];
     double at_centre = 0;
-    for (std::int64_t c = 0; c < narrow; ++c) {
-      gained[o * narrow + c] = weight[o * narrow + c] * gain_[o];
-      slopes_[c * wide + o] = weight[o * narrow + c] * scale;
+    for (std::int64_t c = 0; c < inputs; ++c) {
+      gained[o * inputs + c] = weight[o * inputs + c] * gain_[o];
+      slopes_[c * wide + o] = weight[o * inputs + c] * scale;
       at_centre += centre[c] * slopes_[c * wide + o];
     }
-    slopes_[narrow * wide + o] = at_centre - scale * constants[kernels::kMean * wide + o] +
+    slopes_[inputs * wide + o] = at_centre - scale * constants[kernels::kMean * wide + o] +
                                  constants[kernels::kShift * wide + o];
   }
-  weight_ = from_vector(gained, {wide, narrow, 1, 1}).to(gradient_.dtype());
+  weight_ = from_vector(gained, {wide, inputs, 1, 1}).to(gradient_.dtype());
   way_back_ = in_whole_vectors(
-      from_vector(small_product(slopes_, weight, wide), {narrow + 1, narrow}), gradient_.dtype());
+      from_vector(small_product(slopes_, weight, wide), {inputs + 1, inputs}), gradient_.dtype());
 }
 
 kernels::PartnerTerm ExpansionGradient::partner_term() const {
@@ -167,25 +167,25 @@ kernels::PartnerTerm ExpansionGradient::partner_term() const {
 
 Tensor ExpansionGradient::weight_gradient(const Tensor& products) const {
   const auto& [mean, scatter] = expansion_.covariance();
-  const std::int64_t narrow = std::ssize(mean);
+  const std::int64_t inputs = std::ssize(mean);
   const std::int64_t wide = std::ssize(gain_);
   const SmallMatrix centre = small_matrix(centre_);
   // This is transpose(x) * [x - centre, 1], which the covariance gives without a pass.
   const auto rows = static_cast<double>(expansion_.input_.rows());
-  SmallMatrix moments(narrow * (narrow + 1));
-  for (std::int64_t i = 0; i < narrow; ++i) {
-    for (std::int64_t j = 0; j < narrow; ++j) {
-      moments[i * (narrow + 1) + j] =
-          scatter[i * narrow + j] + rows * mean[i] * (mean[j] - centre[j]);
+  SmallMatrix moments(inputs * (inputs + 1));
+  for (std::int64_t i = 0; i < inputs; ++i) {
+    for (std::int64_t j = 0; j < inputs; ++j) {
+      moments[i * (inputs + 1) + j] =
+          scatter[i * inputs + j] + rows * mean[i] * (mean[j] - centre[j]);
     }
-    moments[i * (narrow + 1) + narrow] = rows * mean[i];
+    moments[i * (inputs + 1) + inputs] = rows * mean[i];
   }
-  const SmallMatrix from_slopes = small_product(moments, slopes_, narrow + 1);  // [C, O]
+  const SmallMatrix from_slopes = small_product(moments, slopes_, inputs + 1);  // [C, O]
   const std::vector<double> totals = gradient_totals(DeferredAffine(gradient_));
   SmallMatrix result = small_matrix(products);
   for (std::int64_t o = 0; o < wide; ++o) {
-    for (std::int64_t c = 0; c < narrow; ++c) {
-      double& value = result[o * narrow + c];
+    for (std::int64_t c = 0; c < inputs; ++c) {
+      double& value = result[o * inputs + c];
       value = (value + centre[c] * totals[o]) * gain_[o] + from_slopes[c * wide + o];
     }
   }

@@ -22,15 +22,15 @@ struct GatheredSums final : Summary {
 };
 
 /// Float32 values that are kept in bfloat16 until some reader needs them otherwise.
-struct NarrowRows final : Pending {
-  explicit NarrowRows(const Shape& dimensions)
+struct BFloat16Rows final : Pending {
+  explicit BFloat16Rows(const Shape& dimensions)
       : shape(dimensions),
         rows(std::make_shared<Buffer>(element_count(shape) * sizeof(BFloat16))) {}
 
   void write(std::byte* destination) const override {
     kernels::Epilogue epilogue = {destination, shape[1]};
     kernels::transfer_rows(element_count(shape) / shape[1],
-                           {.channels = shape[1], .values = rows->data(), .narrow_values = rows},
+                           {.channels = shape[1], .values = rows->data(), .bfloat16_values = rows},
                            epilogue);
   }
 
@@ -45,11 +45,11 @@ Tensor tensor_over(const Shape& shape, DType dtype, std::shared_ptr<const Pendin
 }
 
 /// Null unless the tensor is the whole of a storage that is in bfloat16.
-std::shared_ptr<const Buffer> narrow_rows(const Tensor& tensor) {
+std::shared_ptr<const Buffer> bfloat16_rows(const Tensor& tensor) {
   if (!tensor.defined()) return nullptr;
-  const auto narrow =
-      std::dynamic_pointer_cast<const NarrowRows>(impl_of(tensor).storage->pending());
-  return narrow && is_whole(tensor, narrow->shape) ? narrow->rows : nullptr;
+  const auto stored =
+      std::dynamic_pointer_cast<const BFloat16Rows>(impl_of(tensor).storage->pending());
+  return stored && is_whole(tensor, stored->shape) ? stored->rows : nullptr;
 }
 
 std::shared_ptr<const GatheredSums> gathered_with(const Tensor& tensor, kernels::Gather kind) {
@@ -71,16 +71,16 @@ std::int64_t channels_around(const Tensor& tensor) {
 }  // namespace
 
 kernels::Prologue DeferredAffine::prologue() const {
-  const auto narrow_values = narrow_rows(values);
-  const auto narrow_gradient = narrow_rows(gradient);
+  const auto bfloat16_values = bfloat16_rows(values);
+  const auto bfloat16_gradient = bfloat16_rows(gradient);
   return {values.dtype(),
           values.size(1),
-          narrow_values ? narrow_values->data() : read_address(expansion ? Tensor() : values),
+          bfloat16_values ? bfloat16_values->data() : read_address(expansion ? Tensor() : values),
           read_address(constants),
-          narrow_gradient ? narrow_gradient->data() : read_address(gradient),
+          bfloat16_gradient ? bfloat16_gradient->data() : read_address(gradient),
           activation,
-          narrow_values,
-          narrow_gradient,
+          bfloat16_values,
+          bfloat16_gradient,
           read_address(gates),
           gates.defined() ? rows() / values.size(0) : 0,
           expansion ? std::make_shared<kernels::Factors>(expansion->factors()) : nullptr,
@@ -108,7 +108,7 @@ Tensor pending_tensor(const Shape& shape, const DeferredAffine& source,
     if (!part.defined()) continue;
     Storage& backing = *impl_of(part).storage;
     // So that deferred values make no long chains.
-    if (!narrow_rows(part) && !Expansion::behind(part)) backing.materialise();
+    if (!bfloat16_rows(part) && !Expansion::behind(part)) backing.materialise();
     backing.add_dependent(impl_of(tensor).storage);
   }
   return tensor;
@@ -120,7 +120,7 @@ std::shared_ptr<const DeferredAffine> pending_affine(const Tensor& tensor) {
 }
 
 bool reads_best_as_rows(const Tensor& tensor) {
-  return pending_affine(tensor) || narrow_rows(tensor);
+  return pending_affine(tensor) || bfloat16_rows(tensor);
 }
 
 DeferredAffine as_rows(const Tensor& tensor) {
@@ -189,16 +189,16 @@ std::vector<double> gradient_totals(const DeferredAffine& gradient) {
   return gather_rows(gradient, kernels::Gather::Totals).first;
 }
 
-RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow)
+RowOutput::RowOutput(const Shape& shape, DType dtype, bool allows_bfloat16)
     : epilogue_{nullptr, shape[1]} {
   // With fewer channels or one pixel, the next op is likely to want another layout.
   constexpr std::int64_t kLeastChannels = 8;
-  epilogue_.narrow = may_narrow && dtype == DType::Float32 && shape[1] >= kLeastChannels &&
-                     element_count(shape) > shape[0] * shape[1];
-  if (epilogue_.narrow) {
-    const auto narrow = std::make_shared<NarrowRows>(shape);
-    tensor_ = tensor_over(shape, dtype, narrow);
-    epilogue_.values = narrow->rows->data();
+  epilogue_.in_bfloat16 = allows_bfloat16 && dtype == DType::Float32 &&
+                          shape[1] >= kLeastChannels && element_count(shape) > shape[0] * shape[1];
+  if (epilogue_.in_bfloat16) {
+    const auto stored = std::make_shared<BFloat16Rows>(shape);
+    tensor_ = tensor_over(shape, dtype, stored);
+    epilogue_.values = stored->rows->data();
   } else {
     tensor_ = empty(shape, dtype, Layout::ChannelsLast);
     epilogue_.values = write_address(tensor_);
@@ -212,7 +212,7 @@ RowOutput::RowOutput(const Shape& shape, DType dtype, bool may_narrow)
 
 RowOutput RowOutput::for_input_gradient(const BackwardContext& context, const Shape& shape,
                                         DType dtype, const DeferredAffine* affine,
-                                        bool may_narrow) {
+                                        bool allows_bfloat16) {
   Tensor& earlier = earlier_gradient(context, 0);
   const bool adds = fusion_enabled() && earlier.defined() && shape.size() == 4 &&
                     earlier.shape() == shape &&
@@ -221,7 +221,7 @@ RowOutput RowOutput::for_input_gradient(const BackwardContext& context, const Sh
   const bool passes_back = affine != nullptr && claim_backward_fusion(context, 0);
   // A sum that goes on along a residual path is not rounded at each block.
   RowOutput output(shape, dtype,
-                   may_narrow && is_whole_gradient(context, 0) && (passes_back || !adds));
+                   allows_bfloat16 && is_whole_gradient(context, 0) && (passes_back || !adds));
   if (adds) output.add(as_rows_or_slice(addend));
   if (passes_back) output.pass_back_through(*affine);
   return output;

@@ -80,14 +80,15 @@ std::vector<double> gradient_totals(const DeferredAffine& gradient);
 /// A channels-last tensor that a kernel is about to write through an Epilogue.
 class RowOutput {
  public:
-  /// If `may_narrow`, float32 images of some width are stored in bfloat16.
-  RowOutput(const Shape& shape, DType dtype, bool may_narrow);
+  /// If `allows_bfloat16`, float32 images of some width are stored in bfloat16.
+  RowOutput(const Shape& shape, DType dtype, bool allows_bfloat16);
 
   /// For the gradient of the op's input 0, which has this shape and, unless null, this pending
   /// affine. It adds what other consumers have given, and if that makes the gradient whole, takes
   /// it back through the affine.
   static RowOutput for_input_gradient(const BackwardContext& context, const Shape& shape,
-                                      DType dtype, const DeferredAffine* affine, bool may_narrow);
+                                      DType dtype, const DeferredAffine* affine,
+                                      bool allows_bfloat16);
 
   /// Adds these rows to the kernel's.
   void add(const DeferredAffine& addend);

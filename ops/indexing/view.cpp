@@ -70,7 +70,7 @@ Shape with_first(std::int64_t first, Shape rest) {
 }
 
 const detail::SessionRules kReshapeRules = {
-    .int8 = [](const NodeCall&) { return Int8Rule::KeepsGrid; }, .dtypes = DTypeRule::Any};
+    .int8 = [](const NodeCall&) { return Int8Rule::KeepsQuant; }, .dtypes = DTypeRule::Any};
 
 const OpDef kPermuteOp = {.name = "permute",
                           .forward =

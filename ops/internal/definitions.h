@@ -20,7 +20,7 @@ struct NodeCall {
   struct Input {
     Shape shape;
     Tensor constant;
-    std::optional<kernels::QuantParams> grid;
+    std::optional<kernels::QuantParams> quant;
   };
 
   std::vector<Input> inputs;
@@ -31,9 +31,9 @@ struct NodeCall {
 
 enum class Int8Rule {
   None,
-  Layer,      ///< It rounds its weights, and takes bytes.
-  KeepsGrid,  ///< It picks among the bytes of its input.
-  NewGrid,    ///< It takes bytes, and rounds its result to bytes.
+  Layer,       ///< It rounds its weights, and takes bytes.
+  KeepsQuant,  ///< It picks among the bytes of its input.
+  NewQuant,    ///< It takes bytes, and rounds its result to bytes.
 };
 
 /// The dtypes that an op takes and gives in a graph, apart from its indices.

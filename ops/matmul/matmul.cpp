@@ -148,7 +148,7 @@ const detail::SessionRules kLinearRules = {
     .layer =
         [](const NodeCall& call) {
           const NodeCall::Input& input = call.inputs[0];
-          return kernels::Layer{input.grid,
+          return kernels::Layer{input.quant,
                                 call.stage,
                                 input.shape[0],
                                 input.shape[1],

@@ -57,7 +57,7 @@ DeferredAffine gradient_values(const Tensor& gradient, const DeferredAffine& out
   if (planes || gradient.is_contiguous(Layout::ChannelsLast)) return raw_values(gradient, planes);
   DeferredAffine rows = as_rows_or_slice(gradient);
   if (rows.whole_channels == 0) return rows;
-  RowOutput copy(gradient.shape(), gradient.dtype(), /*may_narrow=*/false);
+  RowOutput copy(gradient.shape(), gradient.dtype(), /*allows_bfloat16=*/false);
   copy.pass_back_through(output);
   kernels::transfer_rows(output.rows(), rows.prologue(), copy.epilogue());
   return DeferredAffine(copy.finish());

@@ -93,7 +93,7 @@ Window pool_window_of(const Settings& settings, Size2d image) {
 Kernel pool_bytes(const NodeCall& call, PoolKind kind, const Window& window) {
   const NodeCall::Input& input = call.inputs[0];
   return kernels::pool_bytes_kernel({kind, input.shape[0], window}, input.shape[1],
-                                    input.grid.value(), call.stage.grid.value());
+                                    input.quant.value(), call.stage.quant.value());
 }
 
 Kernel pool_bytes(const NodeCall& call, PoolKind kind) {
@@ -104,7 +104,7 @@ Kernel pool_bytes(const NodeCall& call, PoolKind kind) {
 /// A sum of the image's bytes has to fit.
 Int8Rule int8_average(const NodeCall& call) {
   const Shape& in = call.inputs[0].shape;
-  return in[2] * in[3] <= 1 << 23 ? Int8Rule::NewGrid : Int8Rule::None;
+  return in[2] * in[3] <= 1 << 23 ? Int8Rule::NewQuant : Int8Rule::None;
 }
 
 /// Runtimes disagree on ceil_mode, so the last window's overhang is written as more padding.
@@ -134,7 +134,7 @@ std::string pool_to_onnx(OnnxBuilder& onnx, const std::string& type) {
 }
 
 const detail::SessionRules kMaxPoolRules = {
-    .int8 = [](const NodeCall&) { return Int8Rule::KeepsGrid; },
+    .int8 = [](const NodeCall&) { return Int8Rule::KeepsQuant; },
     .on_bytes = [](const NodeCall& call) { return pool_bytes(call, PoolKind::Max); }};
 
 const OpDef kMaxPoolOp = {

@@ -122,7 +122,7 @@ TEST_F(QuantizeTest, LayersOfAnyWidthGiveTheSameBytesEverywhere) {
     const Tensor x = 4 * randn({1, 3, 15, 33});
     const deploy::Graph graph = all_int8(block, x);
     EXPECT_LT(relative_error(Session(graph)(x), block(x)), 0.04) << width;
-    // Twice the input passes both ends of each grid.
+    // Twice the input passes both ends of each quantised range.
     const Tensor expected = Session(graph)(2 * x);
     for_each_setting([&](Layout layout) {
       EXPECT_TRUE(matches(Session(graph, {layout})(2 * x), expected)) << width;

@@ -7,7 +7,7 @@
 
 #include "ops/kernels/gemm/amx-inl.h"
 #include "ops/kernels/gemm/gemm-inl.h"
-#include "ops/kernels/gemm/narrow-inl.h"
+#include "ops/kernels/gemm/skinny-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
@@ -91,7 +91,7 @@ HWY_INLINE void multiply_block(const Panel<T>& panel, std::int64_t row, Prefetch
   }
 #if LINNET_HAS_AVX512
   if constexpr (kLoop != Loop::Single) {
-    narrow::sum_block<kLoop == Loop::DepthPair>(
+    skinny::sum_block<kLoop == Loop::DepthPair>(
         panel.size.depth, {a, panel.a.row_step, panel.a.column_step}, panel.b, prefetcher, sums);
   }
 #endif
@@ -141,11 +141,11 @@ void multiply_panel(const Panel<T>& panel, Prefetcher& prefetcher) {
   }
 #if LINNET_HAS_AVX512
   if constexpr (kVectors <= 2 && std::is_same_v<T, float>) {
-    const bool is_narrow = panel.size.columns <= narrow::kMaxColumns;
-    if (is_narrow && panel.a.column_step == 1)
+    const bool is_skinny = panel.size.columns <= skinny::kMaxColumns;
+    if (is_skinny && panel.a.column_step == 1)
       return multiply_rows<8, kVectors, Loop::DepthPair>(panel, 0, prefetcher);
     constexpr int kPairedRows = kVectors == 1 ? 24 : 16;
-    if (is_narrow && panel.a.row_step == 1)
+    if (is_skinny && panel.a.row_step == 1)
       return multiply_rows<kPairedRows, kVectors, Loop::RowPair>(panel, 0, prefetcher);
   }
 #endif

@@ -25,7 +25,7 @@ class ByteDepthwise {
   template <typename Dot>
   ByteDepthwise(const Layer& layer, const std::vector<float>& weight, Dot /*dot*/)
       : run_tile_(&ByteDepthwise::run_tile<Dot>),
-        padding_(kBlockBytes, static_cast<std::uint8_t>(layer.input_grid.value().zero_point)),
+        padding_(kBlockBytes, static_cast<std::uint8_t>(layer.input_quant.value().zero_point)),
         value_bytes_(layer.stage.value_bytes()),
         stage_(layer, weight, Dot::kOffset),
         y_(layer.window.y),

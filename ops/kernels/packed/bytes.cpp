@@ -38,11 +38,11 @@ Kernel in_parallel(std::int64_t count, std::int64_t width, Body body) {
 }
 
 template <typename Sum>
-Kernel plan_conversion(std::int64_t count, QuantParams grid, const OutputStage& stage) {
-  const float scale = grid.scale / stage.unit();
+Kernel plan_conversion(std::int64_t count, QuantParams quant, const OutputStage& stage) {
+  const float scale = quant.scale / stage.unit();
   return in_parallel(count, 1, [=](const KernelCall& call, Range range) HWY_ATTR {
     const auto* const values = call.in<Stored<Sum>>(0);
-    finish_range(call, range, stage, -static_cast<Sum>(grid.zero_point), scale,
+    finish_range(call, range, stage, -static_cast<Sum>(quant.zero_point), scale,
                  [=](std::int64_t at) HWY_ATTR { return widen(values + at); });
   });
 }
@@ -91,7 +91,7 @@ HWY_INLINE Vec<float> fused_multiply_add(Vec<float> x, float factor, Vec<float> 
 Kernel plan_sum(std::int64_t count, QuantParams left, QuantParams right, const OutputStage& stage) {
   const float left_ratio = left.scale / stage.unit();
   const float right_ratio = right.scale / stage.unit();
-  const auto zero = static_cast<float>(stage.inner_grid.value_or(stage.grid.value()).zero_point);
+  const auto zero = static_cast<float>(stage.inner_quant.value_or(stage.quant.value()).zero_point);
   const float offset = zero - std::fma(left_ratio, static_cast<float>(left.zero_point),
                                        right_ratio * static_cast<float>(right.zero_point));
   return in_parallel(count, 1, [=](const KernelCall& call, Range range) HWY_ATTR {
@@ -108,7 +108,7 @@ Kernel plan_sum(std::int64_t count, QuantParams left, QuantParams right, const O
 Kernel plan_gate(const Shape& shape, QuantParams images, QuantParams gates, QuantParams output) {
   const std::int64_t channels = shape[1];
   const std::int64_t pixels = shape[2] * shape[3];
-  const OutputStage stage = {.grid = output};
+  const OutputStage stage = {.quant = output};
   const float scale = images.scale * gates.scale / output.scale;
   const auto zero = static_cast<float>(output.zero_point);
   return in_parallel(shape[0] * pixels, channels, [=](const KernelCall& call, Range rows) HWY_ATTR {
@@ -128,9 +128,9 @@ Kernel plan_gate(const Shape& shape, QuantParams images, QuantParams gates, Quan
   });
 }
 
-Kernel plan_pool(const PoolGeometry& geometry, std::int64_t channels, QuantParams grid,
+Kernel plan_pool(const PoolGeometry& geometry, std::int64_t channels, QuantParams quant,
                  QuantParams output) {
-  const OutputStage stage = {.grid = output};
+  const OutputStage stage = {.quant = output};
   const WindowAxis y = geometry.window.y;
   const WindowAxis x = geometry.window.x;
   const bool is_max = geometry.kind == PoolKind::Max;
@@ -158,8 +158,8 @@ Kernel plan_pool(const PoolGeometry& geometry, std::int64_t channels, QuantParam
       const auto divisor = static_cast<float>(is_max ? 1 : down.divisor * across.divisor);
       finish_range(
           call, {std::max(share.begin, row * channels), std::min(share.end, (row + 1) * channels)},
-          stage, -static_cast<std::int32_t>(grid.zero_point * terms),
-          grid.scale / (output.scale * divisor), form);
+          stage, -static_cast<std::int32_t>(quant.zero_point * terms),
+          quant.scale / (output.scale * divisor), form);
     }
   };
   return in_parallel(geometry.batch * y.output * x.output * channels, y.taps * x.taps, pool);
@@ -193,14 +193,14 @@ BandKernel rounding_kernel(const Layer& layer, BandKernel floats) {
   for (std::int64_t i = period; i < std::ssize(factors); ++i) factors[i] = factors[i - period];
   const std::int64_t offset = round_up(floats.scratch_bytes, kSlackBytes) + kSlackBytes;
   const auto run = [=, inner = std::move(floats.run), round = LINNET_DISPATCH(round_floats),
-                    grid = layer.rounding.value()](const Band& band) {
+                    quant = layer.rounding.value()](const Band& band) {
     const Range mine = share(band.lines.size(), band.part, band.parts);
     const std::int64_t end = band.lines.begin + mine.end;
     std::byte* const values = band.scratch + offset;
     for (std::int64_t line = band.lines.begin + mine.begin; line < end; line += step) {
       const Range lines = {line, std::min(line + step, end)};
       inner({lines, band.input, band.input_line, values, line, band.scratch});
-      round(grid, factors, reinterpret_cast<float*>(values), lines.size() * line_values,
+      round(quant, factors, reinterpret_cast<float*>(values), lines.size() * line_values,
             band.output + (line - band.output_line) * line_values);
     }
   };

@@ -7,7 +7,7 @@
 // What lies between int8 layers, on channels-last data.
 namespace linnet::kernels {
 
-/// Applies a stage: to bytes if there is an input grid, and otherwise to floats.
+/// Applies a stage: to bytes if the input is quantised, and otherwise to floats.
 Kernel convert_kernel(std::int64_t count, std::optional<QuantParams> input,
                       const OutputStage& stage);
 

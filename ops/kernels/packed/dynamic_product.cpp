@@ -289,7 +289,7 @@ namespace linnet::kernels {
 std::optional<BandKernel> dynamic_product_kernel(const Layer& layer) {
   // The weights are rounded only once, which any number of rows repays.
   constexpr std::int64_t kManyRows = 1 << 20;
-  if (layer.groups > 1 || layer.stage.grid ||
+  if (layer.groups > 1 || layer.stage.quant ||
       !int16_pays(kManyRows, layer.out_channels, layer.weight.numel() / layer.out_channels)) {
     return {};
   }

@@ -32,16 +32,16 @@ bool is_depthwise(const Layer& layer) {
 /// The transformed weight is 16/9 as large, and few pixels do not repay reading it.
 bool takes_winograd(const Layer& layer) {
   const auto& [y, x] = layer.window;
-  return !layer.input_grid && layer.spread == 1 && winograd_applies(layer.window, layer.groups) &&
+  return !layer.input_quant && layer.spread == 1 && winograd_applies(layer.window, layer.groups) &&
          std::min(layer.in_channels, layer.out_channels) >= 16 && y.output * x.output >= 49 &&
          std::min(y.output, x.output) >= 4;
 }
 
 BandKernel unrounded_kernel(const Layer& layer) {
   if (is_depthwise(layer)) {
-    return layer.input_grid ? byte_depthwise_kernel(layer) : float_depthwise_kernel(layer);
+    return layer.input_quant ? byte_depthwise_kernel(layer) : float_depthwise_kernel(layer);
   }
-  if (layer.input_grid) return byte_product_kernel(layer);
+  if (layer.input_quant) return byte_product_kernel(layer);
   if (takes_winograd(layer)) return winograd_kernel(layer);
   const std::optional<BandKernel> dynamic =
       layer.dynamic_bits > 0 ? int16_only<&dynamic_product_kernel>()(layer) : std::nullopt;
@@ -168,7 +168,7 @@ std::vector<std::int32_t> Layer::integer_bias() const {
   const std::vector<float> units = scales.to_vector<float>();
   std::vector<std::int32_t> whole(reals.size());
   for (std::size_t c = 0; c < reals.size(); ++c) {
-    const double steps = std::nearbyint(double{reals[c]} / (input_grid.value().scale * units[c]));
+    const double steps = std::nearbyint(double{reals[c]} / (input_quant.value().scale * units[c]));
     if (!(std::abs(steps) <= 0x1p30)) {
       fail("the bias {} is too large for its scale of {}", reals[c], units[c]);
     }
@@ -191,7 +191,7 @@ bool extends_chain(const std::vector<Layer>& chain, const Layer& next) {
 }
 
 bool can_round(const Layer& layer) {
-  return !layer.stage.grid && !takes_winograd(layer) &&
+  return !layer.stage.quant && !takes_winograd(layer) &&
          layer.images * layer.window.y.output >= kLeastLinesPerThread * num_threads();
 }
 

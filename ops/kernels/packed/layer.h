@@ -18,7 +18,7 @@ namespace linnet::kernels {
 inline constexpr int kWeightZero = 128;
 
 struct Layer {
-  std::optional<QuantParams> input_grid;
+  std::optional<QuantParams> input_quant;
   OutputStage stage;
   std::int64_t images;
   std::int64_t in_channels;
@@ -32,7 +32,7 @@ struct Layer {
   bool mixed_precision = false;  // Only for a CPU with `kCpuHasBFloat16`.
   int dynamic_bits = 0;  // If 8 or 16, the fewest bits that a float layer may round its rows to.
   /// If `can_round`, a stage that gives floats may be followed by a product with `factors`, which
-  /// are [C] or none, and a rounding to this grid.
+  /// are [C] or none, and a quantisation with these parameters.
   std::optional<QuantParams> rounding = {};
   Tensor factors = {};
 

@@ -21,7 +21,7 @@ class Windows {
  public:
   /// The product reads `per_lane` values at a time.
   Windows(const Layer& layer, std::int64_t per_lane)
-      : zero_(static_cast<Value>(layer.input_grid.value_or(QuantParams()).zero_point)),
+      : zero_(static_cast<Value>(layer.input_quant.value_or(QuantParams()).zero_point)),
         window_(layer.window),
         spread_(layer.spread),
         groups_(layer.groups),

@@ -63,7 +63,7 @@ void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, S
 
 /// Rounds `count` floats times `factors`, which repeat and are whole blocks. It overwrites some of
 /// the floats, and up to a vector past them.
-void round_floats(QuantParams grid, const std::vector<float>& factors, float* values,
+void round_floats(QuantParams quant, const std::vector<float>& factors, float* values,
                   std::int64_t count, std::byte* to);
 
 /// The stage of a convolution, with its constants for each channel.
@@ -85,7 +85,7 @@ class ChannelStage {
       const std::vector<float> bias = layer.bias.to_vector<float>();
       std::copy(bias.begin(), bias.end(), bias_.begin());
     } else {
-      const QuantParams input = layer.input_grid.value();
+      const QuantParams input = layer.input_quant.value();
       const std::vector<std::int32_t> bias = layer.integer_bias();
       const std::vector<float> scales = layer.scales.to_vector<float>();
       const std::int64_t terms = std::ssize(weight) / layer.out_channels;
@@ -97,16 +97,16 @@ class ChannelStage {
         scales_[c] = input.scale * scales[c] / stage_.unit();
       }
       // A scale under 1 keeps every result within 32 bits.
-      if (LINNET_HAS_BYTE_BLOCKS && stage_.grid && only_clamps_ &&
+      if (LINNET_HAS_BYTE_BLOCKS && stage_.quant && only_clamps_ &&
           std::all_of(scales_.begin(), scales_.begin() + layer.out_channels,
                       [](float scale) { return std::abs(scale) < 1; })) {
-        const QuantParams grid = *stage_.grid;
+        const QuantParams quant = *stage_.quant;
         const auto byte_of = [&](float limit) {
-          const float steps = std::rint(limit / grid.scale) + static_cast<float>(grid.zero_point);
+          const float steps = std::rint(limit / quant.scale) + static_cast<float>(quant.zero_point);
           return static_cast<std::uint8_t>(std::clamp(steps, 0.F, 255.F));
         };
         const ActivationInfo& limits = stage_.activation.info();
-        requantization_ = {scales_.data(), static_cast<std::int16_t>(grid.zero_point),
+        requantization_ = {scales_.data(), static_cast<std::int16_t>(quant.zero_point),
                            byte_of(limits.low), byte_of(limits.high)};
       }
     }
@@ -123,7 +123,7 @@ class ChannelStage {
   BiasClamp as_clamp() const {
     if constexpr (std::is_same_v<Sum, float>) {
       const ActivationInfo& limits = only_clamps_ ? stage_.activation.info() : Activation().info();
-      if (!stage_.grid) return {bias_.data(), limits.low, limits.high};
+      if (!stage_.quant) return {bias_.data(), limits.low, limits.high};
     }
     return {};
   }

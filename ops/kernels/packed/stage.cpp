@@ -19,14 +19,14 @@ namespace {
 // low bits.
 constexpr float kRounder = 0x1.8p23F;
 
-/// Limits values, in steps of a grid, to what the grid holds and an activation allows.
+/// Limits values, in quantisation steps, to what a byte holds and an activation allows.
 class QuantClamp {
  public:
-  HWY_INLINE explicit QuantClamp(QuantParams grid,
+  HWY_INLINE explicit QuantClamp(QuantParams quant,
                                  const ActivationInfo& limits = kActivationInfo[0])
-      : low_(splat(std::max(static_cast<float>(-grid.zero_point), limits.low / grid.scale))),
-        high_(
-            splat(std::min(static_cast<float>(255 - grid.zero_point), limits.high / grid.scale))) {}
+      : low_(splat(std::max(static_cast<float>(-quant.zero_point), limits.low / quant.scale))),
+        high_(splat(
+            std::min(static_cast<float>(255 - quant.zero_point), limits.high / quant.scale))) {}
 
   /// NaN goes to the low end.
   HWY_INLINE Vec<float> operator()(Vec<float> x) const {
@@ -78,9 +78,9 @@ HWY_INLINE void each_vector(Strip<Sum> strip, Vec<Sum> bias, Vec<float> scale, c
 
 template <typename Sum, typename Change>
 HWY_INLINE void store_as_bytes(const Strip<Sum>& strip, Vec<Sum> bias, Vec<float> scale,
-                               const QuantClamp& clamp, QuantParams grid, const Change& change) {
+                               const QuantClamp& clamp, QuantParams quant, const Change& change) {
   const std::int64_t channels = strip.channels;
-  const Vec<std::int32_t> zero = splat(grid.zero_point);
+  const Vec<std::int32_t> zero = splat(quant.zero_point);
   each_vector<std::uint8_t>(strip, bias, scale, [&](Vec<float> x, std::uint8_t* to) HWY_ATTR {
     const auto steps = hn::BitCast(Tag<std::int32_t>(), clamp.plus_rounder(change(x)));
     store_bytes(hn::Add(steps, zero), channels, to);
@@ -95,15 +95,15 @@ template <typename Function, typename Sum>
 HWY_NOINLINE HWY_FLATTEN void store_activated(const OutputStage& stage, const Strip<Sum>& strip,
                                               Vec<Sum> bias, Vec<float> scale) {
   const Function function(stage.activation);
-  if (!stage.grid) {
+  if (!stage.quant) {
     const FirstLanes<float> lanes(strip.channels);
     return each_vector<float>(strip, bias, scale, [&](Vec<float> x, float* to) HWY_ATTR {
       lanes.store(function.value(x), to);
     });
   }
   const Vec<float> before = factors_at(strip.before);
-  const Vec<float> after = hn::Div(factors_at(strip.after), splat(stage.grid->scale));
-  store_as_bytes(strip, bias, hn::Mul(scale, before), QuantClamp(*stage.grid), *stage.grid,
+  const Vec<float> after = hn::Div(factors_at(strip.after), splat(stage.quant->scale));
+  store_as_bytes(strip, bias, hn::Mul(scale, before), QuantClamp(*stage.quant), *stage.quant,
                  [&](Vec<float> x) HWY_ATTR { return hn::Mul(function.value(x), after); });
 }
 
@@ -112,13 +112,13 @@ template <typename Sum>
 HWY_NOINLINE HWY_FLATTEN void store_hard_curve(const OutputStage& stage, const Strip<Sum>& strip,
                                                Vec<Sum> bias, Vec<float> scale) {
   const bool swish = kActivationInfo[stage.activation.row].int8 == Int8Form::Hardswish;
-  const QuantClamp inner(stage.inner_grid.value());
-  const QuantParams grid = stage.grid.value();
-  const Vec<float> inner_step = splat(stage.inner_grid->scale);
-  const Vec<float> step = splat(grid.scale);
+  const QuantClamp inner(stage.inner_quant.value());
+  const QuantParams quant = stage.quant.value();
+  const Vec<float> inner_step = splat(stage.inner_quant->scale);
+  const Vec<float> step = splat(quant.scale);
   const Vec<float> before = factors_at(strip.before);
   const Vec<float> after = factors_at(strip.after);
-  store_as_bytes(strip, bias, scale, QuantClamp(grid), grid, [&](Vec<float> steps) HWY_ATTR {
+  store_as_bytes(strip, bias, scale, QuantClamp(quant), quant, [&](Vec<float> steps) HWY_ATTR {
     const Vec<float> x =
         hn::Mul(hn::Mul(hn::Sub(inner.plus_rounder(steps), splat(kRounder)), inner_step), before);
     const Vec<float> gate =
@@ -129,14 +129,14 @@ HWY_NOINLINE HWY_FLATTEN void store_hard_curve(const OutputStage& stage, const S
 
 /// Stores `form(index)` for as many whole blocks as it can, and returns how many values that is.
 template <typename Form>
-HWY_INLINE std::int64_t round_blocks([[maybe_unused]] QuantParams grid,
+HWY_INLINE std::int64_t round_blocks([[maybe_unused]] QuantParams quant,
                                      [[maybe_unused]] const QuantClamp& clamp,
                                      [[maybe_unused]] std::int64_t count,
                                      [[maybe_unused]] std::byte* to,
                                      [[maybe_unused]] const Form& form) {
   std::int64_t at = 0;
 #if LINNET_HAS_BYTE_BLOCKS
-  const auto zero = splat(static_cast<std::int16_t>(grid.zero_point));
+  const auto zero = splat(static_cast<std::int16_t>(quant.zero_point));
   for (; at + kBlockBytes <= count; at += kBlockBytes) {
     Vec<float> values[4];
     LINNET_UNROLL for (int i = 0; i < 4; ++i) values[i] = clamp(form(at + i * kLanes<float>));
@@ -152,11 +152,11 @@ template <typename Sum>
 void finish_strip(const OutputStage& stage, const Strip<Sum>& strip, Vec<Sum> bias,
                   Vec<float> scale) {
   const ActivationInfo& info = kActivationInfo[stage.activation.row];
-  if (stage.grid && info.int8 == Int8Form::Limits) {
-    return store_as_bytes(strip, bias, scale, QuantClamp(*stage.grid, info), *stage.grid,
+  if (stage.quant && info.int8 == Int8Form::Limits) {
+    return store_as_bytes(strip, bias, scale, QuantClamp(*stage.quant, info), *stage.quant,
                           [](Vec<float> x) HWY_ATTR { return x; });
   }
-  if (stage.inner_grid) return store_hard_curve(stage, strip, bias, scale);
+  if (stage.inner_quant) return store_hard_curve(stage, strip, bias, scale);
   with_activation<float>(stage.activation, [&]<typename Function>() HWY_ATTR {
     store_activated<Function>(stage, strip, bias, scale);
   });
@@ -166,9 +166,9 @@ template <typename Sum>
 void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, Sum bias,
                 float scale, std::byte* to) {
   const ActivationInfo& info = kActivationInfo[stage.activation.row];
-  if (stage.grid && info.int8 == Int8Form::Limits) {
+  if (stage.quant && info.int8 == Int8Form::Limits) {
     const std::int64_t done = round_blocks(
-        *stage.grid, QuantClamp(*stage.grid, info), count, to, [=](std::int64_t at) HWY_ATTR {
+        *stage.quant, QuantClamp(*stage.quant, info), count, to, [=](std::int64_t at) HWY_ATTR {
           return hn::Mul(as_floats(hn::Add(load(sums + at), splat(bias))), splat(scale));
         });
     sums += done;
@@ -185,10 +185,10 @@ void finish_run(const OutputStage& stage, const Sum* sums, std::int64_t count, S
                     splat(bias), splat(scale));
 }
 
-void round_floats(QuantParams grid, const std::vector<float>& factors, float* values,
+void round_floats(QuantParams quant, const std::vector<float>& factors, float* values,
                   std::int64_t count, std::byte* to) {
-  const QuantClamp clamp(grid);
-  const float scale = 1 / grid.scale;
+  const QuantClamp clamp(quant);
+  const float scale = 1 / quant.scale;
   const float* const factor = factors.data();
   for (std::int64_t first = 0; first < count; first += std::ssize(factors)) {
     const std::int64_t some = std::min<std::int64_t>(std::ssize(factors), count - first);
@@ -196,11 +196,11 @@ void round_floats(QuantParams grid, const std::vector<float>& factors, float* va
     const auto product = [=](std::int64_t at)
                              HWY_ATTR { return hn::Mul(load(run + at), load(factor + at)); };
     const std::int64_t done =
-        round_blocks(grid, clamp, some, to + first,
+        round_blocks(quant, clamp, some, to + first,
                      [=](std::int64_t at) HWY_ATTR { return hn::Mul(product(at), splat(scale)); });
     if (done == some) continue;
     for (std::int64_t at = done; at < some; at += kLanes<float>) store(product(at), run + at);
-    finish_run({.grid = grid}, run + done, some - done, 0.F, scale, to + first + done);
+    finish_run({.quant = quant}, run + done, some - done, 0.F, scale, to + first + done);
   }
 }
 

@@ -76,9 +76,9 @@ inline bool is_worth_prefetching(std::int64_t channels, std::int64_t whole_chann
 }
 
 template <typename T>
-void prefetch_rows(Prefetcher& prefetcher, const void* values, bool narrow, Range rows,
+void prefetch_rows(Prefetcher& prefetcher, const void* values, bool in_bfloat16, Range rows,
                    std::int64_t channels) {
-  const std::int64_t row_bytes = channels * (narrow ? sizeof(BFloat16) : sizeof(T));
+  const std::int64_t row_bytes = channels * (in_bfloat16 ? sizeof(BFloat16) : sizeof(T));
   prefetcher.add(static_cast<const std::byte*>(values) + rows.begin * row_bytes,
                  rows.size() * row_bytes);
 }
@@ -115,7 +115,7 @@ class Reader {
   /// Whether the stored rows serve as a tile of this type.
   template <typename To>
   bool is_tile_of() const {
-    return is_plain() && std::is_same_v<To, BFloat16> == (source_.narrow_values != nullptr);
+    return is_plain() && std::is_same_v<To, BFloat16> == (source_.bfloat16_values != nullptr);
   }
   std::int64_t channels() const { return source_.channels; }
   template <typename To>
@@ -167,7 +167,7 @@ class Writer {
   Writer& operator=(const Writer&) = delete;
 
   /// Whether a kernel can form its results in the epilogue's own rows.
-  bool has_rows() const { return !epilogue_.narrow; }
+  bool has_rows() const { return !epilogue_.in_bfloat16; }
   T* row(std::int64_t index) const {
     return static_cast<T*>(epilogue_.values) + index * epilogue_.channels;
   }

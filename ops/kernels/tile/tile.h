@@ -28,8 +28,8 @@ struct Prologue {
   const void* gradient = nullptr;
   Activation activation = {};
   // Where one is set, it owns those rows, which are in bfloat16.
-  std::shared_ptr<const Buffer> narrow_values = {};
-  std::shared_ptr<const Buffer> narrow_gradient = {};
+  std::shared_ptr<const Buffer> bfloat16_values = {};
+  std::shared_ptr<const Buffer> bfloat16_gradient = {};
 
   const void* gates = nullptr;  // [images, channels], or null for none.
   std::int64_t pixels = 0;      // Rows in each of those images.
@@ -80,7 +80,7 @@ struct Epilogue {
   /// For GradientSums: the rows are the gradient of this, and go back through its activation.
   Prologue input = {};
   std::vector<ChannelSums> partials = {};  // One for each worker.
-  bool narrow = false;                     // Whether float32 rows are stored in bfloat16.
+  bool in_bfloat16 = false;                // Whether float32 rows are stored in bfloat16.
 
   bool streams = false;  // Whether the rows are too many for the caches, and best go past them.
   Prologue addend = {};  // Added to the rows first, if it has values.

@@ -111,15 +111,16 @@ HWY_NOINLINE HWY_FLATTEN void load_tile(const Prologue& source, const Rows& rows
   }
 }
 
-/// Loads a source with a gradient term, into a tile of T, or of BFloat16 if `to_narrow`.
+/// Loads a source with a gradient term, into a tile of T, or of BFloat16 if `to_bfloat16`.
 template <typename T>
 void load_gradient(const Prologue& source, const Rows& rows, Range channels, void* to,
-                   bool to_narrow, std::int64_t pitch, const Lines& lines, Prefetcher& prefetcher) {
-  with_stored<T>(source.values, source.narrow_values != nullptr,
+                   bool to_bfloat16, std::int64_t pitch, const Lines& lines,
+                   Prefetcher& prefetcher) {
+  with_stored<T>(source.values, source.bfloat16_values != nullptr,
                  [&]<typename Stored>(const Stored*) {
-                   with_stored<T>(source.gradient, source.narrow_gradient != nullptr,
+                   with_stored<T>(source.gradient, source.bfloat16_gradient != nullptr,
                                   [&]<typename Gradient>(const Gradient*) {
-                                    with_stored<T>(to, to_narrow, [&]<typename To>(To* tile) {
+                                    with_stored<T>(to, to_bfloat16, [&]<typename To>(To* tile) {
                                       if constexpr (LINNET_HAS_AVX512 || std::is_same_v<To, T>) {
                                         load_tile<T, GradientForm<T, Stored, Gradient>>(
                                             source, rows, channels, tile, pitch, lines, prefetcher);
@@ -139,7 +140,7 @@ void Reader<T>::load(const Rows& rows, Range channels, To* to, std::int64_t pitc
     return backward_only<&load_gradient<T>>()(source_, rows, channels, to, !std::is_same_v<To, T>,
                                               pitch, lines, prefetcher_);
   }
-  with_stored<T>(source_.values, source_.narrow_values != nullptr,
+  with_stored<T>(source_.values, source_.bfloat16_values != nullptr,
                  [&]<typename Stored>(const Stored*) {
                    if (source_.is_plain()) {
                      return load_tile<T, PlainForm<T, Stored>>(source_, rows, channels, to, pitch,
@@ -155,10 +156,10 @@ void Reader<T>::load(const Rows& rows, Range channels, To* to, std::int64_t pitc
 template <typename T>
 void Reader<T>::prefetch(Range rows) const {
   if (!is_worth_prefetching(channels(), source_.pitch())) return;
-  prefetch_rows<T>(prefetcher_, source_.values, source_.narrow_values != nullptr, rows,
+  prefetch_rows<T>(prefetcher_, source_.values, source_.bfloat16_values != nullptr, rows,
                    source_.pitch());
   if (source_.gradient == nullptr) return;
-  prefetch_rows<T>(prefetcher_, source_.gradient, source_.narrow_gradient != nullptr, rows,
+  prefetch_rows<T>(prefetcher_, source_.gradient, source_.bfloat16_gradient != nullptr, rows,
                    channels());
 }
 

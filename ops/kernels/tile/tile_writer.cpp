@@ -219,7 +219,7 @@ HWY_NOINLINE HWY_FLATTEN void gather_totals(const TileWork<T>& work) {
 template <typename T, typename Stored>
 void store_gradient_as(const TileWork<T>& work) {
   const Prologue& input = work.epilogue.input;
-  with_stored<T>(input.values, input.narrow_values != nullptr, [&]<typename Input>(const Input*) {
+  with_stored<T>(input.values, input.bfloat16_values != nullptr, [&]<typename Input>(const Input*) {
     with_activation<T>(input.activation, [&]<typename Function>() {
       if constexpr (requires { &Function::gradient_at; }) {
         if (work.input.activated.data != nullptr)
@@ -235,7 +235,7 @@ template <typename T>
 void store_gradient_sums(const TileWork<T>& work, bool stores) {
   if (work.epilogue.gather == Gather::Totals) return gather_totals(work);
   if (!stores) return store_gradient_as<T, void>(work);
-  with_stored<T>(work.epilogue.values, work.epilogue.narrow,
+  with_stored<T>(work.epilogue.values, work.epilogue.in_bfloat16,
                  [&]<typename Stored>(Stored*) { store_gradient_as<T, Stored>(work); });
 }
 
@@ -296,7 +296,7 @@ void Writer<T>::store_channels(const Rows& rows, Range channels, Tile<T> tile,
     return backward_only<&store_gradient_sums<T>>()(work, stores);
   }
   if (!stores) return store_values<T, void>(work);
-  with_stored<T>(epilogue_.values, epilogue_.narrow,
+  with_stored<T>(epilogue_.values, epilogue_.in_bfloat16,
                  [&]<typename Stored>(Stored*) { store_values<T, Stored>(work); });
 }
 
@@ -361,7 +361,7 @@ template <typename T>
 void Writer<T>::prefetch(Range rows) const {
   if (epilogue_.addend.values != nullptr) addend_.prefetch(rows);
   if (epilogue_.values == nullptr || (epilogue_.streams && kCanStream<T>)) return;
-  prefetch_rows<T>(prefetcher_, epilogue_.values, epilogue_.narrow, rows, epilogue_.channels);
+  prefetch_rows<T>(prefetcher_, epilogue_.values, epilogue_.in_bfloat16, rows, epilogue_.channels);
 }
 
 template class Writer<float>;

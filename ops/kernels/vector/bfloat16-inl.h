@@ -111,12 +111,12 @@ class StoredLanes<float, BFloat16> {
   bool has_instruction_ = kCpuHasBFloat16;
 };
 
-/// Calls `body` with `values` as a pointer to BFloat16 if they are narrow, and otherwise to T.
+/// Calls `body` with `values` as a pointer to BFloat16 if they are stored so, and otherwise to T.
 template <typename T, typename Void, typename Body>
-HWY_INLINE void with_stored(Void* values, bool narrow, const Body& body) {
+HWY_INLINE void with_stored(Void* values, bool in_bfloat16, const Body& body) {
   constexpr bool kConst = std::is_const_v<Void>;
   if constexpr (std::is_same_v<T, float>) {
-    if (narrow)
+    if (in_bfloat16)
       return body(static_cast<std::conditional_t<kConst, const BFloat16, BFloat16>*>(values));
   }
   body(static_cast<std::conditional_t<kConst, const T, T>*>(values));

@@ -1,11 +1,11 @@
 // The inner loop of the matrix product for up to 24 columns of floats, with AVX-512. Broadcasting
 // one value at a time would take a load for each multiply-add, or leave a quarter of the lanes
 // idle.
-#if defined(LINNET_NARROW_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef LINNET_NARROW_INL_H
-#undef LINNET_NARROW_INL_H
+#if defined(LINNET_SKINNY_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef LINNET_SKINNY_INL_H
+#undef LINNET_SKINNY_INL_H
 #else
-#define LINNET_NARROW_INL_H
+#define LINNET_SKINNY_INL_H
 #endif
 
 #include <cstring>
@@ -14,7 +14,7 @@
 
 #if LINNET_HAS_AVX512
 HWY_BEFORE_NAMESPACE();
-namespace linnet::kernels::HWY_NAMESPACE::narrow {
+namespace linnet::kernels::HWY_NAMESPACE::skinny {
 
 inline constexpr std::int64_t kMaxColumns = 3 * kLanes<float> / 2;
 
@@ -103,7 +103,7 @@ HWY_INLINE void sum_block(std::int64_t depth, const Strided<float>& left,
   }
 }
 
-}  // namespace linnet::kernels::HWY_NAMESPACE::narrow
+}  // namespace linnet::kernels::HWY_NAMESPACE::skinny
 HWY_AFTER_NAMESPACE();
 #endif
 
