@@ -16,7 +16,7 @@ struct CpuQuota {
 
 struct CpuAllowance {
   std::vector<int> cores;  ///< The physical cores that are worth a thread, by their first CPU.
-  std::vector<CpuQuota> quotas;  ///< Of the process's control group and those above it.
+  std::vector<CpuQuota> quotas;  ///< The limits of the process's cgroup and its ancestors.
 };
 
 /// The logical CPUs that this process's threads may run on.

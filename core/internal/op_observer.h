@@ -35,7 +35,7 @@ class OpObserver {
 
   virtual void begin(std::string_view name, const OpDef* def, const std::vector<Tensor>& inputs,
                      const std::vector<Attribute>& attributes) = 0;
-  /// Of the innermost op that has begun. Not called for one that throws.
+  /// The innermost op that has begun has given its output. An op that throws never does.
   virtual void finish(const Tensor& output) = 0;
   virtual void end() = 0;
   /// The values of a tensor are being read outside any op that has a definition.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-// Of single boxes: anything with a left, top, right and bottom.
+// The overlap of two boxes. A box is anything with a left, top, right and bottom.
 namespace linnet {
 
 template <typename T>

@@ -67,7 +67,7 @@ struct CriticalPath {
   struct Region {
     int workers;
     double total_seconds;
-    double longest_seconds;  // Of the threads that would share the workers.
+    double longest_seconds;  // The time of the slowest thread, if threads shared the workers.
   };
 
   CriticalPath();

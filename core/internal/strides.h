@@ -14,7 +14,7 @@ Shape strides_for(const Shape& shape, Layout layout);
 /// Whether `strides` are those of `strides_for`, without allocating them.
 bool has_layout(const Shape& shape, const Shape& strides, Layout layout);
 
-/// For a tensor that is to be written.
+/// Throws if elements of the tensor share memory, so that it cannot be written.
 void check_not_broadcast(std::string_view op, const Tensor& tensor);
 
 /// Gapless strides for `shape` that order its axes in memory as `strides` does.

@@ -44,7 +44,7 @@ struct TapeNode {
   BackwardFunction backward;  // Empty once the saved tensors have been freed.
   std::string arguments;      // For the profiler.
   bool offers_fusion = false;
-  bool retains_grad = false;  // In `grad`, as a leaf does.
+  bool retains_grad = false;  // Whether it keeps its gradient in `grad`, as a leaf does.
 
   std::shared_ptr<GradientHooks> hooks;  // Null until one is added.
 
@@ -60,7 +60,7 @@ struct GradientSlot {
   int consumers = 0;
   int finished_consumers = 0;
   bool fused = false;
-  bool is_returned = false;  // By `autograd::grad`, which needs it unfused.
+  bool is_returned = false;  // `autograd::grad` returns this gradient, so it must not be fused.
 };
 
 namespace detail {

@@ -9,7 +9,7 @@ namespace linnet {
 struct Passes {
   std::int64_t reads = 0;
   std::int64_t writes = 0;
-  std::int64_t materialised = 0;  ///< Those writes that were of pending values.
+  std::int64_t materialised = 0;  ///< How many of the writes were of pending values.
 
   bool operator==(const Passes&) const = default;
 };

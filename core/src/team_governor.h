@@ -38,7 +38,8 @@ class TeamGovernor {
 
 /// How long this thread has waited for a CPU since it last asked; 0 where the system does not say.
 double time_queued();
-/// Likewise, how long the CPUs have had nothing to run, in sum.
+/// How long the CPUs have been idle, in sum, since this thread last asked; 0 where the system does
+/// not say.
 double time_idle();
 
 }  // namespace linnet

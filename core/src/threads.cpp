@@ -33,7 +33,7 @@ int threads_that_fit() {
 }
 
 struct ThreadSetting {
-  /// By the user: through OpenMP, or by `set_num_threads`.
+  /// Whether the user chose the count, through OpenMP, or by `set_num_threads`.
   std::atomic<bool> chosen =
       std::getenv("OMP_NUM_THREADS") != nullptr || omp_get_max_threads() != omp_get_num_procs();
   std::atomic<int> granted = machine_default();  ///< The cores that are this process's to use.

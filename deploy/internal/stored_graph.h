@@ -11,7 +11,7 @@ namespace linnet::deploy {
 /// As `save_graph`, with more metadata.
 void write_graph(const std::filesystem::path& path, const Graph& graph, nn::Metadata metadata);
 
-/// Of a file that has one. Errors say what is wrong; the caller adds the path.
+/// Returns the graph in a file that has one. Errors say what is wrong; the caller adds the path.
 Graph graph_in(const nn::TensorFile& file);
 
 }  // namespace linnet::deploy

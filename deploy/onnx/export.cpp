@@ -11,7 +11,7 @@
 namespace linnet::deploy {
 namespace {
 
-constexpr int kOnnxIrVersion = 7;  // That of the release which brought opset 14.
+constexpr int kOnnxIrVersion = 7;  // The IR version of the ONNX release that brought opset 14.
 
 /// Declares the result of a node. `axes` gives the order of its axes, if that is another.
 void declare(onnx::ValueInfoProto& value, const std::string& name, int type,

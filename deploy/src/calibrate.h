@@ -30,7 +30,7 @@ struct Observation {
 std::vector<Observation> observe(const Nodes& nodes, const Tensors& samples,
                                  const QuantizeOptions& options);
 
-/// Of the batch for each input.
+/// Returns the samples [begin, end) of each input's batch.
 Tensors some_samples(Tensors samples, std::int64_t begin, std::int64_t end);
 
 }  // namespace linnet::deploy

@@ -38,10 +38,10 @@ struct Step {
 struct Plan {
   std::vector<Step> steps;
   std::int64_t arena_bytes = 0;
-  Tensors constants;  // Those that launches point to.
+  Tensors constants;  // Keeps alive the constants that launches point to.
 };
 
-/// For `num_threads()`.
+/// Plans the graph for the current `num_threads()`.
 Plan make_plan(const Nodes& nodes, const SessionOptions& options);
 
 }  // namespace linnet::deploy

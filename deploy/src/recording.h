@@ -22,7 +22,8 @@ class Recording final : LaunchRecorder {
   Tensor make_placeholder(const Tensor& tensor, std::optional<Address> place = {});
   /// Gives a placeholder this place, if it is the whole of a buffer that could lie anywhere.
   bool try_to_place(const Tensor& tensor, Address place);
-  /// The same values, dense in this layout, with slack after them.
+  /// Returns the tensor's values, dense in this layout, with spare bytes after them for kernels to
+  /// read.
   Tensor with_slack(const Tensor& tensor, Layout layout);
 
   void begin_step(std::string op, std::string arguments);

@@ -128,7 +128,7 @@ class Session::Runner {
     }
   }
 
-  /// By running a sample of zeros on one thread.
+  /// Returns the scratch memory that the kernels take, by running a sample of zeros on one thread.
   std::int64_t measure_scratch() const {
     const ScopedThreads alone(1);
     const std::vector<std::byte> blank(*std::max_element(input_bytes_.begin(), input_bytes_.end()));
@@ -146,7 +146,7 @@ class Session::Runner {
 
   Plan plan_;
   Workspace::Size size_;
-  // Of one sample.
+  // The size of one sample of each input and output.
   std::vector<std::size_t> input_bytes_;
   std::vector<std::size_t> output_bytes_;
   Lease::Pool pool_;

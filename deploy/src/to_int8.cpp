@@ -96,7 +96,7 @@ class Rewriter {
       return unchanged;
     }
     if (form == Int8Form::Hardsigmoid) {
-      // These two pair off step for step, so that no value lands between two of the output's.
+      // Each step of the input is one step of the output, so no value is rounded twice.
       stage = {QuantParams{6.F / 254, 127}, stage.activation, QuantParams{1.F / 254, 0}};
     }
     if (form != Int8Form::Hardswish) return factors_of(index);

@@ -32,7 +32,7 @@ struct ConvGeometry {
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated 0 for a pointer.
   auto operator<=>(const ConvGeometry&) const = default;
 
-  /// Of the forward, and of each of the two gradients.
+  /// The floating-point operations of the forward. Each of the two gradients takes as many.
   double flops() const;
 };
 

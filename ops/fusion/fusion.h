@@ -52,10 +52,11 @@ bool reads_best_as_rows(const Tensor& tensor);
 /// How to read any tensor as rows: by its own deferred affine, or as channels-last values, copied
 /// if need be.
 DeferredAffine as_rows(const Tensor& tensor);
-/// The same for the depthwise kernel, which can leave an Expansion pending.
+/// How the depthwise kernel reads a tensor as rows. Unlike `as_rows`, it leaves an Expansion
+/// pending.
 DeferredAffine as_rows_or_factors(const Tensor& tensor);
-/// The same for the passes of rows.h and for an addend, which read a slice of channels where it
-/// lies.
+/// How the passes of rows.h and an addend read a tensor as rows. Unlike `as_rows`, it does not copy
+/// a slice of channels.
 DeferredAffine as_rows_or_slice(const Tensor& tensor);
 
 /// A tensor of the affine's values. It is pending unless fusion is off or they could change unseen.
@@ -70,7 +71,8 @@ kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gat
 
 /// The statistics of `tensor`, if it need not be read for them.
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor);
-/// Likewise, the sums that the batch norm with these constants needs from its output's gradient.
+/// The sums that the batch norm with these constants needs from its output's gradient, if that need
+/// not be read for them.
 std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
                                                         const Tensor& constants);
 /// Returns the sum of each channel of a gradient, which is a bias's gradient. A tile store gathers

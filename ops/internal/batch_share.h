@@ -15,8 +15,8 @@ using GatherRanks = std::function<std::vector<kernels::ChannelSums>(const kernel
 /// This process's part of a batch. The default stands for all of it.
 struct BatchShare {
   std::int64_t first = 0;         ///< The place of its first sample.
-  std::int64_t samples = 0;       ///< Its own.
-  std::int64_t total = 0;         ///< Of all ranks.
+  std::int64_t samples = 0;       ///< The number of samples that this process has.
+  std::int64_t total = 0;         ///< The number of samples on all ranks.
   GatherRanks gather_ranks = {};  ///< Set if batch norm is synchronised.
 
   /// How many rows the earlier ranks have of a tensor that has `rows` here, such as [N * T, C].

@@ -67,7 +67,7 @@ std::vector<const OpDef*> built_in_ops();
 /// Null if there is none.
 const OpDef* built_in_op(std::string_view name);
 
-// Those that the passes over a graph look for.
+// The definitions that the passes over a graph look for.
 extern const OpDef kAddOp;
 extern const OpDef kMulOp;
 extern const OpDef kReshapeOp;
@@ -98,7 +98,7 @@ extern const OpList kActivationOps, kArithmeticOps, kAttentionOps, kCatOps, kCom
 int sample_axis(std::int64_t axis, const Tensor& input);
 std::vector<int> sample_axes(const Shape& axes, const Tensor& input);
 
-/// Of a layer, whose sums have to fit in 32 bits.
+/// The int8 rule of a layer, which can run in int8 only if its sums fit in 32 bits.
 Int8Rule int8_layer(const NodeCall& call);
 
 template <Tensor (*kFunction)(const Tensor&)>

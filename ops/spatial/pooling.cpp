@@ -201,7 +201,7 @@ Tensor avg_pool2d(const Tensor& input, Size2d kernel, const AvgPool2dOptions& op
 }
 
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size) {
-  if (OpObserver::is_watching() && size == 1) {  // That one runs in int8, and takes any size.
+  if (OpObserver::is_watching() && size == 1) {  // A global pool has an int8 form.
     return unsqueeze(unsqueeze(global_avg_pool(input), 2), 3);
   }
   return resample_op(kAdaptivePoolOp, input, size, adaptive_window);

@@ -27,7 +27,7 @@ bool is_checked(const Tensor& input) { return input.defined() && input.requires_
 bool has_own_elements(const Tensor& input) {
   for (int axis = 0; axis < input.dim(); ++axis) {
     const std::int64_t stride = std::abs(input.strides()[axis]);
-    std::int64_t reach = 0;  // Of the axes inside this one.
+    std::int64_t reach = 0;  // How far the axes inside this one reach in memory.
     for (int inner = 0; inner < input.dim(); ++inner) {
       const std::int64_t step = std::abs(input.strides()[inner]);
       if (inner != axis && step <= stride) reach += step * (input.size(inner) - 1);
@@ -46,8 +46,8 @@ Shape index_of_element(std::int64_t element, const Shape& shape) {
   return index;
 }
 
-/// The same values with the first axis innermost, `step` elements apart. Between them is NaN, or 0
-/// for whole numbers.
+/// A copy of the values with the first axis innermost, `step` elements apart. Between them is NaN,
+/// or 0 for whole numbers.
 Tensor column_major(const Tensor& values, std::int64_t step) {
   Shape strides;
   for (const std::int64_t size : values.shape()) {

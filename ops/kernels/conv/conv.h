@@ -32,7 +32,8 @@ enum class Lowering {
 
 /// Every block height of the matrix product divides this.
 inline constexpr std::int64_t kTileRowUnit = 24;
-/// The same on AMX, which also takes this many rows in a step of the weight's gradient.
+/// AMX's block height divides this. AMX also takes this many rows in a step of the weight's
+/// gradient.
 inline constexpr std::int64_t kAmxTileRowUnit = 32;
 
 struct ConvPhase {
@@ -53,7 +54,7 @@ struct DepthwiseTiling {
   std::int64_t periods = 0;  // In each image.
   std::int64_t tile_periods = 0;
   Range lines;    // The source lines that an image's first period reads, padding included.
-  Range columns;  // Likewise, those that any line holds.
+  Range columns;  // The source columns that any line holds, padding included.
   std::int64_t ring_lines = 0;
 
   /// The source lines that some periods read. Both are counted over all images.
@@ -90,7 +91,7 @@ struct ConvPass {
   Partition partition;
   std::vector<ConvPhase> phases;
   std::optional<DepthwiseTiling> depthwise;
-  Precision precision = Precision::Float32;  // Of its products: a single type.
+  Precision precision = Precision::Float32;  // The one type that it multiplies in.
 };
 
 /// Distances between the elements of a weight, as a pass sees it.

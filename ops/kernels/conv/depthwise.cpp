@@ -60,7 +60,7 @@ class DepthwiseWorker {
 
   struct Band {
     Range periods;
-    Range new_lines;  // Of the source: those that the ring does not hold yet.
+    Range new_lines;  // The source lines that the ring does not hold yet.
     Range targets;    // Rows.
   };
 

@@ -192,9 +192,9 @@ class GemmWorker {
   T* gradient_;
   Range rows_;
   std::int64_t tile_rows_;  // At most.
-  Range columns_;           // Of each group.
+  Range columns_;           // The columns that it computes in each group.
   bool scattered_;          // Whether it is one of several phases that interleave in the target.
-  std::int64_t pitch_;      // Of the partner.
+  std::int64_t pitch_;      // The partner's row pitch.
   std::int64_t product_pitch_;
   Prefetcher prefetcher_;
   Reader<T> source_;
@@ -214,7 +214,7 @@ template <typename T, typename Operand>
 void run_phase(const ConvPass& pass, const ConvCall& call, const ConvPhase& phase) {
   const std::int64_t targets = pass.target_channels / pass.groups;
   const std::int64_t width = panel_width<LaneOf<Operand>>(targets);
-  // The same for every phase, since a worker's statistics go on from one to the next.
+  // All phases split the work alike, since a worker's statistics go on from one to the next.
   const WorkSplit split = split_work(pass.partition, pass.batch * pass.phases[0].pixels(),
                                      pass.groups == 1 ? ceil_div(targets, width) : 1, width,
                                      call.weight_gradient != nullptr);

@@ -111,8 +111,8 @@ class Lowerer {
   /// Some outputs of one line, and one line of their windows.
   struct WindowLine {
     Range columns;
-    std::int64_t source_row;  // Of the line's first pixel.
-    T* patches;               // Of the first column.
+    std::int64_t source_row;  // The source row of the line's first pixel.
+    T* patches;               // Where the first column's patch goes.
   };
 
   WindowLine part_of(const WindowLine& line, Range columns) const {

@@ -226,7 +226,7 @@ class WinogradWorker {
   Reader<T> source_;
   Reader<T> partner_;
   std::optional<Writer<T>> writer_;
-  Scratch<T> lines_;  // Those of the source amid zeros, then of the partner, then of the product.
+  Scratch<T> lines_;  // Holds the padded source, then the partner, then the product.
   PointMatrices<T> windows_;
   PointMatrices<T> targets_;
   LaneRows<Operand> window_lanes_;

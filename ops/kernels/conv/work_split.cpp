@@ -10,7 +10,7 @@ WorkSplit split_work(Partition most, std::int64_t rows, std::int64_t panels, std
   // of its rows, and fetches its part of the weight; its gradient has to be merged too.
   constexpr std::int64_t kLoadCost = 12;
   const std::int64_t weight_cost = has_gradient ? 32 : 8;
-  constexpr std::int64_t kRowsPerWeightCost = 32;  // That repay paying it for a further round.
+  constexpr std::int64_t kRowsPerWeightCost = 32;  // The rows that make another round worthwhile.
   const std::int64_t products = has_gradient ? 2 : 1;
   WorkSplit best;
   std::int64_t least = std::numeric_limits<std::int64_t>::max();

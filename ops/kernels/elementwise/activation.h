@@ -11,10 +11,10 @@ namespace linnet::kernels {
 
 /// How a layer that gives bytes applies an activation.
 enum class Int8Form {
-  InFloat,      ///< To its sums, as floats. This suits any activation.
-  Limits,       ///< By the limits of its rounding: all it does is clamp to [low, high].
-  Hardsigmoid,  ///< To bytes, step for step as ONNX Runtime does.
-  Hardswish,    ///< Likewise.
+  InFloat,      ///< Applies it to the sums, as floats. This suits any activation.
+  Limits,       ///< Clamps while rounding, for one that only clamps to [low, high].
+  Hardsigmoid,  ///< Applies a hardsigmoid to bytes, rounding as ONNX Runtime does.
+  Hardswish,    ///< Applies a hardswish to bytes, rounding as ONNX Runtime does.
 };
 
 /// A row of the table in activation-inl.h, apart from its arithmetic and its ONNX form.

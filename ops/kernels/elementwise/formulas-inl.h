@@ -55,7 +55,7 @@ struct Formulas {
 
   static HWY_INLINE V maximum(V a, V b) { return larger(a, b); }
   static HWY_INLINE V minimum(V a, V b) { return smaller(a, b); }
-  /// That of `a` in their maximum, which is also that of `b` in their minimum.
+  /// The gradient of `a` in max(a, b), which is also the gradient of `b` in min(a, b).
   static HWY_INLINE V maximum_gradient(V a, V b, V g) {
     return hn::IfThenZeroElse(hn::Lt(a, b), hn::IfThenElse(hn::Eq(a, b), g * number(0.5), g));
   }

@@ -207,7 +207,7 @@ class ByteDepthwise {
 
   void (ByteDepthwise::*run_tile_)(const Band&, Range, Range, std::int64_t) const;
   std::vector<std::uint8_t> padding_;  // One block.
-  std::int64_t value_bytes_;           // Of the output.
+  std::int64_t value_bytes_;           // The size of one output value.
   ChannelStage<std::int32_t> stage_;
   WindowAxis y_;
   WindowAxis x_;

@@ -150,8 +150,8 @@ class ByteProduct {
   ByteWeights weights_;
   ChannelStage<std::int32_t> stage_;
   std::int64_t groups_;
-  std::int64_t channels_;     // Of the output.
-  std::int64_t value_bytes_;  // Of the output.
+  std::int64_t channels_;     // The number of output channels.
+  std::int64_t value_bytes_;  // The size of one output value.
 };
 
 }  // namespace

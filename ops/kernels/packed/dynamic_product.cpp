@@ -114,7 +114,7 @@ struct RoundedWeights {
   }
 
   std::vector<float> scales;
-  std::vector<float> totals;  // Of each output's bytes.
+  std::vector<float> totals;  // The sum of each output channel's weight bytes.
   ByteWeights bytes;
 };
 

@@ -59,7 +59,7 @@ class FloatDepthwise {
  private:
   static constexpr std::int64_t kWidth = kLanes<float>;
   static constexpr std::int64_t kBlock = 7;  // Outputs at once. It divides the usual widths.
-  static constexpr int kPixels = (kBlock - 1) * kStride + kTaps;  // That a run reads.
+  static constexpr int kPixels = (kBlock - 1) * kStride + kTaps;  // The pixels that a run reads.
 
   /// Lists the pixels of each run. Those in the padding are `zeros_`.
   void find_pixels(const Band& band, std::int64_t line, std::int64_t left,
@@ -127,7 +127,7 @@ class FloatDepthwise {
                     {strips.begin * kWidth, std::min(strips.end * kWidth, channels)}, channels);
   }
 
-  std::int64_t value_bytes_;  // Of the output.
+  std::int64_t value_bytes_;  // The size of one output value.
   ChannelStage<float> stage_;
   WindowAxis y_;
   WindowAxis x_;

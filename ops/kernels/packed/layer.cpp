@@ -72,8 +72,8 @@ BandKernel band_kernel(const Layer& layer) {
 struct Link {
   BandKernel kernel;
   WindowAxis y;
-  std::int64_t line_bytes;  // Of its output.
-  std::int64_t offset = 0;  // Of the lines that it holds, in the scratch.
+  std::int64_t line_bytes;  // The size of one line of its output.
+  std::int64_t offset = 0;  // Where in the scratch its lines are.
 
   Range input_lines(Range lines) const {
     const std::int64_t begin = std::clamp<std::int64_t>(y.position(lines.begin, 0), 0, y.input);

@@ -116,7 +116,7 @@ class Windows {
     const bool joins = groups_ == 1 && x.dilation == 1 && spread.width == 1;
     std::int64_t column = rows.begin % x.output;
     std::int64_t line = rows.begin / x.output % y.output;
-    std::int64_t top = rows.begin / x.output / y.output * y.input - input_line;  // Of the image.
+    std::int64_t top = rows.begin / x.output / y.output * y.input - input_line;  // The image's top.
 
     for (std::int64_t row = 0; row < rows.size();) {
       const std::int64_t first = x.position(column, 0);

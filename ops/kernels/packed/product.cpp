@@ -129,7 +129,7 @@ class Product {
         channels);
   }
 
-  std::int64_t value_bytes_;  // Of the output.
+  std::int64_t value_bytes_;  // The size of one output value.
   ChannelStage<float> stage_;
   BiasClamp finish_;  // If it has a bias, the product writes the output itself.
   Windows<float> windows_;

@@ -196,7 +196,7 @@ class Writer {
   std::int64_t summed_size_ = 0;
   Scratch<T> figures_;
   TileSums<T> sums_;
-  Scratch<bool> has_pivots_;  // By the first channel of a store.
+  Scratch<bool> has_pivots_;  // Indexed by the first channel of a store.
   std::int64_t unmerged_rows_ = 0;
 };
 
