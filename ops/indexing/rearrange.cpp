@@ -77,21 +77,20 @@ Tensor roll(const Tensor& input, std::int64_t shift) {
   return reshape(roll(flatten(input), shift, 0), input.shape());
 }
 
-Tensor roll(const Tensor& input, std::int64_t shift, int axis) {
-  check_defined("roll", "input", input);
-  const std::int64_t size = input.size(wrap_axis("roll", axis, input.dim()));
-  const std::int64_t cut = size == 0 ? 0 : (size - shift % size) % size;
-  // Even this slices, so that an export knows that the result depends on the size.
-  if (cut == 0) return slice(input, axis, 0, size).clone();
-  return cat({slice(input, axis, cut, size), slice(input, axis, 0, cut)}, axis);
-}
-
 Tensor roll(const Tensor& input, const Shape& shifts, const std::vector<int>& axes) {
+  check_defined("roll", "input", input);
   if (shifts.empty() || shifts.size() != axes.size()) {
     fail("roll: shifts {} and axes {} must be equally long, and not empty", shifts, axes);
   }
   Tensor output = input;
-  for (std::size_t i = 0; i < axes.size(); ++i) output = roll(output, shifts[i], axes[i]);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const int axis = wrap_axis("roll", axes[i], input.dim());
+    const std::int64_t size = input.size(axis);
+    const std::int64_t cut = size == 0 ? 0 : (size - shifts[i] % size) % size;
+    // Even a whole turn is sliced, so that an export knows that the result depends on the size.
+    const Tensor front = slice(output, axis, cut, size);
+    output = cut == 0 ? front.clone() : cat({front, slice(output, axis, 0, cut)}, axis);
+  }
   return output;
 }
 

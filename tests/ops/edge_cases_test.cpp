@@ -116,7 +116,7 @@ TEST_F(EdgeCases, ChunksMayBeFewerThanAskedFor) {
 TEST_F(EdgeCases, RepeatAndRollAlwaysCopy) {
   const Tensor x = reshape(arange(3), {1, 3});
   for (const Tensor& copy :
-       {repeat(x, {1, 1}), repeat(x, {2, 1}), repeat(x, {2, 2}), roll(x, 3, 1)}) {
+       {repeat(x, {1, 1}), repeat(x, {2, 1}), repeat(x, {2, 2}), roll(x, {3}, {1})}) {
     copy.fill_(9);
     EXPECT_TRUE(matches(x[0], arange(3)));
   }

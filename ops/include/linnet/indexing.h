@@ -29,12 +29,15 @@ Tensor flip(const Tensor& input, const std::vector<int>& axes);
 /// Shifts the elements in row-major order, as if the input were flat, and keeps its shape. Elements
 /// that pass the end come back at the start.
 Tensor roll(const Tensor& input, std::int64_t shift);
-/// Shifts the entries of an axis towards its end, or for a negative shift towards its start.
-/// Entries that pass one end come back at the other.
-Tensor roll(const Tensor& input, std::int64_t shift, int axis);
 /// Shifts the entries of each of several axes by its own amount. Entries that pass one end come
 /// back at the other.
 Tensor roll(const Tensor& input, const Shape& shifts, const std::vector<int>& axes);
+/// Shifts the entries of an axis towards its end, or for a negative shift towards its start.
+/// Entries that pass one end come back at the other.
+template <std::same_as<int> Axis>
+Tensor roll(const Tensor& input, std::int64_t shift, Axis axis) {
+  return roll(input, Shape{shift}, std::vector{axis});
+}
 
 /// Picks an element along an axis for each index: for a matrix and axis 1, `output[i][j] =
 /// input[i][indices[i][j]]`. The int64 indices have the input's rank and are no larger on the other
