@@ -144,16 +144,13 @@ class Replay {
     std::erase_if(slots_, [](const auto& entry) {
       return entry.first->is_leaf() && !entry.second.is_returned;
     });
-    std::vector<TapeNode*> kept;
-    for (auto node = ops_.rbegin(); node != ops_.rend(); ++node) {
-      const auto is_needed = [&](const auto& input) { return slot_of(input.get()) != nullptr; };
-      if (std::ranges::any_of((*node)->inputs, is_needed)) {
-        kept.push_back(*node);
-      } else if (!slots_.at(*node).is_returned) {
-        slots_.erase(*node);
-      }
+    const auto is_needed = [&](const auto& input) { return slot_of(input.get()) != nullptr; };
+    for (std::size_t i = ops_.size(); i-- > 0;) {  // An op's inputs are settled before it is.
+      if (std::ranges::any_of(ops_[i]->inputs, is_needed)) continue;
+      if (!slots_.at(ops_[i]).is_returned) slots_.erase(ops_[i]);
+      ops_[i] = nullptr;
     }
-    ops_.assign(kept.rbegin(), kept.rend());
+    std::erase(ops_, nullptr);
   }
 
   std::vector<Tensor> gradients_of(TapeNode& node) {

@@ -15,7 +15,7 @@ from safetensors.numpy import load_file
 TOLERANCE = 1e-4
 MUST_BE_DYNAMIC = {f"dynamic_{name}" for name in [
     "conv", "same_with_stride", "gate", "transposed", "down_and_up", "channel_norms", "pixel_shuffle",
-    "any_and_all"]}
+    "decisions"]}
 
 
 def largest_pair(model: onnx.ModelProto) -> int:
