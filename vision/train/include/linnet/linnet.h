@@ -21,6 +21,7 @@
 #include <linnet/distributed.h>
 #include <linnet/dropout.h>
 #include <linnet/dtype.h>
+#include <linnet/einsum.h>
 #include <linnet/embedder.h>
 #include <linnet/encoder_decoder.h>
 #include <linnet/error.h>
@@ -80,6 +81,7 @@
 #include <linnet/train_options.h>
 #include <linnet/trainer.h>
 #include <linnet/transforms.h>
+#include <linnet/unfold.h>
 #include <linnet/upsample.h>
 #include <linnet/view.h>
 #include <linnet/weights.h>
