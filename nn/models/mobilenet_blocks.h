@@ -170,7 +170,7 @@ class MobileNet : public Backbone {
   std::int64_t channels() const { return channels_; }
 
  private:
-  /// The last block's map -> [N, embedding_size()]
+  /// Pools the last block's feature map [N, C, H, W] into embeddings [N, embedding_size()].
   virtual Tensor head(const Tensor& map) = 0;
 
   std::int64_t channels_;

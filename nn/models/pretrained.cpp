@@ -87,8 +87,8 @@ TensorMap unwrap(TensorMap weights, const TensorMap& own) {
   };
   // An AveragedModel keeps this count beside its "module.".
   if (!own.contains("n_averaged")) weights.erase("n_averaged");
-  // torch.compile may wrap any part of a model, and the transformers package all but the
-  // classifier.
+  // torch.compile may put "_orig_mod." anywhere in a name. The transformers package puts
+  // "dinov2." before every name but the classifier's.
   for (const std::string wrapper : {"_orig_mod.", "dinov2."}) {
     if (is_own([&](auto& name) { return name.find(wrapper) != name.npos; })) continue;
     rename([&](std::string name) {

@@ -70,7 +70,7 @@ void clip_grad_value(const std::vector<Tensor>& parameters, double max_value) {
   for (const Tensor& gradient : gradients) {
     with_floating(gradient.dtype(), [&]<typename T>() {
       const auto limit = static_cast<T>(max_value);
-      // A leaf's gradient has no gaps.
+      // A leaf's gradient is dense, so its elements can be visited in memory order.
       for (T& value : std::span(gradient.mutable_data<T>(), gradient.numel())) {
         value = std::clamp(value, -limit, limit);
       }

@@ -23,7 +23,7 @@ class Cloner {
   void match(const nn::Module& original, nn::Module& copy);
   void match_children(const nn::Module& original, nn::Module& copy);
   void match(const Tensor& original, const Tensor& copy, const std::string& name);
-  /// A view like this tensor, of the copy of its memory.
+  /// Returns a view with this tensor's shape, strides and offset, into the copy of its storage.
   Tensor in_copied_memory(const Tensor& tensor);
 
   std::map<const TensorImpl*, Tensor> tensors_;

@@ -75,7 +75,7 @@ void Optimizer::step() {
 
   const Op profiled(name_, {});
   std::vector<ParameterUpdate> updates;
-  std::vector<std::pair<Tensor, Tensor>> write_backs;  // Parameters with gaps, and dense copies.
+  std::vector<std::pair<Tensor, Tensor>> write_backs;  // Strided parameters, and dense copies.
 
   for (Slot& slot : slots_) {
     const Tensor gradient = slot.parameter.grad();

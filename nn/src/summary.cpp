@@ -27,7 +27,7 @@ class Rollback {
   }
   ~Rollback() {
     set_random_state(random_);
-    // A needless write would fail the backward of a step that is under way.
+    // Write only what changed: a write to a saved tensor makes a pending backward throw.
     for (const Kept& kept : kept_) {
       if (version_of(kept.tensor) != kept.version) kept.tensor.copy_(kept.values);
     }

@@ -31,7 +31,7 @@ constexpr std::int64_t kMaxWeightsBytes = std::int64_t{1} << 31;
 constexpr std::int64_t kMaxConfigBytes = std::int64_t{1} << 26;
 
 /// A mistyped path must not be sent to the hub. So OWNER/MODEL counts as a path if the folder OWNER
-/// exists, or if either part is named as files of weights and the folders of runs are.
+/// exists, if OWNER is a usual name for an output folder, or if MODEL looks like a weights file.
 bool is_hub_name(const fs::path& path) {
   static constexpr std::string_view kExtensions[] = {
       ".bin",    ".ckpt",        ".engine",  ".gguf", ".gz",  ".h5",   ".hdf5",
@@ -55,7 +55,8 @@ bool is_hub_name(const fs::path& path) {
   return !is_file && !is_run && !fs::exists(fs::symlink_status(path.parent_path(), ignored));
 }
 
-/// A small file's ETag has 40 digits and is not checked, since mirrors make those up.
+/// Whether an ETag is a SHA-256. A small file's ETag has 40 digits instead, and is not checked,
+/// since mirrors invent such ETags.
 bool is_sha256(const std::string& etag) {
   return etag.size() == 64 && etag.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
@@ -125,7 +126,8 @@ class CachedModel {
 
   fs::path weights() const { return cached(kWeightsName); }
 
-  /// A file as it was last fetched, unchecked, or an empty path.
+  /// Returns the path of a file as it was last fetched, without checking it. The path is empty if
+  /// the file is not in the cache.
   fs::path cached(const char* name) const {
     std::string commit;
     std::ifstream(folder_ / "refs/main") >> commit;
@@ -157,8 +159,8 @@ class CachedModel {
   }
 
  private:
-  /// Makes the commit of a file that has been kept the one that `cached` reads, and returns its
-  /// path.
+  /// Points refs/main at the commit of a downloaded file, so that `cached` finds the file, and
+  /// returns the file's path.
   fs::path make_current(const HubFile& file) const {
     fs::path link = folder_ / "snapshots" / file.commit / file.name;
     if (cached(file.name.c_str()) != link) {
@@ -181,7 +183,7 @@ class CachedModel {
         settings_.note(fmt::format("The cached {} was damaged", file.name));
       PartialFile partial(lock.is_held() ? fs::path(blob.string() + ".incomplete")
                                          : own_temporary(blob));
-      // Only a hash can vouch for the bytes that a killed process left.
+      // Without a hash, the bytes that a killed process left cannot be verified, so start again.
       if (!is_sha256(file.etag)) partial.truncate(0);
       fetch_intact(hub, file, max_bytes, partial);
       partial.commit(blob);

@@ -48,7 +48,8 @@ bool is_busy(long status) {
   return status == 408 || status == 429 || (status / 100 == 5 && status != 501);
 }
 
-/// A header that becomes a name in the cache, without the quotes and the mark of a weak ETag.
+/// Returns the value of a header that is used as a file name in the cache, without quotes and
+/// without the "W/" of a weak ETag.
 std::string name_header(const HttpResponse& response, const std::string& header) {
   std::string value = response.header(header);
   if (value.starts_with("W/")) value.erase(0, 2);
@@ -177,7 +178,7 @@ HttpResponse HubClient::follow_redirects(HttpRequest request) const {
 }
 
 bool HubClient::wait_to_retry(const HttpResponse& response, int retries) const {
-  // A machine that has no network at all should hear so at once.
+  // A server that was never reached is not retried, so that being offline fails at once.
   const bool may_pass = is_busy(response.status) || response.failure == HttpFailure::Interrupted ||
                         (response.failure == HttpFailure::Unreachable && has_answered_);
   const std::optional<std::int64_t> requested = requested_wait(response);

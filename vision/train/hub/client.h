@@ -25,10 +25,12 @@ struct HubFile {
 /// failure is an Error that says what to do.
 class HubClient {
  public:
-  /// `model` is OWNER/MODEL. If `has_fallback`, the hub's first failure to answer is final.
+  /// `model` is OWNER/MODEL. With `has_fallback`, the caller has a cached copy, so a hub that does
+  /// not answer is not retried.
   HubClient(HubSettings settings, std::string model, bool has_fallback);
 
-  /// None if the model lacks a file that `may_be_absent`.
+  /// Asks the hub about one file. If the model lacks it, this returns nothing when `may_be_absent`
+  /// is set, and otherwise throws.
   std::optional<HubFile> describe(const std::string& revision, const std::string& name,
                                   bool may_be_absent);
 

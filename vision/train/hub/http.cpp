@@ -73,7 +73,7 @@ HttpFailure failure_of(CURLcode code) {
 
 using ParsedUrl = std::unique_ptr<CURLU, void (*)(CURLU*)>;
 
-/// Empty if the URL lacks that part.
+/// Returns one part of a URL, or an empty string if the URL lacks it.
 std::string url_part(const ParsedUrl& url, CURLUPart part) {
   char* text = nullptr;
   curl_url_get(url.get(), part, &text, part == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
@@ -81,7 +81,7 @@ std::string url_part(const ParsedUrl& url, CURLUPart part) {
   return text != nullptr ? text : "";
 }
 
-/// Each reference is resolved against those before it.
+/// Parses a chain of URLs, each of which may be relative to the one before it, and returns the last.
 ParsedUrl parse_url(std::initializer_list<std::string> references) {
   ParsedUrl url(curl_url(), curl_url_cleanup);
   for (const std::string& reference : references) {

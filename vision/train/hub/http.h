@@ -52,7 +52,7 @@ struct HttpRequest {
   std::function<void(const HttpResponse& so_far, std::string_view bytes)> on_body = {};
 };
 
-/// Anything but an http or https URL is an Error.
+/// Returns the scheme, host and port of a URL. Anything but an http or https URL is an Error.
 Origin origin_of(const std::string& url);
 
 /// Sends the request, and does not follow a redirect.
