@@ -137,6 +137,20 @@ inline std::vector<Case> op_cases(DType dtype = DType::Float32) {
          return silu(x) + gelu(x) + gelu(x, GeluApproximation::Tanh) + leaky_relu(x, 0.2) +
                 hardswish(x) + softplus(x, 15);
        }},
+      {"elu_and_prelu",
+       {6, 2, 3},
+       [=](T x) { return elu(x, 0.3) + prelu(x, row) + prelu(x * 2, slice(row, 0, 0, 1)); }},
+      {"einsum",
+       {2, 3, 6},
+       [=](T x) {
+         return einsum("bhid,bhjd->bjih", x, x * x) +
+                unsqueeze(einsum("...hid,d->...ih", x, row), 1);
+       }},
+      {"unfold",
+       {2, 5, 6},
+       [=](T x) {
+         return unfold(x, {2, 3}, {.stride = {2, 1}, .padding = {1, 2}, .dilation = {1, 2}});
+       }},
       {"bounds", image,
        [=](T x) { return clamp(x, -0.5) + clamp(x, -1, 1) + maximum(x, row) + minimum(x, x * x); }},
       {"reductions", image,

@@ -75,6 +75,12 @@ CASES: dict[str, tuple[tuple[int, ...], Callable[[torch.Tensor], torch.Tensor]]]
             + F.softplus(x, 15)
         ),
     ),
+    "elu_and_prelu": ((6, 2, 3), lambda x: F.elu(x, 0.3) + F.prelu(x, ROW) + F.prelu(x * 2, ROW[:1])),
+    "einsum": (
+        (2, 3, 6),
+        lambda x: torch.einsum("bhid,bhjd->bjih", x, x * x) + torch.einsum("...hid,d->...ih", x, ROW)[:, None],
+    ),
+    "unfold": ((2, 5, 6), lambda x: F.unfold(x, (2, 3), dilation=(1, 2), padding=(1, 2), stride=(2, 1))),
     "bounds": (SMALL, lambda x: x.clamp(-0.5) + x.clamp(-1, 1) + x.maximum(ROW) + x.minimum(x * x)),
     "reductions": (
         SMALL,

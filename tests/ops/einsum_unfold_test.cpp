@@ -2,6 +2,7 @@
 #include <linnet/einsum.h>
 #include <linnet/matmul.h>
 #include <linnet/reduction.h>
+#include <linnet/unfold.h>
 
 #include "tests/support/tensors.h"
 
@@ -34,6 +35,14 @@ TEST_F(Einsum, RefusesEquationsThatDoNotFit) {
   EXPECT_REFUSED(einsum("ii", eye(2)), "einsum", "distinct letters");
   EXPECT_REFUSED(einsum("i..j", a), "einsum", "distinct letters");
   EXPECT_REFUSED(einsum("ij->k", a), "einsum", "has k");
+}
+
+TEST(Unfold, RefusesWindowsThatDoNotFit) {
+  const Tensor image = ones({1, 2, 5, 5});
+  EXPECT_EQ(unfold(image, 3, {.dilation = 2}).shape(), (Shape{1, 18, 1}));
+  EXPECT_REFUSED(unfold(image, 2, {.dilation = 5}), "unfold", "does not fit");
+  EXPECT_REFUSED(unfold(image, 2, {.stride = 0}), "unfold", "at least 1");
+  EXPECT_REFUSED(unfold(image[0], 2), "unfold", "[2, 5, 5]");
 }
 
 }  // namespace
