@@ -81,7 +81,8 @@ std::string url_part(const ParsedUrl& url, CURLUPart part) {
   return text != nullptr ? text : "";
 }
 
-/// Parses a chain of URLs, each of which may be relative to the one before it, and returns the last.
+/// Parses a chain of URLs, each of which may be relative to the one before it, and returns the
+/// last.
 ParsedUrl parse_url(std::initializer_list<std::string> references) {
   ParsedUrl url(curl_url(), curl_url_cleanup);
   for (const std::string& reference : references) {
