@@ -52,10 +52,11 @@ bool reads_best_as_rows(const Tensor& tensor);
 /// How to read any tensor as rows: by its own deferred affine, or as channels-last values, copied
 /// if need be.
 DeferredAffine as_rows(const Tensor& tensor);
-/// The same for the depthwise kernel, which can leave an Expansion pending.
+/// How the depthwise kernel reads a tensor as rows. Unlike `as_rows`, it leaves an Expansion
+/// pending.
 DeferredAffine as_rows_or_factors(const Tensor& tensor);
-/// The same for the passes of rows.h and for an addend, which read a slice of channels where it
-/// lies.
+/// How the passes of rows.h and an addend read a tensor as rows. Unlike `as_rows`, it does not copy
+/// a slice of channels.
 DeferredAffine as_rows_or_slice(const Tensor& tensor);
 
 /// A tensor of the affine's values. It is pending unless fusion is off or they could change unseen.
@@ -70,7 +71,8 @@ kernels::ChannelSums gather_rows(const DeferredAffine& rows, kernels::Gather gat
 
 /// The statistics of `tensor`, if it need not be read for them.
 std::optional<kernels::ChannelSums> known_moments(const Tensor& tensor);
-/// Likewise, the sums that the batch norm with these constants needs from its output's gradient.
+/// The sums that the batch norm with these constants needs from its output's gradient, if that need
+/// not be read for them.
 std::optional<kernels::ChannelSums> known_gradient_sums(const Tensor& gradient,
                                                         const Tensor& constants);
 /// Returns the sum of each channel of a gradient, which is a bias's gradient. A tile store gathers
@@ -80,14 +82,15 @@ std::vector<double> gradient_totals(const DeferredAffine& gradient);
 /// A channels-last tensor that a kernel is about to write through an Epilogue.
 class RowOutput {
  public:
-  /// If `may_narrow`, float32 images of some width are stored in bfloat16.
-  RowOutput(const Shape& shape, DType dtype, bool may_narrow);
+  /// If `allows_bfloat16`, float32 images of some width are stored in bfloat16.
+  RowOutput(const Shape& shape, DType dtype, bool allows_bfloat16);
 
   /// For the gradient of the op's input 0, which has this shape and, unless null, this pending
   /// affine. It adds what other consumers have given, and if that makes the gradient whole, takes
   /// it back through the affine.
   static RowOutput for_input_gradient(const BackwardContext& context, const Shape& shape,
-                                      DType dtype, const DeferredAffine* affine, bool may_narrow);
+                                      DType dtype, const DeferredAffine* affine,
+                                      bool allows_bfloat16);
 
   /// Adds these rows to the kernel's.
   void add(const DeferredAffine& addend);

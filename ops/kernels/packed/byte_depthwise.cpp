@@ -25,7 +25,7 @@ class ByteDepthwise {
   template <typename Dot>
   ByteDepthwise(const Layer& layer, const std::vector<float>& weight, Dot /*dot*/)
       : run_tile_(&ByteDepthwise::run_tile<Dot>),
-        padding_(kBlockBytes, static_cast<std::uint8_t>(layer.input_grid.value().zero_point)),
+        padding_(kBlockBytes, static_cast<std::uint8_t>(layer.input_quant.value().zero_point)),
         value_bytes_(layer.stage.value_bytes()),
         stage_(layer, weight, Dot::kOffset),
         y_(layer.window.y),
@@ -207,7 +207,7 @@ class ByteDepthwise {
 
   void (ByteDepthwise::*run_tile_)(const Band&, Range, Range, std::int64_t) const;
   std::vector<std::uint8_t> padding_;  // One block.
-  std::int64_t value_bytes_;           // Of the output.
+  std::int64_t value_bytes_;           // The size of one output value.
   ChannelStage<std::int32_t> stage_;
   WindowAxis y_;
   WindowAxis x_;

@@ -21,7 +21,7 @@ class Windows {
  public:
   /// The product reads `per_lane` values at a time.
   Windows(const Layer& layer, std::int64_t per_lane)
-      : zero_(static_cast<Value>(layer.input_grid.value_or(QuantParams()).zero_point)),
+      : zero_(static_cast<Value>(layer.input_quant.value_or(QuantParams()).zero_point)),
         window_(layer.window),
         spread_(layer.spread),
         groups_(layer.groups),
@@ -116,7 +116,7 @@ class Windows {
     const bool joins = groups_ == 1 && x.dilation == 1 && spread.width == 1;
     std::int64_t column = rows.begin % x.output;
     std::int64_t line = rows.begin / x.output % y.output;
-    std::int64_t top = rows.begin / x.output / y.output * y.input - input_line;  // Of the image.
+    std::int64_t top = rows.begin / x.output / y.output * y.input - input_line;  // The image's top.
 
     for (std::int64_t row = 0; row < rows.size();) {
       const std::int64_t first = x.position(column, 0);
