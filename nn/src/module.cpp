@@ -83,7 +83,7 @@ std::vector<Tensor> Module::parameters() const {
 }
 
 std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
-  std::atomic_ref(was_listed_).store(true);
+  __atomic_store_n(&was_listed_, true, __ATOMIC_SEQ_CST);  // Older libc++ lacks std::atomic_ref.
   return each_once(&Module::parameters_);
 }
 

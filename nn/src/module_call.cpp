@@ -135,7 +135,9 @@ const Module& Module::root() const { return parent_ == nullptr ? *this : parent_
 void Module::check_registered(const Module& caller) const {
   const Module& top = root();
   if (&top == &caller.root() || top.placed_at_ < caller.created_at_) return;
-  if (std::atomic_ref(top.was_listed_).load() || std::atomic_ref(was_listed_).load()) return;
+  if (__atomic_load_n(&top.was_listed_, __ATOMIC_SEQ_CST) ||
+      __atomic_load_n(&was_listed_, __ATOMIC_SEQ_CST))
+    return;
   const bool made_by_constructor = top.created_at_ < caller.registered_at_;
   if (!made_by_constructor && (top.is_loaded_ || !top.training_)) return;
 

@@ -20,12 +20,12 @@ class Checkpoints : public ::testing::Test {
   }
 
   void stop_at(std::int64_t step) const {
-    std::stop_source stop;
+    std::optional<Trainer> trainer;
     TrainOptions options = resuming();
     options.on_step = [&](const StepReport& report) {
-      if (report.step == step) stop.request_stop();
+      if (report.step == step) trainer->request_stop();
     };
-    EXPECT_FALSE(Trainer(shades(40), options).run(stop.get_token()).finished);
+    EXPECT_FALSE(trainer.emplace(shades(40), options).run().finished);
   }
 
   /// Resumes, and returns the number of steps that were left.
@@ -59,6 +59,7 @@ TEST_F(Checkpoints, AStopAtAnyStepLosesNothing) {
   }
 }
 
+#ifdef __cpp_lib_jthread
 TEST_F(Checkpoints, AStoppedTrainerCarriesOnInMemory) {
   const TrainOptions unbroken = tiny_run();
   Trainer(shades(40), unbroken).run();
@@ -73,6 +74,7 @@ TEST_F(Checkpoints, AStoppedTrainerCarriesOnInMemory) {
   }
   EXPECT_TRUE(same_values(options.network->state(), unbroken.network->state()));
 }
+#endif
 
 TEST_F(Checkpoints, AreWrittenWithinAnEpoch) {
   TrainOptions options = resuming();

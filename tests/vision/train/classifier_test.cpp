@@ -1,4 +1,4 @@
-#include <thread>
+#include <future>
 
 #include "tests/vision/train/fixtures.h"
 
@@ -55,9 +55,9 @@ TEST(Classifier, ScoresOnlyTheImagesThatWereHeldOut) {
 TEST(Classifier, PredictsFromSeveralThreads) {
   const Classifier classifier(tiny_net(), {});
   const std::vector<double> expected = classifier.predict(shade(1, 0)).probabilities;
-  std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
+  std::vector<std::future<void>> threads(4);
+  for (std::future<void>& thread : threads) {
+    thread = std::async(std::launch::async, [&] {
       for (int i = 0; i < 20; ++i)
         EXPECT_EQ(classifier.predict(shade(1, 0)).probabilities, expected);
     });

@@ -1,4 +1,4 @@
-#include <thread>
+#include <future>
 
 #include "tests/vision/train/task_fixtures.h"
 
@@ -73,7 +73,8 @@ TEST(InferenceModel, TakesBatchesOfBgrFramesWithAStrideFromSeveralThreads) {
     const std::vector batch = model.predict_batch(frames);
     for (int i = 0; i < 5; ++i) EXPECT_EQ(batch.at(i).values, model.predict(speckled(i)).values);
   };
-  const std::jthread first(check), second(check);
+  const auto first = std::async(std::launch::async, check),
+             second = std::async(std::launch::async, check);
   check();
 }
 
