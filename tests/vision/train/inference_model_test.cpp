@@ -73,9 +73,10 @@ TEST(InferenceModel, TakesBatchesOfBgrFramesWithAStrideFromSeveralThreads) {
     const std::vector batch = model.predict_batch(frames);
     for (int i = 0; i < 5; ++i) EXPECT_EQ(batch.at(i).values, model.predict(speckled(i)).values);
   };
-  const auto first = std::async(std::launch::async, check),
-             second = std::async(std::launch::async, check);
+  const std::array others = {std::async(std::launch::async, check),
+                             std::async(std::launch::async, check)};
   check();
+  for (const std::future<void>& other : others) other.wait();
 }
 
 TEST(InferenceModel, SaysWhyItCannotOpenAFile) {

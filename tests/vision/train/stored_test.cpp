@@ -35,6 +35,17 @@ TEST(StoredFiles, GraphsOfVersion1Open) {
   }
 }
 
+// It is graph-v1.safetensors with a temperature of 0.25 and a threshold of 0.6.
+TEST(StoredFiles, AClassifierOfVersion3KeepsItsCalibration) {
+  data::Image grey(8, 1);
+  for (std::uint8_t& value : grey.values()) value = 90;
+  const Predictor model = Predictor::load(stored("calibrated-v3.safetensors"));
+  const double odds = std::pow(0.492702 / (1 - 0.492702), 4);
+  EXPECT_NEAR(model.predict(grey).probabilities.at(0), odds / (1 + odds), 4e-5);
+  EXPECT_EQ(model.info().confidence.threshold, 0.6);
+  EXPECT_TRUE(model.predict(grey, {.reject_unknown = true}).is_unknown);
+}
+
 TEST(StoredFiles, ACheckpointOfVersion1Resumes) {
   const Scratch scratch;
   fs::copy_file(stored("checkpoint-v1.safetensors"), scratch / "checkpoint.safetensors");
