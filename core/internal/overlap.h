@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 // The overlap of two boxes. A box is anything with a left, top, right and bottom.
 namespace linnet {
@@ -19,7 +20,8 @@ template <typename Box>
 auto shared_area(const Box& a, const Box& b) {
   const auto width = std::min(a.right, b.right) - std::max(a.left, b.left);
   const auto height = std::min(a.bottom, b.bottom) - std::max(a.top, b.top);
-  return width > 0 && height > 0 ? width * height : 0;
+  // x + |x| is 0 for a negative x. A branch in its place would be mispredicted in NMS.
+  return (width + std::abs(width)) * (height + std::abs(height)) / 4;
 }
 
 template <typename Box>

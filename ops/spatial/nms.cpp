@@ -30,7 +30,12 @@ Tensor suppress(std::string_view op, const Tensor& boxes, const Tensor& scores,
   for (const std::int64_t i : argsort(scores, 0, /*descending=*/true).to_vector<std::int64_t>()) {
     const Box box = {sides[4 * i], sides[4 * i + 1], sides[4 * i + 2], sides[4 * i + 3]};
     std::vector<Box>& rivals = kept_of_class[classes[i]];
-    const auto hides = [&](const Box& rival) { return iou_of(rival, box) > iou_threshold; };
+    // A union is at least as large as the box, so most rivals share too little to need dividing.
+    // The half leaves room for rounding.
+    const double least_shared = iou_threshold * area_of(box) / 2;
+    const auto hides = [&](const Box& rival) {
+      return shared_area(rival, box) > least_shared && iou_of(rival, box) > iou_threshold;
+    };
     if (std::ranges::any_of(rivals, hides)) continue;
     rivals.push_back(box);
     kept.push_back(i);

@@ -52,6 +52,20 @@ TEST_F(Boxes, NmsKeepsWhatOnlyASuppressedBoxOverlaps) {
   EXPECT_REFUSED(nms(boxes, ones({3}), 0.5), "nms", "[N, 4] and [N]");
 }
 
+TEST_F(Boxes, NmsOfScatteredBoxesFollowsTheirIous) {
+  const Tensor corners = 40 * rand({200, 2}, DType::Float64);
+  const Tensor boxes = cat({corners, corners + 1 + 20 * rand({200, 2}, DType::Float64)}, 1);
+  const std::vector ious = box_iou(boxes, boxes).to_vector<double>();
+  for (const double threshold : {0.0, 0.1, 0.5, 1.0}) {
+    std::vector<std::int64_t> kept;
+    for (std::int64_t i = 0; i < 200; ++i) {
+      if (std::ranges::none_of(kept, [&](auto rival) { return ious[200 * i + rival] > threshold; }))
+        kept.push_back(i);
+    }
+    EXPECT_EQ(nms(boxes, -arange(200, DType::Float64), threshold).to_vector<std::int64_t>(), kept);
+  }
+}
+
 TEST_F(Boxes, QualityFocalLossMatchesItsDefinition) {
   const Tensor logits = 4 * normal({5, 9});
   const Tensor quality = rand({5, 9}, DType::Float64);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/internal/check.h"
+#include "vision/data/internal/each_image.h"
 #include "vision/model/internal/inference.h"
 #include "vision/model/internal/tiles.h"
 #include "vision/tasks/common.h"
@@ -67,14 +68,19 @@ class Detect final : public Task, public Inference {
                                            const std::vector<std::int64_t>& indices,
                                            const TaskModel& model) const override {
     const Cells cells(outputs, model.info);
-    std::vector<std::vector<double>> rows;
-    for (const std::int64_t index : indices) {
-      const std::vector boxes =
-          uses_tiles(model.info, model.tiles)
-              ? predict_tiled_boxes(dataset.image(index), model, kLeastScore)
-              : find_boxes(outputs[std::ssize(rows)], cells, dataset.image_size(index), model.info,
-                           kLeastScore);
-      rows.push_back(to_values(match_boxes(boxes, dataset.boxes(index)).verdicts));
+    std::vector<std::vector<double>> rows(indices.size());
+    const auto judge = [&](std::int64_t i, const std::vector<data::BoundingBox>& boxes) {
+      rows[i] = to_values(match_boxes(boxes, dataset.boxes(indices[i])).verdicts);
+    };
+    if (uses_tiles(model.info, model.tiles)) {
+      // Tiles run the network, which uses every thread already.
+      for (std::int64_t i = 0; i < std::ssize(indices); ++i)
+        judge(i, predict_tiled_boxes(dataset.image(indices[i]), model, kLeastScore));
+    } else {
+      data::for_each_image(std::ssize(indices), [&](std::int64_t i, int) {
+        const Size2d size = dataset.image_size(indices[i]);
+        judge(i, find_boxes(outputs[i], cells, size, model.info, kLeastScore));
+      });
     }
     return rows;
   }
