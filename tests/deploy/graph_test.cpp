@@ -31,6 +31,23 @@ TEST_F(GraphTest, EveryOpOfEachFormatVersionStillGivesItsResult) {
   }
 }
 
+TEST_F(GraphTest, AStoredGraphWithIndicesAndMasksStillGivesItsResults) {
+  const Session session(deploy::load_graph(LINNET_STORED_FILES "/decisions-v2.safetensors"));
+  const Tensors outputs = session.run({floats({1, -4, 3, 2}, {1, 4})});
+  const std::vector<std::vector<double>> expected = {
+      {2},            // argmax(x)
+      {1, 0, 0, 1},   // inside = (x > 0) & (x <= 2)
+      {1, 4, -3, 2},  // where(inside, x, -x)
+      {-4},           // gather at argmin(x)
+      {1, -4, 6, 2},  // scatter_add of the largest value at its own place
+      {1, 0, 0, 1}};  // (x == 1) | ((x >= 3) ^ (x != -4)), as float32
+  ASSERT_EQ(outputs.size(), expected.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    EXPECT_EQ(outputs[i].to_vector<double>(), expected[i]) << i;
+  EXPECT_EQ(outputs[0].dtype(), DType::Int64);
+  EXPECT_EQ(outputs[1].dtype(), DType::Bool);
+}
+
 TEST_F(GraphTest, HasSeveralInputsAndOutputs) {
   const fixtures::Scratch scratch;
   TwoWayNet net;
