@@ -19,10 +19,10 @@ constexpr const char* kLargeWeights = "facebook/dinov2-small";
 // Pretrained layers expect more detail than images of up to this side have.
 constexpr std::int64_t kTinySide = 64;
 // A fine-tune gains on its backbone's frozen features, so the large backbone's error has to be
-// under this share of the small one's. The share was 0.45 on flowers, where the frozen model is 6
+// under this share of the small one's. The share was 0.45 on flowers, where the frozen model is 7
 // points better, and 0.75 on coffee leaves, where it is worse.
 constexpr double kMostRelativeError = 0.65;
-// The same for masks and boxes. It was 0.72 on vehicles, where the frozen model is 9 points better,
+// The same for masks and boxes. It was 0.72 on vehicles, where the frozen model is 8 points better,
 // and 0.97 to 1.1 on scans, blood cells, leaves and small signs, where it is worse.
 constexpr double kMostRelativeErrorOfMaps = 0.85;
 // Where both leave little unexplained, the ratio is noise, and the small model is the better one to
@@ -37,8 +37,11 @@ constexpr std::int64_t kLeastViews = 2;
 constexpr std::int64_t kImagesForOneView = 2000;
 // Each epoch saves the large backbone again, so a decoder takes its passes in a few long ones.
 constexpr std::int64_t kDecoderEpochs = 3;
-// Of a run's `time`, at most this share goes to the large backbone's first features.
-constexpr double kShareOfFeatures = 0.65;
+// The large backbone's first features have to fit in this share of a run's `time`.
+constexpr double kMostShareOfFeatures = 0.65;
+// A decoder gets further views only within this share, since it needs steps more than views. In
+// 90 s on photos of vehicles, this share gave an mAP50 of 58 to 62%, and 0.65 gave 51 to 56%.
+constexpr double kShareOfViews = 0.4;
 // Held-out images are scored in float32, which takes this many times as long as integer products.
 constexpr double kCostOfScoredImage = 2.5;
 
@@ -199,13 +202,14 @@ void try_frozen_backbone(RunSetup& run, TrainOptions& options, const TimeBudget&
 
   std::int64_t views = kLeastViews;
   if (options.time > 0) {
-    const double images =
-        kShareOfFeatures * budget.seconds_left() / budget.slowest(trial.seconds_per_image) -
-        kCostOfScoredImage * static_cast<double>(run.splits.validation.size());
-    views = static_cast<std::int64_t>(
-        std::min(1e6, images / static_cast<double>(run.splits.train.size())));
+    const double images = budget.seconds_left() / budget.slowest(trial.seconds_per_image);
+    const auto views_within = [&](double share) {
+      const double scored = kCostOfScoredImage * static_cast<double>(run.splits.validation.size());
+      return (share * images - scored) / static_cast<double>(run.splits.train.size());
+    };
+    views = static_cast<std::int64_t>(std::clamp(views_within(kShareOfViews), 1.0, 1e6));
     // A head can be solved on a part of the images.
-    if (decodes != nullptr ? views < 1 : images < 0) {
+    if (views_within(kMostShareOfFeatures) < (decodes != nullptr ? 1 : 0)) {
       notes.emplace_back("Chose MobileNet, since the time is too short for DINOv2");
       return;
     }
